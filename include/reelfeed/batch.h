@@ -1,0 +1,33 @@
+/* Results: a batch is a list of named arrays. */
+#ifndef REELFEED_BATCH_H
+#define REELFEED_BATCH_H
+
+#include <reelfeed/core.h>
+
+/* A C-contiguous array in native byte order. The library allocates it and may add fields. */
+typedef struct rf_array {
+    const char *name;
+    void *data; /* writable, 64-byte aligned, shared with no other array */
+    size_t bytes;
+    rf_dtype dtype;
+    uint32_t ndim;
+    const uint64_t *shape;
+    /* RF_STRING and RF_BYTES: element i is data[offsets[i]] up to data[offsets[i + 1]], with no
+     * terminator. NULL for numbers. */
+    const uint64_t *offsets;
+} rf_array;
+
+typedef struct rf_batch rf_batch;
+
+RF_API size_t rf_batch_count(const rf_batch *batch);
+/* Both return NULL if there is no such array. The array lives as long as the batch. */
+RF_API const rf_array *rf_batch_at(const rf_batch *batch, size_t index);
+RF_API const rf_array *rf_batch_get(const rf_batch *batch, const char *name);
+RF_API rf_batch *rf_batch_retain(rf_batch *batch);
+RF_API void rf_batch_release(rf_batch *batch);
+
+/* Keeps one array, and only its memory, alive after its batch is released. */
+RF_API const rf_array *rf_array_retain(const rf_array *array);
+RF_API void rf_array_release(const rf_array *array);
+
+#endif

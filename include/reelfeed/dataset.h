@@ -1,0 +1,80 @@
+/* A dataset: an immutable snapshot of episodes and their columns. */
+#ifndef REELFEED_DATASET_H
+#define REELFEED_DATASET_H
+
+#include <reelfeed/batch.h>
+
+typedef struct rf_dataset rf_dataset;
+
+typedef struct rf_dataset_opts {
+    uint64_t struct_size;
+    /* Ends with NULL. Opens only these columns. In the "arrays" layout this picks the
+     * arrays that make up the one episode, and a scalar counts as one row. */
+    const char *const *columns;
+    const char *layout; /* one of those in rf_dataset_info; NULL: detect it */
+} rf_dataset_opts;
+
+#define RF_DATASET_OPTS(...)                                                                       \
+    ((rf_dataset_opts){.struct_size = sizeof(rf_dataset_opts), __VA_ARGS__})
+
+typedef enum rf_kind {
+    RF_KIND_NUMERIC = 1,
+    RF_KIND_IMAGE = 2, /* rows of (H, W, 1 or 3), delivered as (C, H, W) */
+    RF_KIND_STRING = 3,
+    RF_KIND_BYTES = 4,
+} rf_kind;
+
+/* "numeric", "image", "string" or "bytes". */
+RF_API const char *rf_kind_name(rf_kind kind);
+
+/* The library allocates the next three structs, which live as long as their dataset, and may add
+ * fields to them. */
+typedef struct rf_column_info {
+    const char *name;
+    rf_kind kind;
+    rf_dtype dtype;
+    uint32_t ndim;
+    const uint64_t *shape; /* of one row, as stored */
+    const char *storage;   /* for people: "chunks of 100x224x224x3, blosc" */
+} rf_column_info;
+
+/* Something in the file that is not a column. Asking for it fails with this reason. */
+typedef struct rf_skipped_info {
+    const char *name;
+    const char *reason;
+} rf_skipped_info;
+
+typedef struct rf_dataset_info {
+    const char *path;   /* absolute */
+    const char *format; /* "hdf5" */
+    const char *layout; /* "stable-worldmodel", "episode-groups", "terminal-flags" or "arrays" */
+    uint64_t stored_bytes;
+    uint64_t rows; /* of all episodes */
+    uint64_t episodes;
+    const uint64_t *lengths; /* rows of each episode */
+    size_t columns;
+    size_t skipped;
+    const char *warning; /* what was left out that a user might miss, or NULL */
+} rf_dataset_info;
+
+/* Opens a file, or a folder that holds exactly one, and detects its layout. */
+RF_API rf_status rf_dataset_open(const char *path, const rf_dataset_opts *opts, rf_dataset **out,
+                                 rf_error *err);
+RF_API rf_dataset *rf_dataset_retain(rf_dataset *dataset);
+RF_API void rf_dataset_release(rf_dataset *dataset);
+
+RF_API const rf_dataset_info *rf_dataset_describe(const rf_dataset *dataset);
+/* Both return NULL past the end. */
+RF_API const rf_column_info *rf_dataset_column(const rf_dataset *dataset, size_t index);
+RF_API const rf_skipped_info *rf_dataset_skipped(const rf_dataset *dataset, size_t index);
+
+/* Reads all rows of an episode on the calling thread. `keys` ends with NULL; NULL reads all. */
+RF_API rf_status rf_dataset_episode(rf_dataset *dataset, uint64_t episode, const char *const *keys,
+                                    rf_batch **out, rf_error *err);
+
+/* Reads the attributes of an object in the file, such as "/" or "data/demo_0". Those of a type
+ * that a column could not have are left out. */
+RF_API rf_status rf_dataset_attributes(rf_dataset *dataset, const char *object, rf_batch **out,
+                                       rf_error *err);
+
+#endif

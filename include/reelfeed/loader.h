@@ -1,0 +1,82 @@
+/* A loader: batches of clips, made ahead by worker threads inside a memory budget. */
+#ifndef REELFEED_LOADER_H
+#define REELFEED_LOADER_H
+
+#include <reelfeed/clips.h>
+
+/* Calls on one loader take turns: a waiting rf_loader_next holds up the others. */
+typedef struct rf_loader rf_loader;
+
+typedef enum rf_shuffle {
+    RF_SHUFFLE_EXACT = 0, /* each epoch is a new permutation of all clips */
+    RF_SHUFFLE_NONE = 1,  /* the dataset's order */
+} rf_shuffle;
+
+enum rf_loader_flags {
+    /* Leave out the clips that do not fill a batch on every rank. */
+    RF_LOADER_DROP_LAST = 1,
+    /* Never repeat a clip to give all ranks the same number. */
+    RF_LOADER_UNEVEN = 2,
+    /* Add the int64 arrays "clip_id", "episode_id" and "row_id" and the bool array "is_repeat". */
+    RF_LOADER_WITH_IDS = 4,
+};
+
+#define RF_THREADS_CALLER (-1) /* no workers: rf_loader_next does the work */
+#define RF_WAIT_FOREVER (-1)
+
+typedef struct rf_loader_opts {
+    uint64_t struct_size;
+    uint32_t batch_size; /* 0: 1 */
+    rf_shuffle shuffle;
+    uint64_t seed;
+    uint32_t rank;
+    uint32_t world_size; /* 0: 1 */
+    uint64_t flags;      /* rf_loader_flags */
+    int32_t threads;     /* 0: this rank's share of the usable cores */
+    uint32_t prefetch;   /* most batches made ahead; 0: chosen from their size */
+    uint64_t memory;     /* bytes; 0: this rank's share of the machine's or the cgroup's memory */
+} rf_loader_opts;
+
+#define RF_LOADER_OPTS(...) ((rf_loader_opts){.struct_size = sizeof(rf_loader_opts), __VA_ARGS__})
+
+/* Counts run from the loader's creation. Work done ahead of delivery is included. */
+typedef struct rf_loader_stats {
+    uint64_t struct_size; /* set by the caller */
+    uint64_t batches;     /* delivered */
+    uint64_t samples;     /* delivered */
+    uint64_t requests;    /* reads of data and of indexes */
+    uint64_t bytes_read;
+    uint64_t rows_decoded;
+    uint64_t rows_written; /* more than rows_decoded where clips share rows */
+    uint64_t threads;
+    uint64_t memory_budget;
+    uint64_t memory_peak; /* of what the budget bounds */
+    double wait_seconds;  /* spent inside rf_loader_next */
+} rf_loader_stats;
+
+#define RF_LOADER_STATS_INIT ((rf_loader_stats){.struct_size = sizeof(rf_loader_stats)})
+
+RF_API rf_status rf_loader_create(rf_clips *clips, const rf_loader_opts *opts, rf_loader **out,
+                                  rf_error *err);
+RF_API rf_loader *rf_loader_retain(rf_loader *loader);
+/* The last release stops the workers. Batches already delivered stay valid. */
+RF_API void rf_loader_release(rf_loader *loader);
+
+/* Batches in one epoch, on this rank. */
+RF_API uint64_t rf_loader_length(const rf_loader *loader);
+
+/* Chooses the epoch of the next pass. The pass under way is not affected. */
+RF_API rf_status rf_loader_set_epoch(rf_loader *loader, uint64_t epoch, rf_error *err);
+
+/* Begins a pass over the epoch that was set, or else the one after the last pass (at first, 0). */
+RF_API rf_status rf_loader_start(rf_loader *loader, rf_error *err);
+
+/* Delivers the next batch of the pass, beginning the first pass if need be. Returns RF_OK,
+ * RF_TIMEOUT, RF_END (until rf_loader_start is called) or an error. An error comes at the batch
+ * that it belongs to and skips nothing: the next call tries that batch again. */
+RF_API rf_status rf_loader_next(rf_loader *loader, int64_t timeout_ms, rf_batch **out,
+                                rf_error *err);
+
+RF_API rf_status rf_loader_get_stats(rf_loader *loader, rf_loader_stats *stats, rf_error *err);
+
+#endif

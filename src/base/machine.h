@@ -1,0 +1,29 @@
+/* What this process may use of the machine. */
+#ifndef RF_BASE_MACHINE_H
+#define RF_BASE_MACHINE_H
+
+#include <stdint.h>
+
+enum rf_cpu_flags {
+    RF_CPU_AVX2 = 1,
+    RF_CPU_NEON = 2,
+};
+
+unsigned rf_cpu_flags(void);
+
+/* By the affinity mask and the cgroup's quota; at least 1. */
+uint32_t rf_usable_cores(void);
+/* Physical memory, or the cgroup's limit if that is lower. */
+uint64_t rf_usable_memory(void);
+/* How many ranks share this machine, as the launcher's variables say; at least 1. */
+uint32_t rf_local_ranks(void);
+
+typedef struct rf_cgroup_limits {
+    uint64_t memory, cores; /* UINT64_MAX: no limit */
+} rf_cgroup_limits;
+
+/* The tightest limits on the groups named in `membership` (/proc/self/cgroup) and their
+ * ancestors, as mounted under `root` (/sys/fs/cgroup), in either version. */
+rf_cgroup_limits rf_read_cgroup_limits(const char *membership, const char *root);
+
+#endif

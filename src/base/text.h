@@ -1,0 +1,19 @@
+#ifndef RF_BASE_TEXT_H
+#define RF_BASE_TEXT_H
+
+#include "base/error.h"
+
+/* Like strcmp, but runs of digits compare as numbers: demo_2 comes before demo_10. The order of
+ * episodes depends on it, so it can never change. */
+int rf_natural_compare(const char *a, const char *b);
+
+/* A short description under construction, cut off when full. Zero it to begin. */
+typedef struct rf_text {
+    char chars[512];
+} rf_text;
+
+void rf_text_add(rf_text *text, const char *format, ...) RF_PRINTF(2);
+/* "100x224x224x3", or "scalar". */
+void rf_text_add_shape(rf_text *text, const uint64_t *shape, uint32_t ndim);
+
+#endif

@@ -1,0 +1,57 @@
+#include "pool/host_storage.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/checked.h"
+
+#define HUGE_PAGE RF_MIB(2)
+
+#ifdef RF_SANITIZE
+#define SMALLEST_MAPPING UINT64_MAX /* sanitizers guard only what malloc returns */
+#else
+#define SMALLEST_MAPPING RF_KIB(128)
+#endif
+
+/* Huge pages save a batch of images nine thousand page faults, and as many TLB entries. The kernel
+ * uses them only in aligned ranges, so map extra and cut the ends off. */
+static void *map(size_t bytes)
+{
+    size_t length = rf_round_up(bytes, (uint64_t)sysconf(_SC_PAGESIZE));
+    size_t extra = length >= HUGE_PAGE ? HUGE_PAGE : 0;
+    char *base =
+        mmap(NULL, length + extra, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (base == MAP_FAILED)
+        return NULL;
+    if (!extra)
+        return base;
+    size_t lead = -(uintptr_t)base % HUGE_PAGE;
+    if (lead)
+        munmap(base, lead);
+    munmap(base + lead + length, extra - lead);
+    madvise(base + lead, length, MADV_HUGEPAGE);
+    return base + lead;
+}
+
+static void *host_allocate(void *user, size_t bytes)
+{
+    if (!rf_track(bytes))
+        return NULL;
+    void *data = bytes < SMALLEST_MAPPING ? aligned_alloc(RF_POOL_ALIGN, bytes) : map(bytes);
+    if (!data)
+        rf_untrack(bytes);
+    return data;
+}
+
+static void host_free(void *user, void *data, size_t bytes)
+{
+    if (bytes < SMALLEST_MAPPING)
+        free(data);
+    else
+        munmap(data, bytes);
+    rf_untrack(bytes);
+}
+
+const rf_storage rf_host_storage = {.allocate = host_allocate, .free = host_free};
