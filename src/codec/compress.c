@@ -1,0 +1,71 @@
+#include "codec/compress.h"
+
+#include <libdeflate.h>
+#include <lz4.h>
+#include <lzf.h>
+#include <zstd.h>
+
+void rf_codecs_destroy(rf_codecs *codecs)
+{
+    libdeflate_free_decompressor(codecs->deflate);
+    ZSTD_freeDCtx(codecs->zstd);
+    *codecs = (rf_codecs){0};
+}
+
+static rf_status damaged(rf_error *err, const char *name)
+{
+    return rf_fail(err, RF_ERR_CORRUPT, "the %s data is damaged", name);
+}
+
+static rf_status unzip(rf_codecs *codecs, rf_bytes in, uint8_t *out, size_t *size, rf_error *err)
+{
+    if (!codecs->deflate)
+        codecs->deflate = libdeflate_alloc_decompressor();
+    if (!codecs->deflate)
+        return rf_no_memory(err);
+    enum libdeflate_result result =
+        libdeflate_zlib_decompress(codecs->deflate, in.data, in.size, out, *size, size);
+    return result == LIBDEFLATE_SUCCESS ? RF_OK : damaged(err, "gzip");
+}
+
+static rf_status unzstd(rf_codecs *codecs, rf_bytes in, uint8_t *out, size_t *size, rf_error *err)
+{
+    if (!codecs->zstd)
+        codecs->zstd = ZSTD_createDCtx();
+    if (!codecs->zstd)
+        return rf_no_memory(err);
+    *size = ZSTD_decompressDCtx(codecs->zstd, out, *size, in.data, in.size);
+    if (ZSTD_isError(*size))
+        return rf_fail(err, RF_ERR_CORRUPT, "the zstd data is damaged: %s",
+                       ZSTD_getErrorName(*size));
+    return RF_OK;
+}
+
+rf_status rf_decompress(rf_codecs *codecs, rf_compression compression, rf_bytes in, uint8_t *out,
+                        size_t *size, rf_error *err)
+{
+    if (!in.size || in.size > INT32_MAX || *size > INT32_MAX)
+        return rf_fail(err, RF_ERR_CORRUPT, "%zu compressed bytes cannot be right", in.size);
+    if (compression == RF_ZSTD)
+        return unzstd(codecs, in, out, size, err);
+    if (compression == RF_LZF) {
+        *size = lzf_decompress(in.data, (unsigned)in.size, out, (unsigned)*size);
+        return *size ? RF_OK : damaged(err, "LZF");
+    }
+    if (compression == RF_LZ4_BLOCK) {
+        int got = LZ4_decompress_safe((const char *)in.data, (char *)out, (int)in.size, (int)*size);
+        *size = (size_t)got;
+        return got >= 0 ? RF_OK : damaged(err, "LZ4");
+    }
+    return unzip(codecs, in, out, size, err);
+}
+
+rf_status rf_decompress_exact(rf_codecs *codecs, rf_compression compression, rf_bytes in,
+                              uint8_t *out, size_t size, rf_error *err)
+{
+    size_t got = size;
+    RF_TRY(rf_decompress(codecs, compression, in, out, &got, err));
+    if (got != size)
+        return rf_fail(err, RF_ERR_CORRUPT, "compressed data holds %zu bytes, not %zu", got, size);
+    return RF_OK;
+}

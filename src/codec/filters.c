@@ -1,0 +1,205 @@
+#include "codec/filters.h"
+
+#include "base/checked.h"
+#include "codec/blosc.h"
+#include "codec/shuffle.h"
+
+/* One filter's work. `size` is the room in `out`, and then what was written. */
+typedef struct stage {
+    const rf_filter *filter;
+    rf_codecs *codecs;
+    rf_bytes in;
+    uint8_t *out, *spare;
+    size_t size;
+} stage;
+
+const char *rf_filter_name(rf_filter_kind kind)
+{
+    static const char *const names[] = {
+        [RF_FILTER_GZIP] = "gzip",
+        [RF_FILTER_SHUFFLE] = "shuffle",
+        [RF_FILTER_FLETCHER32] = "fletcher32",
+        [RF_FILTER_LZF] = "lzf",
+        [RF_FILTER_LZ4] = "lz4",
+        [RF_FILTER_ZSTD] = "zstd",
+        [RF_FILTER_BLOSC] = "blosc",
+        [RF_FILTER_BITSHUFFLE] = "bitshuffle",
+        [RF_FILTER_BITSHUFFLE_LZ4] = "bitshuffle+lz4",
+        [RF_FILTER_BITSHUFFLE_ZSTD] = "bitshuffle+zstd",
+    };
+    return names[kind];
+}
+
+uint64_t rf_filters_stored_bound(uint64_t chunk_bytes)
+{
+    return rf_round_up(chunk_bytes + chunk_bytes / 16 + 1024, 64);
+}
+
+static bool needs_spare(rf_filter_kind kind)
+{
+    return kind == RF_FILTER_BITSHUFFLE_LZ4 || kind == RF_FILTER_BITSHUFFLE_ZSTD;
+}
+
+/* Stages take turns to write to two buffers. A checksum writes nothing. */
+static unsigned turn_buffers(const rf_filters *filters)
+{
+    unsigned writers = 0;
+    for (uint32_t i = 0; i < filters->count; i++)
+        writers += filters->items[i].kind != RF_FILTER_FLETCHER32;
+    return (unsigned)rf_min(writers, 2);
+}
+
+uint64_t rf_filters_scratch_bytes(const rf_filters *filters, uint64_t chunk_bytes)
+{
+    bool spare = false;
+    for (uint32_t i = 0; i < filters->count; i++)
+        spare |= needs_spare(filters->items[i].kind);
+    return (turn_buffers(filters) + spare) * rf_filters_stored_bound(chunk_bytes);
+}
+
+static rf_status damaged(const stage *s, rf_error *err)
+{
+    return rf_fail(err, RF_ERR_CORRUPT, "the %s data is damaged", rf_filter_name(s->filter->kind));
+}
+
+/* HDF5's variant: big-endian words, and sums in 1..65535 unless every word is zero. */
+static uint32_t fletcher32(const uint8_t *data, size_t size)
+{
+    uint64_t low = 0, high = 0;
+    for (size_t at = 0; at < size;) {
+        for (size_t end = rf_min(size, at + RF_MIB(1)); at < end; at += 2) {
+            low += (unsigned)data[at] << 8 | (at + 1 < size ? data[at + 1] : 0);
+            high += low;
+        }
+        low = low ? (low - 1) % 65535 + 1 : 0;
+        high = high ? (high - 1) % 65535 + 1 : 0;
+    }
+    return (uint32_t)(high << 16 | low);
+}
+
+static rf_status verify_fletcher32(rf_bytes *bytes, rf_error *err)
+{
+    rf_cursor c = rf_cursor_over(bytes->data, bytes->size);
+    bytes->size = rf_sub(bytes->size, 4);
+    rf_take(&c, bytes->size);
+    uint32_t stored = rf_take_u32(&c), sum = fletcher32(bytes->data, bytes->size);
+    /* Before HDF5 1.6.3 the bytes of each half were the other way round. */
+    uint32_t old_sum = (sum & 0x00ff00ffu) << 8 | (sum >> 8 & 0x00ff00ffu);
+    if (c.failed || (stored != sum && stored != old_sum))
+        return rf_fail(err, RF_ERR_CORRUPT, "a chunk is damaged: its Fletcher32 checksum is wrong");
+    return RF_OK;
+}
+
+static rf_bytes take_block(rf_cursor *c)
+{
+    rf_cursor block = rf_take_cursor(c, rf_take_be32(c));
+    return (rf_bytes){block.at, block.left};
+}
+
+static rf_status undo_lz4(stage *s, rf_error *err)
+{
+    rf_cursor c = rf_cursor_over(s->in.data, s->in.size);
+    uint64_t total = rf_take_be64(&c), block_bytes = rf_take_be32(&c);
+    if (c.failed || total > s->size || !block_bytes)
+        return damaged(s, err);
+    for (uint64_t at = 0; at < total; at += block_bytes) {
+        size_t bytes = rf_min(block_bytes, total - at);
+        rf_bytes block = take_block(&c);
+        if (c.failed)
+            return damaged(s, err);
+        if (block.size == bytes) /* it did not compress */
+            memcpy(s->out + at, block.data, bytes);
+        else
+            RF_TRY(rf_decompress_exact(s->codecs, RF_LZ4_BLOCK, block, s->out + at, bytes, err));
+    }
+    s->size = total;
+    return RF_OK;
+}
+
+/* Blocks hold a multiple of 8 elements. The last few elements follow them as they are. */
+static rf_status undo_bitshuffle(stage *s, rf_error *err)
+{
+    rf_cursor c = rf_cursor_over(s->in.data, s->in.size);
+    bool compressed = needs_spare(s->filter->kind);
+    rf_compression codec = s->filter->kind == RF_FILTER_BITSHUFFLE_LZ4 ? RF_LZ4_BLOCK : RF_ZSTD;
+    uint64_t width = s->filter->width, total = s->in.size, block = s->filter->block;
+    if (!width)
+        return damaged(s, err);
+    if (compressed) {
+        total = rf_take_be64(&c);
+        block = rf_take_be32(&c) / width;
+    }
+    if (!block)
+        block = rf_max(8192 / width / 8 * 8, 128);
+    if (total > s->size || block % 8)
+        return damaged(s, err);
+
+    uint64_t shuffled = total / width / 8 * 8;
+    for (uint64_t at = 0; at < shuffled; at += block) {
+        size_t count = rf_min(block, shuffled - at);
+        const uint8_t *bits = compressed ? s->spare : rf_take(&c, count * width);
+        if (compressed)
+            RF_TRY(rf_decompress_exact(s->codecs, codec, take_block(&c), s->spare, count * width,
+                                       err));
+        rf_unshuffle_bits(s->out + at * width, bits, count, width);
+    }
+    const uint8_t *rest = rf_take(&c, total - shuffled * width);
+    if (!rest)
+        return damaged(s, err);
+    memcpy(s->out + shuffled * width, rest, total - shuffled * width);
+    s->size = total;
+    return RF_OK;
+}
+
+static rf_status undo(stage *s, rf_error *err)
+{
+    switch (s->filter->kind) {
+    case RF_FILTER_GZIP:
+        return rf_decompress(s->codecs, RF_ZLIB, s->in, s->out, &s->size, err);
+    case RF_FILTER_LZF:
+        return rf_decompress(s->codecs, RF_LZF, s->in, s->out, &s->size, err);
+    case RF_FILTER_ZSTD:
+        return rf_decompress(s->codecs, RF_ZSTD, s->in, s->out, &s->size, err);
+    case RF_FILTER_LZ4:
+        return undo_lz4(s, err);
+    case RF_FILTER_BLOSC:
+        return rf_blosc_decode(s->in, s->out, &s->size, err);
+    case RF_FILTER_SHUFFLE:
+        if (s->in.size > s->size)
+            return damaged(s, err);
+        s->size = s->in.size;
+        rf_unshuffle_bytes(s->out, s->in.data, s->size, s->filter->width);
+        return RF_OK;
+    default:
+        return undo_bitshuffle(s, err);
+    }
+}
+
+rf_status rf_filters_undo(const rf_filters *filters, uint32_t skipped, rf_codecs *codecs,
+                          rf_bytes in, size_t chunk_bytes, uint8_t *scratch, const uint8_t **out,
+                          rf_error *err)
+{
+    size_t room = rf_filters_stored_bound(chunk_bytes), turn = 0;
+    for (uint32_t i = filters->count; i-- > 0;) {
+        const rf_filter *filter = &filters->items[i];
+        if (skipped >> i & 1 || (filter->kind == RF_FILTER_SHUFFLE && filter->width <= 1))
+            continue;
+        if (filter->kind == RF_FILTER_FLETCHER32) {
+            RF_TRY(verify_fletcher32(&in, err));
+            continue;
+        }
+        stage s = {.filter = filter,
+                   .codecs = codecs,
+                   .in = in,
+                   .out = scratch + turn++ % 2 * room,
+                   .spare = scratch + turn_buffers(filters) * room,
+                   .size = room};
+        RF_TRY(undo(&s, err));
+        in = (rf_bytes){s.out, s.size};
+    }
+    if (in.size != chunk_bytes)
+        return rf_fail(err, RF_ERR_CORRUPT, "a chunk is damaged: it holds %zu bytes, not %zu",
+                       in.size, chunk_bytes);
+    *out = in.data;
+    return RF_OK;
+}

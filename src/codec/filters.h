@@ -1,0 +1,45 @@
+/* The filters that a chunk of an array passed through when it was written. */
+#ifndef RF_CODEC_FILTERS_H
+#define RF_CODEC_FILTERS_H
+
+#include "codec/compress.h"
+
+#define RF_MAX_FILTERS 8
+
+typedef enum rf_filter_kind {
+    RF_FILTER_GZIP,
+    RF_FILTER_SHUFFLE,
+    RF_FILTER_FLETCHER32,
+    RF_FILTER_LZF,
+    RF_FILTER_LZ4, /* with the block framing of HDF5's plug-in */
+    RF_FILTER_ZSTD,
+    RF_FILTER_BLOSC,
+    RF_FILTER_BITSHUFFLE,
+    RF_FILTER_BITSHUFFLE_LZ4,
+    RF_FILTER_BITSHUFFLE_ZSTD,
+} rf_filter_kind;
+
+typedef struct rf_filter {
+    rf_filter_kind kind;
+    uint32_t width; /* shuffles: bytes of an element */
+    uint32_t block; /* bitshuffle: elements of a block; 0 for its default */
+} rf_filter;
+
+typedef struct rf_filters {
+    uint32_t count;
+    rf_filter items[RF_MAX_FILTERS]; /* in the order of writing */
+} rf_filters;
+
+const char *rf_filter_name(rf_filter_kind kind);
+
+/* The most that a chunk of this size can grow to, at any stage. */
+uint64_t rf_filters_stored_bound(uint64_t chunk_bytes);
+uint64_t rf_filters_scratch_bytes(const rf_filters *filters, uint64_t chunk_bytes);
+
+/* Undoes the filters whose bit is clear in `skipped`. The result, of exactly chunk_bytes, lies in
+ * the input or in the scratch. */
+rf_status rf_filters_undo(const rf_filters *filters, uint32_t skipped, rf_codecs *codecs,
+                          rf_bytes in, size_t chunk_bytes, uint8_t *scratch, const uint8_t **out,
+                          rf_error *err);
+
+#endif

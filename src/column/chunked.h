@@ -1,0 +1,59 @@
+/* A column over an N-dimensional array that is stored as a grid of equal chunks, perhaps filtered.
+ * A contiguous array is a grid of one. The container only has to say where a chunk is. */
+#ifndef RF_COLUMN_CHUNKED_H
+#define RF_COLUMN_CHUNKED_H
+
+#include "codec/filters.h"
+#include "column/column.h"
+
+typedef enum rf_padding {
+    RF_PAD_TERMINATED, /* a string ends at its first NUL */
+    RF_PAD_NUL,        /* trailing NULs are not part of it */
+    RF_PAD_SPACE,
+} rf_padding;
+
+typedef struct rf_element {
+    rf_dtype dtype; /* a number, RF_STRING of a fixed size, or 0 for bytes passed on as they are */
+    uint32_t size;
+    bool big_endian;
+    rf_padding padding;
+} rf_element;
+
+typedef struct rf_chunk {
+    const rf_source *source; /* NULL: never written, so it holds the fill value */
+    uint64_t offset, size;
+    uint32_t skipped_filters; /* a bit for each */
+} rf_chunk;
+
+/* Lets one look-up leave a run of pinned index entries for the next. It starts zeroed. */
+typedef struct rf_chunk_memo {
+    const uint8_t *entries;
+    uint64_t first, count, entry_bytes;
+} rf_chunk_memo;
+
+typedef struct rf_chunk_store {
+    /* `cell` counts chunks along each axis. Restartable. */
+    rf_status (*find)(const struct rf_chunk_store *store, rf_index *index, const uint64_t *cell,
+                      rf_chunk_memo *memo, rf_chunk *out, rf_error *err);
+    void (*destroy)(struct rf_chunk_store *store);
+} rf_chunk_store;
+
+typedef struct rf_chunked_spec {
+    rf_element element;
+    uint32_t rank; /* at least 1 */
+    uint64_t shape[RF_MAX_RANK], chunk[RF_MAX_RANK];
+    rf_filters filters;
+    const uint8_t *fill; /* one element as stored, which is copied; NULL for zeros */
+    const char *label;   /* static; describes the storage in place of the chunk's shape */
+} rf_chunked_spec;
+
+/* Takes over the store, also when it fails. */
+rf_status rf_chunked_column_create(const rf_chunked_spec *spec, rf_chunk_store *store,
+                                   rf_column **out, rf_error *err);
+
+/* An array stored in one piece, whose chunk and filters in `spec` are ignored. With no source,
+ * it was never written. */
+rf_status rf_contiguous_column_create(const rf_chunked_spec *spec, rf_source *source,
+                                      uint64_t offset, rf_column **out, rf_error *err);
+
+#endif

@@ -1,0 +1,193 @@
+/* From a unit's bytes to rows. */
+#include "column/chunked_internal.h"
+
+/* The run's first row in one chunk, and the distance to the next. */
+typedef struct window {
+    const uint8_t *data;
+    uint64_t stride;
+} window;
+
+static size_t string_length(const uint8_t *text, rf_element element)
+{
+    if (element.padding == RF_PAD_TERMINATED)
+        return strnlen((const char *)text, element.size);
+    size_t length = element.size;
+    while (length && element.padding == RF_PAD_SPACE && text[length - 1] == ' ')
+        length--;
+    while (length && !text[length - 1])
+        length--;
+    return length;
+}
+
+static void emit(const rf_chunked *array, const uint64_t *id, const uint8_t *row, rf_sink *sink)
+{
+    rf_element element = array->spec.element;
+    if (element.dtype == RF_STRING)
+        for (size_t e = 0; e < array->stored_row_bytes / element.size; e++, row += element.size)
+            rf_sink_value(sink, id, e, row, string_length(row, element));
+    else if (element.big_endian)
+        rf_sink_swapped_row(sink, id, row);
+    else
+        rf_sink_row(sink, id, row);
+}
+
+void rf_chunked_emit_band(const rf_chunked *array, rf_rows rows, const uint8_t *band, rf_sink *sink)
+{
+    uint64_t top = rf_row(rows, 0) / array->spec.chunk[0] * array->spec.chunk[0];
+    for (size_t i = 0; i < rows.count; i++)
+        emit(array, &rows.ids[i], band + (rf_row(rows, i) - top) * array->stored_row_bytes, sink);
+}
+
+static void fill_row(const rf_chunked *array, uint8_t *row)
+{
+    if (!array->spec.fill)
+        memset(row, 0, array->chunk_row_bytes);
+    else
+        for (uint64_t at = 0; at < array->chunk_row_bytes; at += array->spec.element.size)
+            memcpy(row + at, array->spec.fill, array->spec.element.size);
+}
+
+static rf_status decode_blocks(const rf_chunked *array, const rf_range **ranges, uint64_t from,
+                               uint64_t to, uint8_t *scratch, window *out, rf_error *err)
+{
+    rf_blosc frame = rf_blosc_from_tag((*ranges)->tag, array->chunk_bytes);
+    uint64_t size = frame.block_bytes, first = from / size, end = rf_ceil_div(to, size);
+    uint8_t *spare = scratch + rf_min(end * size, frame.bytes) - first * size;
+    for (uint64_t block = first; block < end; block++) {
+        const rf_range *range = (*ranges)++;
+        RF_TRY(rf_blosc_decode_block(&frame, block, (rf_bytes){range->data, range->size},
+                                     scratch + (block - first) * size,
+                                     rf_min(size, to - block * size), spare, err));
+    }
+    out->data = scratch + from - first * size;
+    return RF_OK;
+}
+
+/* Steps `ranges` past the chunk's. */
+static rf_status open_window(const rf_chunked *array, const rf_range **ranges, rf_run run,
+                             uint8_t *scratch, rf_codecs *codecs, window *out, rf_error *err)
+{
+    uint64_t from = run.first * array->chunk_row_bytes;
+    const rf_range *range = *ranges;
+    rf_access access = (rf_access)(range->tag & 0xff);
+    *out = (window){range->data, array->chunk_row_bytes};
+    if (access == RF_ACCESS_BLOCKS)
+        return decode_blocks(array, ranges, from, run.end * array->chunk_row_bytes, scratch, out,
+                             err);
+    ++*ranges;
+    if (access == RF_ACCESS_FILL) {
+        fill_row(array, scratch);
+        *out = (window){scratch, 0};
+    } else if (access == RF_ACCESS_WHOLE) {
+        RF_TRY(rf_filters_undo(&array->spec.filters, (uint32_t)(range->tag >> 32), codecs,
+                               (rf_bytes){range->data, range->size}, array->chunk_bytes, scratch,
+                               &out->data, err));
+        out->data += from;
+    }
+    return RF_OK;
+}
+
+/* Where one chunk's part of a row goes: `axes` nested loops around a copy of `piece` bytes. */
+typedef struct box {
+    uint32_t axes;
+    uint64_t piece, offset;
+    uint64_t count[RF_MAX_RANK], row_step[RF_MAX_RANK], chunk_step[RF_MAX_RANK];
+} box;
+
+static box box_of(const rf_chunked_spec *spec, const uint64_t *cell)
+{
+    box b = {.piece = spec->element.size};
+    uint64_t row_step = b.piece, chunk_step = b.piece;
+    for (uint32_t d = spec->rank - 1; d > 0; d--) { /* innermost first */
+        uint64_t start = cell[d] * spec->chunk[d];
+        uint64_t count = rf_min(spec->chunk[d], spec->shape[d] - start);
+        b.offset += start * row_step;
+        if (!b.axes && b.piece == row_step && b.piece == chunk_step) {
+            b.piece *= count;
+        } else {
+            b.count[b.axes] = count;
+            b.row_step[b.axes] = row_step;
+            b.chunk_step[b.axes++] = chunk_step;
+        }
+        row_step *= spec->shape[d];
+        chunk_step *= spec->chunk[d];
+    }
+    return b;
+}
+
+static inline void copy_pieces(const box *b, uint8_t *restrict row, const uint8_t *restrict part,
+                               size_t piece)
+{
+    for (uint64_t i = 0; i < b->count[0]; i++)
+        memcpy(row + i * b->row_step[0], part + i * b->chunk_step[0], piece);
+}
+
+static void copy_box(const box *b, uint32_t axes, uint8_t *row, const uint8_t *part)
+{
+    /* Automatic chunking often splits the channels, which leaves pieces too small for a call. */
+    if (axes == 0)
+        memcpy(row, part, b->piece);
+    else if (axes == 1 && b->piece == 1)
+        copy_pieces(b, row, part, 1);
+    else if (axes == 1 && b->piece == 2)
+        copy_pieces(b, row, part, 2);
+    else if (axes == 1 && b->piece == 4)
+        copy_pieces(b, row, part, 4);
+    else
+        for (uint64_t i = 0; i < b->count[axes - 1]; i++)
+            copy_box(b, axes - 1, row + i * b->row_step[axes - 1],
+                     part + i * b->chunk_step[axes - 1]);
+}
+
+/* The cache is only a shortcut, so a failure to allocate is no error. */
+static void keep_band(const rf_chunked *array, rf_run run, const uint8_t *band, rf_cache *cache)
+{
+    rf_entry *entry =
+        rf_entry_create(rf_band_key(array, run.band), run.end * array->stored_row_bytes);
+    if (!entry)
+        return;
+    memcpy(entry->data, band, entry->size);
+    rf_cache_share(cache, entry);
+    rf_cache_unpin(cache, entry);
+}
+
+static rf_status decode_gathered(const rf_chunked *array, const rf_decode *work, rf_run run,
+                                 rf_error *err)
+{
+    rf_rows rows = work->unit->rows;
+    bool keep = work->unit->tag == RF_KEEP_BAND;
+    uint8_t *gathered = work->scratch, *scratch = gathered + rf_gathered_bytes(array, run);
+    const rf_range *ranges = work->ranges;
+    uint64_t cell[RF_MAX_RANK] = {run.band};
+    for (uint64_t c = 0; c < array->band_chunks; c++, rf_next_cell(&array->spec, cell)) {
+        window w;
+        RF_TRY(open_window(array, &ranges, run, scratch, work->codecs, &w, err));
+        box b = box_of(&array->spec, cell);
+        for (uint64_t i = 0; i < run.gathered_rows; i++)
+            copy_box(&b, b.axes, gathered + i * array->stored_row_bytes + b.offset,
+                     w.data + (keep ? i : rows.ids[i] - rows.ids[0]) * w.stride);
+    }
+    if (keep) {
+        keep_band(array, run, gathered, work->cache);
+        rf_chunked_emit_band(array, rows, gathered, work->sink);
+        return RF_OK;
+    }
+    for (size_t i = 0; i < rows.count; i++)
+        emit(array, &rows.ids[i], gathered + i * array->stored_row_bytes, work->sink);
+    return RF_OK;
+}
+
+rf_status rf_chunked_decode(const rf_decode *work, rf_error *err)
+{
+    const rf_chunked *array = (const rf_chunked *)work->unit->column;
+    rf_run run = rf_run_of(array, work->unit);
+    if (run.gathered_rows)
+        return decode_gathered(array, work, run, err);
+    rf_rows rows = work->unit->rows;
+    const rf_range *ranges = work->ranges;
+    window w;
+    RF_TRY(open_window(array, &ranges, run, work->scratch, work->codecs, &w, err));
+    for (size_t i = 0; i < rows.count; i++)
+        emit(array, &rows.ids[i], w.data + (rows.ids[i] - rows.ids[0]) * w.stride, work->sink);
+    return RF_OK;
+}

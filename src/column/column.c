@@ -1,0 +1,43 @@
+#include "column/column.h"
+
+void rf_column_init(rf_column *column, const rf_column_ops *ops, rf_dtype dtype,
+                    const uint64_t *shape, uint32_t rank)
+{
+    *column =
+        (rf_column){.ops = ops, .refs = 1, .dtype = dtype, .ndim = rank - 1, .rows = shape[0]};
+    memcpy(column->shape, shape + 1, column->ndim * sizeof *shape);
+    column->row_bytes =
+        rf_mul(rf_product(column->shape, column->ndim),
+               rf_dtype_is_variable(dtype) ? sizeof(rf_value) : rf_dtype_size(dtype));
+}
+
+void rf_column_init_like(rf_column *column, const rf_column_ops *ops, const rf_column *like)
+{
+    uint64_t shape[RF_MAX_RANK] = {like->rows};
+    memcpy(shape + 1, like->shape, sizeof like->shape);
+    rf_column_init(column, ops, like->dtype, shape, like->ndim + 1);
+}
+
+rf_column *rf_column_retain(rf_column *column)
+{
+    rf_ref(&column->refs);
+    return column;
+}
+
+void rf_column_release(rf_column *column)
+{
+    if (column && rf_unref(&column->refs))
+        column->ops->destroy(column);
+}
+
+bool rf_column_is_image(const rf_column *column)
+{
+    return !rf_dtype_is_variable(column->dtype) && column->ndim == 3 &&
+           (column->shape[2] == 1 || column->shape[2] == 3);
+}
+
+bool rf_column_same_rows(const rf_column *a, const rf_column *b)
+{
+    return a->dtype == b->dtype && a->ndim == b->ndim &&
+           memcmp(a->shape, b->shape, a->ndim * sizeof *a->shape) == 0;
+}

@@ -1,0 +1,120 @@
+/* The seam between formats and the engine. A column says which units some rows need and which
+ * byte ranges each unit needs, and decodes a unit once those bytes are here. It does no I/O of its
+ * own and never changes, so any number of threads and contexts can share it. */
+#ifndef RF_COLUMN_COLUMN_H
+#define RF_COLUMN_COLUMN_H
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "codec/compress.h"
+#include "column/sink.h"
+#include "io/index.h"
+
+typedef struct rf_column rf_column;
+
+/* Wanted rows, ascending and distinct. A sink knows a row by its address in `ids`. */
+typedef struct rf_rows {
+    const uint64_t *ids;
+    size_t count;
+    uint64_t base; /* where this column begins, if it is part of a longer one */
+} rf_rows;
+
+static inline uint64_t rf_row(rf_rows rows, size_t i)
+{
+    return rows.ids[i] - rows.base;
+}
+
+static inline rf_rows rf_rows_slice(rf_rows rows, size_t first, size_t end)
+{
+    return (rf_rows){rows.ids + first, end - first, rows.base};
+}
+
+typedef struct rf_range {
+    const rf_source *source;
+    uint64_t offset, size; /* an empty range is not read, and only carries its tag */
+    uint64_t tag;          /* the column's own */
+    const uint8_t *data;   /* set for decoding */
+    size_t read;           /* the engine's own */
+} rf_range;
+
+/* Rows that are decoded together. Each wanted row is in exactly one unit, and comes out whole. */
+typedef struct rf_unit {
+    const rf_column *column;
+    rf_rows rows;
+    uint64_t scratch_bytes;
+    uint64_t value_bytes; /* strings and bytes: at least the sum of their sizes */
+    size_t first_range, range_count;
+    uint64_t tag; /* the column's own */
+} rf_unit;
+
+typedef struct rf_plan {
+    rf_index *index;
+    rf_codecs *codecs;
+    rf_sink *sink;         /* for rows that the cache already holds */
+    bool keep_decoded;     /* the column is small enough to be cached as it is decoded */
+    const uint64_t *blame; /* the row being located, for the error message */
+    RF_VEC(rf_unit) units;
+    RF_VEC(rf_range) ranges;
+} rf_plan;
+
+typedef struct rf_decode {
+    const rf_unit *unit;
+    const rf_range *ranges; /* the unit's */
+    uint8_t *scratch;       /* 64-byte aligned */
+    rf_codecs *codecs;
+    rf_cache *cache;
+    rf_sink *sink;
+} rf_decode;
+
+typedef struct rf_column_ops {
+    /* Adds the rows' units to the plan, in order. Restartable: after a miss it goes on with the
+     * other rows, returns RF_AGAIN, and is run again on an emptied plan. */
+    rf_status (*locate)(const rf_column *column, rf_rows rows, rf_plan *plan, rf_error *err);
+    /* Gives each of the unit's rows to the sink. */
+    rf_status (*decode)(const rf_decode *work, rf_error *err);
+    /* How it is stored, for people. */
+    void (*describe)(const rf_column *column, rf_text *text);
+    void (*destroy)(rf_column *column);
+} rf_column_ops;
+
+struct rf_column {
+    const rf_column_ops *ops;
+    rf_refs refs;
+    rf_dtype dtype;
+    uint32_t ndim;
+    uint64_t shape[RF_MAX_RANK - 1]; /* of one row */
+    uint64_t rows;
+    uint64_t row_bytes; /* strings and bytes count as one rf_value each */
+    /* What the largest unit is expected to need, input and scratch together. The budget sets this
+     * much aside. A unit that needs more still runs if the budget has it. */
+    uint64_t unit_bytes;
+};
+
+static inline bool rf_dtype_is_variable(rf_dtype dtype)
+{
+    return dtype == RF_STRING || dtype == RF_BYTES;
+}
+
+/* Sets all but unit_bytes, with one reference. `shape` begins with the number of rows. */
+void rf_column_init(rf_column *column, const rf_column_ops *ops, rf_dtype dtype,
+                    const uint64_t *shape, uint32_t rank);
+/* The same, with the rows of `like`. */
+void rf_column_init_like(rf_column *column, const rf_column_ops *ops, const rf_column *like);
+rf_column *rf_column_retain(rf_column *column);
+void rf_column_release(rf_column *column);
+
+bool rf_column_is_image(const rf_column *column);
+bool rf_column_same_rows(const rf_column *a, const rf_column *b);
+
+/* Adds a range to the unit that the next rf_plan_unit adds. Both count against the index's
+ * allowance, and so may give RF_AGAIN. */
+rf_status rf_plan_range(rf_plan *plan, rf_range range, rf_error *err);
+rf_status rf_plan_unit(rf_plan *plan, rf_unit unit, rf_error *err);
+void rf_plan_clear(rf_plan *plan);
+
+/* For a column whose index is itself a column: reads the rows of `inner`, end to end, through the
+ * metadata cache. Restartable. `inner` has rows of a fixed size. */
+rf_status rf_plan_read(rf_plan *plan, const rf_column *inner, rf_rows rows, void *out,
+                       rf_error *err);
+
+#endif

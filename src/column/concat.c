@@ -1,0 +1,74 @@
+#include "column/concat.h"
+
+#include "base/search.h"
+
+typedef struct concat_column {
+    rf_column column;
+    size_t count;
+    rf_column **parts;
+    uint64_t *ends; /* the row after each part's last */
+} concat_column;
+
+static rf_status concat_locate(const rf_column *column, rf_rows rows, rf_plan *plan, rf_error *err)
+{
+    const concat_column *concat = (const concat_column *)column;
+    bool missed = plan->index->wanted;
+    for (size_t first = 0, end = 0; first < rows.count && !plan->index->wanted; first = end) {
+        size_t p = rf_first_above(concat->ends, concat->count, rf_row(rows, first));
+        while (end < rows.count && rf_row(rows, end) < concat->ends[p])
+            end++;
+        const rf_column *part = concat->parts[p];
+        rf_rows own = rf_rows_slice(rows, first, end);
+        own.base += concat->ends[p] - part->rows;
+        RF_TRY(rf_note_miss(part->ops->locate(part, own, plan, err), &missed));
+    }
+    return missed ? RF_AGAIN : RF_OK;
+}
+
+static void concat_describe(const rf_column *column, rf_text *text)
+{
+    const concat_column *concat = (const concat_column *)column;
+    if (concat->count > 1)
+        rf_text_add(text, "%zu parts, the first: ", concat->count);
+    concat->parts[0]->ops->describe(concat->parts[0], text);
+}
+
+static void concat_destroy(rf_column *column)
+{
+    concat_column *concat = (concat_column *)column;
+    for (size_t i = 0; i < concat->count; i++)
+        rf_column_release(concat->parts[i]);
+    rf_free(concat->parts);
+    rf_free(concat->ends);
+    rf_free(concat);
+}
+
+rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_column **out,
+                                  rf_error *err)
+{
+    /* No decode: the units belong to the parts. */
+    static const rf_column_ops ops = {concat_locate, NULL, concat_describe, concat_destroy};
+    concat_column *concat = rf_calloc(1, sizeof *concat);
+    if (!concat)
+        return rf_no_memory(err);
+    rf_column *column = &concat->column;
+    rf_column_init_like(column, &ops, parts[0]);
+    concat->parts = rf_calloc(count, sizeof(rf_column *));
+    concat->ends = rf_calloc(count, sizeof *concat->ends);
+    if (!concat->parts || !concat->ends) {
+        concat_destroy(column);
+        return rf_no_memory(err);
+    }
+    column->rows = 0;
+    for (; concat->count < count; concat->count++) {
+        rf_column *part = concat->parts[concat->count] = rf_column_retain(parts[concat->count]);
+        column->rows = concat->ends[concat->count] = rf_add(column->rows, part->rows);
+        column->unit_bytes = rf_max(column->unit_bytes, part->unit_bytes);
+    }
+    if (column->rows > RF_MAX_ROWS) {
+        concat_destroy(column);
+        return rf_fail(err, RF_ERR_UNSUPPORTED, "more than 2^48 rows are not supported");
+    }
+    *out = column;
+    return RF_OK;
+}

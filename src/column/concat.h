@@ -1,0 +1,10 @@
+#ifndef RF_COLUMN_CONCAT_H
+#define RF_COLUMN_CONCAT_H
+
+#include "column/column.h"
+
+/* The rows of one or more columns, end to end. All have the same dtype and row shape. */
+rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_column **out,
+                                  rf_error *err);
+
+#endif

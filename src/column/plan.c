@@ -1,0 +1,97 @@
+#include "column/column.h"
+
+/* A vector may have room for twice its items, and the engine adds a read for each range. */
+#define UNIT_COST (2 * sizeof(rf_unit))
+#define RANGE_COST (2 * sizeof(rf_range) + sizeof(rf_read))
+
+rf_status rf_plan_range(rf_plan *plan, rf_range range, rf_error *err)
+{
+    if (range.size && !rf_within(range.offset, range.size, range.source->size))
+        return rf_fail(err, RF_ERR_TRUNCATED,
+                       "its data lies past the end of the file, which is truncated or damaged");
+    RF_TRY(rf_index_charge(plan->index, RANGE_COST));
+    rf_range *slot = RF_VEC_PUSH(plan->ranges);
+    if (!slot) {
+        rf_index_refund(plan->index, RANGE_COST);
+        return rf_no_memory(err);
+    }
+    *slot = range;
+    return RF_OK;
+}
+
+rf_status rf_plan_unit(rf_plan *plan, rf_unit unit, rf_error *err)
+{
+    const rf_unit *last = plan->units.count ? &plan->units.items[plan->units.count - 1] : NULL;
+    unit.first_range = last ? last->first_range + last->range_count : 0;
+    unit.range_count = plan->ranges.count - unit.first_range;
+    RF_TRY(rf_index_charge(plan->index, UNIT_COST));
+    rf_unit *slot = RF_VEC_PUSH(plan->units);
+    if (!slot) {
+        rf_index_refund(plan->index, UNIT_COST);
+        return rf_no_memory(err);
+    }
+    *slot = unit;
+    return RF_OK;
+}
+
+void rf_plan_clear(rf_plan *plan)
+{
+    rf_index_refund(plan->index, plan->units.count * UNIT_COST + plan->ranges.count * RANGE_COST);
+    rf_free(plan->units.items);
+    rf_free(plan->ranges.items);
+    memset(&plan->units, 0, sizeof plan->units);
+    memset(&plan->ranges, 0, sizeof plan->ranges);
+}
+
+static rf_status get_ranges(rf_plan *plan, rf_error *err)
+{
+    bool missed = false;
+    for (size_t i = 0; i < plan->ranges.count; i++) {
+        rf_range *range = &plan->ranges.items[i];
+        rf_cursor bytes = {0};
+        if (range->size)
+            RF_TRY(rf_note_miss(
+                rf_index_get(plan->index, range->source, range->offset, range->size, &bytes, err),
+                &missed));
+        range->data = bytes.at;
+    }
+    return missed ? RF_AGAIN : RF_OK;
+}
+
+static rf_status decode_now(rf_plan *plan, const rf_unit *unit, rf_error *err)
+{
+    uint64_t bytes = rf_add(unit->scratch_bytes, 64);
+    RF_TRY(rf_index_charge(plan->index, bytes));
+    uint8_t *scratch = rf_malloc(bytes);
+    rf_status status = scratch ? RF_OK : rf_no_memory(err);
+    if (scratch) {
+        rf_decode work = {.unit = unit,
+                          .ranges =
+                              unit->range_count ? &plan->ranges.items[unit->first_range] : NULL,
+                          .scratch = scratch + -(uintptr_t)scratch % 64,
+                          .codecs = plan->codecs,
+                          .cache = plan->index->cache,
+                          .sink = plan->sink};
+        status = unit->column->ops->decode(&work, err);
+    }
+    rf_free(scratch);
+    rf_index_refund(plan->index, bytes);
+    return status;
+}
+
+rf_status rf_plan_read(rf_plan *plan, const rf_column *inner, rf_rows rows, void *out,
+                       rf_error *err)
+{
+    rf_sink sink = {.ids = rows.ids, .end_to_end = out, .row_bytes = inner->row_bytes};
+    rf_plan own = {.index = plan->index, .codecs = plan->codecs, .sink = &sink, .blame = rows.ids};
+    rf_status status = inner->ops->locate(inner, rows, &own, err);
+    if (status == RF_OK)
+        status = get_ranges(&own, err);
+    for (size_t i = 0; status == RF_OK && i < own.units.count; i++) {
+        own.blame = own.units.items[i].rows.ids;
+        status = decode_now(&own, &own.units.items[i], err);
+    }
+    plan->blame = own.blame;
+    rf_plan_clear(&own);
+    return status;
+}

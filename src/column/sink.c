@@ -1,0 +1,51 @@
+#include "column/sink.h"
+
+#include <string.h>
+
+#include "codec/shuffle.h"
+
+static void write_row(const rf_sink *sink, uint8_t *dest, const uint8_t *row)
+{
+    if (!sink->planar)
+        memcpy(dest, row, sink->row_bytes);
+    else if (sink->width == 1)
+        sink->planar(dest, sink->row_bytes / 3, row, sink->row_bytes / 3);
+    else
+        rf_planar3_wide(dest, row, sink->row_bytes / 3 / sink->width, sink->width);
+}
+
+void rf_sink_row(rf_sink *sink, const uint64_t *id, const uint8_t *row)
+{
+    size_t i = (size_t)(id - sink->ids);
+    if (sink->end_to_end) {
+        write_row(sink, sink->end_to_end + i * sink->row_bytes, row);
+        return;
+    }
+    for (size_t d = sink->first_dest[i]; d < sink->first_dest[i + 1]; d++)
+        write_row(sink, sink->dests[d], row);
+}
+
+void rf_sink_swapped_row(rf_sink *sink, const uint64_t *id, const uint8_t *row)
+{
+    size_t i = (size_t)(id - sink->ids);
+    rf_sink_row(sink, id, row);
+    if (sink->end_to_end) {
+        rf_swap_bytes(sink->end_to_end + i * sink->row_bytes, sink->row_bytes, sink->width);
+        return;
+    }
+    for (size_t d = sink->first_dest[i]; d < sink->first_dest[i + 1]; d++)
+        rf_swap_bytes(sink->dests[d], sink->row_bytes, sink->width);
+}
+
+void rf_sink_value(rf_sink *sink, const uint64_t *id, size_t element, const uint8_t *data,
+                   size_t size)
+{
+    size_t i = (size_t)(id - sink->ids);
+    rf_value value = {sink->values, size};
+    if (size) {
+        memcpy(sink->values, data, size);
+        sink->values += size;
+    }
+    for (size_t d = sink->first_dest[i]; d < sink->first_dest[i + 1]; d++)
+        memcpy(sink->dests[d] + element * sizeof value, &value, sizeof value);
+}

@@ -1,0 +1,284 @@
+#include "io/index.h"
+
+#include <inttypes.h>
+
+void rf_index_init(rf_index *index, rf_io *io, rf_cache *cache, uint64_t allowance)
+{
+    *index = (rf_index){.io = io, .cache = cache, .allowance = allowance};
+}
+
+void rf_index_destroy(rf_index *index)
+{
+    rf_index_unpin(index, 0);
+    rf_free(index->pins.items);
+    rf_free(index->slots);
+    rf_index_init(index, index->io, index->cache, index->allowance);
+}
+
+rf_status rf_index_charge(rf_index *index, uint64_t bytes)
+{
+    uint64_t total = rf_add(index->held, bytes);
+    if (total > index->allowance) {
+        index->wanted = rf_max(index->wanted, total);
+        return RF_AGAIN;
+    }
+    index->held = total;
+    return RF_OK;
+}
+
+void rf_index_refund(rf_index *index, uint64_t bytes)
+{
+    index->held -= bytes;
+}
+
+static uint32_t *slot_of(const rf_index *index, rf_key key)
+{
+    size_t mask = index->slot_count - 1, at = rf_key_hash(key) & mask;
+    while (index->slots[at] &&
+           !rf_key_equal(index->pins.items[index->slots[at] - 1].entry->key, key))
+        at = (at + 1) & mask;
+    return &index->slots[at];
+}
+
+static rf_pin *own_pin(const rf_index *index, rf_key key)
+{
+    uint32_t position = index->pins.count ? *slot_of(index, key) : 0;
+    return position ? &index->pins.items[position - 1] : NULL;
+}
+
+static bool add_slots(rf_index *index)
+{
+    size_t count = rf_max(index->slot_count * 2, 64);
+    uint32_t *slots = rf_calloc(count, sizeof *slots);
+    if (!slots)
+        return false;
+    rf_free(index->slots);
+    index->slots = slots;
+    index->slot_count = count;
+    for (size_t i = 0; i < index->pins.count; i++)
+        *slot_of(index, index->pins.items[i].entry->key) = (uint32_t)i + 1;
+    return true;
+}
+
+/* Takes over the caller's pin on an entry whose cost is charged, also when it fails. */
+static rf_status hold(rf_index *index, rf_entry *entry, rf_pin **out, rf_error *err)
+{
+    bool has_slots = index->pins.count * 2 < index->slot_count || add_slots(index);
+    *out = has_slots ? RF_VEC_PUSH(index->pins) : NULL;
+    if (!*out) {
+        rf_index_refund(index, rf_entry_cost(entry->size));
+        rf_cache_unpin(index->cache, entry);
+        return rf_no_memory(err);
+    }
+    **out = (rf_pin){.entry = entry};
+    *slot_of(index, entry->key) = (uint32_t)index->pins.count;
+    return RF_OK;
+}
+
+void rf_index_unpin(rf_index *index, size_t keep)
+{
+    /* Newest first, so that clearing a slot cannot cut another key's probe short. */
+    while (index->pins.count > keep) {
+        rf_entry *entry = index->pins.items[index->pins.count - 1].entry;
+        *slot_of(index, entry->key) = 0;
+        index->pins.count--;
+        rf_index_refund(index, rf_entry_cost(entry->size));
+        rf_cache_unpin(index->cache, entry);
+    }
+}
+
+static rf_status find_pin(rf_index *index, rf_key key, rf_pin **out, rf_error *err)
+{
+    *out = own_pin(index, key);
+    if (*out)
+        return RF_OK;
+    rf_entry *entry = rf_cache_find(index->cache, key);
+    if (!entry)
+        return RF_END;
+    if (rf_index_charge(index, rf_entry_cost(entry->size)) != RF_OK) {
+        rf_cache_unpin(index->cache, entry);
+        return RF_AGAIN;
+    }
+    return hold(index, entry, out, err);
+}
+
+static rf_status new_pin(rf_index *index, rf_key key, size_t size, rf_pin **out, rf_error *err)
+{
+    RF_TRY(rf_index_charge(index, rf_entry_cost(size)));
+    rf_entry *entry = rf_entry_create(key, size);
+    if (!entry) {
+        rf_index_refund(index, rf_entry_cost(size));
+        return rf_no_memory(err);
+    }
+    return hold(index, entry, out, err);
+}
+
+static rf_read read_for(const rf_pin *pin)
+{
+    return (rf_read){pin->missing_from, pin->entry->key.a, pin->entry->size, pin->entry->data};
+}
+
+static void mark_filled(rf_index *index, rf_pin *pin)
+{
+    pin->missing_from = NULL;
+    rf_cache_share(index->cache, pin->entry);
+}
+
+/* The entry that holds the whole pages around a span. Its key is their offset and size. */
+static rf_status get_pages(rf_index *index, const rf_source *source, uint64_t offset, uint64_t size,
+                           rf_entry **out, rf_error *err)
+{
+    if (!rf_within(offset, size, source->size))
+        return rf_fail(err, RF_ERR_TRUNCATED,
+                       "%" PRIu64 " bytes are wanted at offset %" PRIu64
+                       ", but the file has %" PRIu64 ": it is truncated or damaged",
+                       size, offset, source->size);
+    uint64_t mask = index->io->page_bytes - 1, start = offset & ~mask;
+    rf_key key = {source->id, start, rf_min((offset + size + mask) & ~mask, source->size) - start};
+    rf_pin *pin;
+    rf_status status = find_pin(index, key, &pin, err);
+    if (status == RF_END) {
+        RF_TRY(new_pin(index, key, key.b, &pin, err));
+        pin->missing_from = source;
+        rf_read read = read_for(pin);
+        status = read.size ? rf_io_try(index->io, &read, err) : RF_OK;
+        if (status == RF_OK)
+            mark_filled(index, pin);
+    }
+    RF_TRY(status);
+    *out = pin->entry;
+    return pin->missing_from ? RF_AGAIN : RF_OK;
+}
+
+rf_status rf_index_get(rf_index *index, const rf_source *source, uint64_t offset, uint64_t size,
+                       rf_cursor *out, rf_error *err)
+{
+    return rf_index_get_verified(index, source, offset, size, (rf_checksum){0}, out, err);
+}
+
+rf_status rf_index_get_verified(rf_index *index, const rf_source *source, uint64_t offset,
+                                uint64_t size, rf_checksum checksum, rf_cursor *out, rf_error *err)
+{
+    rf_entry *entry;
+    RF_TRY(get_pages(index, source, offset, size, &entry, err));
+    uint64_t skip = offset - entry->key.a;
+    *out = rf_cursor_over(entry->data + skip, size);
+    if (!checksum.passes)
+        return RF_OK;
+    uint64_t span = (size + 1) << 24 | skip;
+    _Atomic uint64_t *verified = &entry->verified[rf_mix64(span) % RF_COUNT_OF(entry->verified)];
+    if (atomic_load_explicit(verified, memory_order_relaxed) == span)
+        return RF_OK;
+    if (!checksum.passes(out->at, size, checksum.at))
+        return rf_fail(err, RF_ERR_CORRUPT,
+                       "the metadata at offset %" PRIu64 " is damaged: its checksum is wrong",
+                       offset);
+    atomic_store_explicit(verified, span, memory_order_relaxed);
+    return RF_OK;
+}
+
+rf_status rf_index_find(rf_index *index, rf_key key, rf_cursor *out, rf_error *err)
+{
+    rf_pin *pin;
+    RF_TRY(find_pin(index, key, &pin, err));
+    *out = rf_cursor_over(pin->entry->data, pin->entry->size);
+    return RF_OK;
+}
+
+rf_status rf_index_store(rf_index *index, rf_key key, const void *data, size_t size, rf_cursor *out,
+                         rf_error *err)
+{
+    rf_pin *pin;
+    RF_TRY(new_pin(index, key, size, &pin, err));
+    if (size)
+        memcpy(pin->entry->data, data, size);
+    mark_filled(index, pin);
+    *out = rf_cursor_over(pin->entry->data, size);
+    return RF_OK;
+}
+
+/* The caller frees the list. */
+static rf_status list_misses(const rf_index *index, rf_read **reads, size_t *count, rf_error *err)
+{
+    *count = 0;
+    *reads = rf_calloc(index->pins.count, sizeof **reads);
+    if (!*reads)
+        return rf_no_memory(err);
+    for (size_t i = 0; i < index->pins.count; i++)
+        if (index->pins.items[i].missing_from)
+            (*reads)[(*count)++] = read_for(&index->pins.items[i]);
+    /* Running again would loop for ever. */
+    return *count ? RF_OK : rf_fail(err, RF_ERR_STATE, "internal error: a parser missed nothing");
+}
+
+void rf_index_submit(rf_index *index, rf_fetched_fn *fetched, void *user)
+{
+    rf_read *reads;
+    size_t count;
+    rf_error err;
+    if (list_misses(index, &reads, &count, &err) == RF_OK)
+        rf_io_submit(index->io, reads, count, fetched, user);
+    else
+        fetched(user, &err);
+    rf_free(reads);
+}
+
+void rf_index_fetched(rf_index *index)
+{
+    for (size_t i = 0; i < index->pins.count; i++)
+        if (index->pins.items[i].missing_from)
+            mark_filled(index, &index->pins.items[i]);
+}
+
+static rf_status wait_for_misses(rf_index *index, rf_error *err)
+{
+    if (index->wanted)
+        return rf_fail(err, RF_ERR_UNSUPPORTED,
+                       "the metadata needs over %" PRIu64 " MiB at once, which is the limit",
+                       index->allowance >> 20);
+    rf_read *reads;
+    size_t count;
+    rf_status status = list_misses(index, &reads, &count, err);
+    if (status == RF_OK)
+        status = rf_io_read(index->io, reads, count, err);
+    if (status == RF_OK)
+        rf_index_fetched(index);
+    rf_free(reads);
+    return status;
+}
+
+/* Steps that wait together. More would pin more, and save few round trips. */
+enum {
+    WAVE = 512
+};
+
+static rf_status run_wave(rf_index *index, rf_step_fn *run, void *user, size_t first, size_t count,
+                          rf_error *err)
+{
+    bool done[WAVE] = {false};
+    for (;;) {
+        bool missed = false;
+        for (size_t i = 0; i < count; i++) {
+            size_t pins_before = index->pins.count;
+            rf_status status = done[i] ? RF_OK : run(user, first + i, err);
+            RF_TRY(rf_note_miss(status, &missed));
+            done[i] = status == RF_OK;
+            if (done[i])
+                rf_index_unpin(index, pins_before);
+        }
+        if (!missed)
+            return RF_OK;
+        RF_TRY(wait_for_misses(index, err));
+    }
+}
+
+rf_status rf_index_run(rf_index *index, rf_step_fn *run, void *user, size_t steps, rf_error *err)
+{
+    size_t pins_before = index->pins.count;
+    rf_status status = RF_OK;
+    for (size_t first = 0; first < steps && status == RF_OK; first += WAVE) {
+        status = run_wave(index, run, user, first, rf_min(WAVE, steps - first), err);
+        rf_index_unpin(index, pins_before);
+    }
+    return status;
+}

@@ -1,0 +1,68 @@
+/* How a parser reads an index. It asks for bytes and gets them, pinned, or RF_AGAIN with the miss
+ * noted. It commits nothing until it succeeds, so its caller can fetch all misses together and run
+ * it again. Whatever it has touched stays pinned meanwhile, so each run gets further, however
+ * small the cache. One thread uses an rf_index at a time. */
+#ifndef RF_IO_INDEX_H
+#define RF_IO_INDEX_H
+
+#include "base/cursor.h"
+#include "base/vec.h"
+#include "io/cache.h"
+#include "io/io.h"
+
+typedef struct rf_pin {
+    rf_entry *entry;
+    const rf_source *missing_from; /* NULL once the entry is filled */
+} rf_pin;
+
+typedef struct rf_index {
+    rf_io *io;
+    rf_cache *cache;
+    uint64_t allowance; /* most bytes to hold */
+    uint64_t held;
+    /* Nonzero after an RF_AGAIN that no fetch can cure: an allowance that would get further. */
+    uint64_t wanted;
+    RF_VEC(rf_pin) pins;
+    uint32_t *slots; /* a hash table of positions in pins, counted from 1 */
+    size_t slot_count;
+} rf_index;
+
+void rf_index_init(rf_index *index, rf_io *io, rf_cache *cache, uint64_t allowance);
+void rf_index_destroy(rf_index *index);
+
+rf_status rf_index_get(rf_index *index, const rf_source *source, uint64_t offset, uint64_t size,
+                       rf_cursor *out, rf_error *err);
+
+typedef struct rf_checksum {
+    bool (*passes)(const uint8_t *data, size_t size, size_t at);
+    size_t at; /* where among the bytes it is stored */
+} rf_checksum;
+
+/* The same for bytes with a checksum, which is worked out once while they stay cached. */
+rf_status rf_index_get_verified(rf_index *index, const rf_source *source, uint64_t offset,
+                                uint64_t size, rf_checksum checksum, rf_cursor *out, rf_error *err);
+
+/* Objects that a parser works out from the bytes. RF_END if there is none under the key. */
+rf_status rf_index_find(rf_index *index, rf_key key, rf_cursor *out, rf_error *err);
+/* Caches a copy, under a key that was not found, and returns it pinned. */
+rf_status rf_index_store(rf_index *index, rf_key key, const void *data, size_t size, rf_cursor *out,
+                         rf_error *err);
+
+/* Counts the parser's own memory against the allowance; RF_AGAIN if it does not fit. */
+rf_status rf_index_charge(rf_index *index, uint64_t bytes);
+void rf_index_refund(rf_index *index, uint64_t bytes);
+
+/* Lets go of all but the first `keep` pins. Note pins.count before a step to undo just its own. */
+void rf_index_unpin(rf_index *index, size_t keep);
+
+/* Fetches the misses. After `fetched` reports success, call rf_index_fetched and run again. */
+void rf_index_submit(rf_index *index, rf_fetched_fn *fetched, void *user);
+void rf_index_fetched(rf_index *index);
+
+typedef rf_status rf_step_fn(void *user, size_t step, rf_error *err);
+
+/* Runs independent steps to their ends, waiting for their misses together. For opening a dataset;
+ * workers never wait. */
+rf_status rf_index_run(rf_index *index, rf_step_fn *run, void *user, size_t steps, rf_error *err);
+
+#endif

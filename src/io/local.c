@@ -1,0 +1,107 @@
+/* Local files. A plain read is fastest for what the page cache holds, and leaves the bytes in the
+ * reading core's cache. RWF_NOWAIT tells that apart from cold data, which goes to io_uring so that
+ * the disk sees a deep queue while the workers go on. Files are never mapped: a mapped file that
+ * shrinks raises a signal. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/uio.h>
+
+#include "base/alloc.h"
+#include "base/checked.h"
+#include "io/ring.h"
+
+typedef struct local_io {
+    rf_io io;
+    rf_open_files files;
+    bool use_ring;
+    pthread_mutex_t ring_lock;
+    bool ring_tried;
+    rf_ring *ring; /* made for the first cold read */
+} local_io;
+
+static rf_status read_if_cached(rf_open_file *file, const rf_read *read, rf_error *err)
+{
+    if (!file->always_waits) {
+        struct iovec vector = {read->dest, read->size};
+        ssize_t got = preadv2(file->fd, &vector, 1, (off_t)read->offset, RWF_NOWAIT);
+        if (got >= 0 || errno == EAGAIN)
+            return (uint64_t)got == read->size ? RF_OK : RF_AGAIN;
+        file->always_waits = true;
+    }
+    return rf_open_file_read(file, read, 0, err);
+}
+
+static rf_status local_try_read(rf_io *io, const rf_read *read, rf_error *err)
+{
+    local_io *local = (local_io *)io;
+    rf_open_file *file;
+    RF_TRY(rf_open_files_get(&local->files, read->source, &file, err));
+    rf_status status = read_if_cached(file, read, err);
+    rf_open_files_put(&local->files, file);
+    return status;
+}
+
+/* Without a ring, the disk gets its queue from advice: ask for all, then wait for each. */
+static void submit_plain(local_io *local, rf_request *requests, size_t count)
+{
+    rf_open_file *file;
+    for (size_t i = 0; i < count; i++) {
+        const rf_read *read = &requests[i].read;
+        if (rf_open_files_get(&local->files, read->source, &file, NULL) != RF_OK)
+            break;
+        posix_fadvise(file->fd, (off_t)read->offset, (off_t)read->size, POSIX_FADV_WILLNEED);
+        rf_open_files_put(&local->files, file);
+    }
+    for (size_t i = 0; i < count; i++) {
+        rf_error err;
+        rf_status status = rf_open_files_get(&local->files, requests[i].read.source, &file, &err);
+        if (status == RF_OK) {
+            status = rf_open_file_read(file, &requests[i].read, 0, &err);
+            rf_open_files_put(&local->files, file);
+        }
+        rf_request_end(&requests[i], status == RF_OK ? NULL : &err);
+    }
+}
+
+static void local_submit(rf_io *io, rf_request *requests, size_t count)
+{
+    local_io *local = (local_io *)io;
+    pthread_mutex_lock(&local->ring_lock);
+    if (local->use_ring && !local->ring_tried)
+        local->ring = rf_ring_create(&local->files);
+    local->ring_tried = true;
+    pthread_mutex_unlock(&local->ring_lock);
+    if (local->ring)
+        rf_ring_submit(local->ring, requests, count);
+    else
+        submit_plain(local, requests, count);
+}
+
+static void local_close_idle(rf_io *io)
+{
+    rf_open_files_close_idle(&((local_io *)io)->files);
+}
+
+static void local_destroy(rf_io *io)
+{
+    local_io *local = (local_io *)io;
+    rf_ring_destroy(local->ring);
+    rf_open_files_destroy(&local->files);
+    pthread_mutex_destroy(&local->ring_lock);
+    rf_free(local);
+}
+
+rf_status rf_local_io_create(bool use_ring, rf_io **out, rf_error *err)
+{
+    static const rf_io_ops ops = {local_try_read, local_submit, local_close_idle, local_destroy};
+    local_io *local = rf_calloc(1, sizeof *local);
+    if (!local)
+        return rf_no_memory(err);
+    local->io = (rf_io){
+        .ops = &ops, .page_bytes = RF_KIB(4), .merge_gap = RF_KIB(4), .depth = RF_RING_DEPTH / 2};
+    local->use_ring = use_ring;
+    rf_open_files_init(&local->files);
+    pthread_mutex_init(&local->ring_lock, NULL);
+    *out = &local->io;
+    return RF_OK;
+}
