@@ -1,0 +1,89 @@
+/* The engine: requests for rows go in, filled arrays come out. It knows nothing of episodes. */
+#ifndef RF_EXEC_EXEC_H
+#define RF_EXEC_EXEC_H
+
+#include <reelfeed/batch.h>
+
+#include "column/column.h"
+
+/* Owns threads, I/O, caches and a budget. */
+typedef struct rf_context rf_context;
+/* A window of batches that are planned together, so a row that they share is decoded once. */
+typedef struct rf_job rf_job;
+
+/* One array of each batch. */
+typedef struct rf_output {
+    const char *name;
+    const rf_column *column; /* NULL: `choose` writes the values itself */
+    uint64_t rows;           /* of the column, in one sample */
+    bool planar;             /* rows of (H, W, C) become (C, H, W) */
+    rf_dtype dtype;
+    uint32_t ndim;
+    uint64_t shape[RF_MAX_DIMS - 1]; /* of one sample */
+} rf_output;
+
+/* Says what a sample is: writes its row numbers, as uint64_t, to slots[k] for each output k with a
+ * column, and its values for each without. Runs on any thread, and perhaps more than once. */
+typedef void rf_choose_fn(const void *user, uint64_t sample, void *const *slots);
+
+/* What this points to must outlive the job. */
+typedef struct rf_job_spec {
+    const rf_output *outputs;
+    size_t output_count;
+    rf_choose_fn *choose;
+    const void *user;
+    uint64_t samples;
+    uint64_t batch_size; /* the last batch may be short; 0: one sample, with no batch axis */
+    bool outside_budget; /* the arrays are the caller's from the start */
+} rf_job_spec;
+
+/* Where a job failed. */
+typedef struct rf_blame {
+    const rf_output *output; /* NULL if no column is at fault */
+    uint64_t row;
+} rf_blame;
+
+typedef struct rf_context_opts {
+    uint32_t threads; /* 0: whoever waits for a job does the work */
+    uint64_t memory;
+    bool may_grow;     /* raise the budget if one job cannot run in it */
+    uint64_t max_idle; /* most bytes in caches and idle buffers; 0: whatever the budget leaves */
+} rf_context_opts;
+
+typedef struct rf_context_stats {
+    uint64_t requests, bytes_read, rows_decoded, rows_written, memory_budget, memory_peak;
+} rf_context_stats;
+
+/* The variable REELFEED_MEMORY, or else this rank's share of the machine. */
+rf_status rf_default_memory(uint64_t *bytes, rf_error *err);
+/* What a job holds from start to end, and the smallest budget that it runs in. */
+uint64_t rf_job_bytes(const rf_job_spec *spec);
+uint64_t rf_job_min_memory(const rf_job_spec *spec, uint32_t threads);
+
+rf_status rf_context_create(const rf_context_opts *opts, rf_context **out, rf_error *err);
+/* Only once its jobs are released. */
+void rf_context_destroy(rf_context *context);
+rf_context_stats rf_context_get_stats(rf_context *context);
+/* An index reader on the context's I/O and cache, for opening a dataset. */
+void rf_context_index(rf_context *context, rf_index *index);
+/* Shrinks caches and idle buffers to what the budget leaves. */
+void rf_context_settle(rf_context *context);
+
+/* Jobs get memory in the order in which they are submitted. */
+rf_status rf_job_submit(rf_context *context, const rf_job_spec *spec, rf_job **out, rf_error *err);
+/* RF_OK, RF_TIMEOUT or the job's error. `blame` is set with an error. */
+rf_status rf_job_wait(rf_job *job, uint64_t deadline_ns, rf_blame *blame, rf_error *err);
+/* Hands over a batch of the oldest job, once that has succeeded. */
+rf_batch *rf_job_take(rf_job *job, size_t batch);
+/* Stops the job if need be, and waits until nothing is writing to its memory. */
+void rf_job_release(rf_job *job);
+
+/* Reads outside a loader share one context in each process. It has no threads, is made when first
+ * needed, again after a fork, and ends when its last user leaves. */
+void rf_shared_context_join(void);
+void rf_shared_context_leave(void);
+rf_status rf_shared_context(rf_context **out, rf_error *err);
+/* Runs a job of one batch there, on the calling thread. */
+rf_status rf_run_now(const rf_job_spec *spec, rf_batch **out, rf_blame *blame, rf_error *err);
+
+#endif

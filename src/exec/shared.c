@@ -1,0 +1,85 @@
+/* The context for reads outside a loader. One for the process, not one a dataset, so that the cap
+ * on open files and the budget hold however many datasets are open. */
+#include "exec/engine.h"
+
+#define MAX_IDLE RF_MIB(64)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static size_t users;
+static rf_context *shared;
+
+static void before_fork(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void in_parent(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* The parent's context is abandoned: its threads are gone, perhaps with its locks. */
+static void in_child(void)
+{
+    shared = NULL;
+    pthread_mutex_unlock(&lock);
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(before_fork, in_parent, in_child);
+}
+
+void rf_shared_context_join(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    pthread_mutex_lock(&lock);
+    users++;
+    pthread_mutex_unlock(&lock);
+}
+
+void rf_shared_context_leave(void)
+{
+    pthread_mutex_lock(&lock);
+    if (--users == 0) {
+        rf_context_destroy(shared);
+        shared = NULL;
+    } else if (shared) {
+        rf_io_close_idle(shared->io); /* an open descriptor keeps a deleted file's space */
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+rf_status rf_shared_context(rf_context **out, rf_error *err)
+{
+    rf_status status = RF_OK;
+    pthread_mutex_lock(&lock);
+    if (!shared) {
+        rf_context_opts opts = {.may_grow = true, .max_idle = MAX_IDLE};
+        status = rf_default_memory(&opts.memory, err);
+        if (status == RF_OK)
+            status = rf_context_create(&opts, &shared, err);
+    }
+    *out = shared;
+    pthread_mutex_unlock(&lock);
+    if (status == RF_OK)
+        rf_context_settle(*out);
+    return status;
+}
+
+rf_status rf_run_now(const rf_job_spec *spec, rf_batch **out, rf_blame *blame, rf_error *err)
+{
+    rf_context *context;
+    rf_job *job;
+    rf_job_spec own = *spec;
+    own.outside_budget = true;
+    *blame = (rf_blame){0};
+    RF_TRY(rf_shared_context(&context, err));
+    RF_TRY(rf_job_submit(context, &own, &job, err));
+    rf_status status = rf_job_wait(job, RF_NO_DEADLINE, blame, err);
+    if (status == RF_OK)
+        *out = rf_job_take(job, 0);
+    rf_job_release(job);
+    return status;
+}

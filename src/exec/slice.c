@@ -1,0 +1,182 @@
+/* The planner. A slice has a column locate some of a job's rows, merges near ranges and cuts the
+ * units into tasks. How much index that takes is not known beforehand, so a slice works inside an
+ * allowance, and if that runs out it gives way to two slices of half the rows. */
+#include "exec/engine.h"
+
+/* A task that is being filled. */
+typedef struct draft {
+    rf_task task;
+    uint64_t gap_bytes, output_bytes;
+    rf_read last; /* a copy, so that a unit can be tried and taken back */
+} draft;
+
+static void add_range(draft *d, rf_range *range, rf_read *reads, uint64_t merge_gap)
+{
+    uint64_t end = d->last.offset + d->last.size, gap = rf_sub(range->offset, end);
+    if (d->last.source == range->source && range->offset >= d->last.offset && gap <= merge_gap &&
+        d->gap_bytes + gap <= RF_TASK_GAP_BYTES) {
+        uint64_t growth = rf_sub(range->offset + range->size, end);
+        d->gap_bytes += gap;
+        d->last.size += growth;
+        d->task.input_bytes = rf_add(d->task.input_bytes, growth);
+    } else {
+        d->last = (rf_read){range->source, range->offset, range->size, NULL};
+        d->task.end_read++;
+        d->task.input_bytes = rf_add(d->task.input_bytes, range->size);
+    }
+    range->read = d->task.end_read - 1;
+    reads[range->read] = d->last;
+}
+
+static void add_unit(draft *d, rf_slice *slice)
+{
+    const rf_unit *unit = &slice->plan.units.items[d->task.end_unit++];
+    for (size_t r = 0; r < unit->range_count; r++) {
+        rf_range *range = &slice->plan.ranges.items[unit->first_range + r];
+        if (range->size)
+            add_range(d, range, slice->reads, slice->index.io->merge_gap);
+    }
+    d->task.scratch_bytes = rf_max(d->task.scratch_bytes, rf_round_up(unit->scratch_bytes, 64));
+    d->output_bytes += unit->rows.count * slice->sink.row_bytes;
+    if (!unit->value_bytes)
+        return;
+    /* One copy until the job finishes, and one in the array for each use. */
+    size_t uses = 0;
+    for (size_t i = 0; i < unit->rows.count; i++)
+        uses = rf_max(uses, rf_sink_uses(&slice->sink, &unit->rows.ids[i]));
+    d->task.value_bytes = rf_add(d->task.value_bytes, unit->value_bytes);
+    d->task.kept_bytes = rf_add(d->task.kept_bytes, rf_mul(unit->value_bytes, uses + 1));
+}
+
+static bool is_too_large(const draft *d)
+{
+    return rf_add(d->task.scratch_bytes, d->task.input_bytes) > RF_TASK_BYTES ||
+           d->output_bytes > RF_TASK_BYTES;
+}
+
+static rf_task draft_task(rf_slice *slice, size_t unit, size_t read)
+{
+    draft d = {
+        .task = {.slice = slice, .unit = unit, .end_unit = unit, .read = read, .end_read = read}};
+    add_unit(&d, slice);
+    while (d.task.end_unit < slice->plan.units.count) {
+        rf_task before = d.task;
+        rf_read last = d.last;
+        add_unit(&d, slice);
+        if (is_too_large(&d)) {
+            if (last.source)
+                slice->reads[before.end_read - 1] = last;
+            return before;
+        }
+    }
+    return d.task;
+}
+
+static rf_status make_tasks(rf_slice *slice, rf_list *next, rf_error *err)
+{
+    slice->reads = rf_malloc(slice->plan.ranges.count * sizeof *slice->reads);
+    if (!slice->reads)
+        return rf_no_memory(err);
+    for (size_t unit = 0, read = 0; unit < slice->plan.units.count;) {
+        rf_task *task = RF_VEC_PUSH(slice->tasks);
+        if (!task)
+            return rf_no_memory(err);
+        *task = draft_task(slice, unit, read);
+        unit = task->end_unit;
+        read = task->end_read;
+    }
+    for (size_t t = 0; t < slice->tasks.count; t++) {
+        rf_task *task = &slice->tasks.items[t];
+        if (slice->work.job->spec.outside_budget)
+            task->kept_bytes = 0;
+        task->work = (rf_work){
+            .ops = &rf_task_ops,
+            .job = slice->work.job,
+            .charge = rf_add(rf_task_buffer_bytes(task), task->kept_bytes),
+            .blame = {slice->work.blame.output, slice->plan.units.items[task->unit].rows.ids[0]}};
+        rf_list_append(next, &task->work.link);
+    }
+    slice->users += slice->tasks.count;
+    slice->plan_bytes = rf_min(slice->index.held + RF_VEC_BYTES(slice->tasks), slice->work.charge);
+    return RF_OK;
+}
+
+static rf_status give_way(const rf_slice *slice, rf_list *next, rf_error *err)
+{
+    rf_job *job = slice->work.job;
+    const rf_output *output = slice->work.blame.output;
+    rf_rows rows = slice->rows;
+    uint64_t bytes = slice->work.charge, wanted = slice->index.wanted;
+    /* If one thing alone takes most of the allowance, fewer rows would need it just the same. */
+    if (rows.count == 1 || wanted - slice->index.held > bytes / 2)
+        return rf_slice_add(job, output, rows, rf_add(wanted, wanted / 2), next, err);
+    size_t half = rows.count / 2;
+    RF_TRY(rf_slice_add(job, output, rf_rows_slice(rows, 0, half), bytes, next, err));
+    return rf_slice_add(job, output, rf_rows_slice(rows, half, rows.count), bytes, next, err);
+}
+
+static rf_status run_slice(rf_work *work, rf_runner *runner, rf_list *next, rf_error *err)
+{
+    rf_slice *slice = (rf_slice *)work;
+    const rf_column *column = work->blame.output->column;
+    rf_context_settle(runner->context);
+    rf_index_fetched(&slice->index);
+    slice->plan.codecs = &runner->codecs;
+    slice->plan.blame = slice->rows.ids;
+    rf_status status = column->ops->locate(column, slice->rows, &slice->plan, err);
+    work->blame.row = *slice->plan.blame;
+    if (status == RF_AGAIN && !slice->index.wanted) {
+        rf_plan_clear(&slice->plan);
+        rf_work_park(work, 1);
+        rf_index_submit(&slice->index, rf_work_fetched, work);
+        return RF_AGAIN;
+    }
+    if (status == RF_AGAIN)
+        status = give_way(slice, next, err);
+    rf_index_unpin(&slice->index, 0);
+    return status != RF_OK || slice->index.wanted ? status : make_tasks(slice, next, err);
+}
+
+uint64_t rf_slice_leave(rf_slice *slice)
+{
+    if (--slice->users)
+        return 0;
+    uint64_t bytes = slice->plan_bytes;
+    rf_plan_clear(&slice->plan);
+    rf_index_destroy(&slice->index);
+    rf_free(slice->reads);
+    rf_free(slice->tasks.items);
+    rf_free(slice);
+    return bytes;
+}
+
+static uint64_t end_slice(rf_work *work)
+{
+    rf_slice *slice = (rf_slice *)work;
+    uint64_t unused = work->admitted ? work->charge - slice->plan_bytes : 0;
+    return unused + rf_slice_leave(slice);
+}
+
+rf_status rf_slice_add(rf_job *job, const rf_output *output, rf_rows rows, uint64_t bytes,
+                       rf_list *next, rf_error *err)
+{
+    static const rf_work_ops ops = {RF_QUEUE_PLAN, run_slice, end_slice};
+    rf_slice *slice = rf_calloc(1, sizeof *slice);
+    if (!slice)
+        return rf_no_memory(err);
+    const rf_column *column = output->column;
+    slice->work =
+        (rf_work){.ops = &ops, .job = job, .charge = bytes, .blame = {output, rows.ids[0]}};
+    slice->sink = job->wants[output - job->spec.outputs].sink;
+    slice->rows = rows;
+    slice->users = 1;
+    rf_index_init(&slice->index, job->context->io, &job->context->cache, bytes);
+    /* A shuffle would otherwise inflate thousands of small rows to deliver one. Frames are too
+     * large to be kept without being asked. */
+    bool is_small = rf_mul(column->rows, column->row_bytes) <= job->keep_bytes;
+    slice->plan = (rf_plan){.index = &slice->index,
+                            .sink = &slice->sink,
+                            .keep_decoded = is_small && !rf_column_is_image(column)};
+    rf_list_append(next, &slice->work.link);
+    return RF_OK;
+}

@@ -1,0 +1,103 @@
+/* Reads and decodes a run of units. Its buffer is the scratch and then the input. While the bytes
+ * are at hand, each unit is read to the start of the input and decoded at once, so the data never
+ * leaves the core's cache. At the first that are not, it asks for all the rest and steps aside. */
+#include "exec/engine.h"
+
+uint64_t rf_task_buffer_bytes(const rf_task *task)
+{
+    return rf_size_class(rf_add(task->scratch_bytes, task->input_bytes));
+}
+
+static rf_status get_memory(rf_task *task, rf_context *context, rf_error *err)
+{
+    task->sink = task->slice->sink;
+    if (task->value_bytes) {
+        task->values = rf_malloc(rf_add(sizeof *task->values, task->value_bytes));
+        if (!task->values)
+            return rf_no_memory(err);
+        task->sink.values = task->values->data;
+    }
+    return rf_context_buffer(context, rf_task_buffer_bytes(task), &task->buffer, err);
+}
+
+static rf_status step_aside(rf_task *task, rf_io *io, uint8_t *free_input)
+{
+    rf_read *reads = &task->slice->reads[task->read];
+    size_t count = task->end_read - task->read;
+    for (size_t i = 0; i < count; free_input += reads[i++].size)
+        reads[i].dest = free_input;
+    task->read = task->end_read;
+    rf_work_park(&task->work, count);
+    rf_io_submit(io, reads, count, rf_work_fetched, &task->work);
+    return RF_AGAIN;
+}
+
+/* Points the unit's ranges at their bytes, reading what has not been read. */
+static rf_status read_unit(rf_task *task, rf_range *ranges, size_t count, rf_io *io,
+                           uint8_t **free_input, rf_error *err)
+{
+    bool holds_input = false;
+    for (rf_range *range = ranges; range != ranges + count; range++) {
+        if (!range->size)
+            continue;
+        rf_read *read = &task->slice->reads[range->read];
+        if (range->read == task->read) {
+            if (!holds_input)
+                *free_input = (uint8_t *)rf_buffer_data(task->buffer) + task->scratch_bytes;
+            read->dest = *free_input;
+            rf_status status = rf_io_try(io, read, err);
+            if (status != RF_OK)
+                return status == RF_AGAIN ? step_aside(task, io, *free_input) : status;
+            *free_input += read->size;
+            task->read++;
+        }
+        range->data = read->dest + (range->offset - read->offset);
+        holds_input = true;
+    }
+    return RF_OK;
+}
+
+static rf_status run_task(rf_work *work, rf_runner *runner, rf_list *next, rf_error *err)
+{
+    rf_task *task = (rf_task *)work;
+    rf_context *context = runner->context;
+    rf_plan *plan = &task->slice->plan;
+    if (!task->buffer)
+        RF_TRY(get_memory(task, context, err));
+    rf_decode decode = {.scratch = rf_buffer_data(task->buffer),
+                        .codecs = &runner->codecs,
+                        .cache = &context->cache,
+                        .sink = &task->sink};
+    uint8_t *free_input = decode.scratch + task->scratch_bytes;
+    for (; task->unit < task->end_unit; task->unit++) {
+        const rf_unit *unit = decode.unit = &plan->units.items[task->unit];
+        rf_range *ranges = unit->range_count ? &plan->ranges.items[unit->first_range] : NULL;
+        work->blame.row = unit->rows.ids[0];
+        if (ranges)
+            RF_TRY(read_unit(task, ranges, unit->range_count, context->io, &free_input, err));
+        decode.ranges = ranges;
+        RF_TRY(unit->column->ops->decode(&decode, err));
+        task->rows_decoded += unit->rows.count;
+    }
+    return RF_OK;
+}
+
+static uint64_t end_task(rf_work *work)
+{
+    rf_task *task = (rf_task *)work;
+    rf_job *job = work->job;
+    rf_buffer_release(task->buffer);
+    rf_count(&job->context->rows_decoded, task->rows_decoded);
+    if (task->values) {
+        task->values->next = job->value_blocks;
+        job->value_blocks = task->values;
+    }
+    uint64_t unused = 0;
+    if (work->admitted) {
+        job->charge += task->kept_bytes;
+        unused = work->charge - task->kept_bytes;
+    }
+    return unused + rf_slice_leave(task->slice);
+}
+
+const rf_work_ops rf_task_ops = {RF_QUEUE_FILL, run_task, end_task};

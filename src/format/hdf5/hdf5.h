@@ -1,0 +1,69 @@
+/* An HDF5 file as a tree of groups and arrays, read without libhdf5. */
+#ifndef RF_FORMAT_HDF5_H
+#define RF_FORMAT_HDF5_H
+
+#include "column/column.h"
+
+/* What is needed to follow an address. */
+typedef struct rf_h5 {
+    rf_source *source;
+    uint64_t id;   /* owns the cache's objects for this file */
+    uint64_t base; /* addresses count from here, the end of the user block */
+    uint8_t address_bytes, length_bytes;
+} rf_h5;
+
+typedef enum rf_h5_kind {
+    RF_H5_OTHER, /* a named type, a broken link, or a link that is not followed */
+    RF_H5_GROUP,
+    RF_H5_ARRAY,
+} rf_h5_kind;
+
+typedef enum rf_h5_extent {
+    RF_H5_SIMPLE,
+    RF_H5_SCALAR, /* as a column, one row */
+    RF_H5_NULL,   /* as a column, no rows */
+} rf_h5_extent;
+
+typedef struct rf_h5_array {
+    rf_h5_extent extent;
+    uint64_t rows;
+    rf_column *column; /* NULL if it uses a feature that is not supported */
+} rf_h5_array;
+
+typedef struct rf_h5_node {
+    char *path;       /* from the root, with no leading slash */
+    const char *name; /* the end of path */
+    rf_h5_kind kind;
+    uint64_t address;
+    size_t parent, first_child, child_count; /* children are in natural order */
+    rf_h5_array array;
+    char *problem; /* why an array has no column, or a link no target */
+    char *target;  /* of a soft link that is still to be followed */
+} rf_h5_node;
+
+typedef struct rf_h5_file {
+    rf_h5 h5;
+    RF_VEC(rf_h5_node) nodes; /* the root is first */
+} rf_h5_file;
+
+/* Reads every group and every array's header, but no data and no chunk index. RF_ERR_FORMAT if it
+ * is not an HDF5 file. */
+rf_status rf_h5_open(rf_index *index, rf_source *source, rf_h5_file **out, rf_error *err);
+void rf_h5_close(rf_h5_file *file);
+
+/* Follows a path from a group, or from the root if it begins with a slash. NULL if it is absent. */
+const rf_h5_node *rf_h5_find(const rf_h5_file *file, const rf_h5_node *from, const char *path);
+
+typedef struct rf_h5_attribute {
+    char *name;
+    rf_h5_array array;
+} rf_h5_attribute;
+
+typedef RF_VEC(rf_h5_attribute) rf_h5_attributes;
+
+/* Those of a supported type, each as a column, in natural order. */
+rf_status rf_h5_list_attributes(rf_index *index, const rf_h5_file *file, const rf_h5_node *node,
+                                rf_h5_attributes *out, rf_error *err);
+void rf_h5_attributes_free(rf_h5_attributes *attributes);
+
+#endif
