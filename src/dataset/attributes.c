@@ -1,0 +1,40 @@
+#include "dataset/dataset.h"
+
+static rf_status read_values(const rf_dataset *dataset, const rf_h5_attributes *attributes,
+                             rf_batch **out, rf_error *err)
+{
+    rf_output *outputs = rf_calloc(attributes->count, sizeof *outputs);
+    if (!outputs)
+        return rf_no_memory(err);
+    for (size_t i = 0; i < attributes->count; i++) {
+        const rf_h5_array *array = &attributes->items[i].array;
+        outputs[i] = rf_output_of(attributes->items[i].name, array->column, array->rows,
+                                  array->extent != RF_H5_SCALAR, false);
+    }
+    rf_status status = rf_dataset_read(dataset, outputs, attributes->count, 0, out, err);
+    rf_free(outputs);
+    return status;
+}
+
+rf_status rf_dataset_attributes(rf_dataset *dataset, const char *object, rf_batch **out,
+                                rf_error *err)
+{
+    const rf_h5_node *node = rf_h5_find(dataset->h5, dataset->h5->nodes.items, object);
+    if (!node || node->address == UINT64_MAX)
+        return rf_fail(err, RF_ERR_KEY, "%s: no object '%s'", dataset->info.path, object);
+    rf_context *context;
+    RF_TRY(rf_shared_context(&context, err));
+    rf_index index;
+    rf_h5_attributes attributes;
+    rf_context_index(context, &index);
+    rf_status status = rf_h5_list_attributes(&index, dataset->h5, node, &attributes, err);
+    rf_index_destroy(&index);
+    if (status == RF_OK) {
+        status = read_values(dataset, &attributes, out, err);
+    } else {
+        rf_error_prefix(err, "the attributes of '%s'", object);
+        rf_dataset_blame(dataset, NULL, err);
+    }
+    rf_h5_attributes_free(&attributes);
+    return status;
+}

@@ -1,0 +1,201 @@
+#include "dataset/dataset.h"
+
+#include <inttypes.h>
+
+rf_dataset *rf_dataset_create(char *path)
+{
+    rf_dataset *dataset = rf_calloc(1, sizeof *dataset);
+    if (!dataset) {
+        rf_free(path);
+        return NULL;
+    }
+    dataset->refs = 1;
+    dataset->info.path = path;
+    rf_shared_context_join();
+    return dataset;
+}
+
+rf_dataset *rf_dataset_retain(rf_dataset *dataset)
+{
+    rf_ref(&dataset->refs);
+    return dataset;
+}
+
+static void free_column(rf_named_column *named)
+{
+    rf_free(named->info.name);
+    rf_free(named->info.storage);
+    rf_column_release(named->column);
+}
+
+void rf_dataset_release(rf_dataset *dataset)
+{
+    if (!dataset || !rf_unref(&dataset->refs))
+        return;
+    for (size_t i = 0; i < dataset->columns.count; i++)
+        free_column(&dataset->columns.items[i]);
+    for (size_t i = 0; i < dataset->skipped.count; i++) {
+        rf_free(dataset->skipped.items[i].info.name);
+        rf_free(dataset->skipped.items[i].info.reason);
+    }
+    rf_free(dataset->columns.items);
+    rf_free(dataset->skipped.items);
+    rf_free(dataset->starts);
+    rf_free(dataset->info.path);
+    rf_h5_close(dataset->h5);
+    rf_free(dataset);
+    rf_shared_context_leave();
+}
+
+rf_status rf_dataset_set_episodes(rf_dataset *dataset, uint64_t count, rf_error *err)
+{
+    if (count > RF_MAX_EPISODES)
+        return rf_fail(err, RF_ERR_UNSUPPORTED,
+                       "%" PRIu64 " episodes are over the limit of %" PRIu64, count,
+                       RF_MAX_EPISODES);
+    dataset->starts = rf_calloc(count, 2 * sizeof(uint64_t));
+    if (!dataset->starts)
+        return rf_no_memory(err);
+    dataset->info.lengths = dataset->lengths = dataset->starts + count;
+    dataset->info.episodes = count;
+    return RF_OK;
+}
+
+const char *rf_kind_name(rf_kind kind)
+{
+    static const char *const names[] = {"unknown", "numeric", "image", "string", "bytes"};
+    return names[(size_t)kind < RF_COUNT_OF(names) ? kind : 0];
+}
+
+static rf_kind kind_of(const rf_column *column)
+{
+    if (rf_dtype_is_variable(column->dtype))
+        return column->dtype == RF_STRING ? RF_KIND_STRING : RF_KIND_BYTES;
+    return rf_column_is_image(column) ? RF_KIND_IMAGE : RF_KIND_NUMERIC;
+}
+
+rf_status rf_dataset_add_column(rf_dataset *dataset, const char *name, rf_column *column,
+                                rf_error *err)
+{
+    rf_named_column *named = RF_VEC_PUSH(dataset->columns);
+    if (!named)
+        return rf_no_memory(err);
+    rf_text storage = {0};
+    column->ops->describe(column, &storage);
+    *named = (rf_named_column){{rf_strdup(name), kind_of(column), column->dtype, column->ndim,
+                                column->shape, rf_strdup(storage.chars)},
+                               rf_column_retain(column)};
+    return named->info.name && named->info.storage ? RF_OK : rf_no_memory(err);
+}
+
+rf_status rf_dataset_skip(rf_dataset *dataset, const char *name, rf_skip_kind kind,
+                          const char *reason, rf_error *err)
+{
+    rf_skipped *skipped = RF_VEC_PUSH(dataset->skipped);
+    if (!skipped)
+        return rf_no_memory(err);
+    *skipped = (rf_skipped){{rf_strdup(name), rf_strdup(reason)},
+                            kind == RF_SKIP_UNSUPPORTED ? RF_ERR_UNSUPPORTED : RF_ERR_KEY};
+    if (kind != RF_SKIP_EXPECTED)
+        rf_error_append(&dataset->warning, "%s'%s' (%s)",
+                        *dataset->warning.message ? ", " : "left out ", name, reason);
+    return skipped->info.name && skipped->info.reason ? RF_OK : rf_no_memory(err);
+}
+
+rf_status rf_dataset_find(const rf_dataset *dataset, const char *name, const rf_named_column **out,
+                          rf_error *err)
+{
+    for (size_t i = 0; i < dataset->columns.count; i++) {
+        *out = &dataset->columns.items[i];
+        if (strcmp((*out)->info.name, name) == 0)
+            return RF_OK;
+    }
+    for (size_t i = 0; i < dataset->skipped.count; i++) {
+        const rf_skipped *skipped = &dataset->skipped.items[i];
+        if (strcmp(skipped->info.name, name) != 0)
+            continue;
+        rf_error_set(err, skipped->status, "%s: cannot read '%s': %s", dataset->info.path, name,
+                     skipped->info.reason);
+        return skipped->status == RF_ERR_UNSUPPORTED ? RF_ERR_UNSUPPORTED : RF_ERR_KEY;
+    }
+    rf_error_set(err, RF_ERR_KEY, "%s: no column '%s'; the columns are:", dataset->info.path, name);
+    for (size_t i = 0; i < dataset->columns.count; i++)
+        rf_error_append(err, "%s %s", i ? "," : "", dataset->columns.items[i].info.name);
+    return RF_ERR_KEY;
+}
+
+static rf_status keep_only(rf_dataset *dataset, const char *const *wanted, rf_error *err)
+{
+    size_t count = rf_count_names(wanted), kept = 0;
+    const rf_named_column *found;
+    for (size_t i = 0; i < count; i++)
+        RF_TRY(rf_dataset_find(dataset, wanted[i], &found, err));
+    for (size_t i = 0; i < dataset->columns.count; i++) {
+        rf_named_column *named = &dataset->columns.items[i];
+        if (rf_has_name(wanted, count, named->info.name))
+            dataset->columns.items[kept++] = *named;
+        else
+            free_column(named);
+    }
+    dataset->columns.count = kept;
+    dataset->warning.message[0] = '\0'; /* nothing that was asked for is missing */
+    return RF_OK;
+}
+
+rf_status rf_dataset_seal(rf_dataset *dataset, const char *const *wanted, rf_error *err)
+{
+    rf_dataset_info *info = &dataset->info;
+    if (wanted)
+        RF_TRY(keep_only(dataset, wanted, err));
+    for (uint64_t e = 0; e < info->episodes; e++)
+        info->rows = rf_add(info->rows, dataset->lengths[e]);
+    if (info->rows > RF_MAX_ROWS)
+        return rf_fail(err, RF_ERR_UNSUPPORTED, "more than 2^48 rows are not supported");
+    if (!dataset->columns.count)
+        return rf_fail(err, *dataset->warning.message ? RF_ERR_UNSUPPORTED : RF_ERR_FORMAT,
+                       "it has no columns that can be read%s%s",
+                       *dataset->warning.message ? "; " : "", dataset->warning.message);
+    info->columns = dataset->columns.count;
+    info->skipped = dataset->skipped.count;
+    if (*dataset->warning.message) {
+        rf_error_prefix(&dataset->warning, "%s", info->path);
+        info->warning = dataset->warning.message;
+    }
+    return RF_OK;
+}
+
+void rf_dataset_blame(const rf_dataset *dataset, const rf_blame *blame, rf_error *err)
+{
+    if (!err)
+        return;
+    const char *path = dataset->info.path;
+    size_t length = strlen(path);
+    if (strncmp(err->message, path, length) == 0 && strncmp(err->message + length, ": ", 2) == 0)
+        memmove(err->message, err->message + length + 2, strlen(err->message + length + 2) + 1);
+    if (blame && blame->output) {
+        uint64_t e = 0, row = blame->row;
+        while (e < dataset->info.episodes && row - dataset->starts[e] >= dataset->lengths[e])
+            e++;
+        if (e < dataset->info.episodes)
+            rf_error_prefix(err, "column '%s', episode %" PRIu64 ", row %" PRIu64,
+                            blame->output->name, e, row - dataset->starts[e]);
+        else
+            rf_error_prefix(err, "column '%s', row %" PRIu64, blame->output->name, row);
+    }
+    rf_error_prefix(err, "%s", path);
+}
+
+const rf_dataset_info *rf_dataset_describe(const rf_dataset *dataset)
+{
+    return &dataset->info;
+}
+
+const rf_column_info *rf_dataset_column(const rf_dataset *dataset, size_t index)
+{
+    return index < dataset->columns.count ? &dataset->columns.items[index].info : NULL;
+}
+
+const rf_skipped_info *rf_dataset_skipped(const rf_dataset *dataset, size_t index)
+{
+    return index < dataset->skipped.count ? &dataset->skipped.items[index].info : NULL;
+}

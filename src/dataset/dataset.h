@@ -1,0 +1,85 @@
+/* What a layout fills in, and what clips and loaders read. */
+#ifndef RF_DATASET_DATASET_H
+#define RF_DATASET_DATASET_H
+
+#include <reelfeed/dataset.h>
+
+#include "exec/exec.h"
+#include "format/hdf5/hdf5.h"
+
+typedef struct rf_named_column {
+    rf_column_info info;
+    rf_column *column;
+} rf_named_column;
+
+typedef struct rf_skipped {
+    rf_skipped_info info;
+    rf_status status; /* for whoever asks for it */
+} rf_skipped;
+
+/* Episode e is rows starts[e] up to starts[e] + lengths[e] of every column. */
+struct rf_dataset {
+    rf_refs refs;
+    rf_dataset_info info;
+    uint64_t *starts, *lengths;
+    RF_VEC(rf_named_column) columns;
+    RF_VEC(rf_skipped) skipped;
+    rf_error warning;
+    rf_h5_file *h5; /* for attributes */
+};
+
+/* Takes over the path. NULL if memory ran out. */
+rf_dataset *rf_dataset_create(char *path);
+/* Makes room for starts and lengths, which are zeroed. */
+rf_status rf_dataset_set_episodes(rf_dataset *dataset, uint64_t count, rf_error *err);
+rf_status rf_dataset_add_column(rf_dataset *dataset, const char *name, rf_column *column,
+                                rf_error *err);
+
+typedef enum rf_skip_kind {
+    RF_SKIP_EXPECTED,    /* the layout has such things */
+    RF_SKIP_MISFIT,      /* it does not line up with the episodes: warn */
+    RF_SKIP_UNSUPPORTED, /* warn */
+} rf_skip_kind;
+
+rf_status rf_dataset_skip(rf_dataset *dataset, const char *name, rf_skip_kind kind,
+                          const char *reason, rf_error *err);
+/* Ends the building: keeps only the `wanted` columns, if given, and fills in the info. */
+rf_status rf_dataset_seal(rf_dataset *dataset, const char *const *wanted, rf_error *err);
+
+/* Fails with why there is no such column, or with the names there are. */
+rf_status rf_dataset_find(const rf_dataset *dataset, const char *name, const rf_named_column **out,
+                          rf_error *err);
+/* Begins the message with the dataset's path and, with `blame`, the column, episode and row. */
+void rf_dataset_blame(const rf_dataset *dataset, const rf_blame *blame, rf_error *err);
+
+/* read.c */
+/* An output of `rows` rows of a column a sample, with or without an axis for them. With `planar`,
+ * images become (C, H, W). */
+rf_output rf_output_of(const char *name, const rf_column *column, uint64_t rows, bool has_axis,
+                       bool planar);
+/* Reads each output's rows from `first` on, as one batch with no batch axis. */
+rf_status rf_dataset_read(const rf_dataset *dataset, const rf_output *outputs, size_t count,
+                          uint64_t first, rf_batch **out, rf_error *err);
+/* All of a column, as stored. The caller releases the array. */
+rf_status rf_dataset_read_all(const rf_dataset *dataset, const char *name, const rf_column *column,
+                              const rf_array **out, rf_error *err);
+/* An element of an array of numbers, or NaN for text. Integers above 2^53 are rounded. */
+double rf_array_number(const rf_array *array, size_t index);
+
+static inline size_t rf_count_names(const char *const *names)
+{
+    size_t count = 0;
+    while (names && names[count])
+        count++;
+    return count;
+}
+
+static inline bool rf_has_name(const char *const *names, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(names[i], name) == 0)
+            return true;
+    return false;
+}
+
+#endif

@@ -1,0 +1,172 @@
+/* Checks a loader's options, and sizes its threads, its queue and its budget. */
+#include <inttypes.h>
+
+#include "base/machine.h"
+#include "base/opts.h"
+#include "loader/loader.h"
+
+#define MOST_THREADS 1024
+/* Small batches are planned several at a time, which spreads the fixed cost of a job and finds the
+ * rows that they share. */
+#define STRETCH_BYTES RF_MIB(4)
+#define MOST_STRETCH_BATCHES 16
+/* One is being taken, one is being filled and one is being planned. */
+#define LEAST_STRETCHES 3
+/* Small jobs have too few tasks to keep many workers busy, so more are queued, up to this. */
+#define QUEUE_BYTES RF_MIB(64)
+#define MOST_STRETCHES 1024
+
+static rf_status check_opts(const rf_loader_opts *opts, rf_error *err)
+{
+    if (opts->rank >= opts->world_size)
+        return rf_fail(err, RF_ERR_ARGUMENT, "rank %u is not below world_size %u", opts->rank,
+                       opts->world_size);
+    if (opts->threads < RF_THREADS_CALLER || opts->threads > MOST_THREADS)
+        return rf_fail(err, RF_ERR_ARGUMENT, "%d threads are not between 0 and %d", opts->threads,
+                       MOST_THREADS);
+    if ((unsigned)opts->shuffle > RF_SHUFFLE_NONE ||
+        opts->flags & ~(uint64_t)(RF_LOADER_DROP_LAST | RF_LOADER_UNEVEN | RF_LOADER_WITH_IDS))
+        return rf_fail(err, RF_ERR_ARGUMENT,
+                       "a shuffle or flag is unknown to reelfeed " RF_VERSION);
+    return RF_OK;
+}
+
+static rf_status set_outputs(rf_loader *loader, bool with_ids, rf_error *err)
+{
+    static const rf_output ids[] = {{"clip_id", .dtype = RF_INT64},
+                                    {"episode_id", .dtype = RF_INT64},
+                                    {"row_id", .dtype = RF_INT64},
+                                    {"is_repeat", .dtype = RF_BOOL}};
+    const rf_clips *clips = loader->clips;
+    loader->outputs = rf_calloc(clips->output_count + RF_COUNT_OF(ids), sizeof(rf_output));
+    if (!loader->outputs)
+        return rf_no_memory(err);
+    memcpy(loader->outputs, clips->outputs, clips->output_count * sizeof(rf_output));
+    loader->output_count = clips->output_count;
+    for (size_t i = 0; with_ids && i < RF_COUNT_OF(ids); i++) {
+        if (rf_clips_has_output(clips, ids[i].name))
+            return rf_fail(err, RF_ERR_ARGUMENT,
+                           "with_ids adds the key '%s': leave that column out of keys_to_load",
+                           ids[i].name);
+        loader->outputs[loader->output_count++] = ids[i];
+    }
+    return RF_OK;
+}
+
+rf_job_spec rf_loader_job_spec(const rf_loader *loader, uint64_t samples)
+{
+    return (rf_job_spec){.outputs = loader->outputs,
+                         .output_count = loader->output_count,
+                         .samples = samples,
+                         .batch_size =
+                             rf_min(loader->order.batch_size, rf_max(loader->samples, 1))};
+}
+
+static rf_job_spec spec_of_batches(const rf_loader *loader, uint64_t batches)
+{
+    return rf_loader_job_spec(loader, rf_min(batches * loader->order.batch_size, loader->samples));
+}
+
+static rf_status choose_memory(const rf_loader *loader, uint64_t given, uint64_t *out,
+                               rf_error *err)
+{
+    rf_job_spec one = spec_of_batches(loader, 1);
+    uint64_t least = rf_job_min_memory(&one, loader->threads);
+    *out = given;
+    if (!given) {
+        RF_TRY(rf_default_memory(out, err));
+        *out = rf_max(*out, rf_min(least, rf_usable_memory() / 2));
+    }
+    if (*out >= least)
+        return RF_OK;
+    return rf_fail(err, RF_ERR_BUDGET,
+                   "the memory budget of %" PRIu64
+                   " bytes is too small: a batch of %u needs at least "
+                   "%" PRIu64 " bytes (%.1f MiB)",
+                   *out, loader->order.batch_size, least, (double)least / (double)RF_MIB(1));
+}
+
+static void size_queue(rf_loader *loader, uint64_t memory, uint32_t prefetch)
+{
+    rf_job_spec spec = spec_of_batches(loader, 1);
+    uint64_t batch_bytes = rf_job_bytes(&spec), batches = rf_max(STRETCH_BYTES / batch_bytes, 1);
+    batches =
+        rf_min(batches, prefetch ? rf_max(prefetch / LEAST_STRETCHES, 1) : MOST_STRETCH_BATCHES);
+    for (batches = rf_min(batches, MOST_STRETCH_BATCHES); batches > 1; batches--) {
+        spec = spec_of_batches(loader, batches * LEAST_STRETCHES);
+        if (rf_job_min_memory(&spec, loader->threads) <= memory)
+            break;
+    }
+    loader->stretch_batches = batches;
+    uint64_t for_workers = rf_min(loader->threads + 1, QUEUE_BYTES / (batches * batch_bytes));
+    loader->capacity = prefetch ? rf_min(prefetch / batches, MOST_STRETCHES)
+                                : rf_max(for_workers, LEAST_STRETCHES);
+}
+
+static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, rf_error *err)
+{
+    loader->order = (rf_order){.clips = loader->clips->count,
+                               .seed = opts->seed,
+                               .rank = opts->rank,
+                               .world_size = opts->world_size,
+                               .batch_size = opts->batch_size,
+                               .shuffle = opts->shuffle != RF_SHUFFLE_NONE,
+                               .even = !(opts->flags & RF_LOADER_UNEVEN),
+                               .drop_last = opts->flags & RF_LOADER_DROP_LAST};
+    loader->samples = rf_order_samples(&loader->order);
+    loader->length = rf_ceil_div(loader->samples, opts->batch_size);
+    if (opts->threads == 0)
+        loader->threads = (uint32_t)rf_max(rf_usable_cores() / rf_local_ranks(), 1);
+    else if (opts->threads > 0)
+        loader->threads = (uint32_t)opts->threads;
+    RF_TRY(set_outputs(loader, opts->flags & RF_LOADER_WITH_IDS, err));
+
+    rf_context_opts context = {.threads = loader->threads, .may_grow = !opts->memory};
+    RF_TRY(choose_memory(loader, opts->memory, &context.memory, err));
+    size_queue(loader, context.memory, opts->prefetch);
+    loader->queue = rf_calloc(loader->capacity, sizeof *loader->queue);
+    return loader->queue ? rf_context_create(&context, &loader->context, err) : rf_no_memory(err);
+}
+
+rf_status rf_loader_create(rf_clips *clips, const rf_loader_opts *user_opts, rf_loader **out,
+                           rf_error *err)
+{
+    rf_loader_opts opts;
+    RF_TRY(rf_opts_read(&opts, sizeof opts, user_opts, err));
+    opts.batch_size = opts.batch_size ? opts.batch_size : 1;
+    opts.world_size = opts.world_size ? opts.world_size : 1;
+    RF_TRY(check_opts(&opts, err));
+    rf_loader *loader = rf_calloc(1, sizeof *loader);
+    if (!loader)
+        return rf_no_memory(err);
+    loader->refs = 1;
+    loader->fork_generation = rf_fork_generation();
+    loader->clips = rf_clips_retain(clips);
+    pthread_mutex_init(&loader->lock, NULL);
+    rf_status status = set_up(loader, &opts, err);
+    if (status == RF_OK)
+        *out = loader;
+    else
+        rf_loader_release(loader);
+    return status;
+}
+
+rf_loader *rf_loader_retain(rf_loader *loader)
+{
+    rf_ref(&loader->refs);
+    return loader;
+}
+
+void rf_loader_release(rf_loader *loader)
+{
+    /* A forked child has the workers' memory but not the workers, and can only leave it be. */
+    if (!loader || !rf_unref(&loader->refs) || loader->fork_generation != rf_fork_generation())
+        return;
+    rf_loader_flush(loader);
+    rf_context_destroy(loader->context);
+    rf_clips_release(loader->clips);
+    pthread_mutex_destroy(&loader->lock);
+    rf_free(loader->queue);
+    rf_free(loader->outputs);
+    rf_free(loader);
+}
