@@ -1,0 +1,89 @@
+# Short cuts that also set the machine up. The build itself is CMake's.
+
+export AWS_EC2_METADATA_DISABLED := true
+JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
+
+PYTHON_ENV = $$(scripts/python-env test tests/requirements.txt)
+C_FILES = $(shell find include src python tests bench -name '*.[ch]')
+CTEST = ctest --output-on-failure --parallel $(JOBS) --no-tests=error --test-dir
+
+# $(call cmake_build,folder under build/,options)
+cmake_build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) && \
+	cmake --build build/$(1) --parallel $(JOBS)
+CHECKED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=RelWithDebInfo -DREELFEED_TESTS=ON \
+	-DREELFEED_WERROR=ON
+ASAN = address,undefined
+
+.PHONY: build install demo python test test-c test-python check lint format asan tsan neon fuzz \
+	compare clean
+.NOTPARALLEL:
+
+build:
+	@scripts/system-packages build
+	$(call cmake_build,release)
+
+install: build
+	cmake --install build/release --prefix $(PREFIX)
+
+demo: build
+	@mkdir -p build/demo
+	build/release/reelfeed synth --overwrite build/demo/pusht.h5
+	build/release/reelfeed synth --overwrite build/demo/pusht-blosc.h5 --compression blosc
+	build/release/reelfeed bench --config bench/demo.yaml
+
+# The package, built as a user's pip builds it, in build/site.
+python:
+	@scripts/system-packages build test
+	env=$(PYTHON_ENV) && $$env/bin/python -m pip install --quiet --no-build-isolation --no-deps \
+		--upgrade --target build/site --config-settings build-dir=build/wheel .
+
+test: test-c test-python
+
+test-c:
+	@scripts/system-packages build test
+	$(call cmake_build,release,-DREELFEED_TESTS=ON)
+	$(CTEST) build/release
+
+test-python: python
+	PYTHONPATH=$(CURDIR)/build/site PATH=$(CURDIR)/build/site/bin:$$PATH \
+		$(PYTHON_ENV)/bin/python -m pytest $(PYTEST_ARGS)
+
+check: lint asan tsan neon fuzz
+
+lint:
+	@scripts/system-packages build test check
+	clang-format --dry-run --Werror $(C_FILES)
+	env=$(PYTHON_ENV) && $$env/bin/ruff check && $$env/bin/ruff format --check && $$env/bin/mypy
+	cmake -S . -B build/lint -G Ninja --log-level=WARNING $(CHECKED) -DREELFEED_PYTHON=ON \
+		-DREELFEED_FUZZ=ON
+	echo $(filter %.c,$(C_FILES)) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/lint
+
+format:
+	clang-format -i $(C_FILES)
+	env=$(PYTHON_ENV) && $$env/bin/ruff check --fix-only --quiet && $$env/bin/ruff format
+
+asan:
+	@scripts/system-packages build test check
+	$(call cmake_build,asan,$(CHECKED) -DREELFEED_FUZZ=ON -DREELFEED_SANITIZE=$(ASAN))
+	$(CTEST) build/asan
+
+tsan:
+	@scripts/system-packages build test check
+	$(call cmake_build,tsan,$(CHECKED) -DREELFEED_CLI=OFF -DREELFEED_SANITIZE=thread)
+	setarch --addr-no-randomize $(CTEST) build/tsan
+
+neon:
+	@scripts/system-packages check
+	scripts/check-neon
+
+FUZZ_SECONDS ?= 20
+fuzz: asan
+	$(PYTHON_ENV)/bin/python tests/fuzz/run.py build/asan/tests $(FUZZ_SECONDS)
+
+compare: python
+	PYTHONPATH=$(CURDIR)/build/site PATH=$(CURDIR)/build/site/bin:$$PATH \
+		$$(scripts/python-env peer bench/requirements.txt)/bin/python bench/compare.py $(COMPARE_ARGS)
+
+clean:
+	rm -rf build

@@ -1,0 +1,46 @@
+"""Shuffled batches of clips from recorded episodes, read in place."""
+
+from . import _native
+from ._clips import Clips
+from ._dataset import Column, Dataset, open
+from ._errors import (
+    ArgumentError,
+    BudgetError,
+    CorruptError,
+    DatasetWarning,
+    Error,
+    FormatError,
+    NotFoundError,
+    OutOfMemoryError,
+    OutOfRangeError,
+    StateError,
+    StorageError,
+    TruncatedError,
+    UnknownKeyError,
+    UnsupportedError,
+)
+from ._loader import Loader
+
+__version__: str = _native.version()
+
+__all__ = [
+    "ArgumentError",
+    "BudgetError",
+    "Clips",
+    "Column",
+    "CorruptError",
+    "Dataset",
+    "DatasetWarning",
+    "Error",
+    "FormatError",
+    "Loader",
+    "NotFoundError",
+    "OutOfMemoryError",
+    "OutOfRangeError",
+    "StateError",
+    "StorageError",
+    "TruncatedError",
+    "UnknownKeyError",
+    "UnsupportedError",
+    "open",
+]

@@ -1,0 +1,41 @@
+"""Turns the C side's arrays into NumPy arrays, without a copy, and lists of strings."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from ._native import RawArray
+
+Batch = dict[str, Any]
+
+
+class _Loan:
+    """The base of an array. Its memory goes back to the pool when this is collected."""
+
+    __slots__ = ("__array_interface__", "_owner")
+
+    def __init__(self, dtype: str, shape: list[int], address: int, owner: object) -> None:
+        self._owner = owner
+        self.__array_interface__ = {
+            "version": 3,
+            "typestr": np.dtype(dtype).str,
+            "shape": tuple(shape),
+            "data": (address, False),
+        }
+
+
+def is_variable(dtype: str) -> bool:
+    return dtype in ("str", "bytes")
+
+
+def _convert(dtype: str, shape: list[int], address: int, holder: Any) -> Any:
+    if not is_variable(dtype):
+        return np.asarray(_Loan(dtype, shape, address, holder))
+    return holder if len(shape) == 1 else np.array(holder, dtype=object).reshape(shape).tolist()
+
+
+def to_batch(arrays: list[RawArray]) -> Batch:
+    return {array[0]: _convert(*array[1:]) for array in arrays}

@@ -1,0 +1,83 @@
+"""The exceptions. Each is also the built-in one that a caller would expect."""
+
+from typing import NoReturn
+
+
+class Error(Exception):
+    """The base of all of reelfeed's exceptions."""
+
+
+class ArgumentError(Error, ValueError):
+    """The call or its options make no sense."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """The system refused memory or a thread."""
+
+
+class BudgetError(Error):
+    """The memory budget is too small; the message gives the amount."""
+
+
+class StorageError(Error, OSError):
+    """The storage failed, or a file was replaced while in use."""
+
+
+class NotFoundError(StorageError, FileNotFoundError):
+    """There is no such file."""
+
+
+class FormatError(Error):
+    """This is not a dataset that reelfeed recognises."""
+
+
+class CorruptError(Error):
+    """A file contradicts itself or fails a checksum."""
+
+
+class TruncatedError(CorruptError):
+    """A file ends early."""
+
+
+class UnsupportedError(Error):
+    """A valid file uses a feature that reelfeed does not read."""
+
+
+class UnknownKeyError(Error, KeyError):
+    """There is no such column or object."""
+
+    def __str__(self) -> str:
+        return Exception.__str__(self)  # KeyError would quote the whole message
+
+
+class OutOfRangeError(Error, IndexError):
+    """There is no such episode or clip."""
+
+
+class StateError(Error, RuntimeError):
+    """The object cannot be used now: it is closed, or was made before a fork."""
+
+
+class DatasetWarning(UserWarning):
+    """The dataset opened, but something in it was left out."""
+
+
+# By rf_status in reelfeed/core.h.
+_BY_STATUS: dict[int, type[Error]] = {
+    -1: ArgumentError,
+    -2: OutOfMemoryError,
+    -3: BudgetError,
+    -4: NotFoundError,
+    -5: StorageError,
+    -6: FormatError,
+    -7: TruncatedError,
+    -8: CorruptError,
+    -9: UnsupportedError,
+    -10: UnknownKeyError,
+    -11: OutOfRangeError,
+    -12: StateError,
+}
+
+
+def fail(status: int, message: str) -> NoReturn:
+    raise _BY_STATUS.get(status, Error)(message)

@@ -1,0 +1,51 @@
+from typing import Any, TypeAlias, TypedDict
+
+Handle: TypeAlias = object
+Names: TypeAlias = tuple[bytes, ...] | None
+# name, dtype, shape, address, and the memory's owner or the list of strings
+RawArray: TypeAlias = tuple[str, str, list[int], int, Any]
+
+class Opened(TypedDict):
+    handle: Handle
+    path: bytes
+    format: str
+    layout: str
+    lengths: bytes
+    columns: list[tuple[str, str, str, list[int], str]]
+    skipped: list[tuple[str, str]]
+    warning: str | None
+
+def dataset_open(path: bytes, columns: Names, layout: str | None, /) -> Opened: ...
+def dataset_episode(dataset: Handle, episode: int, keys: Names, /) -> list[RawArray]: ...
+def dataset_attributes(dataset: Handle, name: bytes, /) -> list[RawArray]: ...
+def clips_create(
+    dataset: Handle,
+    num_steps: int,
+    frameskip: int,
+    keys_to_load: Names,
+    keys_to_cache: Names,
+    offsets: tuple[tuple[bytes, bytes], ...],
+    /,
+) -> tuple[Handle, int]: ...
+def clips_read(clips: Handle, ids: bytes, /) -> list[RawArray]: ...
+def loader_create(
+    clips: Handle,
+    batch_size: int,
+    shuffle: bool,
+    seed: int,
+    rank: int,
+    world_size: int,
+    even: bool,
+    drop_last: bool,
+    with_ids: bool,
+    threads: int,
+    prefetch: int,
+    memory: int,
+    /,
+) -> tuple[Handle, int]: ...
+def loader_start(loader: Handle, /) -> None: ...
+def loader_set_epoch(loader: Handle, epoch: int, /) -> None: ...
+def loader_next(loader: Handle, /) -> list[RawArray] | None: ...
+def loader_stats(loader: Handle, /) -> dict[str, Any]: ...
+def parse_bytes(size: str, /) -> int: ...
+def version() -> str: ...

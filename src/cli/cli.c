@@ -1,0 +1,155 @@
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int plain(char c)
+{
+    return (unsigned char)c < 0x20 || c == 0x7f ? '?' : c;
+}
+
+void cli_print_plain(FILE *stream, const char *text)
+{
+    for (; *text; text++)
+        fputc(plain(*text), stream);
+}
+
+int cli_fail(int status, const char *format, ...)
+{
+    char message[2048];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    fputs("reelfeed: ", stderr);
+    cli_print_plain(stderr, message);
+    fputc('\n', stderr);
+    return status;
+}
+
+int cli_bad_option(char **argv, int code)
+{
+    return cli_fail(CLI_USAGE, "%s %s; see 'reelfeed %s --help'", argv[optind - 1],
+                    code == ':' ? "needs a value" : "is not an option", argv[0]);
+}
+
+bool cli_refuse(rf_error *err, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    err->status = RF_ERR_ARGUMENT;
+    vsnprintf(err->message, sizeof err->message, format, args);
+    va_end(args);
+    return false;
+}
+
+bool cli_parse_count(const char *name, const char *text, uint64_t least, uint64_t most,
+                     uint64_t *out, rf_error *err)
+{
+    char *end = NULL;
+    errno = 0;
+    uint64_t value = text && *text >= '0' && *text <= '9' ? strtoull(text, &end, 10) : 0;
+    if (!end || *end || errno || value < least || value > most)
+        return cli_refuse(err,
+                          "%s must be a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+                          name, least, most, text ? text : "a list or mapping");
+    *out = value;
+    return true;
+}
+
+cli_size cli_format_size(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB"};
+    double value = (double)bytes;
+    size_t unit = 0;
+    for (; value >= 999.995 && unit + 1 < CLI_COUNT(units); unit++)
+        value /= 1000;
+    cli_size size;
+    snprintf(size.text, sizeof size.text, "%.*f %s", unit ? 2 : 0, value, units[unit]);
+    return size;
+}
+
+json_t *cli_string(const char *text)
+{
+    json_t *string = json_string(text);
+    char *copy = string || !text ? NULL : strdup(text);
+    if (!copy)
+        return string ? string : json_null();
+    for (char *c = copy; *c; c++)
+        if ((unsigned char)*c >= 0x80)
+            *c = '?';
+    string = json_string(copy);
+    free(copy);
+    return string;
+}
+
+json_t *cli_format(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    json_t *string = json_vsprintf(format, args);
+    va_end(args);
+    return string;
+}
+
+void cli_print_json(json_t *value)
+{
+    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(8));
+    putchar('\n');
+    json_decref(value);
+}
+
+static const char *cell_text(const json_t *rows, size_t row, size_t column)
+{
+    const char *text = json_string_value(json_array_get(json_array_get(rows, row), column));
+    return text ? text : "";
+}
+
+/* In characters, with a backslash before each bar. */
+static int cell_width(const char *text)
+{
+    int width = 0;
+    for (; *text; text++)
+        width += ((*text & 0xc0) != 0x80) + (*text == '|');
+    return width;
+}
+
+static void print_cell(const char *text, int width, char align)
+{
+    int gap = width - cell_width(text);
+    printf("| %*s", align == 'r' ? gap : 0, "");
+    for (; *text; text++) {
+        if (*text == '|')
+            putchar('\\');
+        putchar(plain(*text));
+    }
+    printf("%*s ", align == 'r' ? 0 : gap, "");
+}
+
+void cli_print_table(json_t *rows, const char *align)
+{
+    int widths[16] = {0};
+    size_t columns = strnlen(align, CLI_COUNT(widths));
+    for (size_t row = 0; row < json_array_size(rows); row++) {
+        for (size_t c = 0; c < columns; c++) {
+            int width = cell_width(cell_text(rows, row, c));
+            widths[c] = width > widths[c] ? width : widths[c];
+        }
+    }
+    for (size_t row = 0; row < json_array_size(rows); row++) {
+        for (size_t c = 0; c < columns; c++)
+            print_cell(cell_text(rows, row, c), widths[c], align[c]);
+        puts("|");
+        for (size_t c = 0; row == 0 && c < columns; c++) {
+            putchar('|');
+            for (int i = 0; i <= widths[c]; i++)
+                putchar('-');
+            printf("%c%s", align[c] == 'r' ? ':' : '-', c + 1 == columns ? "|\n" : "");
+        }
+    }
+    json_decref(rows);
+}

@@ -1,0 +1,117 @@
+#include <getopt.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "cli/cli.h"
+
+static const char usage[] =
+    "Usage: reelfeed inspect [--json] [--layout NAME] PATH\n"
+    "\n"
+    "Shows a dataset's layout, its episodes, its columns and how each is stored.\n"
+    "\n"
+    "  --json         print JSON, with every episode's length\n"
+    "  --layout NAME  read it as this layout instead of detecting one\n"
+    "\n"
+    "Example: reelfeed inspect pusht.h5\n";
+
+static json_t *numbers(const uint64_t *values, uint64_t count)
+{
+    json_t *list = json_array();
+    for (uint64_t i = 0; i < count; i++)
+        json_array_append_new(list, json_integer((json_int_t)values[i]));
+    return list;
+}
+
+static void print_json(const rf_dataset *dataset)
+{
+    const rf_dataset_info *info = rf_dataset_describe(dataset);
+    json_t *columns = json_array(), *skipped = json_array();
+    for (size_t i = 0; i < info->columns; i++) {
+        const rf_column_info *c = rf_dataset_column(dataset, i);
+        json_array_append_new(
+            columns, json_pack("{so ss ss so ss}", "name", cli_string(c->name), "kind",
+                               rf_kind_name(c->kind), "dtype", rf_dtype_name(c->dtype), "shape",
+                               numbers(c->shape, c->ndim), "storage", c->storage));
+    }
+    for (size_t i = 0; i < info->skipped; i++) {
+        const rf_skipped_info *s = rf_dataset_skipped(dataset, i);
+        json_array_append_new(skipped, json_pack("{so so}", "name", cli_string(s->name), "reason",
+                                                 cli_string(s->reason)));
+    }
+    cli_print_json(json_pack("{so ss ss sI sI sI so so so}", "path", cli_string(info->path),
+                             "format", info->format, "layout", info->layout, "stored_bytes",
+                             (json_int_t)info->stored_bytes, "episodes", (json_int_t)info->episodes,
+                             "rows", (json_int_t)info->rows, "columns", columns, "skipped", skipped,
+                             "lengths", numbers(info->lengths, info->episodes)));
+}
+
+static json_t *shape_text(const rf_column_info *column)
+{
+    char text[256] = "";
+    for (uint32_t d = 0; d < column->ndim; d++)
+        snprintf(text + strlen(text), sizeof text - strlen(text), "%s%" PRIu64, d ? ", " : "",
+                 column->shape[d]);
+    return cli_format("(%s)", text);
+}
+
+static void print_text(const rf_dataset *dataset)
+{
+    const rf_dataset_info *info = rf_dataset_describe(dataset);
+    uint64_t shortest = info->rows, longest = 0;
+    for (uint64_t e = 0; e < info->episodes; e++) {
+        shortest = info->lengths[e] < shortest ? info->lengths[e] : shortest;
+        longest = info->lengths[e] > longest ? info->lengths[e] : longest;
+    }
+    cli_print_plain(stdout, info->path);
+    printf("\nformat:   %s, %s\n", info->format, cli_format_size(info->stored_bytes).text);
+    printf("layout:   %s\n", info->layout);
+    printf("episodes: %" PRIu64 ", of %" PRIu64 " to %" PRIu64 " rows; %" PRIu64 " rows in all\n\n",
+           info->episodes, shortest, longest, info->rows);
+
+    json_t *rows = json_pack("[[sssss]]", "Column", "Kind", "Type", "Row shape", "Stored as");
+    for (size_t i = 0; i < info->columns; i++) {
+        const rf_column_info *c = rf_dataset_column(dataset, i);
+        json_array_append_new(rows, json_pack("[ossos]", cli_string(c->name), rf_kind_name(c->kind),
+                                              rf_dtype_name(c->dtype), shape_text(c), c->storage));
+    }
+    cli_print_table(rows, "lllll");
+    if (!info->skipped)
+        return;
+    putchar('\n');
+    rows = json_pack("[[ss]]", "Not a column", "Why");
+    for (size_t i = 0; i < info->skipped; i++) {
+        const rf_skipped_info *s = rf_dataset_skipped(dataset, i);
+        json_array_append_new(rows, json_pack("[oo]", cli_string(s->name), cli_string(s->reason)));
+    }
+    cli_print_table(rows, "ll");
+}
+
+int cli_inspect(int argc, char **argv)
+{
+    static const struct option options[] = {{"json", no_argument, NULL, 'j'},
+                                            {"layout", required_argument, NULL, 'l'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    bool as_json = false;
+    rf_dataset_opts opts = RF_DATASET_OPTS();
+    for (int code; (code = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+        if (code == 'j')
+            as_json = true;
+        else if (code == 'l')
+            opts.layout = optarg;
+        else if (code == 'h')
+            return fputs(usage, stdout) < 0;
+        else
+            return cli_bad_option(argv, code);
+    }
+    if (optind + 1 != argc)
+        return cli_fail(CLI_USAGE, "inspect takes one path; see 'reelfeed inspect --help'");
+
+    rf_dataset *dataset;
+    rf_error err;
+    if (rf_dataset_open(argv[optind], &opts, &dataset, &err) != RF_OK)
+        return cli_fail(CLI_FAILED, "%s", err.message);
+    (as_json ? print_json : print_text)(dataset);
+    rf_dataset_release(dataset);
+    return CLI_OK;
+}

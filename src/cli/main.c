@@ -1,0 +1,49 @@
+#include <string.h>
+
+#include "cli/cli.h"
+
+static const struct {
+    const char *name, *summary;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"bench", "measure how fast datasets load", cli_bench},
+    {"inspect", "show a dataset's layout, episodes and columns", cli_inspect},
+    {"synth", "write a synthetic dataset to try things on", cli_synth},
+};
+
+static void print_usage(FILE *stream)
+{
+    fputs("Usage: reelfeed COMMAND [OPTIONS]\n\nCommands:\n", stream);
+    for (size_t i = 0; i < CLI_COUNT(commands); i++)
+        fprintf(stream, "  %-9s %s\n", commands[i].name, commands[i].summary);
+    fputs("\n'reelfeed COMMAND --help' describes one; 'reelfeed --version' gives the version.\n",
+          stream);
+}
+
+static int run(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return CLI_USAGE;
+    }
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
+        print_usage(stdout);
+        return CLI_OK;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        printf("reelfeed %s\n", rf_version());
+        return CLI_OK;
+    }
+    for (size_t i = 0; i < CLI_COUNT(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].run(argc - 1, argv + 1);
+    return cli_fail(CLI_USAGE, "no command '%s'; see 'reelfeed --help'", argv[1]);
+}
+
+int main(int argc, char **argv)
+{
+    int status = run(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return cli_fail(CLI_FAILED, "cannot write the output");
+    return status;
+}
