@@ -5,7 +5,7 @@ JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
 
 PYTHON_ENV = $$(scripts/python-env test tests/requirements.txt)
-C_FILES = $(shell find include src python tests bench -name '*.[ch]')
+C_FILES = $(shell find examples include python src tests -name '*.[ch]')
 CTEST = ctest --output-on-failure --parallel $(JOBS) --no-tests=error --test-dir
 
 # $(call cmake_build,folder under build/,options)

@@ -1,0 +1,286 @@
+/* The whole engine through the C API, on files that libhdf5 writes. */
+#include <hdf5.h>
+#include <pthread.h>
+#include <stdio.h>
+
+#include "support.h"
+
+enum {
+    EPISODES = 6,
+    LENGTH = 50,
+    ROWS = EPISODES * LENGTH,
+    SIDE = 64,
+    PLANE = SIDE * SIDE,
+    FRAME = 3 * PLANE,
+    STEPS = 2,
+    SKIP = 3,
+    CLIPS_EACH = LENGTH - STEPS * SKIP + 1,
+    CLIPS = EPISODES * CLIPS_EACH
+};
+
+static uint8_t pixel(uint64_t row, uint64_t position, uint64_t channel)
+{
+    return (uint8_t)(row * 7 + position / 9 + channel * 80);
+}
+
+static void add_array(hid_t file, const char *name, hid_t type, int rank, const hsize_t *shape,
+                      const hsize_t *chunk, bool gzip, const void *data)
+{
+    hid_t space = H5Screate_simple(rank, shape, NULL), list = H5Pcreate(H5P_DATASET_CREATE);
+    if (chunk)
+        H5Pset_chunk(list, rank, chunk);
+    if (gzip)
+        H5Pset_deflate(list, 1);
+    hid_t array = H5Dcreate2(file, name, type, space, H5P_DEFAULT, list, H5P_DEFAULT);
+    assert_true(H5Dwrite(array, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data) >= 0);
+    H5Dclose(array);
+    H5Pclose(list);
+    H5Sclose(space);
+}
+
+static int write_dataset(void **state)
+{
+    static uint8_t frames[ROWS][FRAME];
+    static char texts[ROWS][16], *tasks[ROWS];
+    int64_t numbers[ROWS], lengths[EPISODES], offsets[EPISODES];
+    for (size_t row = 0; row < ROWS; row++) {
+        for (size_t i = 0; i < FRAME; i++)
+            frames[row][i] = pixel(row, i / 3, i % 3);
+        snprintf(tasks[row] = texts[row], sizeof texts[row], "row %zu", row);
+        numbers[row] = (int64_t)row;
+        lengths[row / LENGTH] = LENGTH;
+        offsets[row / LENGTH] = (int64_t)(row - row % LENGTH);
+    }
+    if (enter_temporary_folder(state))
+        return -1;
+    hid_t file = H5Fcreate("f.h5", H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT), text = H5Tcopy(H5T_C_S1);
+    H5Tset_size(text, H5T_VARIABLE);
+    const hsize_t shape[] = {ROWS, SIDE, SIDE, 3}, episodes[] = {EPISODES};
+    add_array(file, "pixels", H5T_NATIVE_UINT8, 4, shape, (hsize_t[]){1, SIDE, SIDE, 3}, false, frames);
+    add_array(file, "split", H5T_NATIVE_UINT8, 4, shape, (hsize_t[]){4, 40, 40, 2}, true, frames);
+    add_array(file, "action", H5T_NATIVE_INT64, 1, shape, (hsize_t[]){32}, true, numbers);
+    add_array(file, "task", text, 1, shape, NULL, false, tasks);
+    add_array(file, "ep_len", H5T_NATIVE_INT64, 1, episodes, NULL, false, lengths);
+    add_array(file, "ep_offset", H5T_NATIVE_INT64, 1, episodes, NULL, false, offsets);
+    H5Tclose(text);
+    return H5Fclose(file) < 0;
+}
+
+static bool frames_are_right(const rf_array *frames, size_t sample, uint64_t start)
+{
+    const uint8_t *data = frames ? (const uint8_t *)frames->data + sample * STEPS * FRAME : NULL;
+    for (size_t i = 0; data && i < (size_t)STEPS * FRAME; i += 5)
+        if (data[i] != pixel(start + i / FRAME * SKIP, i % PLANE, i % FRAME / PLANE))
+            return false;
+    return true;
+}
+
+/* Without cmocka's assertions, which belong to the main thread. */
+static bool batch_is_right(const rf_batch *batch, const uint64_t *ids)
+{
+    const rf_array *action = rf_batch_get(batch, "action"), *task = rf_batch_get(batch, "task");
+    bool right = action->shape[1] == STEPS && action->shape[2] == SKIP;
+    for (size_t s = 0; s < action->shape[0]; s++) {
+        uint64_t start = ids[s] / CLIPS_EACH * LENGTH + ids[s] % CLIPS_EACH;
+        for (size_t i = 0; i < (size_t)STEPS * SKIP; i++)
+            right &= ((const uint64_t *)action->data)[s * STEPS * SKIP + i] == start + i;
+        char text[32];
+        size_t length = (size_t)snprintf(text, sizeof text, "row %zu", start);
+        right &= task->offsets[s + 1] - task->offsets[s] == length &&
+                 memcmp((const char *)task->data + task->offsets[s], text, length) == 0;
+        right &= frames_are_right(rf_batch_get(batch, "pixels"), s, start) &&
+                 frames_are_right(rf_batch_get(batch, "split"), s, start);
+    }
+    return right;
+}
+
+static rf_status open_clips(const char *const *cached, rf_clips **out, rf_error *err)
+{
+    rf_dataset *dataset;
+    RF_TRY(rf_dataset_open("f.h5", NULL, &dataset, err));
+    rf_status status = rf_clips_create(
+        dataset, &RF_CLIPS_OPTS(.num_steps = STEPS, .frameskip = SKIP, .keys_to_cache = cached), out, err);
+    rf_dataset_release(dataset);
+    return status;
+}
+
+/* Returns RF_END if the pass ends within `most` batches. */
+static rf_status take(rf_loader *loader, size_t most, size_t *samples, rf_error *err)
+{
+    for (size_t i = 0; i < most; i++) {
+        rf_batch *batch;
+        RF_TRY(rf_loader_next(loader, RF_WAIT_FOREVER, &batch, err));
+        const rf_array *ids = rf_batch_get(batch, "clip_id");
+        assert_true(batch_is_right(batch, ids->data));
+        *samples += ids->shape[0];
+        rf_batch_release(batch);
+    }
+    return RF_OK;
+}
+
+static uint64_t smallest_budget(rf_clips *clips, rf_loader_opts opts)
+{
+    rf_loader *loader;
+    rf_error err;
+    opts.memory = 1;
+    require(rf_loader_create(clips, &opts, &loader, &err) == RF_ERR_BUDGET);
+    return strtoull(strstr(err.message, "at least ") + strlen("at least "), NULL, 10);
+}
+
+static void test_an_epoch_stays_inside_its_budget(void **state)
+{
+    static const int32_t threads[] = {RF_THREADS_CALLER, 1, 4, 16};
+    rf_clips *clips;
+    require_ok(open_clips(NULL, &clips, &err));
+    for (size_t run = 0; run < 3 * RF_COUNT_OF(threads); run++) {
+        rf_loader_opts opts = RF_LOADER_OPTS(.batch_size = 24, .threads = threads[run / 3],
+                                             .prefetch = 50, .flags = RF_LOADER_WITH_IDS);
+        opts.memory = smallest_budget(clips, opts) * (2 + run % 3) / 2;
+        drop_from_page_cache("f.h5");
+        rf_tracked_peak();
+        uint64_t before = rf_tracked_bytes(), delivered = (uint64_t)24 * 2 * STEPS * FRAME;
+        rf_loader *loader;
+        size_t samples = 0;
+        require_ok(rf_loader_create(clips, &opts, &loader, &err));
+        assert_int_equal(take(loader, SIZE_MAX, &samples, NULL), RF_END);
+        assert_int_equal(samples, CLIPS);
+        rf_loader_release(loader);
+        assert_in_range(rf_tracked_peak() - before, delivered, opts.memory + delivered);
+        assert_int_equal(rf_tracked_bytes(), before);
+    }
+    rf_clips_release(clips);
+    assert_int_equal(rf_tracked_bytes(), 0);
+}
+
+static void test_passes_can_be_dropped_with_reads_in_flight(void **state)
+{
+    rf_clips *clips;
+    rf_loader *loader;
+    require_ok(open_clips(NULL, &clips, &err));
+    for (size_t round = 0; round < 30; round++) {
+        drop_from_page_cache("f.h5");
+        size_t samples = 0;
+        require_ok(rf_loader_create(
+            clips, &RF_LOADER_OPTS(.batch_size = 8, .threads = 3, .flags = RF_LOADER_WITH_IDS), &loader, &err));
+        for (size_t pass = 0; pass < 3; pass++) {
+            require_ok(rf_loader_start(loader, &err));
+            require_ok(take(loader, (round + pass) % 3, &samples, &err));
+        }
+        rf_loader_release(loader);
+    }
+    rf_clips_release(clips);
+    assert_int_equal(rf_tracked_bytes(), 0);
+}
+
+static void test_timeouts_the_end_and_arrays_that_outlive_everything(void **state)
+{
+    rf_clips *clips;
+    rf_loader *loader;
+    rf_batch *batch, *none;
+    require_ok(open_clips(NULL, &clips, &err));
+    require_ok(rf_loader_create(clips,
+                                &RF_LOADER_OPTS(.batch_size = CLIPS, .shuffle = RF_SHUFFLE_NONE,
+                                                .threads = RF_THREADS_CALLER),
+                                &loader, &err));
+    rf_clips_release(clips);
+    size_t timeouts = 0;
+    rf_status status;
+    while ((status = rf_loader_next(loader, 0, &batch, NULL)) == RF_TIMEOUT)
+        timeouts++;
+    require(status == RF_OK && timeouts > 1);
+    assert_int_equal(rf_loader_length(loader), 1);
+    assert_int_equal(rf_loader_next(loader, 0, &none, NULL), RF_END);
+    assert_int_equal(rf_loader_next(loader, 0, &none, NULL), RF_END);
+    rf_loader_release(loader);
+
+    assert_null(rf_batch_get(batch, "clip_id"));
+    const rf_array *pixels = rf_array_retain(rf_batch_get(batch, "pixels"));
+    rf_batch_release(batch);
+    assert_in_range(rf_tracked_bytes(), pixels->bytes, pixels->bytes + 4096);
+    assert_true(frames_are_right(pixels, CLIPS - 1, ROWS - STEPS * SKIP));
+    rf_array_release(pixels);
+    assert_int_equal(rf_tracked_bytes(), 0);
+}
+
+typedef struct reader {
+    pthread_t thread;
+    rf_clips *clips;
+    uint64_t seed;
+    bool right;
+} reader;
+
+static void *read_clips(void *arg)
+{
+    reader *r = arg;
+    for (int i = 0; r->right && i < 60; i++) {
+        uint64_t ids[] = {random_below(&r->seed, CLIPS), random_below(&r->seed, CLIPS)};
+        rf_batch *batch = NULL;
+        r->right = rf_clips_read(r->clips, ids, 2, &batch, NULL) == RF_OK && batch_is_right(batch, ids);
+        rf_batch_release(batch);
+    }
+    return NULL;
+}
+
+static void test_threads_read_clips_at_once(void **state)
+{
+    static const char *const budgets[] = {"", "1"};
+    for (size_t b = 0; b < RF_COUNT_OF(budgets); b++) {
+        setenv("REELFEED_MEMORY", budgets[b], 1);
+        rf_clips *clips;
+        reader readers[5];
+        require_ok(open_clips(NULL, &clips, &err));
+        for (size_t i = 0; i < RF_COUNT_OF(readers); i++) {
+            readers[i] = (reader){.clips = clips, .seed = i, .right = true};
+            assert_int_equal(pthread_create(&readers[i].thread, NULL, read_clips, &readers[i]), 0);
+        }
+        for (size_t i = 0; i < RF_COUNT_OF(readers); i++) {
+            pthread_join(readers[i].thread, NULL);
+            assert_true(readers[i].right);
+        }
+        rf_clips_release(clips);
+    }
+    unsetenv("REELFEED_MEMORY");
+}
+
+static rf_status open_load_close(rf_error *err)
+{
+    rf_clips *clips;
+    rf_loader *loader = NULL;
+    size_t samples = 0;
+    RF_TRY(open_clips((const char *[]){"action", NULL}, &clips, err));
+    rf_status status = rf_loader_create(
+        clips, &RF_LOADER_OPTS(.batch_size = 2, .threads = 1, .prefetch = 2, .flags = RF_LOADER_WITH_IDS),
+        &loader, err);
+    if (status == RF_OK)
+        status = take(loader, 2, &samples, err);
+    rf_loader_release(loader);
+    rf_clips_release(clips);
+    return status;
+}
+
+static void test_any_allocation_may_fail(void **state)
+{
+    uint64_t nth = 0;
+    for (bool fired = true; fired;) {
+        rf_error err;
+        rf_alloc_fault_arm(++nth);
+        rf_status status = open_load_close(&err);
+        fired = rf_alloc_fault_disarm();
+        if (status != RF_OK && !(fired && status == RF_ERR_NOMEM))
+            fail_msg("allocation %d: %s", (int)nth, err.message);
+        assert_int_equal(rf_tracked_bytes(), 0);
+    }
+    assert_true(nth > 100);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_an_epoch_stays_inside_its_budget),
+        cmocka_unit_test(test_passes_can_be_dropped_with_reads_in_flight),
+        cmocka_unit_test(test_timeouts_the_end_and_arrays_that_outlive_everything),
+        cmocka_unit_test(test_threads_read_clips_at_once),
+        cmocka_unit_test(test_any_allocation_may_fail),
+    };
+    return cmocka_run_group_tests(tests, write_dataset, leave_temporary_folder);
+}

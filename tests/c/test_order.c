@@ -1,0 +1,73 @@
+#include <math.h>
+
+#include "order/permutation.h"
+#include "support.h"
+
+static void test_it_is_a_permutation(void **state)
+{
+    for (uint64_t size = 1; size < 70000; size += 1 + (size > 300) * size / 3) {
+        rf_permutation p = rf_permutation_make(size, size, 1);
+        bool *seen = test_calloc(size, sizeof *seen);
+        for (uint64_t i = 0; i < size; i++) {
+            uint64_t value = rf_permute(&p, i);
+            require(value < size && !seen[value]);
+            seen[value] = true;
+        }
+        test_free(seen);
+    }
+}
+
+/* Fails if the counts are five standard deviations less even, or more even, than chance. */
+static void assert_uniform(const uint32_t *counts, size_t cells)
+{
+    double total = 0, chi_square = 0, freedom = (double)cells - 1;
+    for (size_t i = 0; i < cells; i++)
+        total += counts[i];
+    for (size_t i = 0; i < cells; i++)
+        chi_square += pow(counts[i] - total / (double)cells, 2) / (total / (double)cells);
+    assert_true(fabs(chi_square - freedom) < 5 * sqrt(2 * freedom));
+}
+
+static void test_all_orders_of_five_are_equally_likely(void **state)
+{
+    uint32_t counts[120] = {0};
+    for (uint64_t epoch = 0; epoch < 24000; epoch++) {
+        rf_permutation p = rf_permutation_make(5, 0, epoch);
+        uint64_t values[5], code = 0;
+        for (uint64_t i = 0; i < 5; i++) {
+            uint64_t smaller_before = 0;
+            values[i] = rf_permute(&p, i);
+            for (uint64_t j = 0; j < i; j++)
+                smaller_before += values[j] < values[i];
+            code = code * (i + 1) + smaller_before;
+        }
+        counts[code]++;
+    }
+    assert_uniform(counts, 120);
+}
+
+static void test_neighbours_are_unrelated(void **state)
+{
+    static const uint64_t sizes[] = {32, 256, 320, 32000, (uint64_t)1000000007 * 32};
+    for (size_t s = 0; s < RF_COUNT_OF(sizes); s++) {
+        uint32_t counts[32 * 31] = {0};
+        uint64_t bin = sizes[s] / 32;
+        for (uint64_t seed = 0; seed < 60000; seed++) {
+            rf_permutation p = rf_permutation_make(sizes[s], seed, 0);
+            uint64_t a = rf_permute(&p, 6) / bin, b = rf_permute(&p, 7) / bin;
+            if (a != b) /* the same bin is rarer, as no value comes twice */
+                counts[a * 31 + b - (b > a)]++;
+        }
+        assert_uniform(counts, RF_COUNT_OF(counts));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_it_is_a_permutation),
+        cmocka_unit_test(test_all_orders_of_five_are_equally_likely),
+        cmocka_unit_test(test_neighbours_are_unrelated),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,32 @@
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "fuzz.h"
+#include "io/index.h"
+#include "read_dataset.h"
+
+/* Checksums would turn nearly every change away at the door, so the linker sends their callers
+ * here. A hostile file would have them right. */
+// NOLINTBEGIN(bugprone-reserved-identifier)
+__typeof__(rf_index_get_verified) __wrap_rf_index_get_verified;
+
+rf_status __wrap_rf_index_get_verified(rf_index *index, const rf_source *source, uint64_t offset,
+                                       uint64_t size, rf_checksum checksum, rf_cursor *out,
+                                       rf_error *err)
+{
+    return rf_index_get(index, source, offset, size, out, err);
+}
+// NOLINTEND(bugprone-reserved-identifier)
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char path[64];
+    int fd = memfd_create("input", MFD_CLOEXEC);
+    if (fd < 0 || write(fd, data, size) != (ssize_t)size)
+        abort();
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    read_dataset(path);
+    close(fd);
+    return 0;
+}

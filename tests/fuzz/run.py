@@ -1,0 +1,36 @@
+"""Runs fuzz targets from fresh seeds. Usage: run.py TARGET_FOLDER SECONDS [NAME...]
+
+What a target finds is saved beside it, and `fuzz_NAME FILE` replays it.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from seeds import SEEDS
+
+
+def fuzz(folder, seconds, name):
+    with tempfile.TemporaryDirectory() as corpus:
+        for i, seed in enumerate(SEEDS[name]()):
+            Path(corpus, str(i)).write_bytes(seed)
+        command = [folder / f"fuzz_{name}", corpus, f"-max_total_time={seconds}", "-timeout=20"]
+        command += ["-rss_limit_mb=6000", f"-artifact_prefix={folder}/{name}-"]
+        command += ["-seed=1"] if "CI" in os.environ else []
+        environment = {**os.environ, "ASAN_OPTIONS": "allocator_may_return_null=1"}
+        result = subprocess.run(command, env=environment, stderr=subprocess.PIPE)
+    log = result.stderr.decode(errors="replace").splitlines()
+    print(f"fuzz_{name}:", "\n".join(log[-80:] if result.returncode else log[-2:]), flush=True)
+    return result.returncode == 0
+
+
+def main(folder, seconds, *names):
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return all(list(pool.map(lambda name: fuzz(Path(folder), seconds, name), names or SEEDS)))
+
+
+if __name__ == "__main__":
+    sys.exit(not main(*sys.argv[1:]))

@@ -1,0 +1,46 @@
+import gc
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import reelfeed as rf
+from support import smallest_budget
+
+settings.register_profile(
+    "reelfeed",
+    deadline=None,
+    derandomize="CI" in os.environ,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("reelfeed")
+
+
+@pytest.fixture(autouse=True, params=["usual", "scrambled", "smallest", "scrambled-smallest"])
+def engine(request, monkeypatch):
+    """Runs every test as usual, with all reads deferred and reordered, and in the least memory."""
+    gc.collect()  # the settings are read once no dataset is left open
+    monkeypatch.setenv("REELFEED_IO", "scrambled" if "scrambled" in request.param else "auto")
+    monkeypatch.setenv("REELFEED_MEMORY", "1" if "smallest" in request.param else "")
+    return request.param
+
+
+@pytest.fixture
+def make_loader(engine):
+    """rf.Loader, but in the smallest runs with a budget that is given, and so cannot grow."""
+
+    def make(source, *arguments, **options):
+        if "smallest" in engine:
+            options.setdefault("memory", smallest_budget(source, *arguments, **options))
+        return rf.Loader(source, *arguments, **options)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = os.environ.get("REELFEED_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("REELFEED_TEST_DATA does not name the folder of public test files")
+    return Path(folder)

@@ -1,0 +1,140 @@
+"""Fixtures written with h5py, and plain NumPy statements of what reelfeed must return."""
+
+import re
+
+import h5py
+import numpy as np
+import pytest
+
+import reelfeed as rf
+
+
+def smallest_budget(source, *arguments, **options):
+    with pytest.raises(rf.BudgetError) as refusal:
+        rf.Loader(source, *arguments, **{**options, "memory": 1})
+    return int(re.search(r"at least (\d+) bytes", str(refusal.value))[1])
+
+
+def noise(shape, dtype="uint8", seed=0):
+    """Values that differ from row to row and yet compress."""
+    values = np.random.default_rng(seed).integers(0, 256, -(-int(np.prod(shape)) // 5))
+    return np.repeat(values, 5)[: int(np.prod(shape))].reshape(shape).astype(dtype)
+
+
+def write_episodes(path, lengths, columns, libver="latest", **storage):
+    """stable-worldmodel's layout. `storage` gives create_dataset's options by column."""
+    with h5py.File(path, "w", libver=libver) as file:
+        file["ep_len"] = np.array(lengths, np.int32)
+        file["ep_offset"] = np.cumsum([0, *lengths])[:-1]
+        for name, values in columns.items():
+            file.create_dataset(name, data=values, **storage.get(name, {}))
+    return path
+
+
+def robot_columns(rows, side=12):
+    return {
+        "pixels": noise((rows, side, side + 4, 3)),
+        "action": np.arange(rows * 2, dtype=np.float32).reshape(rows, 2),
+        "step": np.arange(rows),
+        "task": np.array([f"task é {row}" for row in range(rows)], h5py.string_dtype()),
+    }
+
+
+def as_python(value):
+    if isinstance(value, np.ndarray):
+        return value.tobytes()
+    return value.decode() if isinstance(value, bytes) else value
+
+
+def delivered(rows):
+    """Stored rows in the form in which they are delivered."""
+    if rows.dtype.kind in "OS":
+        return np.vectorize(as_python, otypes=[object])(rows).tolist()
+    if rows.ndim == 4 and rows.shape[-1] in (1, 3):
+        rows = rows.transpose(0, 3, 1, 2)
+    return rows.astype(rows.dtype.newbyteorder("="))
+
+
+def stored(array):
+    """h5py's reading of a dataset, as rows."""
+    if array.shape is None:
+        return np.empty(0, array.dtype)
+    return array[()] if array.shape else np.array([array[()]], array.dtype)
+
+
+def assert_same(got, want):
+    if isinstance(want, dict):
+        assert got.keys() == want.keys()
+        for key in want:
+            assert_same(got[key], want[key])
+    elif isinstance(want, np.ndarray | np.generic):
+        np.testing.assert_array_equal(got, want, strict=True)
+    else:
+        assert got == want
+
+
+def collate(samples):
+    return {
+        key: np.stack([sample[key] for sample in samples])
+        if isinstance(first, np.ndarray | np.generic)
+        else [sample[key] for sample in samples]
+        for key, first in samples[0].items()
+    }
+
+
+def episodes_of(lengths, columns):
+    ends = np.cumsum(lengths)
+    return [
+        {name: values[end - length : end] for name, values in columns.items()}
+        for length, end in zip(lengths, ends, strict=True)
+    ]
+
+
+def step_clips(lengths, columns, num_steps, frameskip):
+    span, clips = num_steps * frameskip, []
+    for length, episode in zip(lengths, episodes_of(lengths, columns), strict=True):
+        for start in range(length - span + 1):
+            clip = {}
+            for name, values in episode.items():
+                rows = values[start : start + span]
+                if rows.dtype.kind in "OS":
+                    clip[name] = delivered(rows)[0]
+                elif name == "action":
+                    clip[name] = delivered(rows).reshape(num_steps, -1)
+                else:
+                    clip[name] = delivered(rows[::frameskip])
+            clips.append(clip)
+    return clips
+
+
+def offset_clips(lengths, columns, offsets):
+    clips = []
+    for length, episode in zip(lengths, episodes_of(lengths, columns), strict=True):
+        for row in range(length):
+            clip = {name: delivered(values[[row]])[0] for name, values in episode.items()}
+            for name, steps in offsets.items():
+                wanted = row + np.array(steps)
+                clip[name] = delivered(episode[name][wanted.clip(0, length - 1)])
+                clip[f"{name}_is_pad"] = (wanted < 0) | (wanted >= length)
+            clips.append(clip)
+    return clips
+
+
+def assert_reads_as_h5py(path, name, make_loader=rf.Loader):
+    """Whole, and then scattered, which takes other ways through indexes and blocks."""
+    with h5py.File(path) as file:
+        rows = stored(file[name])
+    dataset = rf.open(path, layout="arrays", columns=[name])
+    assert_same(dataset.episode(0)[name], delivered(rows))
+    if len(rows):
+        loader = make_loader(dataset, 1 + len(rows) // 9, with_ids=True)
+        for _, batch in zip(range(3), loader, strict=False):
+            assert_same(batch[name], delivered(rows[batch["row_id"]]))
+
+
+def flip_byte(path, offset):
+    with open(path, "r+b") as file:
+        file.seek(offset)
+        byte = file.read(1)[0]
+        file.seek(offset)
+        file.write(bytes([byte ^ 0x55]))

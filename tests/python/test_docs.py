@@ -1,0 +1,39 @@
+"""The manual's examples run as they are written."""
+
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import reelfeed as rf
+
+ROOT = Path(__file__).parents[2]
+
+
+def blocks(page, language):
+    found = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    assert found
+    return found
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/loading.md"])
+def test_python_examples(tmp_path, monkeypatch, page):
+    monkeypatch.chdir(tmp_path)
+    subprocess.run(["reelfeed", "synth", "pusht.h5", "--episodes=2", "--length=60"], check=True)
+    names = {}
+    for block in blocks(page, "python"):
+        exec(block, names)
+    assert names["batch"]["pixels"].shape[1:] == (4, 3, 224, 224)
+
+
+@pytest.mark.parametrize("engine", ["usual"], indirect=True)
+def test_command_examples(tmp_path):
+    (tmp_path / "bench.yaml").write_text(blocks("docs/command.md", "yaml")[0])
+    for line in [*blocks("docs/command.md", "sh"), "reelfeed bench --config bench.yaml"]:
+        assert subprocess.run(shlex.split(line), cwd=tmp_path).returncode == 0
+
+
+def test_the_package_and_the_library_have_one_version():
+    assert f'\nversion = "{rf.__version__}"\n' in (ROOT / "pyproject.toml").read_text()
