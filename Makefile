@@ -47,20 +47,20 @@ test-c:
 
 test-python: python
 	PYTHONPATH=$(CURDIR)/build/site PATH=$(CURDIR)/build/site/bin:$$PATH \
-		$(PYTHON_ENV)/bin/python -m pytest $(PYTEST_ARGS)
+		$(PYTHON_ENV)/bin/python -m pytest --numprocesses $(JOBS) $(PYTEST_ARGS)
 
 check: lint asan tsan neon fuzz
 
 lint:
 	@scripts/system-packages build test check
-	clang-format --dry-run --Werror $(C_FILES)
+	@clang-format --dry-run --Werror $(C_FILES)
 	env=$(PYTHON_ENV) && $$env/bin/ruff check && $$env/bin/ruff format --check && $$env/bin/mypy
 	cmake -S . -B build/lint -G Ninja --log-level=WARNING $(CHECKED) -DREELFEED_PYTHON=ON \
 		-DREELFEED_FUZZ=ON
-	echo $(filter %.c,$(C_FILES)) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/lint
+	@echo $(filter %.c,$(C_FILES)) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/lint
 
 format:
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 	env=$(PYTHON_ENV) && $$env/bin/ruff check --fix-only --quiet && $$env/bin/ruff format
 
 asan:

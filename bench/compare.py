@@ -15,12 +15,17 @@ from pathlib import Path
 
 from cases import CASES, SETTINGS
 
-WORKER_COUNTS = (0, 1, 2, 3, 4)
+WORKER_COUNTS = (0, 1, 2, 3, 4, 6)
 
 
 def run(*arguments):
-    """Each step has a process of its own, so that neither side's imports or memory touch the other."""
-    command = [sys.executable, Path(__file__).with_name("measure.py"), *map(str, arguments)]
+    """Each step has its own process, so that one side's imports and memory spare the other."""
+    command = [
+        sys.executable,
+        "-Wignore",
+        Path(__file__).with_name("measure.py"),
+        *map(str, arguments),
+    ]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     return json.loads(output.splitlines()[-1])
 
@@ -99,7 +104,8 @@ def main():
     results = {name: compare(name, options) for name in options.cases or CASES}
     print(f"\n{describe_machine()}\n{SETTINGS}; median and range of {options.rounds} rounds\n")
     print(
-        "| Storage | reelfeed, samples/s | Peer, samples/s | Times | reelfeed, MB | Peer, MB | Peer's workers |"
+        "| Storage | reelfeed, samples/s | Peer, samples/s | Times "
+        "| reelfeed, MB | Peer, MB | Peer's workers |"
     )
     print("|---|--:|--:|--:|--:|--:|--:|")
     for name, (workers, rounds) in results.items():

@@ -56,6 +56,10 @@ static rf_status read_numbers(const rf_dataset *dataset, const rf_h5_node *node,
         return rf_fail(err, RF_ERR_UNSUPPORTED, "cannot read '%s': %s", node->path, node->problem);
     if (!has_one_number_a_row(node->array.column))
         return rf_fail(err, RF_ERR_FORMAT, "'%s' must have one number a row", node->path);
+    /* Chunks that were never written cost the file nothing, but would be read all the same. */
+    if (node->array.rows > rf_add(rf_mul(dataset->info.stored_bytes, 64), RF_MIB(1)))
+        return rf_fail(err, RF_ERR_CORRUPT, "'%s' claims more rows than the file can hold",
+                       node->path);
     return rf_dataset_read_all(dataset, node->path, node->array.column, out, err);
 }
 

@@ -1,4 +1,5 @@
-/* Checks this CPU's kernels, and their scalar twins, against the plain statement of what they do. */
+/* Checks this CPU's kernels, and their scalar twins, against the plain statement of what they do.
+ */
 #include <stdio.h>
 #include <string.h>
 

@@ -18,7 +18,8 @@ static void test_a_cursor_fails_for_good(void **state)
 
 static void test_natural_order(void **state)
 {
-    static const char *const names[] = {"", "a", "a01", "a1", "a1b", "a2", "a10", "a99999999999999999999", "a_", "b"};
+    static const char *const names[] = {
+        "", "a", "a01", "a1", "a1b", "a2", "a10", "a99999999999999999999", "a_", "b"};
     for (size_t i = 0; i < RF_COUNT_OF(names); i++) {
         for (size_t j = 0; j < RF_COUNT_OF(names); j++) {
             int order = rf_natural_compare(names[i], names[j]);
@@ -32,7 +33,8 @@ static void test_sizes(void **state)
     static const struct {
         const char *text;
         uint64_t bytes;
-    } good[] = {{"0", 0}, {"12 b", 12}, {"1.5KiB", 1536}, {"2 kB", 2000}, {"3g", 3ull << 30}, {".5Mi", 1 << 19}};
+    } good[] = {{"0", 0},       {"12 b", 12},       {"1.5KiB", 1536},
+                {"2 kB", 2000}, {"3g", 3ull << 30}, {".5Mi", 1 << 19}};
     static const char *const bad[] = {"", "GB", "-1", "1.2.3", "1 GiBs", "9999999999T"};
     uint64_t bytes;
     for (size_t i = 0; i < RF_COUNT_OF(good); i++) {
@@ -50,7 +52,8 @@ static void write_text(const char *path, const char *text)
 
 static void test_the_tightest_cgroup_limits_hold(void **state)
 {
-    static const char *const folders[] = {"v2", "v2/job", "v2/job/step", "v1", "v1/memory", "v1/cpu,cpuacct"};
+    static const char *const folders[] = {"v2", "v2/job",    "v2/job/step",
+                                          "v1", "v1/memory", "v1/cpu,cpuacct"};
     for (size_t i = 0; i < RF_COUNT_OF(folders); i++)
         assert_int_equal(mkdir(folders[i], 0700), 0);
     write_text("two", "0::/job/step\n");

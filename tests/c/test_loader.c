@@ -53,10 +53,12 @@ static int write_dataset(void **state)
     }
     if (enter_temporary_folder(state))
         return -1;
-    hid_t file = H5Fcreate("f.h5", H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT), text = H5Tcopy(H5T_C_S1);
+    hid_t file = H5Fcreate("f.h5", H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT),
+          text = H5Tcopy(H5T_C_S1);
     H5Tset_size(text, H5T_VARIABLE);
     const hsize_t shape[] = {ROWS, SIDE, SIDE, 3}, episodes[] = {EPISODES};
-    add_array(file, "pixels", H5T_NATIVE_UINT8, 4, shape, (hsize_t[]){1, SIDE, SIDE, 3}, false, frames);
+    add_array(file, "pixels", H5T_NATIVE_UINT8, 4, shape, (hsize_t[]){1, SIDE, SIDE, 3}, false,
+              frames);
     add_array(file, "split", H5T_NATIVE_UINT8, 4, shape, (hsize_t[]){4, 40, 40, 2}, true, frames);
     add_array(file, "action", H5T_NATIVE_INT64, 1, shape, (hsize_t[]){32}, true, numbers);
     add_array(file, "task", text, 1, shape, NULL, false, tasks);
@@ -99,7 +101,8 @@ static rf_status open_clips(const char *const *cached, rf_clips **out, rf_error 
     rf_dataset *dataset;
     RF_TRY(rf_dataset_open("f.h5", NULL, &dataset, err));
     rf_status status = rf_clips_create(
-        dataset, &RF_CLIPS_OPTS(.num_steps = STEPS, .frameskip = SKIP, .keys_to_cache = cached), out, err);
+        dataset, &RF_CLIPS_OPTS(.num_steps = STEPS, .frameskip = SKIP, .keys_to_cache = cached),
+        out, err);
     rf_dataset_release(dataset);
     return status;
 }
@@ -161,7 +164,8 @@ static void test_passes_can_be_dropped_with_reads_in_flight(void **state)
         drop_from_page_cache("f.h5");
         size_t samples = 0;
         require_ok(rf_loader_create(
-            clips, &RF_LOADER_OPTS(.batch_size = 8, .threads = 3, .flags = RF_LOADER_WITH_IDS), &loader, &err));
+            clips, &RF_LOADER_OPTS(.batch_size = 8, .threads = 3, .flags = RF_LOADER_WITH_IDS),
+            &loader, &err));
         for (size_t pass = 0; pass < 3; pass++) {
             require_ok(rf_loader_start(loader, &err));
             require_ok(take(loader, (round + pass) % 3, &samples, &err));
@@ -215,7 +219,8 @@ static void *read_clips(void *arg)
     for (int i = 0; r->right && i < 60; i++) {
         uint64_t ids[] = {random_below(&r->seed, CLIPS), random_below(&r->seed, CLIPS)};
         rf_batch *batch = NULL;
-        r->right = rf_clips_read(r->clips, ids, 2, &batch, NULL) == RF_OK && batch_is_right(batch, ids);
+        r->right =
+            rf_clips_read(r->clips, ids, 2, &batch, NULL) == RF_OK && batch_is_right(batch, ids);
         rf_batch_release(batch);
     }
     return NULL;
@@ -249,7 +254,8 @@ static rf_status open_load_close(rf_error *err)
     size_t samples = 0;
     RF_TRY(open_clips((const char *[]){"action", NULL}, &clips, err));
     rf_status status = rf_loader_create(
-        clips, &RF_LOADER_OPTS(.batch_size = 2, .threads = 1, .prefetch = 2, .flags = RF_LOADER_WITH_IDS),
+        clips,
+        &RF_LOADER_OPTS(.batch_size = 2, .threads = 1, .prefetch = 2, .flags = RF_LOADER_WITH_IDS),
         &loader, err);
     if (status == RF_OK)
         status = take(loader, 2, &samples, err);

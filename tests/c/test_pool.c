@@ -178,7 +178,8 @@ static void run_model(rf_pool_opts opts, uint64_t seed)
     require_ok(rf_pool_create(&opts, &pool, &err));
     for (int step = 0; step < STEPS; step++) {
         loan *l = &m.loans[random_below(&seed, MOST_LOANS)];
-        uint64_t choice = random_below(&seed, 20), size = random_below(&seed, choice % 2 ? 700 : 9000);
+        uint64_t choice = random_below(&seed, 20),
+                 size = random_below(&seed, choice % 2 ? 700 : 9000);
         if (!l->buffer) {
             borrow(&m, pool, l, size, choice == 0);
         } else if (choice < 3) {
@@ -227,9 +228,9 @@ static void test_slices_share_a_chunk_and_merge_again(void **state)
 {
     rf_pool *pool;
     rf_buffer *slices[64], *whole;
-    require_ok(rf_pool_create(&RF_POOL_OPTS(.slicing = RF_SLICE_MAX_SIZE, .slice_bytes = 1024,
-                                            .chunk_bytes = RF_KIB(64)),
-                              &pool, &err));
+    require_ok(rf_pool_create(
+        &RF_POOL_OPTS(.slicing = RF_SLICE_MAX_SIZE, .slice_bytes = 1024, .chunk_bytes = RF_KIB(64)),
+        &pool, &err));
     for (size_t i = 0; i < 64; i++)
         require_ok(rf_pool_reserve(pool, 1024, &slices[i], &err));
     for (size_t i = 0; i < 64; i++)

@@ -14,8 +14,10 @@ static void decode_blosc_blocks(rf_bytes in)
         rf_blosc_is_verbatim(&frame) || frame.block_bytes > RF_MIB(1))
         return;
     for (uint64_t block = 0; block < rf_min(rf_blosc_table_bytes(&frame) / 4, 8); block++) {
-        uint64_t offset, size, bytes = rf_min(frame.block_bytes, frame.bytes - block * frame.block_bytes);
-        if (rf_blosc_locate(&frame, in.data + RF_BLOSC_HEADER_BYTES, block, &offset, &size, NULL) != RF_OK)
+        uint64_t offset, size,
+            bytes = rf_min(frame.block_bytes, frame.bytes - block * frame.block_bytes);
+        if (rf_blosc_locate(&frame, in.data + RF_BLOSC_HEADER_BYTES, block, &offset, &size, NULL) !=
+            RF_OK)
             continue;
         uint8_t *out = malloc(bytes), *scratch = malloc(rf_blosc_scratch_bytes(&frame, size));
         rf_blosc_decode_block(&frame, block, (rf_bytes){in.data + offset, size}, out,
@@ -36,7 +38,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     rf_codecs codecs = {0};
     const uint8_t *out;
     uint8_t *scratch = malloc(rf_filters_scratch_bytes(&filters, chunk_bytes));
-    rf_filters_undo(&filters, 0, &codecs, (rf_bytes){c.at, c.left}, chunk_bytes, scratch, &out, NULL);
+    rf_filters_undo(&filters, 0, &codecs, (rf_bytes){c.at, c.left}, chunk_bytes, scratch, &out,
+                    NULL);
     free(scratch);
     rf_codecs_destroy(&codecs);
     decode_blosc_blocks((rf_bytes){c.at, c.left});

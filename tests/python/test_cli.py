@@ -72,7 +72,11 @@ def test_synth_is_seeded_and_h5py_reads_it(folder):
     run("synth", "plain.h5", *options)
     run("synth", "blosc.h5", *options, "--compression", "blosc")
     run("synth", "other.h5", *options, "--seed", "1")
-    with h5py.File("plain.h5") as plain, h5py.File("blosc.h5") as blosc, h5py.File("other.h5") as other:
+    with (
+        h5py.File("plain.h5") as plain,
+        h5py.File("blosc.h5") as blosc,
+        h5py.File("other.h5") as other,
+    ):
         rows = plain["ep_len"][()].sum()
         assert {name: (a.shape[1:], a.dtype) for name, a in plain.items() if len(a) == rows} == {
             "pixels": ((224, 224, 3), np.uint8),

@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 import reelfeed as rf
 from support import assert_reads_as_h5py, assert_same, delivered, flip_byte, noise
 
-NUMBERS = ["?", "i1", "u1"] + [o + t for o in "<>" for t in "i2 u2 i4 u4 i8 u8 f2 f4 f8".split()]
+NUMBERS = ["?", "i1", "u1"] + [
+    o + t for o in "<>" for t in ["i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
+]
 FILTERS = {
     "none": {},
     "gzip": {"compression": "gzip"},

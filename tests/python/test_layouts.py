@@ -128,7 +128,10 @@ def test_equally_long_arrays_are_one_episode(write):
 
 def test_arrays_of_other_lengths(write):
     with pytest.warns(rf.DatasetWarning, match="'c'.*2 rows, not 3"):
-        assert list(rf.open(write({"a": [1] * 3, "b": [2] * 3, "c": [3] * 2})).columns) == ["a", "b"]
+        assert list(rf.open(write({"a": [1] * 3, "b": [2] * 3, "c": [3] * 2})).columns) == [
+            "a",
+            "b",
+        ]
     path = write({"a": np.arange(3), "c": np.arange(2)})
     with pytest.raises(rf.FormatError, match=r"'columns' option.*a \(3\), c \(2\)"):
         rf.open(path)

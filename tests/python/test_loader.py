@@ -58,7 +58,9 @@ def test_ids_say_where_a_clip_is_from(clips, make_loader):
     starts = np.cumsum([0, *LENGTHS])
     for batch in make_loader(clips, 16, with_ids=True):
         assert_same(batch["step"][:, 0], starts[batch["episode_id"]] + batch["row_id"])
-        assert_same({k: v for k, v in batch.items() if k not in ID_KEYS}, clips.read(batch["clip_id"]))
+        assert_same(
+            {k: v for k, v in batch.items() if k not in ID_KEYS}, clips.read(batch["clip_id"])
+        )
 
 
 def test_each_pass_is_the_next_epoch_or_the_one_set(clips, make_loader):
