@@ -13,11 +13,18 @@ macro(require_library list module package)
 endmacro()
 
 require_library(library_dependencies blosc libblosc-dev)
+require_library(library_dependencies libavcodec libavcodec-dev)
+require_library(library_dependencies libavformat libavformat-dev)
+require_library(library_dependencies libavutil libavutil-dev)
 require_library(library_dependencies libdeflate libdeflate-dev)
+require_library(library_dependencies libjpeg libjpeg-dev)
 require_library(library_dependencies liblz4 liblz4-dev)
 require_library(library_dependencies liblzf liblzf-dev)
+require_library(library_dependencies libswscale libswscale-dev)
 require_library(library_dependencies liburing liburing-dev)
 require_library(library_dependencies libzstd libzstd-dev)
+require_library(library_dependencies spng libspng-dev)
+require_library(library_dependencies zlib zlib1g-dev)
 
 # Plain files and flags, so that the installed CMake package has nothing to search for.
 set(library_link_files -pthread m)

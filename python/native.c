@@ -136,6 +136,10 @@ static PyObject *value_item(const void *from, size_t i)
     const rf_array *array = from;
     const char *data = (const char *)array->data + array->offsets[i];
     size_t size = array->offsets[i + 1] - array->offsets[i];
+    if (array->nulls && array->nulls[i])
+        return Py_NewRef(Py_None);
+    if (rf_dtype_size(array->dtype))
+        return PyByteArray_FromStringAndSize(data, (Py_ssize_t)size);
     return array->dtype == RF_STRING ? text_of(data, size)
                                      : PyBytes_FromStringAndSize(data, (Py_ssize_t)size);
 }
@@ -169,12 +173,21 @@ static PyObject *batch_result(rf_status status, rf_batch *batch, const rf_error 
     return list;
 }
 
-static PyObject *column_item(const void *dataset, size_t i)
+static PyObject *column_tuple(const rf_column_info *column)
 {
-    const rf_column_info *column = rf_dataset_column(dataset, i);
     return Py_BuildValue("NssNs", text(column->name), rf_kind_name(column->kind),
                          rf_dtype_name(column->dtype),
                          list_of(column->ndim, number_item, column->shape), column->storage);
+}
+
+static PyObject *column_item(const void *dataset, size_t i)
+{
+    return column_tuple(rf_dataset_column(dataset, i));
+}
+
+static PyObject *episode_column_item(const void *dataset, size_t i)
+{
+    return column_tuple(rf_dataset_episode_column(dataset, i));
 }
 
 static PyObject *skipped_item(const void *dataset, size_t i)
@@ -185,16 +198,20 @@ static PyObject *skipped_item(const void *dataset, size_t i)
 
 static PyObject *dataset_open(PyObject *module, PyObject *args)
 {
-    const char *path, **columns = NULL;
+    const char *path, **columns = NULL, **raw = NULL;
+    unsigned long long version;
     rf_dataset_opts opts = RF_DATASET_OPTS();
     rf_dataset *dataset = NULL;
     rf_error err;
     rf_status status = RF_OK;
-    if (PyArg_ParseTuple(args, "yO&z", &path, as_names, &columns, &opts.layout)) {
+    if (PyArg_ParseTuple(args, "yO&zKO&", &path, as_names, &columns, &opts.layout, &version, as_names, &raw)) {
+        opts.version = version;
+        opts.raw_columns = raw;
         opts.columns = columns;
         WITHOUT_GIL(status = rf_dataset_open(path, &opts, &dataset, &err));
     }
     PyMem_Free(columns);
+    PyMem_Free(raw);
     if (!dataset)
         return status == RF_OK ? NULL : raise_error(&err);
     PyObject *handle = PyCapsule_New(dataset, "dataset", drop_dataset);
@@ -204,14 +221,14 @@ static PyObject *dataset_open(PyObject *module, PyObject *args)
     }
     const rf_dataset_info *info = rf_dataset_describe(dataset);
     return Py_BuildValue(
-        "{sN sy ss ss sy# sN sN sN}", "handle", handle, "path", info->path, "format", info->format,
+        "{sN sy ss ss sy# sN sN sN sN sK}", "handle", handle, "path", info->path, "format", info->format,
         "layout", info->layout, "lengths", (const char *)info->lengths,
         (Py_ssize_t)(info->episodes * sizeof *info->lengths), "columns",
         list_of(info->columns, column_item, dataset), "skipped",
-        list_of(info->skipped, skipped_item, dataset), "warning", text(info->warning));
+        list_of(info->skipped, skipped_item, dataset), "warning", text(info->warning), "episode_columns", list_of(info->episode_columns, episode_column_item, dataset), "version", (unsigned long long)info->version);
 }
 
-static PyObject *dataset_episode(PyObject *module, PyObject *args)
+static PyObject *read_episode(PyObject *args, __typeof__(rf_dataset_episode) *read)
 {
     rf_dataset *dataset;
     unsigned long long episode;
@@ -221,11 +238,21 @@ static PyObject *dataset_episode(PyObject *module, PyObject *args)
         rf_batch *batch = NULL;
         rf_error err;
         rf_status status;
-        WITHOUT_GIL(status = rf_dataset_episode(dataset, episode, keys, &batch, &err));
+        WITHOUT_GIL(status = read(dataset, episode, keys, &batch, &err));
         result = batch_result(status, batch, &err);
     }
     PyMem_Free(keys);
     return result;
+}
+
+static PyObject *dataset_episode(PyObject *module, PyObject *args)
+{
+    return read_episode(args, rf_dataset_episode);
+}
+
+static PyObject *dataset_episode_data(PyObject *module, PyObject *args)
+{
+    return read_episode(args, rf_dataset_episode_data);
 }
 
 static PyObject *dataset_attributes(PyObject *module, PyObject *args)
@@ -392,7 +419,7 @@ static PyObject *version(PyObject *module, PyObject *args)
 // clang-format on
 
 static PyMethodDef methods[] = {
-    METHOD(dataset_open),  METHOD(dataset_episode),  METHOD(dataset_attributes),
+    METHOD(dataset_open),  METHOD(dataset_episode),  METHOD(dataset_attributes), METHOD(dataset_episode_data),
     METHOD(clips_create),  METHOD(clips_read),       METHOD(loader_create),
     METHOD(loader_start),  METHOD(loader_set_epoch), METHOD(loader_next),
     METHOD(loader_stats),  METHOD(parse_bytes),      METHOD(version),

@@ -12,9 +12,10 @@ typedef struct rf_array {
     rf_dtype dtype;
     uint32_t ndim;
     const uint64_t *shape;
-    /* RF_STRING and RF_BYTES: element i is data[offsets[i]] up to data[offsets[i + 1]], with no
-     * terminator. NULL for numbers. */
+    /* For strings, bytes and ragged lists of numbers: element i is the bytes of data from offsets[i]
+     * up to offsets[i + 1], with no terminator. Otherwise NULL. */
     const uint64_t *offsets;
+    const uint8_t *nulls; /* with offsets: 1 for each element that is null, or NULL if none is */
 } rf_array;
 
 typedef struct rf_batch rf_batch;

@@ -12,6 +12,9 @@ typedef struct rf_dataset_opts {
      * arrays that make up the one episode, and a scalar counts as one row. */
     const char *const *columns;
     const char *layout; /* one of those in rf_dataset_info; NULL: detect it */
+    uint64_t version;   /* of a Lance table; 0: the newest */
+    /* Ends with NULL. These give images as their bytes, and lists as ragged. */
+    const char *const *raw_columns;
 } rf_dataset_opts;
 
 #define RF_DATASET_OPTS(...)                                                                       \
@@ -22,9 +25,10 @@ typedef enum rf_kind {
     RF_KIND_IMAGE = 2, /* rows of (H, W, 1 or 3), delivered as (C, H, W) */
     RF_KIND_STRING = 3,
     RF_KIND_BYTES = 4,
+    RF_KIND_RAGGED = 5, /* each row is a list of numbers, of any length */
 } rf_kind;
 
-/* "numeric", "image", "string" or "bytes". */
+/* "numeric", "image", "string", "bytes" or "ragged". */
 RF_API const char *rf_kind_name(rf_kind kind);
 
 /* The library allocates the next three structs, which live as long as their dataset, and may add
@@ -46,33 +50,41 @@ typedef struct rf_skipped_info {
 
 typedef struct rf_dataset_info {
     const char *path;   /* absolute */
-    const char *format; /* "hdf5" */
-    const char *layout; /* "stable-worldmodel", "episode-groups", "terminal-flags" or "arrays" */
-    uint64_t stored_bytes;
+    const char *format; /* "hdf5", "lance", "lance_video", "video", "folder" or "npz" */
+    /* "stable-worldmodel", "episode-groups", "terminal-flags", "arrays", "table" or "video-files" */
+    const char *layout;
+    uint64_t version; /* of a Lance table; else 0 */
     uint64_t rows; /* of all episodes */
     uint64_t episodes;
     const uint64_t *lengths; /* rows of each episode */
     size_t columns;
+    size_t episode_columns; /* with one row for each episode */
     size_t skipped;
     const char *warning; /* what was left out that a user might miss, or NULL */
 } rf_dataset_info;
 
-/* Opens a file, or a folder that holds exactly one, and detects its layout. */
+/* Opens a file or a folder, and detects its format and layout. */
 RF_API rf_status rf_dataset_open(const char *path, const rf_dataset_opts *opts, rf_dataset **out,
                                  rf_error *err);
 RF_API rf_dataset *rf_dataset_retain(rf_dataset *dataset);
 RF_API void rf_dataset_release(rf_dataset *dataset);
 
 RF_API const rf_dataset_info *rf_dataset_describe(const rf_dataset *dataset);
-/* Both return NULL past the end. */
+/* Measures its files, which takes a listing of its folders. */
+RF_API rf_status rf_dataset_stored_bytes(const rf_dataset *dataset, uint64_t *bytes, rf_error *err);
+/* These return NULL past the end. */
 RF_API const rf_column_info *rf_dataset_column(const rf_dataset *dataset, size_t index);
+RF_API const rf_column_info *rf_dataset_episode_column(const rf_dataset *dataset, size_t index);
 RF_API const rf_skipped_info *rf_dataset_skipped(const rf_dataset *dataset, size_t index);
 
 /* Reads all rows of an episode on the calling thread. `keys` ends with NULL; NULL reads all. */
 RF_API rf_status rf_dataset_episode(rf_dataset *dataset, uint64_t episode, const char *const *keys,
                                     rf_batch **out, rf_error *err);
 
-/* Reads the attributes of an object in the file, such as "/" or "data/demo_0". Those of a type
+/* Reads an episode's row of the episode columns, in the same way. */
+RF_API rf_status rf_dataset_episode_data(rf_dataset *dataset, uint64_t episode, const char *const *keys, rf_batch **out, rf_error *err);
+
+/* Reads the attributes of an object in an HDF5 file, such as "/" or "data/demo_0". Those of a type
  * that a column could not have are left out. */
 RF_API rf_status rf_dataset_attributes(rf_dataset *dataset, const char *object, rf_batch **out,
                                        rf_error *err);

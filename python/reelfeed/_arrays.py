@@ -27,14 +27,18 @@ class _Loan:
         }
 
 
-def is_variable(dtype: str) -> bool:
+def is_text(dtype: str) -> bool:
     return dtype in ("str", "bytes")
 
 
 def _convert(dtype: str, shape: list[int], address: int, holder: Any) -> Any:
-    if not is_variable(dtype):
+    if not isinstance(holder, list):
         return np.asarray(_Loan(dtype, shape, address, holder))
-    return holder if len(shape) == 1 else np.array(holder, dtype=object).reshape(shape).tolist()
+    if not is_text(dtype):
+        holder = [None if value is None else np.frombuffer(value, dtype) for value in holder]
+    if len(shape) == 1:
+        return holder
+    return np.fromiter(holder, object, len(holder)).reshape(shape).tolist()
 
 
 def to_batch(arrays: list[RawArray]) -> Batch:

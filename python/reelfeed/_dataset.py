@@ -4,15 +4,18 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 import numpy.typing as npt
 
 from . import _arguments, _native
-from ._arrays import Batch, is_variable, to_batch
+from ._arrays import Batch, is_text, to_batch
 from ._clips import Clips
 from ._errors import DatasetWarning, StorageError
+
+if TYPE_CHECKING:
+    from ._native import Names, RawArray, RawColumn
 
 
 @dataclass(frozen=True)
@@ -21,12 +24,19 @@ class Column:
 
     name: str
     kind: str
-    """One of numeric, image, string and bytes."""
+    """One of numeric, image, string, bytes and ragged (lists of numbers, of any length)."""
     dtype: np.dtype[Any]
     """object for strings and bytes."""
     shape: tuple[int, ...]
     """As stored: an image is (H, W, C) here and (C, H, W) when read."""
     storage: str
+
+
+def _describe(columns: list[RawColumn]) -> dict[str, Column]:
+    return {
+        name: Column(name, kind, np.dtype("O" if is_text(dtype) else dtype), (*shape,), storage)
+        for name, kind, dtype, shape, storage in columns
+    }
 
 
 class Dataset:
@@ -35,25 +45,30 @@ class Dataset:
     path: str
     format: str
     layout: str
+    version: int | None
+    """Of a Lance table."""
     lengths: npt.NDArray[np.int64]
     """The rows of each episode."""
     columns: dict[str, Column]
+    episode_columns: dict[str, Column]
+    """With one row for each episode."""
     skipped: dict[str, str]
     """What is in the file but is not a column, and why."""
 
-    def __init__(self, path: bytes, columns: tuple[bytes, ...] | None, layout: str | None) -> None:
-        opened = _native.dataset_open(path, columns, layout)
+    def __init__(
+        self, path: bytes, columns: Names, layout: str | None, version: int, raw_columns: Names
+    ) -> None:
+        opened = _native.dataset_open(path, columns, layout, version, raw_columns)
         self._handle = opened["handle"]
-        self._source = (opened["path"], columns, layout)
+        self._source = (opened["path"], columns, layout, opened["version"], raw_columns)
+        self.version = opened["version"] or None
         self._warning = opened["warning"]
         self.path = os.fsdecode(opened["path"])
         self.format = opened["format"]
         self.layout = opened["layout"]
         self.lengths = np.frombuffer(opened["lengths"], np.int64)
-        self.columns = {
-            name: Column(name, kind, np.dtype("O" if is_variable(dtype) else dtype), (*shape,), how)
-            for name, kind, dtype, shape, how in opened["columns"]
-        }
+        self.columns = _describe(opened["columns"])
+        self.episode_columns = _describe(opened["episode_columns"])
         self.skipped = dict(opened["skipped"])
 
     def episode(self, index: SupportsIndex, keys: Iterable[str] | None = None) -> Batch:
@@ -61,10 +76,14 @@ class Dataset:
         episode = _arguments.position("episode", index, len(self.lengths))
         return to_batch(_native.dataset_episode(self._handle, episode, _arguments.names(keys)))
 
+    def episode_data(self, index: SupportsIndex, keys: Iterable[str] | None = None) -> Batch:
+        """Reads an episode's row of `episode_columns`."""
+        episode = _arguments.position("episode", index, len(self.lengths))
+        return _unwrap(_native.dataset_episode_data(self._handle, episode, _arguments.names(keys)))
+
     def attributes(self, name: str = "/") -> dict[str, Any]:
-        """Reads the attributes of an object in the file, such as "data/demo_0"."""
-        values = to_batch(_native.dataset_attributes(self._handle, _arguments.name(name)))
-        return {k: v[()] if isinstance(v, np.ndarray) else v for k, v in values.items()}
+        """Reads the attributes of an object in an HDF5 file, such as "data/demo_0"."""
+        return _unwrap(_native.dataset_attributes(self._handle, _arguments.name(name)))
 
     def clips(
         self,
@@ -111,6 +130,11 @@ class Dataset:
         )
 
 
+def _unwrap(arrays: list[RawArray]) -> Batch:
+    """Gives NumPy scalars for arrays with no axes."""
+    return {k: v[()] if isinstance(v, np.ndarray) else v for k, v in to_batch(arrays).items()}
+
+
 def _pack(key: str, steps: Iterable[int]) -> bytes:
     what = f"an offset of {key!r}"
     checked = [_arguments.integer(what, step, -(2**63), 2**63 - 1) for step in steps]
@@ -130,14 +154,24 @@ def open(
     *,
     columns: Iterable[str] | None = None,
     layout: str | None = None,
+    version: int | None = None,
+    raw_columns: Iterable[str] | None = None,
 ) -> Dataset:
-    """Opens a file, or a folder that holds exactly one, and detects its layout.
+    """Opens a file or a folder, and detects its format and layout.
 
     Args:
         columns: Opens only these. In the "arrays" layout, picks the arrays of the one episode.
-        layout: "stable-worldmodel", "episode-groups", "terminal-flags" or "arrays".
+        layout: Reads it as this layout instead of detecting one.
+        version: Of a Lance table; by default the newest.
+        raw_columns: These give images as their bytes, and lists as ragged.
     """
-    dataset = Dataset(os.fsencode(path), _arguments.names(columns), layout)
+    dataset = Dataset(
+        os.fsencode(path),
+        _arguments.names(columns),
+        layout,
+        0 if version is None else _arguments.integer("version", version, 1, _arguments.UINT64_MAX),
+        _arguments.names(raw_columns),
+    )
     if dataset._warning:
         warnings.warn(dataset._warning, DatasetWarning, stacklevel=2)
     return dataset

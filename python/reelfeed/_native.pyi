@@ -5,18 +5,24 @@ Names: TypeAlias = tuple[bytes, ...] | None
 # name, dtype, shape, address, and the memory's owner or the list of strings
 RawArray: TypeAlias = tuple[str, str, list[int], int, Any]
 
+# name, kind, dtype, shape, storage
+RawColumn: TypeAlias = tuple[str, str, str, list[int], str]
+
 class Opened(TypedDict):
     handle: Handle
     path: bytes
     format: str
     layout: str
     lengths: bytes
-    columns: list[tuple[str, str, str, list[int], str]]
+    version: int
+    columns: list[RawColumn]
+    episode_columns: list[RawColumn]
     skipped: list[tuple[str, str]]
     warning: str | None
 
-def dataset_open(path: bytes, columns: Names, layout: str | None, /) -> Opened: ...
+def dataset_open(path: bytes, columns: Names, layout: str | None, version: int, raw_columns: Names, /) -> Opened: ...
 def dataset_episode(dataset: Handle, episode: int, keys: Names, /) -> list[RawArray]: ...
+def dataset_episode_data(dataset: Handle, episode: int, keys: Names, /) -> list[RawArray]: ...
 def dataset_attributes(dataset: Handle, name: bytes, /) -> list[RawArray]: ...
 def clips_create(
     dataset: Handle,

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+RF_PRINTF_LIST(3)
 static void write_at(rf_error *err, size_t at, const char *format, va_list args)
 {
     size_t room = sizeof err->message - at;
@@ -55,4 +56,10 @@ rf_status rf_fail_errno(rf_error *err, int errnum, const char *path)
     char buffer[128];
     rf_status status = errnum == ENOENT || errnum == ENOTDIR ? RF_ERR_NOT_FOUND : RF_ERR_IO;
     return rf_fail(err, status, "%s: %s", path, strerror_r(errnum, buffer, sizeof buffer));
+}
+
+void rf_error_name_file(rf_error *err, const char *path)
+{
+    if (err && strncmp(err->message, path, strlen(path)) != 0)
+        rf_error_prefix(err, "%s", path);
 }

@@ -7,6 +7,7 @@
 #define RF_AGAIN ((rf_status)3)
 
 #define RF_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#define RF_PRINTF_LIST(format_at) __attribute__((format(printf, format_at, 0)))
 
 #define RF_TRY(call)                                                                               \
     do {                                                                                           \
@@ -18,6 +19,8 @@
 void rf_error_set(rf_error *err, rf_status status, const char *format, ...) RF_PRINTF(3);
 /* Puts "context: " before the message. */
 void rf_error_prefix(rf_error *err, const char *format, ...) RF_PRINTF(2);
+/* Puts "path: " before the message, unless it is there. */
+void rf_error_name_file(rf_error *err, const char *path);
 /* Adds to the end of the message. */
 void rf_error_append(rf_error *err, const char *format, ...) RF_PRINTF(2);
 

@@ -22,26 +22,33 @@ static json_t *numbers(const uint64_t *values, uint64_t count)
     return list;
 }
 
-static void print_json(const rf_dataset *dataset)
+typedef const rf_column_info *column_fn(const rf_dataset *dataset, size_t index);
+
+static json_t *columns_json(const rf_dataset *dataset, column_fn *column)
 {
-    const rf_dataset_info *info = rf_dataset_describe(dataset);
-    json_t *columns = json_array(), *skipped = json_array();
-    for (size_t i = 0; i < info->columns; i++) {
-        const rf_column_info *c = rf_dataset_column(dataset, i);
+    json_t *list = json_array();
+    const rf_column_info *c;
+    for (size_t i = 0; (c = column(dataset, i)); i++)
         json_array_append_new(
-            columns, json_pack("{so ss ss so ss}", "name", cli_string(c->name), "kind",
+            list, json_pack("{so ss ss so ss}", "name", cli_string(c->name), "kind",
                                rf_kind_name(c->kind), "dtype", rf_dtype_name(c->dtype), "shape",
                                numbers(c->shape, c->ndim), "storage", c->storage));
-    }
+    return list;
+}
+
+static void print_json(const rf_dataset *dataset, uint64_t stored_bytes)
+{
+    const rf_dataset_info *info = rf_dataset_describe(dataset);
+    json_t *skipped = json_array();
     for (size_t i = 0; i < info->skipped; i++) {
         const rf_skipped_info *s = rf_dataset_skipped(dataset, i);
         json_array_append_new(skipped, json_pack("{so so}", "name", cli_string(s->name), "reason",
                                                  cli_string(s->reason)));
     }
-    cli_print_json(json_pack("{so ss ss sI sI sI so so so}", "path", cli_string(info->path),
-                             "format", info->format, "layout", info->layout, "stored_bytes",
-                             (json_int_t)info->stored_bytes, "episodes", (json_int_t)info->episodes,
-                             "rows", (json_int_t)info->rows, "columns", columns, "skipped", skipped,
+    cli_print_json(json_pack("{so ss ss so* sI sI sI so so so so}", "path", cli_string(info->path),
+                             "format", info->format, "layout", info->layout, "version", info->version ? json_integer((json_int_t)info->version) : NULL, "stored_bytes",
+                             (json_int_t)stored_bytes, "episodes", (json_int_t)info->episodes,
+                             "rows", (json_int_t)info->rows, "columns", columns_json(dataset, rf_dataset_column), "episode_columns", columns_json(dataset, rf_dataset_episode_column), "skipped", skipped,
                              "lengths", numbers(info->lengths, info->episodes)));
 }
 
@@ -54,7 +61,18 @@ static json_t *shape_text(const rf_column_info *column)
     return cli_format("(%s)", text);
 }
 
-static void print_text(const rf_dataset *dataset)
+static void print_columns(const rf_dataset *dataset, const char *heading, column_fn *column)
+{
+    json_t *rows = json_pack("[[sssss]]", heading, "Kind", "Type", "Row shape", "Stored as");
+    const rf_column_info *c;
+    for (size_t i = 0; (c = column(dataset, i)); i++)
+        json_array_append_new(rows, json_pack("[ossos]", cli_string(c->name), rf_kind_name(c->kind),
+                                              rf_dtype_name(c->dtype), shape_text(c), c->storage));
+    putchar('\n');
+    cli_print_table(rows, "lllll");
+}
+
+static void print_text(const rf_dataset *dataset, uint64_t stored_bytes)
 {
     const rf_dataset_info *info = rf_dataset_describe(dataset);
     uint64_t shortest = info->rows, longest = 0;
@@ -63,22 +81,20 @@ static void print_text(const rf_dataset *dataset)
         longest = info->lengths[e] > longest ? info->lengths[e] : longest;
     }
     cli_print_plain(stdout, info->path);
-    printf("\nformat:   %s, %s\n", info->format, cli_format_size(info->stored_bytes).text);
+    printf("\nformat:   %s, %s\n", info->format, cli_format_size(stored_bytes).text);
+    if (info->version)
+        printf("version:  %" PRIu64 "\n", info->version);
     printf("layout:   %s\n", info->layout);
-    printf("episodes: %" PRIu64 ", of %" PRIu64 " to %" PRIu64 " rows; %" PRIu64 " rows in all\n\n",
+    printf("episodes: %" PRIu64 ", of %" PRIu64 " to %" PRIu64 " rows; %" PRIu64 " rows in all\n",
            info->episodes, shortest, longest, info->rows);
 
-    json_t *rows = json_pack("[[sssss]]", "Column", "Kind", "Type", "Row shape", "Stored as");
-    for (size_t i = 0; i < info->columns; i++) {
-        const rf_column_info *c = rf_dataset_column(dataset, i);
-        json_array_append_new(rows, json_pack("[ossos]", cli_string(c->name), rf_kind_name(c->kind),
-                                              rf_dtype_name(c->dtype), shape_text(c), c->storage));
-    }
-    cli_print_table(rows, "lllll");
+    print_columns(dataset, "Column", rf_dataset_column);
+    if (info->episode_columns)
+        print_columns(dataset, "Episode column", rf_dataset_episode_column);
     if (!info->skipped)
         return;
     putchar('\n');
-    rows = json_pack("[[ss]]", "Not a column", "Why");
+    json_t *rows = json_pack("[[ss]]", "Not a column", "Why");
     for (size_t i = 0; i < info->skipped; i++) {
         const rf_skipped_info *s = rf_dataset_skipped(dataset, i);
         json_array_append_new(rows, json_pack("[oo]", cli_string(s->name), cli_string(s->reason)));
@@ -111,7 +127,10 @@ int cli_inspect(int argc, char **argv)
     rf_error err;
     if (rf_dataset_open(argv[optind], &opts, &dataset, &err) != RF_OK)
         return cli_fail(CLI_FAILED, "%s", err.message);
-    (as_json ? print_json : print_text)(dataset);
+    uint64_t bytes;
+    rf_status status = rf_dataset_stored_bytes(dataset, &bytes, &err);
+    if (status == RF_OK)
+        (as_json ? print_json : print_text)(dataset, bytes);
     rf_dataset_release(dataset);
-    return CLI_OK;
+    return status == RF_OK ? CLI_OK : cli_fail(CLI_FAILED, "%s", err.message);
 }

@@ -79,7 +79,7 @@ static void advance(scene *s, dice *d)
     }
     float spread = roll(d, 0, 1) < 0.08f ? 140 : 0;
     for (int axis = 0; axis < 2; axis++) {
-        float aim = spread ? s->block[axis] + roll(d, -spread, spread) : s->action[axis];
+        float aim = spread > 0 ? s->block[axis] + roll(d, -spread, spread) : s->action[axis];
         s->action[axis] = clamp(aim + roll(d, -4, 4), 20, TABLE - 20);
     }
 }

@@ -5,11 +5,10 @@
 #include <lzf.h>
 #include <zstd.h>
 
-void rf_codecs_destroy(rf_codecs *codecs)
+uint64_t rf_zstd_size(rf_bytes frame)
 {
-    libdeflate_free_decompressor(codecs->deflate);
-    ZSTD_freeDCtx(codecs->zstd);
-    *codecs = (rf_codecs){0};
+    unsigned long long size = ZSTD_getFrameContentSize(frame.data, frame.size);
+    return size < ZSTD_CONTENTSIZE_ERROR ? size : UINT64_MAX;
 }
 
 static rf_status damaged(rf_error *err, const char *name)

@@ -19,23 +19,25 @@ static size_t string_length(const uint8_t *text, rf_element element)
     return length;
 }
 
-static void emit(const rf_chunked *array, const uint64_t *id, const uint8_t *row, rf_sink *sink)
+static rf_status emit(const rf_chunked *array, const uint64_t *id, const uint8_t *row, rf_sink *sink, rf_error *err)
 {
     rf_element element = array->spec.element;
     if (element.dtype == RF_STRING)
         for (size_t e = 0; e < array->stored_row_bytes / element.size; e++, row += element.size)
-            rf_sink_value(sink, id, e, row, string_length(row, element));
+            RF_TRY(rf_sink_value(sink, id, e, rf_value_of(row, string_length(row, element)), err));
     else if (element.big_endian)
         rf_sink_swapped_row(sink, id, row);
     else
         rf_sink_row(sink, id, row);
+    return RF_OK;
 }
 
-void rf_chunked_emit_band(const rf_chunked *array, rf_rows rows, const uint8_t *band, rf_sink *sink)
+rf_status rf_chunked_emit_band(const rf_chunked *array, rf_rows rows, const uint8_t *band, rf_sink *sink, rf_error *err)
 {
     uint64_t top = rf_row(rows, 0) / array->spec.chunk[0] * array->spec.chunk[0];
     for (size_t i = 0; i < rows.count; i++)
-        emit(array, &rows.ids[i], band + (rf_row(rows, i) - top) * array->stored_row_bytes, sink);
+        RF_TRY(emit(array, &rows.ids[i], band + (rf_row(rows, i) - top) * array->stored_row_bytes, sink, err));
+    return RF_OK;
 }
 
 static void fill_row(const rf_chunked *array, uint8_t *row)
@@ -169,11 +171,10 @@ static rf_status decode_gathered(const rf_chunked *array, const rf_decode *work,
     }
     if (keep) {
         keep_band(array, run, gathered, work->cache);
-        rf_chunked_emit_band(array, rows, gathered, work->sink);
-        return RF_OK;
+        return rf_chunked_emit_band(array, rows, gathered, work->sink, err);
     }
     for (size_t i = 0; i < rows.count; i++)
-        emit(array, &rows.ids[i], gathered + i * array->stored_row_bytes, work->sink);
+        RF_TRY(emit(array, &rows.ids[i], gathered + i * array->stored_row_bytes, work->sink, err));
     return RF_OK;
 }
 
@@ -188,6 +189,6 @@ rf_status rf_chunked_decode(const rf_decode *work, rf_error *err)
     window w;
     RF_TRY(open_window(array, &ranges, run, work->scratch, work->codecs, &w, err));
     for (size_t i = 0; i < rows.count; i++)
-        emit(array, &rows.ids[i], w.data + (rows.ids[i] - rows.ids[0]) * w.stride, work->sink);
+        RF_TRY(emit(array, &rows.ids[i], w.data + (rows.ids[i] - rows.ids[0]) * w.stride, work->sink, err));
     return RF_OK;
 }

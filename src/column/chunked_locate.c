@@ -173,9 +173,9 @@ static rf_status locate_band(locator *l, rf_rows rows, uint64_t band, rf_error *
     rf_cache *cache = l->plan->index->cache;
     rf_entry *kept = l->keep ? rf_cache_find(cache, rf_band_key(array, band)) : NULL;
     if (kept) {
-        rf_chunked_emit_band(array, rows, kept->data, l->plan->sink);
+        rf_status status = rf_chunked_emit_band(array, rows, kept->data, l->plan->sink, err);
         rf_cache_unpin(cache, kept);
-        return RF_OK;
+        return status;
     }
     l->plan->blame = rows.ids;
     RF_TRY(find_band(l, band, err));

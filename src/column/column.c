@@ -6,9 +6,9 @@ void rf_column_init(rf_column *column, const rf_column_ops *ops, rf_dtype dtype,
     *column =
         (rf_column){.ops = ops, .refs = 1, .dtype = dtype, .ndim = rank - 1, .rows = shape[0]};
     memcpy(column->shape, shape + 1, column->ndim * sizeof *shape);
-    column->row_bytes =
-        rf_mul(rf_product(column->shape, column->ndim),
-               rf_dtype_is_variable(dtype) ? sizeof(rf_value) : rf_dtype_size(dtype));
+    column->is_variable = rf_dtype_is_text(dtype);
+    column->row_bytes = rf_mul(rf_product(column->shape, column->ndim),
+                               column->is_variable ? sizeof(rf_value) : rf_dtype_size(dtype));
 }
 
 void rf_column_init_like(rf_column *column, const rf_column_ops *ops, const rf_column *like)
@@ -16,6 +16,17 @@ void rf_column_init_like(rf_column *column, const rf_column_ops *ops, const rf_c
     uint64_t shape[RF_MAX_RANK] = {like->rows};
     memcpy(shape + 1, like->shape, sizeof like->shape);
     rf_column_init(column, ops, like->dtype, shape, like->ndim + 1);
+    if (like->is_variable && !column->is_variable)
+        rf_column_make_ragged(column);
+    column->is_frames = like->is_frames;
+    column->unit_bytes = like->unit_bytes;
+    column->decoder_bytes = like->decoder_bytes;
+}
+
+void rf_column_make_ragged(rf_column *column)
+{
+    column->is_variable = true;
+    column->row_bytes = sizeof(rf_value);
 }
 
 rf_column *rf_column_retain(rf_column *column)
@@ -32,12 +43,17 @@ void rf_column_release(rf_column *column)
 
 bool rf_column_is_image(const rf_column *column)
 {
-    return !rf_dtype_is_variable(column->dtype) && column->ndim == 3 &&
+    return !column->is_variable && column->ndim == 3 &&
            (column->shape[2] == 1 || column->shape[2] == 3);
+}
+
+bool rf_column_is_one_number(const rf_column *column)
+{
+    return !column->is_variable && rf_product(column->shape, column->ndim) == 1;
 }
 
 bool rf_column_same_rows(const rf_column *a, const rf_column *b)
 {
-    return a->dtype == b->dtype && a->ndim == b->ndim &&
+    return a->dtype == b->dtype && a->is_variable == b->is_variable && a->ndim == b->ndim &&
            memcmp(a->shape, b->shape, a->ndim * sizeof *a->shape) == 0;
 }

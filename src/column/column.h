@@ -30,19 +30,26 @@ static inline rf_rows rf_rows_slice(rf_rows rows, size_t first, size_t end)
 }
 
 typedef struct rf_range {
-    const rf_source *source;
+    const rf_source *source; /* NULL: `data` is pinned, and there is nothing to read */
     uint64_t offset, size; /* an empty range is not read, and only carries its tag */
     uint64_t tag;          /* the column's own */
     const uint8_t *data;   /* set for decoding */
     size_t read;           /* the engine's own */
 } rf_range;
 
+static inline bool rf_range_is_read(const rf_range *range)
+{
+    return range->source && range->size;
+}
+
 /* Rows that are decoded together. Each wanted row is in exactly one unit, and comes out whole. */
 typedef struct rf_unit {
     const rf_column *column;
     rf_rows rows;
     uint64_t scratch_bytes;
-    uint64_t value_bytes; /* strings and bytes: at least the sum of their sizes */
+    uint64_t value_bytes; /* variable columns: the sum of the values' sizes, as far as known */
+    uint64_t extra_rows;  /* decoded on the way to the wanted ones */
+    const rf_column *outer; /* if set, decodes the unit instead, with the help of `column` */
     size_t first_range, range_count;
     uint64_t tag; /* the column's own */
 } rf_unit;
@@ -52,6 +59,7 @@ typedef struct rf_plan {
     rf_codecs *codecs;
     rf_sink *sink;         /* for rows that the cache already holds */
     bool keep_decoded;     /* the column is small enough to be cached as it is decoded */
+    bool needs_pins;       /* the units refer to what the index has pinned */
     const uint64_t *blame; /* the row being located, for the error message */
     RF_VEC(rf_unit) units;
     RF_VEC(rf_range) ranges;
@@ -64,6 +72,8 @@ typedef struct rf_decode {
     rf_codecs *codecs;
     rf_cache *cache;
     rf_sink *sink;
+    uint64_t *blame; /* the id of the row at fault; at first the unit's first */
+    uint64_t *frames; /* counts the frames that a video's decoder is given */
 } rf_decode;
 
 typedef struct rf_column_ops {
@@ -75,6 +85,10 @@ typedef struct rf_column_ops {
     /* How it is stored, for people. */
     void (*describe)(const rf_column *column, rf_text *text);
     void (*destroy)(rf_column *column);
+    /* Optional, for bytes: where a row lies as it is, in a source that lasts as long as the column.
+     * Restartable. */
+    rf_status (*place)(const rf_column *column, uint64_t row, rf_plan *plan, rf_range *out,
+                       rf_error *err);
 } rf_column_ops;
 
 struct rf_column {
@@ -84,13 +98,16 @@ struct rf_column {
     uint32_t ndim;
     uint64_t shape[RF_MAX_RANK - 1]; /* of one row */
     uint64_t rows;
-    uint64_t row_bytes; /* strings and bytes count as one rf_value each */
+    uint64_t row_bytes; /* of a variable column: an rf_value for each element */
+    bool is_variable;   /* each element is a string, bytes or a list of numbers, or null */
+    bool is_frames;     /* images or video: too large to be cached without being asked */
+    uint64_t decoder_bytes; /* what a thread's decoder holds for it */
     /* What the largest unit is expected to need, input and scratch together. The budget sets this
      * much aside. A unit that needs more still runs if the budget has it. */
     uint64_t unit_bytes;
 };
 
-static inline bool rf_dtype_is_variable(rf_dtype dtype)
+static inline bool rf_dtype_is_text(rf_dtype dtype)
 {
     return dtype == RF_STRING || dtype == RF_BYTES;
 }
@@ -98,19 +115,32 @@ static inline bool rf_dtype_is_variable(rf_dtype dtype)
 /* Sets all but unit_bytes, with one reference. `shape` begins with the number of rows. */
 void rf_column_init(rf_column *column, const rf_column_ops *ops, rf_dtype dtype,
                     const uint64_t *shape, uint32_t rank);
-/* The same, with the rows of `like`. */
+/* Sets all, with the rows and the costs of `like`. */
 void rf_column_init_like(rf_column *column, const rf_column_ops *ops, const rf_column *like);
+/* Turns a column of single numbers into one of lists of them, of any length. */
+void rf_column_make_ragged(rf_column *column);
 rf_column *rf_column_retain(rf_column *column);
 void rf_column_release(rf_column *column);
 
 bool rf_column_is_image(const rf_column *column);
+bool rf_column_is_one_number(const rf_column *column);
 bool rf_column_same_rows(const rf_column *a, const rf_column *b);
 
 /* Adds a range to the unit that the next rf_plan_unit adds. Both count against the index's
  * allowance, and so may give RF_AGAIN. */
 rf_status rf_plan_range(rf_plan *plan, rf_range range, rf_error *err);
 rf_status rf_plan_unit(rf_plan *plan, rf_unit unit, rf_error *err);
+/* Adds a range over bytes that the index has pinned. */
+rf_status rf_plan_pinned(rf_plan *plan, const uint8_t *data, uint64_t size, uint64_t tag,
+                         rf_error *err);
 void rf_plan_clear(rf_plan *plan);
+
+static inline rf_status rf_unit_decode(const rf_decode *work, rf_error *err)
+{
+    const rf_unit *unit = work->unit;
+    *work->blame = unit->rows.ids[0];
+    return (unit->outer ? unit->outer : unit->column)->ops->decode(work, err);
+}
 
 /* For a column whose index is itself a column: reads the rows of `inner`, end to end, through the
  * metadata cache. Restartable. `inner` has rows of a fixed size. */

@@ -56,7 +56,9 @@ rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_colu
     concat->parts = rf_calloc(count, sizeof(rf_column *));
     concat->ends = rf_calloc(count, sizeof *concat->ends);
     if (!concat->parts || !concat->ends) {
-        concat_destroy(column);
+        rf_free(concat->parts);
+        rf_free(concat->ends);
+        rf_free(concat);
         return rf_no_memory(err);
     }
     column->rows = 0;
@@ -64,6 +66,7 @@ rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_colu
         rf_column *part = concat->parts[concat->count] = rf_column_retain(parts[concat->count]);
         column->rows = concat->ends[concat->count] = rf_add(column->rows, part->rows);
         column->unit_bytes = rf_max(column->unit_bytes, part->unit_bytes);
+        column->decoder_bytes = rf_max(column->decoder_bytes, part->decoder_bytes);
     }
     if (column->rows > RF_MAX_ROWS) {
         concat_destroy(column);

@@ -37,10 +37,11 @@ static rf_status memory_decode(const rf_decode *work, rf_error *err)
             rf_sink_row(work->sink, &rows.ids[i], memory->rows.data + rf_row(rows, i) * row_bytes);
             continue;
         }
-        const uint64_t *at = memory->rows.offsets + rf_row(rows, i) * elements;
-        for (size_t e = 0; e < elements; e++)
-            rf_sink_value(work->sink, &rows.ids[i], e, memory->rows.data + at[e],
-                          at[e + 1] - at[e]);
+        for (size_t e = 0, at = rf_row(rows, i) * elements; e < elements; e++, at++) {
+            const rf_memory_rows *all = &memory->rows;
+            rf_value value = all->nulls && all->nulls[at] ? RF_NULL_VALUE : rf_value_of(all->data + all->offsets[at], all->offsets[at + 1] - all->offsets[at]);
+            RF_TRY(rf_sink_value(work->sink, &rows.ids[i], e, value, err));
+        }
     }
     return RF_OK;
 }
@@ -68,6 +69,8 @@ rf_status rf_memory_column_create(const rf_column *like, rf_memory_rows rows, rf
         return rf_no_memory(err);
     }
     rf_column_init_like(&memory->column, &ops, like);
+    memory->column.unit_bytes = memory->column.decoder_bytes = 0;
+    memory->column.is_frames = false;
     memory->rows = rows;
     *out = &memory->column;
     return RF_OK;

@@ -5,7 +5,8 @@
 
 typedef struct rf_memory_rows {
     const uint8_t *data;
-    const uint64_t *offsets; /* strings and bytes, as in rf_array */
+    const uint64_t *offsets; /* these two as in rf_array */
+    const uint8_t *nulls;
     const void *owner;
     void (*release)(const void *owner); /* called when the column ends, or cannot be made */
 } rf_memory_rows;

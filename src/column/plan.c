@@ -6,9 +6,9 @@
 
 rf_status rf_plan_range(rf_plan *plan, rf_range range, rf_error *err)
 {
-    if (range.size && !rf_within(range.offset, range.size, range.source->size))
+    if (rf_range_is_read(&range) && !rf_within(range.offset, range.size, range.source->size))
         return rf_fail(err, RF_ERR_TRUNCATED,
-                       "its data lies past the end of the file, which is truncated or damaged");
+                       "%s: its data lies past the end of the file, which is truncated or damaged", range.source->path);
     RF_TRY(rf_index_charge(plan->index, RANGE_COST));
     rf_range *slot = RF_VEC_PUSH(plan->ranges);
     if (!slot) {
@@ -17,6 +17,13 @@ rf_status rf_plan_range(rf_plan *plan, rf_range range, rf_error *err)
     }
     *slot = range;
     return RF_OK;
+}
+
+rf_status rf_plan_pinned(rf_plan *plan, const uint8_t *data, uint64_t size, uint64_t tag,
+                         rf_error *err)
+{
+    plan->needs_pins = true;
+    return rf_plan_range(plan, (rf_range){.size = size, .tag = tag, .data = data}, err);
 }
 
 rf_status rf_plan_unit(rf_plan *plan, rf_unit unit, rf_error *err)
@@ -39,6 +46,7 @@ void rf_plan_clear(rf_plan *plan)
     rf_index_refund(plan->index, plan->units.count * UNIT_COST + plan->ranges.count * RANGE_COST);
     rf_free(plan->units.items);
     rf_free(plan->ranges.items);
+    plan->needs_pins = false;
     memset(&plan->units, 0, sizeof plan->units);
     memset(&plan->ranges, 0, sizeof plan->ranges);
 }
@@ -49,8 +57,9 @@ static rf_status get_ranges(rf_plan *plan, rf_error *err)
     for (size_t i = 0; i < plan->ranges.count; i++) {
         rf_range *range = &plan->ranges.items[i];
         rf_cursor bytes = {0};
-        if (range->size)
-            RF_TRY(rf_note_miss(
+        if (!rf_range_is_read(range))
+            continue;
+        RF_TRY(rf_note_miss(
                 rf_index_get(plan->index, range->source, range->offset, range->size, &bytes, err),
                 &missed));
         range->data = bytes.at;
@@ -65,14 +74,15 @@ static rf_status decode_now(rf_plan *plan, const rf_unit *unit, rf_error *err)
     uint8_t *scratch = rf_malloc(bytes);
     rf_status status = scratch ? RF_OK : rf_no_memory(err);
     if (scratch) {
+        uint64_t blame, frames = 0;
         rf_decode work = {.unit = unit,
                           .ranges =
                               unit->range_count ? &plan->ranges.items[unit->first_range] : NULL,
                           .scratch = scratch + -(uintptr_t)scratch % 64,
                           .codecs = plan->codecs,
                           .cache = plan->index->cache,
-                          .sink = plan->sink};
-        status = unit->column->ops->decode(&work, err);
+                          .sink = plan->sink, .blame = &blame, .frames = &frames};
+        status = rf_unit_decode(&work, err);
     }
     rf_free(scratch);
     rf_index_refund(plan->index, bytes);

@@ -37,15 +37,19 @@ void rf_sink_swapped_row(rf_sink *sink, const uint64_t *id, const uint8_t *row)
         rf_swap_bytes(sink->dests[d], sink->row_bytes, sink->width);
 }
 
-void rf_sink_value(rf_sink *sink, const uint64_t *id, size_t element, const uint8_t *data,
-                   size_t size)
+rf_status rf_sink_value(rf_sink *sink, const uint64_t *id, size_t element, rf_value value,
+                        rf_error *err)
 {
-    size_t i = (size_t)(id - sink->ids);
-    rf_value value = {sink->values, size};
-    if (size) {
-        memcpy(sink->values, data, size);
-        sink->values += size;
+    if (sink->take_value)
+        return sink->take_value(sink->user, id, value, err);
+    if (value.size) {
+        uint8_t *copy = rf_arena_take(sink->values, value.size);
+        if (!copy)
+            return rf_no_memory(err);
+        value.data = memcpy(copy, value.data, value.size);
     }
+    size_t i = (size_t)(id - sink->ids);
     for (size_t d = sink->first_dest[i]; d < sink->first_dest[i + 1]; d++)
         memcpy(sink->dests[d] + element * sizeof value, &value, sizeof value);
+    return RF_OK;
 }

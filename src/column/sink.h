@@ -2,15 +2,23 @@
 #ifndef RF_COLUMN_SINK_H
 #define RF_COLUMN_SINK_H
 
-#include <stdbool.h>
-
+#include "base/arena.h"
+#include "base/error.h"
 #include "transform/kernels.h"
 
-/* One string, or one run of bytes, until a batch's values are put end to end. */
+/* One string, run of bytes or list of numbers, until a batch's values are put end to end. */
 typedef struct rf_value {
-    const uint8_t *data;
+    const uint8_t *data; /* NULL for a null, and only then */
     uint64_t size;
 } rf_value;
+
+#define RF_NULL_VALUE ((rf_value){NULL, 0})
+
+/* A value that is not null, even if it is empty. */
+static inline rf_value rf_value_of(const uint8_t *data, uint64_t size)
+{
+    return (rf_value){size ? data : (const uint8_t *)"", size};
+}
 
 typedef struct rf_sink {
     const uint64_t *ids;
@@ -21,7 +29,10 @@ typedef struct rf_sink {
     size_t row_bytes;
     size_t width;          /* bytes of an element */
     rf_planar3_fn *planar; /* if set, rows of three channels are split into planes */
-    uint8_t *values;       /* room for the value_bytes of the units still to be decoded */
+    rf_arena *values;      /* holds copies of values */
+    /* If set, gets the values instead: for a column that decodes another's. */
+    rf_status (*take_value)(void *user, const uint64_t *id, rf_value value, rf_error *err);
+    void *user;
 } rf_sink;
 
 /* How many places want this row. */
@@ -34,8 +45,8 @@ static inline size_t rf_sink_uses(const rf_sink *sink, const uint64_t *id)
 void rf_sink_row(rf_sink *sink, const uint64_t *id, const uint8_t *row);
 /* A row of numbers in the other byte order. */
 void rf_sink_swapped_row(rf_sink *sink, const uint64_t *id, const uint8_t *row);
-/* One element of a row of strings or bytes. */
-void rf_sink_value(rf_sink *sink, const uint64_t *id, size_t element, const uint8_t *data,
-                   size_t size);
+/* One element of a row of values, which is copied. */
+rf_status rf_sink_value(rf_sink *sink, const uint64_t *id, size_t element, rf_value value,
+                        rf_error *err);
 
 #endif

@@ -19,6 +19,8 @@ static rf_status read_values(const rf_dataset *dataset, const rf_h5_attributes *
 rf_status rf_dataset_attributes(rf_dataset *dataset, const char *object, rf_batch **out,
                                 rf_error *err)
 {
+    if (!dataset->h5)
+        return rf_fail(err, RF_ERR_KEY, "%s: only HDF5 files have attributes", dataset->info.path);
     const rf_h5_node *node = rf_h5_find(dataset->h5, dataset->h5->nodes.items, object);
     if (!node || node->address == UINT64_MAX)
         return rf_fail(err, RF_ERR_KEY, "%s: no object '%s'", dataset->info.path, object);

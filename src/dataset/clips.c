@@ -70,8 +70,8 @@ static rf_status get_column(const rf_clips *clips, const rf_named_column *named,
         return RF_OK;
     }
     const rf_array *all;
-    RF_TRY(rf_dataset_read_all(clips->dataset, named->info.name, named->column, &all, err));
-    rf_memory_rows rows = {all->data, all->offsets, all, release_array};
+    RF_TRY(rf_dataset_read_rows(clips->dataset, named->info.name, named->column, 0, named->column->rows, &all, err));
+    rf_memory_rows rows = {all->data, all->offsets, all->nulls, all, release_array};
     return rf_memory_column_create(named->column, rows, out, err);
 }
 
@@ -79,8 +79,8 @@ static rf_status get_column(const rf_clips *clips, const rf_named_column *named,
 static rf_output by_steps(rf_window *window, const rf_clips_opts *opts)
 {
     const rf_column *column = window->column;
-    bool has_axis = opts->num_steps && !rf_dtype_is_variable(column->dtype);
-    bool is_action = has_axis && strcmp(window->name, "action") == 0;
+    bool has_axis = opts->num_steps && !rf_dtype_is_text(column->dtype);
+    bool is_action = has_axis && !column->is_variable && strcmp(window->name, "action") == 0;
     window->stride = is_action ? 1 : opts->frameskip;
     window->count = !has_axis ? 1 : (uint64_t)opts->num_steps * (is_action ? opts->frameskip : 1);
     rf_output output = rf_output_of(window->name, column, window->count, has_axis, true);
@@ -157,10 +157,10 @@ static rf_status check_opts(const rf_dataset *dataset, const rf_clips_opts *opts
     if (opts->keys_to_load && !opts->keys_to_load[0] && !opts->offsets->key)
         return rf_fail(err, RF_ERR_ARGUMENT, "keys_to_load is empty");
     const rf_named_column *named;
-    for (size_t i = 0; i < rf_count_names(opts->keys_to_load); i++)
-        RF_TRY(rf_dataset_find(dataset, opts->keys_to_load[i], &named, err));
-    for (size_t i = 0; i < rf_count_names(opts->keys_to_cache); i++)
-        RF_TRY(rf_dataset_find(dataset, opts->keys_to_cache[i], &named, err));
+    for (const char *const *key = opts->keys_to_load; key && *key; key++)
+        RF_TRY(rf_dataset_find(dataset, *key, &named, err));
+    for (const char *const *key = opts->keys_to_cache; key && *key; key++)
+        RF_TRY(rf_dataset_find(dataset, *key, &named, err));
     for (const rf_key_offsets *given = opts->offsets; given->key; given++) {
         RF_TRY(rf_dataset_find(dataset, given->key, &named, err));
         if (!given->count)

@@ -2,15 +2,18 @@
 
 #include <inttypes.h>
 
-rf_dataset *rf_dataset_create(char *path)
+#include "io/path.h"
+
+rf_dataset *rf_dataset_create(rf_source *source)
 {
-    rf_dataset *dataset = rf_calloc(1, sizeof *dataset);
+    rf_dataset *dataset = source ? rf_calloc(1, sizeof *dataset) : NULL;
     if (!dataset) {
-        rf_free(path);
+        rf_source_release(source);
         return NULL;
     }
     dataset->refs = 1;
-    dataset->info.path = path;
+    dataset->source = source;
+    dataset->info.path = source->path;
     rf_shared_context_join();
     return dataset;
 }
@@ -41,7 +44,14 @@ void rf_dataset_release(rf_dataset *dataset)
     rf_free(dataset->columns.items);
     rf_free(dataset->skipped.items);
     rf_free(dataset->starts);
-    rf_free(dataset->info.path);
+    for (size_t i = 0; i < dataset->episode_columns.count; i++)
+        free_column(&dataset->episode_columns.items[i]);
+    rf_free(dataset->episode_columns.items);
+    rf_free(dataset->episode_rows);
+    for (size_t i = 0; i < dataset->storage.count; i++)
+        rf_source_release(dataset->storage.items[i]);
+    rf_free(dataset->storage.items);
+    rf_source_release(dataset->source);
     rf_h5_close(dataset->h5);
     rf_free(dataset);
     rf_shared_context_leave();
@@ -61,23 +71,53 @@ rf_status rf_dataset_set_episodes(rf_dataset *dataset, uint64_t count, rf_error 
     return RF_OK;
 }
 
+rf_status rf_dataset_set_one_episode(rf_dataset *dataset, uint64_t rows, rf_error *err)
+{
+    RF_TRY(rf_dataset_set_episodes(dataset, 1, err));
+    dataset->lengths[0] = rows;
+    return RF_OK;
+}
+
+void rf_dataset_pack_episodes(rf_dataset *dataset)
+{
+    for (uint64_t e = 0, rows = 0; e < dataset->info.episodes; rows = rf_add(rows, dataset->lengths[e++]))
+        dataset->starts[e] = rows;
+}
+
+rf_status rf_dataset_add_storage(rf_dataset *dataset, rf_source *source, rf_error *err)
+{
+    if (source && RF_VEC_APPEND(dataset->storage, &source, 1))
+        return RF_OK;
+    rf_source_release(source);
+    return rf_no_memory(err);
+}
+
+rf_status rf_dataset_stored_bytes(const rf_dataset *dataset, uint64_t *bytes, rf_error *err)
+{
+    *bytes = 0;
+    for (size_t i = 0; i < dataset->storage.count; i++)
+        RF_TRY(rf_source_measure(dataset->storage.items[i], bytes, err));
+    return dataset->storage.count ? RF_OK : rf_source_measure(dataset->source, bytes, err);
+}
+
 const char *rf_kind_name(rf_kind kind)
 {
-    static const char *const names[] = {"unknown", "numeric", "image", "string", "bytes"};
+    static const char *const names[] = {"unknown", "numeric", "image", "string", "bytes", "ragged"};
     return names[(size_t)kind < RF_COUNT_OF(names) ? kind : 0];
 }
 
 static rf_kind kind_of(const rf_column *column)
 {
-    if (rf_dtype_is_variable(column->dtype))
+    if (rf_dtype_is_text(column->dtype))
         return column->dtype == RF_STRING ? RF_KIND_STRING : RF_KIND_BYTES;
+    if (column->is_variable)
+        return RF_KIND_RAGGED;
     return rf_column_is_image(column) ? RF_KIND_IMAGE : RF_KIND_NUMERIC;
 }
 
-rf_status rf_dataset_add_column(rf_dataset *dataset, const char *name, rf_column *column,
-                                rf_error *err)
+static rf_status add_column(rf_named_columns *columns, const char *name, rf_column *column, rf_error *err)
 {
-    rf_named_column *named = RF_VEC_PUSH(dataset->columns);
+    rf_named_column *named = RF_VEC_PUSH(*columns);
     if (!named)
         return rf_no_memory(err);
     rf_text storage = {0};
@@ -86,6 +126,16 @@ rf_status rf_dataset_add_column(rf_dataset *dataset, const char *name, rf_column
                                 column->shape, rf_strdup(storage.chars)},
                                rf_column_retain(column)};
     return named->info.name && named->info.storage ? RF_OK : rf_no_memory(err);
+}
+
+rf_status rf_dataset_add_column(rf_dataset *dataset, const char *name, rf_column *column, rf_error *err)
+{
+    return add_column(&dataset->columns, name, column, err);
+}
+
+rf_status rf_dataset_add_episode_column(rf_dataset *dataset, const char *name, rf_column *column, rf_error *err)
+{
+    return add_column(&dataset->episode_columns, name, column, err);
 }
 
 rf_status rf_dataset_skip(rf_dataset *dataset, const char *name, rf_skip_kind kind,
@@ -156,6 +206,7 @@ rf_status rf_dataset_seal(rf_dataset *dataset, const char *const *wanted, rf_err
                        "it has no columns that can be read%s%s",
                        *dataset->warning.message ? "; " : "", dataset->warning.message);
     info->columns = dataset->columns.count;
+    info->episode_columns = dataset->episode_columns.count;
     info->skipped = dataset->skipped.count;
     if (*dataset->warning.message) {
         rf_error_prefix(&dataset->warning, "%s", info->path);
@@ -172,6 +223,9 @@ void rf_dataset_blame(const rf_dataset *dataset, const rf_blame *blame, rf_error
     size_t length = strlen(path);
     if (strncmp(err->message, path, length) == 0 && strncmp(err->message + length, ": ", 2) == 0)
         memmove(err->message, err->message + length + 2, strlen(err->message + length + 2) + 1);
+    /* A file inside the dataset is named from there. */
+    if (strncmp(err->message, path, length) == 0 && err->message[length] == '/')
+        memmove(err->message, err->message + length + 1, strlen(err->message + length + 1) + 1);
     if (blame && blame->output) {
         uint64_t e = 0, row = blame->row;
         while (e < dataset->info.episodes && row - dataset->starts[e] >= dataset->lengths[e])
@@ -193,6 +247,11 @@ const rf_dataset_info *rf_dataset_describe(const rf_dataset *dataset)
 const rf_column_info *rf_dataset_column(const rf_dataset *dataset, size_t index)
 {
     return index < dataset->columns.count ? &dataset->columns.items[index].info : NULL;
+}
+
+const rf_column_info *rf_dataset_episode_column(const rf_dataset *dataset, size_t index)
+{
+    return index < dataset->episode_columns.count ? &dataset->episode_columns.items[index].info : NULL;
 }
 
 const rf_skipped_info *rf_dataset_skipped(const rf_dataset *dataset, size_t index)

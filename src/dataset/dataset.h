@@ -12,6 +12,8 @@ typedef struct rf_named_column {
     rf_column *column;
 } rf_named_column;
 
+typedef RF_VEC(rf_named_column) rf_named_columns;
+
 typedef struct rf_skipped {
     rf_skipped_info info;
     rf_status status; /* for whoever asks for it */
@@ -21,17 +23,25 @@ typedef struct rf_skipped {
 struct rf_dataset {
     rf_refs refs;
     rf_dataset_info info;
+    rf_source *source;
+    RF_VEC(rf_source *) storage; /* its files and folders, if they are not just the source */
     uint64_t *starts, *lengths;
-    RF_VEC(rf_named_column) columns;
+    rf_named_columns columns, episode_columns;
+    uint64_t *episode_rows; /* each episode's in the episode columns, or UINT64_MAX */
     RF_VEC(rf_skipped) skipped;
     rf_error warning;
     rf_h5_file *h5; /* for attributes */
 };
 
-/* Takes over the path. NULL if memory ran out. */
-rf_dataset *rf_dataset_create(char *path);
+/* These two take over the source, which is NULL if memory ran out. */
+rf_dataset *rf_dataset_create(rf_source *source);
+rf_status rf_dataset_add_storage(rf_dataset *dataset, rf_source *source, rf_error *err);
 /* Makes room for starts and lengths, which are zeroed. */
 rf_status rf_dataset_set_episodes(rf_dataset *dataset, uint64_t count, rf_error *err);
+rf_status rf_dataset_set_one_episode(rf_dataset *dataset, uint64_t rows, rf_error *err);
+/* Sets the starts so that the episodes lie end to end. */
+void rf_dataset_pack_episodes(rf_dataset *dataset);
+rf_status rf_dataset_add_episode_column(rf_dataset *dataset, const char *name, rf_column *column, rf_error *err);
 rf_status rf_dataset_add_column(rf_dataset *dataset, const char *name, rf_column *column,
                                 rf_error *err);
 
@@ -60,9 +70,10 @@ rf_output rf_output_of(const char *name, const rf_column *column, uint64_t rows,
 /* Reads each output's rows from `first` on, as one batch with no batch axis. */
 rf_status rf_dataset_read(const rf_dataset *dataset, const rf_output *outputs, size_t count,
                           uint64_t first, rf_batch **out, rf_error *err);
-/* All of a column, as stored. The caller releases the array. */
-rf_status rf_dataset_read_all(const rf_dataset *dataset, const char *name, const rf_column *column,
-                              const rf_array **out, rf_error *err);
+/* Rows of one column, as stored. The caller releases the array. */
+rf_status rf_dataset_read_rows(const rf_dataset *dataset, const char *name, const rf_column *column, uint64_t first, uint64_t count, const rf_array **out, rf_error *err);
+/* An element of an array of integers. Those above INT64_MAX wrap. */
+int64_t rf_array_integer(const rf_array *array, size_t index);
 /* An element of an array of numbers, or NaN for text. Integers above 2^53 are rounded. */
 double rf_array_number(const rf_array *array, size_t index);
 

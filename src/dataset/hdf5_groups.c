@@ -33,7 +33,7 @@ static const rf_h5_node *home_of_episodes(const rf_h5_file *file)
     return count_episodes(file, data) ? data : root;
 }
 
-static bool has_episode_groups(const rf_h5_file *file)
+bool rf_hdf5_has_episode_groups(const rf_h5_file *file)
 {
     return count_episodes(file, home_of_episodes(file));
 }
@@ -43,7 +43,7 @@ typedef struct builder {
     const rf_h5_node **groups; /* of each episode */
     rf_column **parts;         /* of the column at hand */
     const rf_h5_node *first;   /* the first group with rows */
-    rf_h5_leaves leaves;
+    rf_leaves leaves;
 } builder;
 
 static rf_status list_leaves(builder *b, const rf_h5_node *group, rf_error *err)
@@ -66,7 +66,7 @@ static rf_status measure_episode(builder *b, const rf_h5_node *group, uint64_t *
         return RF_OK;
     }
     RF_TRY(list_leaves(b, actions && actions->child_count ? actions : group, err));
-    *rows = b->leaves.count ? rf_hdf5_majority_rows(&b->leaves) : 0;
+    *rows = b->leaves.count ? rf_flat_majority_rows(&b->leaves) : 0;
     if (*rows == UINT64_MAX)
         return rf_fail(err, RF_ERR_FORMAT, "'%s' has no actions, and its arrays share no length",
                        group->path);
@@ -128,7 +128,7 @@ static rf_status add_columns_of(builder *b, const rf_h5_node *group, rf_error *e
 {
     RF_TRY(list_leaves(b, group, err));
     for (size_t i = 0; i < b->leaves.count; i++) {
-        const char *name = b->leaves.items[i]->path + strlen(group->path) + 1;
+        const char *name = b->leaves.items[i].name + strlen(group->path) + 1;
         if (group == b->first ||
             (!rf_h5_find(b->dataset->h5, b->first, name) && !is_skipped(b->dataset, name)))
             RF_TRY(add_column(b, name, err));
@@ -156,7 +156,7 @@ static rf_status add_episodes(builder *b, const rf_h5_node *home, rf_error *err)
     return RF_OK;
 }
 
-static rf_status build(rf_dataset *dataset, const rf_dataset_opts *opts, rf_error *err)
+rf_status rf_hdf5_build_from_groups(rf_dataset *dataset, rf_error *err)
 {
     const rf_h5_node *home = home_of_episodes(dataset->h5);
     size_t count = count_episodes(dataset->h5, home);
@@ -169,6 +169,3 @@ static rf_status build(rf_dataset *dataset, const rf_dataset_opts *opts, rf_erro
     rf_free(b.leaves.items);
     return status;
 }
-
-const rf_hdf5_layout rf_hdf5_groups_layout = {"episode-groups", "groups named like data/demo_0",
-                                              has_episode_groups, build};

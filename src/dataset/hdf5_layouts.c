@@ -1,72 +1,39 @@
 #include "dataset/hdf5_layouts.h"
 
-static rf_status build(rf_dataset *dataset, const rf_dataset_opts *opts, rf_error *err)
-{
-    static const rf_hdf5_layout *const layouts[] = {&rf_hdf5_lengths_layout, &rf_hdf5_groups_layout,
-                                                    &rf_hdf5_flags_layout, &rf_hdf5_arrays_layout};
-    for (size_t i = 0; i < RF_COUNT_OF(layouts); i++) {
-        const rf_hdf5_layout *layout = layouts[i];
-        if (opts->layout && strcmp(opts->layout, layout->name) != 0)
-            continue;
-        if (!layout->matches || layout->matches(dataset->h5)) {
-            dataset->info.layout = layout->name;
-            return layout->build(dataset, opts, err);
-        }
-        if (opts->layout)
-            return rf_fail(err, RF_ERR_FORMAT, "the %s layout needs %s", layout->name,
-                           layout->needs);
-    }
-    rf_error_set(err, RF_ERR_ARGUMENT, "no layout '%s'; those for HDF5 are:", opts->layout);
-    for (size_t i = 0; i < RF_COUNT_OF(layouts); i++)
-        rf_error_append(err, "%s %s", i ? "," : "", layouts[i]->name);
-    return RF_ERR_ARGUMENT;
-}
-
-rf_status rf_hdf5_dataset_open(rf_dataset *dataset, const rf_dataset_opts *opts, rf_error *err)
-{
-    rf_context *context;
-    rf_source *source;
-    RF_TRY(rf_shared_context(&context, err));
-    RF_TRY(rf_source_open(dataset->info.path, &source, err));
-    dataset->info.format = "hdf5";
-    dataset->info.stored_bytes = source->size;
-    rf_index index;
-    rf_context_index(context, &index);
-    rf_status status = rf_h5_open(&index, source, &dataset->h5, err);
-    rf_index_destroy(&index);
-    rf_context_settle(context);
-    rf_source_release(source);
-    return status == RF_OK ? build(dataset, opts, err) : status;
-}
-
-rf_status rf_hdf5_list_leaves(const rf_h5_file *file, const rf_h5_node *group, rf_h5_leaves *leaves,
-                              rf_error *err)
+rf_status rf_hdf5_list_leaves(const rf_h5_file *file, const rf_h5_node *group, rf_leaves *leaves, rf_error *err)
 {
     for (size_t i = 0; i < group->child_count; i++) {
         const rf_h5_node *child = &file->nodes.items[group->first_child + i];
         RF_TRY(rf_hdf5_list_leaves(file, child, leaves, err));
-        if (child->kind != RF_H5_ARRAY && !child->problem)
-            continue;
-        const rf_h5_node **slot = RF_VEC_PUSH(*leaves);
-        if (!slot)
+        rf_leaf leaf = {child->path, child->problem, child->array.column, rf_hdf5_has_rows(child), child->array.rows};
+        if ((child->kind == RF_H5_ARRAY || child->problem) && !RF_VEC_APPEND(*leaves, &leaf, 1))
             return rf_no_memory(err);
-        *slot = child;
     }
     return RF_OK;
 }
 
-uint64_t rf_hdf5_majority_rows(const rf_h5_leaves *leaves)
+static rf_status build(const rf_opener *o, const rf_leaves *leaves)
 {
-    /* Boyer and Moore's vote: only a majority can survive being paired off against the rest. */
-    uint64_t candidate = UINT64_MAX, lead = 0, votes = 0, voters = 0;
-    for (size_t i = 0; i < leaves->count; i++) {
-        if (!rf_hdf5_has_rows(leaves->items[i]))
-            continue;
-        candidate = lead ? candidate : leaves->items[i]->array.rows;
-        lead = leaves->items[i]->array.rows == candidate ? lead + 1 : lead - 1;
-        voters++;
-    }
-    for (size_t i = 0; i < leaves->count; i++)
-        votes += rf_hdf5_has_rows(leaves->items[i]) && leaves->items[i]->array.rows == candidate;
-    return votes > voters / 2 ? candidate : UINT64_MAX;
+    rf_dataset *dataset = o->dataset;
+    const char *asked = o->opts->layout;
+    bool has_groups = rf_hdf5_has_episode_groups(dataset->h5);
+    if (asked ? strcmp(asked, "episode-groups") != 0 : !has_groups || rf_flat_has_lengths(leaves))
+        return rf_flat_build(o, leaves);
+    if (!has_groups)
+        return rf_fail(o->err, RF_ERR_FORMAT, "the episode-groups layout needs groups named like data/demo_0");
+    dataset->info.layout = "episode-groups";
+    return rf_hdf5_build_from_groups(dataset, o->err);
+}
+
+rf_status rf_hdf5_dataset_open(const rf_opener *o)
+{
+    rf_dataset *dataset = o->dataset;
+    dataset->info.format = "hdf5";
+    RF_TRY(rf_h5_open(o->plan->index, dataset->source, &dataset->h5, o->err));
+    rf_leaves leaves = {0};
+    rf_status status = rf_hdf5_list_leaves(dataset->h5, dataset->h5->nodes.items, &leaves, o->err);
+    if (status == RF_OK)
+        status = build(o, &leaves);
+    rf_free(leaves.items);
+    return status;
 }

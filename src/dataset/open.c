@@ -1,45 +1,132 @@
 /* From a path to the format that reads it. */
 #include "base/opts.h"
-#include "dataset/hdf5_layouts.h"
-#include "io/path.h"
+#include "dataset/opener.h"
+#include "format/npz/npz.h"
 
-static bool is_hdf5_name(const char *name)
+static bool is_hdf5(const char *name)
 {
     return rf_path_has_suffix(name, ".h5") || rf_path_has_suffix(name, ".hdf5");
 }
 
-/* Replaces the dataset's path, a folder, with that of the one HDF5 file in it. */
-static rf_status enter_folder(rf_dataset *dataset, rf_error *err)
+static bool is_main_table(const char *name)
 {
-    rf_names names;
-    RF_TRY(rf_path_list(dataset->info.path, &names, err));
-    const char *found = NULL;
+    return rf_path_has_suffix(name, ".lance") && !rf_path_has_suffix(name, "_episodes.lance") &&
+           !rf_path_has_suffix(name, "_videos.lance");
+}
+
+static bool is_npz(const char *name)
+{
+    return rf_path_has_suffix(name, ".npz");
+}
+
+static size_t count_names(const rf_names *names, bool (*matches)(const char *name), const char **first)
+{
     size_t count = 0;
-    for (size_t i = 0; i < names.count; i++)
-        if (is_hdf5_name(names.items[i]) && !count++)
-            found = names.items[i];
-    char *path = count == 1 ? rf_format("%s/%s", dataset->info.path, found) : NULL;
-    rf_status status = RF_OK;
-    if (path) {
-        rf_free(dataset->info.path);
-        dataset->info.path = path;
-    } else if (count == 1) {
-        status = rf_no_memory(err);
-    } else if (count) {
-        status = rf_fail(err, RF_ERR_FORMAT,
-                         "the folder holds %zu HDF5 files: name one, such as %s", count, found);
-    } else {
-        status = rf_fail(err, RF_ERR_FORMAT, "the folder holds no dataset that reelfeed can read");
-    }
+    for (size_t i = 0; i < names->count; i++)
+        if (matches(names->items[i]) && !count++)
+            *first = names->items[i];
+    return count;
+}
+
+static rf_status open_source(const rf_opener *o, bool may_enter);
+
+/* A folder stands for the one dataset in it. RF_END if it has none of this kind. */
+static rf_status enter(const rf_opener *o, const rf_names *names, bool (*matches)(const char *name), const char *kind)
+{
+    const char *name = NULL;
+    size_t count = count_names(names, matches, &name);
+    if (count > 1)
+        return rf_fail(o->err, RF_ERR_FORMAT, "the folder holds %zu %s: name one, such as %s", count, kind, name);
+    if (!count)
+        return RF_END;
+    rf_dataset *dataset = o->dataset;
+    rf_source *inner = rf_source_create(dataset->source, "%s/%s", dataset->source->path, name);
+    if (!inner)
+        return rf_no_memory(o->err);
+    rf_source_release(dataset->source);
+    dataset->source = inner;
+    dataset->info.path = inner->path;
+    return open_source(o, false);
+}
+
+static rf_status open_folder(const rf_opener *o, const rf_names *names, bool may_enter)
+{
+    if (rf_names_have(names, "_versions"))
+        return rf_lance_dataset_open(o);
+    if (rf_names_have(names, "ep_len.npz") || rf_names_have(names, "ep_len.npy"))
+        return rf_folder_dataset_open(o, names);
+    rf_status status = may_enter ? enter(o, names, is_main_table, "Lance tables") : RF_END;
+    if (status == RF_END && may_enter)
+        status = enter(o, names, is_hdf5, "HDF5 files");
+    if (status == RF_END && count_names(names, rf_video_has_name, &(const char *){NULL}))
+        status = rf_videos_dataset_open(o, names);
+    if (status == RF_END && may_enter)
+        status = enter(o, names, is_npz, ".npz files");
+    return status == RF_END ? rf_fail(o->err, RF_ERR_FORMAT, "the folder holds no dataset that reelfeed can read") : status;
+}
+
+typedef struct sniffing {
+    const rf_opener *o;
+    bool is_npz, is_video;
+} sniffing;
+
+static rf_status sniff(void *user, size_t step, rf_error *err)
+{
+    sniffing *s = user;
+    const rf_source *source = s->o->dataset->source;
+    rf_cursor head;
+    RF_TRY(rf_index_probe(s->o->plan->index, source, err));
+    RF_TRY(rf_index_get(s->o->plan->index, source, 0, rf_min(source->size, 16), &head, err));
+    s->is_npz = rf_npz_has_signature(head);
+    s->is_video = rf_video_has_signature(head) || rf_video_has_name(source->path);
+    return RF_OK;
+}
+
+static rf_status open_file(const rf_opener *o)
+{
+    sniffing s = {o};
+    RF_TRY(rf_index_run(o->plan->index, sniff, &s, 1, o->err));
+    if (s.is_npz)
+        return rf_npz_dataset_open(o);
+    if (s.is_video)
+        return rf_videos_dataset_open(o, NULL);
+    rf_status status = rf_hdf5_dataset_open(o); /* whose signature may come later */
+    if (status == RF_ERR_FORMAT && !o->dataset->h5)
+        rf_error_append(o->err, ", a video or a NumPy file");
+    return status;
+}
+
+static rf_status open_source(const rf_opener *o, bool may_enter)
+{
+    rf_status status = rf_folder_check(o->dataset->source, o->err);
+    if (status != RF_OK)
+        return status == RF_END ? open_file(o) : status;
+    rf_names names;
+    RF_TRY(rf_folder_list(o->dataset->source, &names, o->err));
+    status = open_folder(o, &names, may_enter);
     rf_names_free(&names);
     return status;
 }
 
-static rf_status open_path(rf_dataset *dataset, const rf_dataset_opts *opts, rf_error *err)
+static rf_status fill(rf_dataset *dataset, const rf_dataset_opts *opts, rf_error *err)
 {
-    if (rf_path_is_folder(dataset->info.path))
-        RF_TRY(enter_folder(dataset, err));
-    RF_TRY(rf_hdf5_dataset_open(dataset, opts, err));
+    rf_context *context;
+    RF_TRY(rf_shared_context(&context, err));
+    rf_index index;
+    rf_codecs codecs = {0};
+    rf_context_index(context, &index);
+    rf_opener o = {dataset, opts, &(rf_plan){.index = &index, .codecs = &codecs}, err};
+    rf_status status = open_source(&o, true);
+    rf_plan_clear(o.plan);
+    rf_index_destroy(&index);
+    rf_codecs_destroy(&codecs);
+    rf_context_settle(context);
+    RF_TRY(status);
+    if (opts->version && !dataset->info.version)
+        return rf_fail(err, RF_ERR_ARGUMENT, "only a Lance table has versions");
+    const rf_named_column *named;
+    for (const char *const *name = opts->raw_columns; name && *name; name++)
+        RF_TRY(rf_dataset_find(dataset, *name, &named, err));
     return rf_dataset_seal(dataset, opts->columns, err);
 }
 
@@ -52,15 +139,18 @@ rf_status rf_dataset_open(const char *path, const rf_dataset_opts *user_opts, rf
     if (opts.columns && !opts.columns[0])
         return rf_fail(err, RF_ERR_ARGUMENT, "the list of columns is empty");
     RF_TRY(rf_path_resolve(path, &resolved, err));
-    rf_dataset *dataset = rf_dataset_create(resolved);
+    rf_dataset *dataset = rf_dataset_create(rf_source_create(NULL, "%s", resolved));
+    rf_free(resolved);
     if (!dataset)
         return rf_no_memory(err);
-    rf_status status = open_path(dataset, &opts, err);
+    rf_error own; /* the reasons for skipping columns pass through it */
+    rf_status status = fill(dataset, &opts, &own);
     if (status == RF_OK) {
         *out = dataset;
         return RF_OK;
     }
-    rf_dataset_blame(dataset, NULL, err);
+    own.status = status;
+    rf_dataset_blame(dataset, NULL, &own);
     rf_dataset_release(dataset);
-    return status;
+    return rf_error_copy(err, &own);
 }

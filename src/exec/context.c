@@ -37,7 +37,7 @@ rf_status rf_context_create(const rf_context_opts *opts, rf_context **out, rf_er
         return rf_no_memory(err);
     context->opts = *opts;
     context->limit = opts->memory;
-    context->used = rf_max(opts->threads, 1) * RF_CODECS_BYTES;
+    context->used = rf_mul(rf_max(opts->threads, 1), rf_max(opts->thread_bytes, RF_CODECS_BYTES));
     context->kernels = rf_kernels_for(rf_cpu_flags());
     rf_cache_init(&context->cache);
     pthread_mutex_init(&context->lock, NULL);
@@ -89,6 +89,7 @@ rf_context_stats rf_context_get_stats(rf_context *context)
                               .bytes_read = context->io->bytes,
                               .rows_decoded = context->rows_decoded,
                               .rows_written = context->rows_written,
+.frames_decoded = context->frames_decoded, .frames_written = context->frames_written,
                               .memory_budget = context->limit,
                               .memory_peak = context->peak};
 }
@@ -96,6 +97,7 @@ rf_context_stats rf_context_get_stats(rf_context *context)
 void rf_context_index(rf_context *context, rf_index *index)
 {
     rf_index_init(index, context->io, &context->cache, RF_MAX_INDEX_BYTES);
+    index->may_block = true;
 }
 
 void rf_context_settle(rf_context *context)

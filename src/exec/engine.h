@@ -67,12 +67,6 @@ typedef struct rf_wants {
     rf_sink sink;
 } rf_wants;
 
-/* Holds copies of strings and bytes until the job finishes. */
-typedef struct rf_value_block {
-    struct rf_value_block *next;
-    uint8_t data[];
-} rf_value_block;
-
 struct rf_job {
     rf_link link;
     rf_context *context;
@@ -88,7 +82,7 @@ struct rf_job {
     bool stopping, done, needs_finish;
     rf_error error;
     rf_blame blame;
-    rf_value_block *value_blocks;
+    rf_arena values; /* copies of the variable outputs' values, until it finishes */
 
     size_t batch_count;
     rf_batch **batches;
@@ -115,7 +109,7 @@ struct rf_context {
 
     /* Written under the lock, and read without it. */
     _Atomic uint64_t limit, used, peak;
-    _Atomic uint64_t reads_out, rows_decoded, rows_written;
+    _Atomic uint64_t reads_out, rows_decoded, rows_written, frames_decoded, frames_written;
 };
 
 /* context.c */
@@ -164,8 +158,8 @@ typedef struct rf_task {
     uint64_t scratch_bytes, input_bytes, value_bytes;
     uint64_t kept_bytes; /* the part of its charge that lasts as long as the job */
     rf_buffer *buffer;
-    uint64_t rows_decoded;
-    rf_value_block *values;
+    uint64_t rows_decoded, video_frames;
+    rf_arena values;
     rf_sink sink;
 } rf_task;
 

@@ -46,12 +46,14 @@ typedef struct rf_blame {
 typedef struct rf_context_opts {
     uint32_t threads; /* 0: whoever waits for a job does the work */
     uint64_t memory;
+    uint64_t thread_bytes; /* what a thread's decoders hold: rf_job_thread_bytes */
     bool may_grow;     /* raise the budget if one job cannot run in it */
     uint64_t max_idle; /* most bytes in caches and idle buffers; 0: whatever the budget leaves */
 } rf_context_opts;
 
 typedef struct rf_context_stats {
     uint64_t requests, bytes_read, rows_decoded, rows_written, memory_budget, memory_peak;
+    uint64_t frames_decoded, frames_written; /* of images and videos; on the way to others too */
 } rf_context_stats;
 
 /* The variable REELFEED_MEMORY, or else this rank's share of the machine. */
@@ -59,6 +61,7 @@ rf_status rf_default_memory(uint64_t *bytes, rf_error *err);
 /* What a job holds from start to end, and the smallest budget that it runs in. */
 uint64_t rf_job_bytes(const rf_job_spec *spec);
 uint64_t rf_job_min_memory(const rf_job_spec *spec, uint32_t threads);
+uint64_t rf_job_thread_bytes(const rf_job_spec *spec);
 
 rf_status rf_context_create(const rf_context_opts *opts, rf_context **out, rf_error *err);
 /* Only once its jobs are released. */

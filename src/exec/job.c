@@ -25,7 +25,7 @@ static uint64_t sample_elements(const rf_output *output)
 
 static bool is_variable(const rf_output *output)
 {
-    return rf_dtype_is_variable(output->dtype);
+    return output->column && output->column->is_variable;
 }
 
 static uint64_t sample_bytes(const rf_output *output)
@@ -46,8 +46,8 @@ uint64_t rf_job_bytes(const rf_job_spec *spec)
     for (size_t k = 0; k < spec->output_count; k++) {
         const rf_output *output = &spec->outputs[k];
         uint64_t array = buffer_bytes(spec, output);
-        if (is_variable(output)) /* the rf_values, and then the offsets */
-            array = rf_add(array, rf_size_class(array / 2));
+        if (is_variable(output)) /* the rf_values, and then the offsets and nulls */
+            array = rf_add(array, rf_size_class(array));
         uint64_t wants = rf_mul(rf_mul(batch_capacity(spec), output->rows), RF_WANT_BYTES);
         per_batch = rf_add(rf_add(per_batch, array), rf_add(wants, ARRAY_BYTES));
     }
@@ -68,10 +68,19 @@ uint64_t rf_job_reserve(const rf_job_spec *spec)
                   rf_mul(values, (uint64_t)2 * USUAL_VALUE_BYTES));
 }
 
+uint64_t rf_job_thread_bytes(const rf_job_spec *spec)
+{
+    uint64_t bytes = RF_CODECS_BYTES;
+    for (size_t k = 0; k < spec->output_count; k++)
+        if (spec->outputs[k].column)
+            bytes = rf_add(bytes, spec->outputs[k].column->decoder_bytes);
+    return bytes;
+}
+
 uint64_t rf_job_min_memory(const rf_job_spec *spec, uint32_t threads)
 {
     return rf_add(rf_add(spec->outside_budget ? 0 : rf_job_bytes(spec), rf_job_reserve(spec)),
-                  rf_max(threads, 1) * RF_CODECS_BYTES);
+                  rf_mul(rf_max(threads, 1), rf_job_thread_bytes(spec)));
 }
 
 void rf_job_clear(rf_job *job)
@@ -80,11 +89,7 @@ void rf_job_clear(rf_job *job)
         rf_batch_release(job->batches[b]);
     for (size_t k = 0; job->wants && k < job->spec.output_count; k++)
         rf_wants_destroy(&job->wants[k]);
-    while (job->value_blocks) {
-        rf_value_block *block = job->value_blocks;
-        job->value_blocks = block->next;
-        rf_free(block);
-    }
+    rf_arena_free(&job->values);
     rf_free(job->batches);
     rf_free(job->wants);
     job->batches = NULL;
@@ -222,6 +227,8 @@ static rf_status prepare(rf_work *work, rf_runner *runner, rf_list *next, rf_err
         if (!wants->count || !output->column->row_bytes)
             continue;
         rf_count(&job->context->rows_written, wants->count);
+        if (output->column->is_frames || rf_column_is_image(output->column))
+            rf_count(&job->context->frames_written, wants->count);
         rf_wants_group(wants);
         wants->sink = sink_for(job, output, wants);
         rf_rows rows = {wants->ids, wants->count, 0};
@@ -252,15 +259,19 @@ static rf_status pack_values(rf_job *job, size_t b, size_t k, rf_error *err)
     uint64_t offsets_at = rf_round_up(total, sizeof(uint64_t));
     rf_buffer *buffer;
     RF_TRY(rf_context_buffer(job->context,
-                             rf_size_class(rf_add(offsets_at, (count + 1) * sizeof(uint64_t))),
+                             rf_size_class(rf_add(offsets_at, (count + 1) * sizeof(uint64_t) + count)),
                              &buffer, err));
     rf_array_attach(array, buffer, total);
 
     uint8_t *data = array->array.data;
     uint64_t *offsets = (uint64_t *)(data + offsets_at);
+    uint8_t *nulls = (uint8_t *)(offsets + count + 1);
     offsets[0] = 0;
     for (uint64_t i = 0; i < count; i++) {
-        if (values[i].size)
+        nulls[i] = !values[i].data;
+        if (nulls[i])
+            array->array.nulls = nulls;
+        else
             memcpy(data + offsets[i], values[i].data, values[i].size);
         offsets[i + 1] = offsets[i] + values[i].size;
     }

@@ -112,7 +112,8 @@ static rf_work *take(rf_job *job, rf_queue queue)
     rf_work *work = dequeue(job, queue);
     if (!work->admitted) {
         work->admitted = true;
-        rf_raise(&context->peak, context->used += work->charge);
+        context->used += work->charge;
+        rf_raise(&context->peak, context->used);
     }
     context->busy++;
     return work;

@@ -33,11 +33,11 @@ static void add_unit(draft *d, rf_slice *slice)
     const rf_unit *unit = &slice->plan.units.items[d->task.end_unit++];
     for (size_t r = 0; r < unit->range_count; r++) {
         rf_range *range = &slice->plan.ranges.items[unit->first_range + r];
-        if (range->size)
+        if (rf_range_is_read(range))
             add_range(d, range, slice->reads, slice->index.io->merge_gap);
     }
     d->task.scratch_bytes = rf_max(d->task.scratch_bytes, rf_round_up(unit->scratch_bytes, 64));
-    d->output_bytes += unit->rows.count * slice->sink.row_bytes;
+    d->output_bytes += (unit->rows.count + unit->extra_rows) * slice->sink.row_bytes;
     if (!unit->value_bytes)
         return;
     /* One copy until the job finishes, and one in the array for each use. */
@@ -115,25 +115,62 @@ static rf_status give_way(const rf_slice *slice, rf_list *next, rf_error *err)
     return rf_slice_add(job, output, rf_rows_slice(rows, half, rows.count), bytes, next, err);
 }
 
+static rf_status locate(rf_slice *slice, rf_codecs *codecs, rf_error *err)
+{
+    const rf_column *column = slice->work.blame.output->column;
+    slice->index.wants_to_block = false;
+    slice->plan.codecs = codecs;
+    slice->plan.blame = slice->rows.ids;
+    rf_status status = column->ops->locate(column, slice->rows, &slice->plan, err);
+    slice->work.blame.row = *slice->plan.blame;
+    return status;
+}
+
+/* Locates on a thread of its own, only for what that leaves pinned for the next run. */
+static void *locate_blocking(void *arg)
+{
+    rf_slice *slice = arg;
+    rf_codecs codecs = {0};
+    rf_error err;
+    slice->index.may_block = true;
+    rf_status status = locate(slice, &codecs, &err);
+    slice->index.may_block = false;
+    rf_plan_clear(&slice->plan);
+    rf_codecs_destroy(&codecs);
+    if (status == RF_AGAIN && rf_index_has_misses(&slice->index))
+        rf_index_submit(&slice->index, rf_work_fetched, &slice->work);
+    else
+        rf_work_fetched(&slice->work, status < 0 ? &err : NULL);
+    return NULL;
+}
+
+static rf_status step_aside(rf_slice *slice)
+{
+    rf_plan_clear(&slice->plan);
+    rf_work_park(&slice->work, 1);
+    pthread_t thread;
+    rf_error err;
+    if (!slice->index.wants_to_block)
+        rf_index_submit(&slice->index, rf_work_fetched, &slice->work);
+    else if (rf_thread_start(&thread, "reelfeed-scan", locate_blocking, slice, &err) == RF_OK)
+        pthread_detach(thread);
+    else
+        rf_work_fetched(&slice->work, &err);
+    return RF_AGAIN;
+}
+
 static rf_status run_slice(rf_work *work, rf_runner *runner, rf_list *next, rf_error *err)
 {
     rf_slice *slice = (rf_slice *)work;
-    const rf_column *column = work->blame.output->column;
     rf_context_settle(runner->context);
     rf_index_fetched(&slice->index);
-    slice->plan.codecs = &runner->codecs;
-    slice->plan.blame = slice->rows.ids;
-    rf_status status = column->ops->locate(column, slice->rows, &slice->plan, err);
-    work->blame.row = *slice->plan.blame;
-    if (status == RF_AGAIN && !slice->index.wanted) {
-        rf_plan_clear(&slice->plan);
-        rf_work_park(work, 1);
-        rf_index_submit(&slice->index, rf_work_fetched, work);
-        return RF_AGAIN;
-    }
+    rf_status status = slice->index.wanted ? RF_AGAIN : locate(slice, &runner->codecs, err);
+    if (status == RF_AGAIN && !slice->index.wanted)
+        return step_aside(slice);
     if (status == RF_AGAIN)
         status = give_way(slice, next, err);
-    rf_index_unpin(&slice->index, 0);
+    if (!slice->plan.needs_pins)
+        rf_index_unpin(&slice->index, 0);
     return status != RF_OK || slice->index.wanted ? status : make_tasks(slice, next, err);
 }
 
@@ -176,7 +213,7 @@ rf_status rf_slice_add(rf_job *job, const rf_output *output, rf_rows rows, uint6
     bool is_small = rf_mul(column->rows, column->row_bytes) <= job->keep_bytes;
     slice->plan = (rf_plan){.index = &slice->index,
                             .sink = &slice->sink,
-                            .keep_decoded = is_small && !rf_column_is_image(column)};
+                            .keep_decoded = is_small && !column->is_frames && !rf_column_is_image(column)};
     rf_list_append(next, &slice->work.link);
     return RF_OK;
 }

@@ -11,12 +11,9 @@ uint64_t rf_task_buffer_bytes(const rf_task *task)
 static rf_status get_memory(rf_task *task, rf_context *context, rf_error *err)
 {
     task->sink = task->slice->sink;
-    if (task->value_bytes) {
-        task->values = rf_malloc(rf_add(sizeof *task->values, task->value_bytes));
-        if (!task->values)
-            return rf_no_memory(err);
-        task->sink.values = task->values->data;
-    }
+    task->sink.values = &task->values;
+    if (task->value_bytes && !rf_arena_reserve(&task->values, task->value_bytes))
+        return rf_no_memory(err);
     return rf_context_buffer(context, rf_task_buffer_bytes(task), &task->buffer, err);
 }
 
@@ -38,7 +35,7 @@ static rf_status read_unit(rf_task *task, rf_range *ranges, size_t count, rf_io 
 {
     bool holds_input = false;
     for (rf_range *range = ranges; range != ranges + count; range++) {
-        if (!range->size)
+        if (!rf_range_is_read(range))
             continue;
         rf_read *read = &task->slice->reads[range->read];
         if (range->read == task->read) {
@@ -67,7 +64,7 @@ static rf_status run_task(rf_work *work, rf_runner *runner, rf_list *next, rf_er
     rf_decode decode = {.scratch = rf_buffer_data(task->buffer),
                         .codecs = &runner->codecs,
                         .cache = &context->cache,
-                        .sink = &task->sink};
+                        .sink = &task->sink, .blame = &work->blame.row, .frames = &task->video_frames};
     uint8_t *free_input = decode.scratch + task->scratch_bytes;
     for (; task->unit < task->end_unit; task->unit++) {
         const rf_unit *unit = decode.unit = &plan->units.items[task->unit];
@@ -76,7 +73,7 @@ static rf_status run_task(rf_work *work, rf_runner *runner, rf_list *next, rf_er
         if (ranges)
             RF_TRY(read_unit(task, ranges, unit->range_count, context->io, &free_input, err));
         decode.ranges = ranges;
-        RF_TRY(unit->column->ops->decode(&decode, err));
+        RF_TRY(rf_unit_decode(&decode, err));
         task->rows_decoded += unit->rows.count;
     }
     return RF_OK;
@@ -88,10 +85,10 @@ static uint64_t end_task(rf_work *work)
     rf_job *job = work->job;
     rf_buffer_release(task->buffer);
     rf_count(&job->context->rows_decoded, task->rows_decoded);
-    if (task->values) {
-        task->values->next = job->value_blocks;
-        job->value_blocks = task->values;
-    }
+    const rf_column *column = work->blame.output->column;
+    if (column->is_frames || rf_column_is_image(column))
+        rf_count(&job->context->frames_decoded, rf_max(task->rows_decoded, task->video_frames));
+    rf_arena_hand_over(&job->values, &task->values);
     uint64_t unused = 0;
     if (work->admitted) {
         job->charge += task->kept_bytes;

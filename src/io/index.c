@@ -81,6 +81,7 @@ void rf_index_unpin(rf_index *index, size_t keep)
     while (index->pins.count > keep) {
         rf_entry *entry = index->pins.items[index->pins.count - 1].entry;
         *slot_of(index, entry->key) = 0;
+        rf_source_release(index->pins.items[index->pins.count - 1].held);
         index->pins.count--;
         rf_index_refund(index, rf_entry_cost(entry->size));
         rf_cache_unpin(index->cache, entry);
@@ -120,30 +121,70 @@ static rf_read read_for(const rf_pin *pin)
 
 static void mark_filled(rf_index *index, rf_pin *pin)
 {
+    bool is_probe = pin->missing_from && !pin->entry->size;
     pin->missing_from = NULL;
-    rf_cache_share(index->cache, pin->entry);
+    if (!is_probe)
+        rf_cache_share(index->cache, pin->entry);
+}
+
+static rf_status fill_if_at_hand(rf_index *index, rf_pin *pin, const rf_source *source,
+                                 rf_error *err)
+{
+    pin->missing_from = source;
+    rf_read read = read_for(pin);
+    RF_TRY(rf_io_try(index->io, &read, err));
+    mark_filled(index, pin);
+    return RF_OK;
+}
+
+rf_status rf_index_probe(rf_index *index, const rf_source *source, rf_error *err)
+{
+    if (source->size != RF_SIZE_UNKNOWN)
+        return RF_OK;
+    rf_key key = {source->id, 0, 0};
+    if (own_pin(index, key))
+        return RF_AGAIN;
+    rf_pin *pin;
+    RF_TRY(new_pin(index, key, 0, &pin, err));
+    return fill_if_at_hand(index, pin, source, err);
+}
+
+rf_status rf_index_source(rf_index *index, rf_key key, const rf_source *folder, const char *name,
+                          const rf_source **out, rf_error *err)
+{
+    rf_pin *pin = own_pin(index, key);
+    if (!pin) {
+        /* The entry is never shared, and is only there to be charged for. */
+        RF_TRY(new_pin(index, key, sizeof(rf_source) + strlen(folder->path) + strlen(name), &pin, err));
+        pin->held = rf_source_create(folder, "%s/%s", folder->path, name);
+    }
+    *out = pin->held;
+    return *out ? RF_OK : rf_no_memory(err);
+}
+
+rf_status rf_index_block(rf_index *index)
+{
+    index->wants_to_block = !index->may_block;
+    return index->may_block ? RF_OK : RF_AGAIN;
+}
+
+rf_status rf_index_read(rf_index *index, rf_read read, rf_error *err)
+{
+    rf_status status = rf_io_try(index->io, &read, err);
+    return status == RF_AGAIN ? rf_io_read(index->io, &read, 1, err) : status;
 }
 
 /* The entry that holds the whole pages around a span. Its key is their offset and size. */
 static rf_status get_pages(rf_index *index, const rf_source *source, uint64_t offset, uint64_t size,
                            rf_entry **out, rf_error *err)
 {
-    if (!rf_within(offset, size, source->size))
-        return rf_fail(err, RF_ERR_TRUNCATED,
-                       "%" PRIu64 " bytes are wanted at offset %" PRIu64
-                       ", but the file has %" PRIu64 ": it is truncated or damaged",
-                       size, offset, source->size);
     uint64_t mask = index->io->page_bytes - 1, start = offset & ~mask;
     rf_key key = {source->id, start, rf_min((offset + size + mask) & ~mask, source->size) - start};
     rf_pin *pin;
     rf_status status = find_pin(index, key, &pin, err);
     if (status == RF_END) {
         RF_TRY(new_pin(index, key, key.b, &pin, err));
-        pin->missing_from = source;
-        rf_read read = read_for(pin);
-        status = read.size ? rf_io_try(index->io, &read, err) : RF_OK;
-        if (status == RF_OK)
-            mark_filled(index, pin);
+        status = fill_if_at_hand(index, pin, source, err);
     }
     RF_TRY(status);
     *out = pin->entry;
@@ -159,6 +200,16 @@ rf_status rf_index_get(rf_index *index, const rf_source *source, uint64_t offset
 rf_status rf_index_get_verified(rf_index *index, const rf_source *source, uint64_t offset,
                                 uint64_t size, rf_checksum checksum, rf_cursor *out, rf_error *err)
 {
+    RF_TRY(rf_index_probe(index, source, err));
+    if (!rf_within(offset, size, source->size))
+        return rf_fail(err, RF_ERR_TRUNCATED,
+                       "%" PRIu64 " bytes are wanted at offset %" PRIu64
+                       ", but the file has %" PRIu64 ": it is truncated or damaged",
+                       size, offset, (uint64_t)source->size);
+    if (!size) {
+        *out = rf_cursor_over("", 0);
+        return RF_OK;
+    }
     rf_entry *entry;
     RF_TRY(get_pages(index, source, offset, size, &entry, err));
     uint64_t skip = offset - entry->key.a;
@@ -185,16 +236,37 @@ rf_status rf_index_find(rf_index *index, rf_key key, rf_cursor *out, rf_error *e
     return RF_OK;
 }
 
-rf_status rf_index_store(rf_index *index, rf_key key, const void *data, size_t size, rf_cursor *out,
-                         rf_error *err)
+rf_status rf_index_create(rf_index *index, rf_key key, size_t size, uint8_t **data, rf_error *err)
 {
     rf_pin *pin;
     RF_TRY(new_pin(index, key, size, &pin, err));
-    if (size)
-        memcpy(pin->entry->data, data, size);
-    mark_filled(index, pin);
-    *out = rf_cursor_over(pin->entry->data, size);
+    *data = pin->entry->data;
     return RF_OK;
+}
+
+void rf_index_publish(rf_index *index)
+{
+    mark_filled(index, &index->pins.items[index->pins.count - 1]);
+}
+
+rf_status rf_index_store(rf_index *index, rf_key key, const void *data, size_t size, rf_cursor *out,
+                         rf_error *err)
+{
+    uint8_t *copy;
+    RF_TRY(rf_index_create(index, key, size, &copy, err));
+    if (size)
+        memcpy(copy, data, size);
+    rf_index_publish(index);
+    *out = rf_cursor_over(copy, size);
+    return RF_OK;
+}
+
+bool rf_index_has_misses(const rf_index *index)
+{
+    for (size_t i = 0; i < index->pins.count; i++)
+        if (index->pins.items[i].missing_from)
+            return true;
+    return false;
 }
 
 /* The caller frees the list. */

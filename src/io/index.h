@@ -13,6 +13,7 @@
 typedef struct rf_pin {
     rf_entry *entry;
     const rf_source *missing_from; /* NULL once the entry is filled */
+    rf_source *held;               /* released with the pin */
 } rf_pin;
 
 typedef struct rf_index {
@@ -22,6 +23,8 @@ typedef struct rf_index {
     uint64_t held;
     /* Nonzero after an RF_AGAIN that no fetch can cure: an allowance that would get further. */
     uint64_t wanted;
+    bool may_block;      /* this thread is no worker, and can wait for reads */
+    bool wants_to_block; /* set with an RF_AGAIN that only such a thread can cure */
     RF_VEC(rf_pin) pins;
     uint32_t *slots; /* a hash table of positions in pins, counted from 1 */
     size_t slot_count;
@@ -29,6 +32,12 @@ typedef struct rf_index {
 
 void rf_index_init(rf_index *index, rf_io *io, rf_cache *cache, uint64_t allowance);
 void rf_index_destroy(rf_index *index);
+
+/* Makes sure that the source has a size. Getting bytes does so too. */
+rf_status rf_index_probe(rf_index *index, const rf_source *source, rf_error *err);
+/* A source that lasts as long as a pin, and is the same for its key until then. */
+rf_status rf_index_source(rf_index *index, rf_key key, const rf_source *folder, const char *name,
+                          const rf_source **out, rf_error *err);
 
 rf_status rf_index_get(rf_index *index, const rf_source *source, uint64_t offset, uint64_t size,
                        rf_cursor *out, rf_error *err);
@@ -48,6 +57,17 @@ rf_status rf_index_find(rf_index *index, rf_key key, rf_cursor *out, rf_error *e
 rf_status rf_index_store(rf_index *index, rf_key key, const void *data, size_t size, rf_cursor *out,
                          rf_error *err);
 
+/* The same in two steps, for an object that is written in place: it is 16-byte aligned and never
+ * moves. Nothing else may be pinned in between. If it cannot be finished, unpin it. */
+rf_status rf_index_create(rf_index *index, rf_key key, size_t size, uint8_t **data, rf_error *err);
+void rf_index_publish(rf_index *index);
+
+/* For a library that cannot be restarted: RF_OK if rf_index_read may be called, and else RF_AGAIN,
+ * to be run again on a thread where it may. */
+rf_status rf_index_block(rf_index *index);
+/* Waits for bytes, which are not cached. */
+rf_status rf_index_read(rf_index *index, rf_read read, rf_error *err);
+
 /* Counts the parser's own memory against the allowance; RF_AGAIN if it does not fit. */
 rf_status rf_index_charge(rf_index *index, uint64_t bytes);
 void rf_index_refund(rf_index *index, uint64_t bytes);
@@ -55,6 +75,7 @@ void rf_index_refund(rf_index *index, uint64_t bytes);
 /* Lets go of all but the first `keep` pins. Note pins.count before a step to undo just its own. */
 void rf_index_unpin(rf_index *index, size_t keep);
 
+bool rf_index_has_misses(const rf_index *index);
 /* Fetches the misses. After `fetched` reports success, call rf_index_fetched and run again. */
 void rf_index_submit(rf_index *index, rf_fetched_fn *fetched, void *user);
 void rf_index_fetched(rf_index *index);

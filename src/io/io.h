@@ -4,6 +4,7 @@
 
 #include "io/source.h"
 
+/* A read of no bytes looks at its source, which then has a size. */
 typedef struct rf_read {
     const rf_source *source;
     uint64_t offset, size;

@@ -21,6 +21,8 @@ typedef struct local_io {
 
 static rf_status read_if_cached(rf_open_file *file, const rf_read *read, rf_error *err)
 {
+    if (!read->size)
+        return RF_OK;
     if (!file->always_waits) {
         struct iovec vector = {read->dest, read->size};
         ssize_t got = preadv2(file->fd, &vector, 1, (off_t)read->offset, RWF_NOWAIT);

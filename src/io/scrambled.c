@@ -61,7 +61,8 @@ static void scrambled_submit(rf_io *io, rf_request *requests, size_t count)
     pthread_mutex_lock(&s->lock);
     for (rf_request **slot; queued < count && (slot = RF_VEC_PUSH(s->waiting)); queued++) {
         /* Whoever looks too early must not find the right bytes left over from before. */
-        memset(requests[queued].read.dest, 0xdd, requests[queued].read.size);
+        if (requests[queued].read.size)
+            memset(requests[queued].read.dest, 0xdd, requests[queued].read.size);
         *slot = &requests[queued];
     }
     pthread_cond_signal(&s->changed);

@@ -3,57 +3,31 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "io/path.h"
+#include "base/hash.h"
 
-/* On failure no descriptor stays open. */
-static rf_status open_regular(const char *path, int *fd, uint64_t *size, rf_file_identity *identity,
-                              rf_error *err)
+rf_source *rf_source_create(const rf_source *near, const char *path_format, ...)
 {
-    /* O_NONBLOCK, or opening a FIFO would hang before it could be refused. */
-    *fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (*fd < 0)
-        return rf_fail_errno(err, errno, path);
-    struct statx info;
-    rf_status status = RF_OK;
-    if (statx(*fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &info) != 0 ||
-        fcntl(*fd, F_SETFL, 0) != 0) {
-        status = rf_fail_errno(err, errno, path);
-    } else if (!S_ISREG(info.stx_mode)) {
-        status = rf_fail(err, RF_ERR_FORMAT, "%s: not a regular file", path);
-    } else {
-        uint64_t birth = (uint64_t)info.stx_btime.tv_sec * 1000000000u + info.stx_btime.tv_nsec;
-        *size = info.stx_size;
-        *identity = (rf_file_identity){(uint64_t)info.stx_dev_major << 32 | info.stx_dev_minor,
-                                       info.stx_ino, info.stx_mask & STATX_BTIME ? birth : 0};
-    }
-    if (status != RF_OK)
-        close(*fd);
-    return status;
-}
-
-rf_status rf_source_open(const char *path, rf_source **out, rf_error *err)
-{
-    rf_source *source = rf_calloc(1, sizeof *source);
+    va_list args;
+    va_start(args, path_format);
+    int length = vsnprintf(NULL, 0, path_format, args);
+    va_end(args);
+    rf_source *source = length < 0 ? NULL : rf_calloc(1, sizeof *source + (size_t)length + 1);
     if (!source)
-        return rf_no_memory(err);
+        return NULL;
     source->refs = 1;
     source->id = rf_unique_id();
-    int fd;
-    rf_status status = rf_path_resolve(path, &source->path, err);
-    if (status == RF_OK)
-        status = open_regular(source->path, &fd, &source->size, &source->identity, err);
-    if (status != RF_OK) {
-        rf_source_release(source);
-        return status;
-    }
-    close(fd);
-    *out = source;
-    return RF_OK;
+    source->size = RF_SIZE_UNKNOWN;
+    va_start(args, path_format);
+    vsnprintf(source->path, (size_t)length + 1, path_format, args);
+    va_end(args);
+    return source;
 }
 
 rf_source *rf_source_retain(rf_source *source)
@@ -64,29 +38,54 @@ rf_source *rf_source_retain(rf_source *source)
 
 void rf_source_release(rf_source *source)
 {
-    if (!source || !rf_unref(&source->refs))
-        return;
-    rf_free(source->path);
-    rf_free(source);
+    if (source && rf_unref(&source->refs))
+        rf_free(source);
 }
 
 rf_status rf_source_fail_shrunk(const rf_source *source, rf_error *err)
 {
     return rf_fail(err, RF_ERR_TRUNCATED,
                    "%s: the file was truncated while in use; it had %" PRIu64 " bytes when opened",
-                   source->path, source->size);
+                   source->path, (uint64_t)source->size);
+}
+
+rf_status rf_source_seen(const rf_source *source, uint64_t size, uint64_t version, rf_error *err)
+{
+    rf_source *noted = (rf_source *)source;
+    uint64_t first_version = 0, first_size = RF_SIZE_UNKNOWN;
+    version |= 1;
+    if (!atomic_compare_exchange_strong(&noted->version, &first_version, version) &&
+        first_version != version)
+        return rf_fail(err, RF_ERR_IO, "%s: the file was replaced while in use", source->path);
+    if (!atomic_compare_exchange_strong(&noted->size, &first_size, size) && size < first_size)
+        return rf_source_fail_shrunk(source, err);
+    return RF_OK;
+}
+
+/* File systems reuse inode numbers at once, so the time of birth is part of it. */
+static uint64_t version_of(const struct statx *info)
+{
+    uint64_t birth = (uint64_t)info->stx_btime.tv_sec * 1000000000u + info->stx_btime.tv_nsec;
+    uint64_t device = (uint64_t)info->stx_dev_major << 32 | info->stx_dev_minor;
+    return rf_mix64(rf_mix64(rf_mix64(device) + info->stx_ino) +
+                    (info->stx_mask & STATX_BTIME ? birth : 0));
 }
 
 rf_status rf_source_open_fd(const rf_source *source, int *fd, rf_error *err)
 {
-    uint64_t size = 0;
-    rf_file_identity identity = {0};
-    RF_TRY(open_regular(source->path, fd, &size, &identity, err));
-    rf_status status = RF_OK;
-    if (memcmp(&identity, &source->identity, sizeof identity) != 0)
-        status = rf_fail(err, RF_ERR_IO, "%s: the file was replaced while in use", source->path);
-    else if (size < source->size)
-        status = rf_source_fail_shrunk(source, err);
+    /* O_NONBLOCK, or opening a FIFO would hang before it could be refused. */
+    *fd = open(source->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (*fd < 0)
+        return rf_fail_errno(err, errno, source->path);
+    struct statx info;
+    rf_status status;
+    if (statx(*fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &info) != 0 ||
+        fcntl(*fd, F_SETFL, 0) != 0)
+        status = rf_fail_errno(err, errno, source->path);
+    else if (!S_ISREG(info.stx_mode))
+        status = rf_fail(err, RF_ERR_FORMAT, "%s: not a regular file", source->path);
+    else
+        status = rf_source_seen(source, info.stx_size, version_of(&info), err);
     if (status != RF_OK)
         close(*fd);
     return status;

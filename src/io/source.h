@@ -1,28 +1,29 @@
-/* A file as it was when a dataset was opened: immutable, and holding no descriptor. */
+/* A file as it was when it was first looked at. It holds no descriptor. */
 #ifndef RF_IO_SOURCE_H
 #define RF_IO_SOURCE_H
 
 #include "base/thread.h"
 
-/* Tells a file from one that has replaced it. File systems reuse inode numbers at once, so the
- * time of birth is part of it. */
-typedef struct rf_file_identity {
-    uint64_t device, inode, birth_ns;
-} rf_file_identity;
+#define RF_SIZE_UNKNOWN UINT64_MAX
 
 typedef struct rf_source {
     rf_refs refs;
     uint64_t id;
-    char *path;    /* absolute */
-    uint64_t size; /* bytes added later are never read */
-    rf_file_identity identity;
+    /* Each is set once, by whichever thread looks first. */
+    _Atomic uint64_t size;    /* bytes added later are never read */
+    _Atomic uint64_t version; /* tells the file from one that has replaced it */
+    char path[];              /* absolute */
 } rf_source;
 
-rf_status rf_source_open(const char *path, rf_source **out, rf_error *err);
+/* A file or a folder on the same storage as `near`, or with NULL on this machine. It is not looked
+ * at until rf_index_probe. NULL if memory ran out. */
+rf_source *rf_source_create(const rf_source *near, const char *path_format, ...) RF_PRINTF(2);
 rf_source *rf_source_retain(rf_source *source);
 void rf_source_release(rf_source *source);
 
-/* Opens a descriptor, and checks that the file is still the same and no shorter. */
+/* Notes what a look at the file found, or checks it against the first look. */
+rf_status rf_source_seen(const rf_source *source, uint64_t size, uint64_t version, rf_error *err);
+/* Opens a descriptor of a local file, which counts as a look. */
 rf_status rf_source_open_fd(const rf_source *source, int *fd, rf_error *err);
 rf_status rf_source_fail_shrunk(const rf_source *source, rf_error *err);
 

@@ -38,7 +38,8 @@ static rig open_rig(const char *back_end)
         snprintf(name, sizeof name, "%zu", i);
         write_file(name, contents + i, FILE_BYTES);
         drop_from_page_cache(name);
-        require_ok(rf_source_open(name, &r.sources[i], &err));
+        r.sources[i] = rf_source_create(NULL, "%s", name);
+        require_ok(rf_io_read(r.io, &(rf_read){r.sources[i]}, 1, &err));
     }
     return r;
 }

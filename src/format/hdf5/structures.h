@@ -19,7 +19,7 @@ typedef struct rf_h5_reader {
 static inline uint64_t rf_h5_take_wide(rf_cursor *c, size_t bytes)
 {
     uint64_t value = rf_take_le(c, bytes);
-    return value == UINT64_MAX >> (64 - 8 * bytes) ? RF_H5_NOWHERE : value;
+    return value == (bytes < 8 ? ~(UINT64_MAX << 8 * bytes) : UINT64_MAX) ? RF_H5_NOWHERE : value;
 }
 
 static inline uint64_t rf_h5_take_address(const rf_h5_reader *r, rf_cursor *c)

@@ -11,6 +11,7 @@
 static rf_status find_signature(rf_h5 *h5, rf_index *index, rf_error *err)
 {
     bool missed = false;
+    RF_TRY(rf_index_probe(index, h5->source, err));
     for (uint64_t at = 0; rf_within(at, SIGNATURE_BYTES, h5->source->size);
          at = rf_max(at * 2, SMALLEST_USER_BLOCK)) {
         rf_cursor c;
@@ -62,6 +63,6 @@ rf_status rf_h5_read_superblock(rf_h5 *h5, rf_index *index, uint64_t *root, rf_e
         return rf_fail(err, RF_ERR_TRUNCATED,
                        "the file is truncated: it has %" PRIu64
                        " bytes, but its header says %" PRIu64,
-                       h5->source->size, end);
+                       (uint64_t)h5->source->size, end);
     return RF_OK;
 }

@@ -134,8 +134,7 @@ static rf_status vlen_locate(const rf_column *column, rf_rows rows, rf_plan *pla
 static rf_status vlen_decode(const rf_decode *work, rf_error *err)
 {
     for (size_t e = 0; e < work->unit->range_count; e++)
-        rf_sink_value(work->sink, work->unit->rows.ids, e, work->ranges[e].data,
-                      work->ranges[e].size);
+        RF_TRY(rf_sink_value(work->sink, work->unit->rows.ids, e, rf_value_of(work->ranges[e].data, work->ranges[e].size), err));
     return RF_OK;
 }
 

@@ -1,0 +1,36 @@
+/* JPEG and PNG. */
+#ifndef RF_CODEC_IMAGE_H
+#define RF_CODEC_IMAGE_H
+
+#include "codec/compress.h"
+
+typedef enum rf_image_format {
+    RF_IMAGE_NONE,
+    RF_IMAGE_JPEG,
+    RF_IMAGE_PNG,
+} rf_image_format;
+
+typedef struct rf_image_info {
+    rf_image_format format;
+    uint32_t height, width;
+    uint32_t channels; /* 1 or 3: a palette is looked up and alpha is dropped */
+    uint32_t bits;     /* 8 or 16 */
+} rf_image_info;
+
+/* By the first bytes. */
+rf_image_format rf_image_format_of(rf_bytes file);
+rf_status rf_image_describe(rf_codecs *codecs, rf_bytes file, rf_image_info *out, rf_error *err);
+/* Writes (H, W, C) in native byte order. The file may be of either format, and grey where three
+ * channels are wanted, but must otherwise be as `wanted`. */
+rf_status rf_image_decode(rf_codecs *codecs, rf_bytes file, rf_image_info wanted, uint8_t *out,
+                          rf_error *err);
+
+/* What each format implements. Without `out`, it only fills in `info`. With it, `info` is what is
+ * wanted, and rf_image_check says whether the file will do. */
+typedef rf_status rf_image_fn(rf_codecs *codecs, rf_bytes file, rf_image_info *info, uint8_t *out,
+                              rf_error *err);
+rf_image_fn rf_jpeg_read, rf_png_read;
+rf_status rf_image_check(rf_image_info found, rf_image_info wanted, rf_error *err);
+void rf_jpeg_free(struct rf_jpeg *jpeg);
+
+#endif

@@ -1,0 +1,131 @@
+/* libjpeg-turbo with its defaults (the exact DCT, smooth upsampling), as Pillow and torchvision
+ * use it. */
+#include "codec/image.h"
+
+#include <setjmp.h>
+#include <stdio.h>
+
+#include <jpeglib.h>
+
+#include <jerror.h>
+
+#include "base/alloc.h"
+#include "base/checked.h"
+
+/* Each costs a pass over the image, and encoders write about ten. */
+#define MOST_SCANS 256
+
+typedef struct rf_jpeg {
+    struct jpeg_decompress_struct decoder;
+    struct jpeg_error_mgr errors;
+    struct jpeg_progress_mgr progress;
+    jmp_buf escape;
+} rf_jpeg;
+
+static void on_error(j_common_ptr decoder)
+{
+    longjmp(((rf_jpeg *)decoder)->escape, 1);
+}
+
+/* After a warning libjpeg goes on with grey or shifted blocks. These two are only about labels. */
+static void on_message(j_common_ptr decoder, int level)
+{
+    int code = decoder->err->msg_code;
+    if (level < 0 && code != JWRN_JFIF_MAJOR && code != JWRN_ADOBE_XFORM)
+        on_error(decoder);
+}
+
+static void on_progress(j_common_ptr decoder)
+{
+    if (((j_decompress_ptr)decoder)->input_scan_number > MOST_SCANS)
+        ERREXIT1(decoder, JERR_BAD_SCAN_SCRIPT, MOST_SCANS);
+}
+
+void rf_jpeg_free(rf_jpeg *jpeg)
+{
+    if (jpeg)
+        jpeg_destroy_decompress(&jpeg->decoder);
+    rf_free(jpeg);
+}
+
+static rf_status run(rf_jpeg *jpeg, rf_bytes file, rf_image_info *info, uint8_t *out, rf_error *err)
+{
+    struct jpeg_decompress_struct *decoder = &jpeg->decoder;
+    if (!decoder->mem) {
+        decoder->err = jpeg_std_error(&jpeg->errors);
+        jpeg->errors.error_exit = on_error;
+        jpeg->errors.emit_message = on_message;
+        jpeg_create_decompress(decoder);
+        jpeg->progress.progress_monitor = on_progress;
+        decoder->progress = &jpeg->progress;
+    }
+    jpeg_mem_src(decoder, file.data, file.size);
+    jpeg_read_header(decoder, TRUE);
+    rf_image_info found = {RF_IMAGE_JPEG, decoder->image_height, decoder->image_width,
+                           (uint32_t)decoder->num_components, 8};
+    if (found.channels != 1 && found.channels != 3)
+        return rf_fail(err, RF_ERR_UNSUPPORTED, "a JPEG of %u channels is not supported",
+                       found.channels);
+    if (!out) {
+        *info = found;
+        return RF_OK;
+    }
+    RF_TRY(rf_image_check(found, *info, err));
+    decoder->out_color_space = info->channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    jpeg_start_decompress(decoder);
+    while (decoder->output_scanline < found.height) {
+        JSAMPROW lines[16];
+        size_t first = decoder->output_scanline;
+        size_t count = rf_min(RF_COUNT_OF(lines), found.height - first);
+        for (size_t i = 0; i < count; i++)
+            lines[i] = out + (first + i) * found.width * info->channels;
+        jpeg_read_scanlines(decoder, lines, (JDIMENSION)count);
+    }
+    jpeg_finish_decompress(decoder);
+    return RF_OK;
+}
+
+/* Apart from its caller, so that no variable is live across the jump. */
+static rf_status run_guarded(rf_jpeg *jpeg, rf_bytes file, rf_image_info *info, uint8_t *out,
+                             rf_error *err)
+{
+    if (!setjmp(jpeg->escape))
+        return run(jpeg, file, info, out, err);
+    if (jpeg->errors.msg_code == JERR_OUT_OF_MEMORY)
+        return rf_no_memory(err);
+    char message[JMSG_LENGTH_MAX];
+    jpeg->errors.format_message((j_common_ptr)&jpeg->decoder, message);
+    return rf_fail(err, RF_ERR_CORRUPT, "the JPEG is damaged: %s", message);
+}
+
+/* A decoder remembers tables, which a file that lacks its own would then be decoded with: its
+ * pixels would depend on what the thread decoded before. */
+static bool has_own_tables(rf_bytes file)
+{
+    unsigned quantisers = 0, codes = 0;
+    for (size_t at = 2; at + 4 < file.size && file.data[at] == 0xff;) {
+        uint8_t marker = file.data[at + 1];
+        if (marker == 0xda)
+            return quantisers && codes;
+        quantisers += marker == 0xdb;
+        codes += marker == 0xc4;
+        at += 2 + (size_t)(file.data[at + 2] << 8 | file.data[at + 3]);
+    }
+    return false;
+}
+
+rf_status rf_jpeg_read(rf_codecs *codecs, rf_bytes file, rf_image_info *info, uint8_t *out,
+                       rf_error *err)
+{
+    if (!has_own_tables(file)) {
+        rf_jpeg_free(codecs->jpeg);
+        codecs->jpeg = NULL;
+    }
+    if (!codecs->jpeg)
+        codecs->jpeg = rf_calloc(1, sizeof(rf_jpeg));
+    if (!codecs->jpeg)
+        return rf_no_memory(err);
+    rf_status status = run_guarded(codecs->jpeg, file, info, out, err);
+    jpeg_abort_decompress(&codecs->jpeg->decoder);
+    return status;
+}

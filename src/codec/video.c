@@ -1,0 +1,188 @@
+/* Opening a decoder costs as much as several small frames, so a thread keeps its last few, and
+ * uses one again for any stream with the same parameters. */
+#include <pthread.h>
+
+#include <libswscale/swscale.h>
+
+#include "base/alloc.h"
+#include "base/checked.h"
+#include "codec/video_decoder.h"
+
+#define KEPT_DECODERS 4
+
+typedef struct rf_video_decoders {
+    rf_video_decoder *kept[KEPT_DECODERS]; /* the last used first */
+} rf_video_decoders;
+
+static void set_quiet(void)
+{
+    if (av_log_get_level() == AV_LOG_INFO)
+        av_log_set_level(AV_LOG_QUIET);
+}
+
+void rf_ffmpeg_quiet(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_quiet);
+}
+
+rf_status rf_ffmpeg_fail(int code, const char *what, rf_error *err)
+{
+    if (code == AVERROR(ENOMEM))
+        return rf_no_memory(err);
+    char words[AV_ERROR_MAX_STRING_SIZE];
+    av_strerror(code, words, sizeof words);
+    return rf_fail(err, RF_ERR_CORRUPT, "%s: %s", what, words);
+}
+
+const char *rf_video_codec_name(int32_t codec)
+{
+    return avcodec_get_name(codec);
+}
+
+uint64_t rf_video_decoder_bytes(const rf_video_params *params)
+{
+    /* Encoders' defaults keep up to ten frames, each with about two bytes a pixel. */
+    return rf_add(RF_MIB(1), rf_mul((uint64_t)params->width * params->height, 20));
+}
+
+static void close_decoder(rf_video_decoder *decoder)
+{
+    if (!decoder)
+        return;
+    sws_freeContext(decoder->converter);
+    av_packet_free(&decoder->packet);
+    av_frame_free(&decoder->frame);
+    avcodec_free_context(&decoder->context);
+    rf_free(decoder->setup);
+    rf_free(decoder);
+}
+
+void rf_video_decoders_free(rf_video_decoders *decoders)
+{
+    for (size_t i = 0; decoders && i < KEPT_DECODERS; i++)
+        close_decoder(decoders->kept[i]);
+    rf_free(decoders);
+}
+
+static const AVCodec *find_codec(int32_t id)
+{
+    if (id != AV_CODEC_ID_AV1)
+        return avcodec_find_decoder(id);
+    /* FFmpeg's own AV1 decoder needs a GPU. */
+    const AVCodec *dav1d = avcodec_find_decoder_by_name("libdav1d");
+    return dav1d ? dav1d : avcodec_find_decoder_by_name("libaom-av1");
+}
+
+static rf_status open_decoder(rf_video_decoder *decoder, const uint8_t *setup, rf_error *err)
+{
+    const rf_video_params *params = &decoder->params;
+    rf_ffmpeg_quiet();
+    const AVCodec *codec = find_codec(params->codec);
+    if (!codec)
+        return rf_fail(err, RF_ERR_UNSUPPORTED, "this FFmpeg has no decoder for %s",
+                       rf_video_codec_name(params->codec));
+    AVCodecContext *context = decoder->context = avcodec_alloc_context3(codec);
+    decoder->frame = av_frame_alloc();
+    decoder->packet = av_packet_alloc();
+    decoder->setup = rf_malloc(params->setup_bytes);
+    if (context)
+        context->extradata = av_mallocz(params->setup_bytes + (size_t)AV_INPUT_BUFFER_PADDING_SIZE);
+    if (!context || !context->extradata || !decoder->frame || !decoder->packet || !decoder->setup)
+        return rf_no_memory(err);
+    memcpy(decoder->setup, setup, params->setup_bytes);
+    memcpy(context->extradata, setup, params->setup_bytes);
+    context->extradata_size = (int)params->setup_bytes;
+    context->codec_tag = params->codec_tag;
+    context->width = (int)params->width;
+    context->height = (int)params->height;
+    context->max_pixels = (params->width + (int64_t)256) * (params->height + 256);
+    context->colorspace = params->matrix;
+    context->color_range = params->range;
+    context->thread_count = 1;
+    /* The other decoders hide damage without this. H.264's marks the frame instead, and with this
+     * would refuse to start at an open GOP, whose frames let go of references that it never had. */
+    if (params->codec != AV_CODEC_ID_H264)
+        context->err_recognition = AV_EF_EXPLODE;
+    int code = avcodec_open2(context, codec, NULL);
+    return code < 0 ? rf_ffmpeg_fail(code, "the video's set-up data is damaged", err) : RF_OK;
+}
+
+static bool suits(const rf_video_decoder *decoder, const rf_video_params *params,
+                  const uint8_t *setup)
+{
+    return memcmp(&decoder->params, params, sizeof *params) == 0 &&
+           memcmp(decoder->setup, setup, params->setup_bytes) == 0;
+}
+
+rf_status rf_video_begin(rf_codecs *codecs, const rf_video_params *params, const uint8_t *setup,
+                         uint64_t stream, rf_video_decoder **out, rf_error *err)
+{
+    if (!codecs->video)
+        codecs->video = rf_calloc(1, sizeof *codecs->video);
+    if (!codecs->video)
+        return rf_no_memory(err);
+    rf_video_decoder **kept = codecs->video->kept;
+    size_t at = 0;
+    while (at + 1 < KEPT_DECODERS && !(kept[at] && suits(kept[at], params, setup)))
+        at++;
+    rf_video_decoder *decoder = kept[at];
+    memmove(kept + 1, kept, at * sizeof *kept);
+    kept[0] = NULL;
+    if (decoder && suits(decoder, params, setup) && !decoder->had_damage &&
+        (!decoder->is_tied || decoder->stream == stream)) {
+        avcodec_flush_buffers(decoder->context);
+    } else {
+        close_decoder(decoder);
+        decoder = rf_calloc(1, sizeof *decoder);
+        if (!decoder)
+            return rf_no_memory(err);
+        decoder->params = *params;
+        rf_status status = open_decoder(decoder, setup, err);
+        if (status != RF_OK) {
+            close_decoder(decoder);
+            return status;
+        }
+    }
+    decoder->stream = stream;
+    *out = kept[0] = decoder;
+    return RF_OK;
+}
+
+static rf_status check(rf_video_decoder *decoder, int code, rf_error *err)
+{
+    decoder->had_damage |= code < 0;
+    return code < 0 ? rf_ffmpeg_fail(code, "the video is damaged", err) : RF_OK;
+}
+
+rf_status rf_video_send(rf_video_decoder *decoder, rf_bytes packet, int64_t stamp, bool wanted,
+                        rf_error *err)
+{
+    rf_packet_traits traits = rf_video_packet_traits(decoder, packet);
+    if (!packet.size || (traits.is_unreferenced && !wanted))
+        return RF_END;
+    decoder->is_tied |= traits.changes_setup;
+    decoder->packet->data = (uint8_t *)packet.data; /* libavcodec makes a padded copy */
+    decoder->packet->size = (int)packet.size;
+    decoder->packet->pts = stamp;
+    return check(decoder, avcodec_send_packet(decoder->context, decoder->packet), err);
+}
+
+rf_status rf_video_drain(rf_video_decoder *decoder, rf_error *err)
+{
+    return check(decoder, avcodec_send_packet(decoder->context, NULL), err);
+}
+
+rf_status rf_video_receive(rf_video_decoder *decoder, int64_t *stamp, rf_error *err)
+{
+    const AVFrame *frame = decoder->frame;
+    int code = avcodec_receive_frame(decoder->context, decoder->frame);
+    if (code == AVERROR(EAGAIN) || code == AVERROR_EOF)
+        return RF_END;
+    RF_TRY(check(decoder, code, err));
+    *stamp = frame->pts;
+    if (!frame->decode_error_flags && !(frame->flags & AV_FRAME_FLAG_CORRUPT))
+        return RF_OK;
+    decoder->had_damage = true;
+    return rf_fail(err, RF_ERR_CORRUPT, "the video is damaged: part of a frame cannot be decoded");
+}

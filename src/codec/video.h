@@ -1,0 +1,46 @@
+/* Video packets to RGB frames, through libavcodec and libswscale. */
+#ifndef RF_CODEC_VIDEO_H
+#define RF_CODEC_VIDEO_H
+
+#include "codec/codecs.h"
+
+/* What the container says of a stream. It has no padding, so that two can be compared. */
+typedef struct rf_video_params {
+    int32_t codec; /* an AVCodecID */
+    uint32_t codec_tag;
+    uint32_t width, height;
+    int32_t matrix, range;  /* an AVColorSpace and an AVColorRange; the stream's own come first */
+    uint32_t quarter_turns; /* clockwise, to show it upright */
+    uint32_t setup_bytes;   /* of the codec's set-up data */
+} rf_video_params;
+
+typedef struct rf_video_decoder rf_video_decoder;
+
+/* Stops FFmpeg from printing, unless the program has chosen a level of its own. */
+void rf_ffmpeg_quiet(void);
+/* "what: FFmpeg's words for the code". */
+rf_status rf_ffmpeg_fail(int code, const char *what, rf_error *err);
+
+const char *rf_video_codec_name(int32_t codec);
+/* An estimate of what a decoder holds. */
+uint64_t rf_video_decoder_bytes(const rf_video_params *params);
+
+/* One of the thread's decoders, ready for a key frame. `stream` is an rf_unique_id. */
+rf_status rf_video_begin(rf_codecs *codecs, const rf_video_params *params, const uint8_t *setup,
+                         uint64_t stream, rf_video_decoder **out, rf_error *err);
+/* The packet's frame will come out with this stamp. Unless `wanted`, a packet that no other refers
+ * to is passed over, and the result is RF_END. */
+rf_status rf_video_send(rf_video_decoder *decoder, rf_bytes packet, int64_t stamp, bool wanted,
+                        rf_error *err);
+/* Makes the frames that are held back come out. */
+rf_status rf_video_drain(rf_video_decoder *decoder, rf_error *err);
+/* RF_END if no frame is ready. Call until then after each of the two above. */
+rf_status rf_video_receive(rf_video_decoder *decoder, int64_t *stamp, rf_error *err);
+
+/* Turns the frame last received into upright (H, W, 3), which `scratch` then begins with. */
+uint64_t rf_video_rgb_bytes(const rf_video_params *params);
+rf_status rf_video_to_rgb(rf_video_decoder *decoder, uint8_t *scratch, rf_error *err);
+
+void rf_video_decoders_free(struct rf_video_decoders *decoders);
+
+#endif

@@ -1,0 +1,82 @@
+/* Converts as torchcodec does: libswscale, bilinear, with the stream's matrix and range. */
+#include <libavutil/pixdesc.h>
+#include <libswscale/swscale.h>
+
+#include "base/checked.h"
+#include "codec/video_decoder.h"
+
+/* libswscale's vector loops need room for whole groups of pixels, or leave the last ones out. */
+static size_t stride_of(const rf_video_params *params)
+{
+    return 3 * rf_round_up(params->width, 32);
+}
+
+static size_t picture_bytes(const rf_video_params *params)
+{
+    return rf_round_up(stride_of(params) * params->height + 128, 64);
+}
+
+uint64_t rf_video_rgb_bytes(const rf_video_params *params)
+{
+    return picture_bytes(params) * (params->quarter_turns ? 2 : 1);
+}
+
+static rf_status make_converter(rf_video_decoder *decoder, rf_video_colour colour, rf_error *err)
+{
+    int width = decoder->frame->width, height = decoder->frame->height;
+    sws_freeContext(decoder->converter);
+    decoder->converter = sws_getContext(width, height, colour.format, width, height,
+                                        AV_PIX_FMT_RGB24, SWS_BILINEAR, NULL, NULL, NULL);
+    if (!decoder->converter)
+        return rf_fail(err, RF_ERR_UNSUPPORTED, "pixels of the format %s cannot be made RGB",
+                       av_get_pix_fmt_name(colour.format));
+    decoder->colour = colour;
+    int *from, *to, is_full, to_full, brightness, contrast, saturation;
+    if (sws_getColorspaceDetails(decoder->converter, &from, &is_full, &to, &to_full, &brightness,
+                                 &contrast, &saturation) >= 0) {
+        const int *matrix = sws_getCoefficients(colour.matrix);
+        sws_setColorspaceDetails(decoder->converter, matrix,
+                                 is_full || colour.range == AVCOL_RANGE_JPEG, matrix, to_full,
+                                 brightness, contrast, saturation);
+    }
+    return RF_OK;
+}
+
+static void turn(uint8_t *out, const uint8_t *in, const rf_video_params *params)
+{
+    size_t width = params->width, height = params->height, turns = params->quarter_turns;
+    for (size_t y = 0; y < height; y++) {
+        for (size_t x = 0; x < width; x++) {
+            size_t to = turns == 1   ? x * height + (height - 1 - y)
+                        : turns == 2 ? (height - 1 - y) * width + (width - 1 - x)
+                                     : (width - 1 - x) * height + y;
+            memcpy(out + 3 * to, in + y * stride_of(params) + 3 * x, 3);
+        }
+    }
+}
+
+rf_status rf_video_to_rgb(rf_video_decoder *decoder, uint8_t *scratch, rf_error *err)
+{
+    const rf_video_params *params = &decoder->params;
+    const AVFrame *frame = decoder->frame;
+    if ((uint32_t)frame->width != params->width || (uint32_t)frame->height != params->height)
+        return rf_fail(err, RF_ERR_CORRUPT, "the frame is %dx%d, but the video's header says %ux%u",
+                       frame->width, frame->height, params->width, params->height);
+    rf_video_colour colour = {frame->format, (int)frame->colorspace, (int)frame->color_range};
+    if (!decoder->converter || memcmp(&colour, &decoder->colour, sizeof colour) != 0)
+        RF_TRY(make_converter(decoder, colour, err));
+
+    size_t stride = stride_of(params), line = (size_t)3 * params->width;
+    uint8_t *planes[4] = {scratch + (params->quarter_turns ? picture_bytes(params) : 0)};
+    int strides[4] = {(int)stride};
+    int lines = sws_scale(decoder->converter, (const uint8_t *const *)frame->data, frame->linesize,
+                          0, frame->height, planes, strides);
+    if (lines != frame->height)
+        return rf_ffmpeg_fail(lines, "the frame cannot be made RGB", err);
+    if (params->quarter_turns)
+        turn(scratch, planes[0], params);
+    else if (stride != line)
+        for (size_t y = 1; y < params->height; y++)
+            memmove(scratch + y * line, scratch + y * stride, line);
+    return RF_OK;
+}

@@ -1,0 +1,81 @@
+/* There may be millions of files, so nothing is kept of one once its row is read. */
+#include "column/files.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+typedef struct files_column {
+    rf_column column;
+    uint64_t id;
+    rf_source *folder;
+    char *prefix, *suffix;
+} files_column;
+
+static rf_status add_file(const files_column *files, rf_rows row, rf_plan *plan, rf_error *err)
+{
+    char name[RF_MAX_PATH];
+    snprintf(name, sizeof name, "%s%" PRIu64 "%s", files->prefix, rf_row(row, 0), files->suffix);
+    const rf_source *source;
+    RF_TRY(rf_index_source(plan->index, (rf_key){files->id, rf_row(row, 0), 0}, files->folder, name,
+                           &source, err));
+    RF_TRY(rf_index_probe(plan->index, source, err));
+    uint64_t size = source->size;
+    if (size > RF_MAX_ROW_BYTES)
+        return rf_fail(err, RF_ERR_UNSUPPORTED, "%s: a row of over 1 GiB is not supported",
+                       source->path);
+    plan->needs_pins = true;
+    RF_TRY(rf_plan_range(plan, (rf_range){source, 0, .size = size}, err));
+    return rf_plan_unit(plan, (rf_unit){&files->column, row, .value_bytes = size}, err);
+}
+
+static rf_status files_locate(const rf_column *column, rf_rows rows, rf_plan *plan, rf_error *err)
+{
+    bool missed = false;
+    for (size_t i = 0; i < rows.count && !plan->index->wanted; i++) {
+        plan->blame = &rows.ids[i];
+        RF_TRY(rf_note_miss(
+            add_file((const files_column *)column, rf_rows_slice(rows, i, i + 1), plan, err),
+            &missed));
+    }
+    return missed || plan->index->wanted ? RF_AGAIN : RF_OK;
+}
+
+static rf_status files_decode(const rf_decode *work, rf_error *err)
+{
+    return rf_sink_value(work->sink, work->unit->rows.ids, 0,
+                         rf_value_of(work->ranges->data, work->ranges->size), err);
+}
+
+static void files_describe(const rf_column *column, rf_text *text)
+{
+    rf_text_add(text, "a file a row");
+}
+
+static void files_destroy(rf_column *column)
+{
+    files_column *files = (files_column *)column;
+    rf_source_release(files->folder);
+    rf_free(files->prefix);
+    rf_free(files->suffix);
+    rf_free(files);
+}
+
+rf_status rf_files_column_create(rf_source *folder, const char *prefix, const char *suffix,
+                                 uint64_t rows, rf_column **out, rf_error *err)
+{
+    static const rf_column_ops ops = {files_locate, files_decode, files_describe, files_destroy};
+    files_column *files = rf_calloc(1, sizeof *files);
+    if (!files)
+        return rf_no_memory(err);
+    rf_column_init(&files->column, &ops, RF_BYTES, &rows, 1);
+    files->id = rf_unique_id();
+    files->folder = rf_source_retain(folder);
+    files->prefix = rf_strdup(prefix);
+    files->suffix = rf_strdup(suffix);
+    if (!files->prefix || !files->suffix) {
+        files_destroy(&files->column);
+        return rf_no_memory(err);
+    }
+    *out = &files->column;
+    return RF_OK;
+}

@@ -1,0 +1,10 @@
+#ifndef RF_COLUMN_FILES_H
+#define RF_COLUMN_FILES_H
+
+#include "column/column.h"
+
+/* A column of bytes in which row i is the whole file `prefix`, i, `suffix` in a folder. */
+rf_status rf_files_column_create(rf_source *folder, const char *prefix, const char *suffix,
+                                 uint64_t rows, rf_column **out, rf_error *err);
+
+#endif

@@ -1,0 +1,86 @@
+#include "column/image.h"
+
+typedef struct image_column {
+    rf_column column;
+    rf_column *encoded;
+    rf_image_info info;
+} image_column;
+
+/* The start of a unit's scratch is for the pixels, and the rest the encoded column's. */
+static uint64_t pixel_bytes(const rf_column *column)
+{
+    return rf_round_up(column->row_bytes, 64);
+}
+
+static rf_status image_locate(const rf_column *column, rf_rows rows, rf_plan *plan, rf_error *err)
+{
+    const rf_column *encoded = ((const image_column *)column)->encoded;
+    size_t first = plan->units.count;
+    RF_TRY(encoded->ops->locate(encoded, rows, plan, err));
+    for (size_t i = first; i < plan->units.count; i++) {
+        rf_unit *unit = &plan->units.items[i];
+        unit->outer = column;
+        unit->value_bytes = 0;
+        unit->scratch_bytes = rf_add(unit->scratch_bytes, pixel_bytes(column));
+    }
+    return RF_OK;
+}
+
+static rf_status decode_value(void *user, const uint64_t *id, rf_value value, rf_error *err)
+{
+    const rf_decode *work = user;
+    const image_column *image = (const image_column *)work->unit->outer;
+    *work->blame = *id;
+    if (!value.data)
+        return rf_fail(err, RF_ERR_CORRUPT, "the image is null");
+    RF_TRY(rf_image_decode(work->codecs, (rf_bytes){value.data, value.size}, image->info,
+                           work->scratch, err));
+    rf_sink_row(work->sink, id, work->scratch);
+    return RF_OK;
+}
+
+static rf_status image_decode(const rf_decode *work, rf_error *err)
+{
+    rf_sink sink = {.take_value = decode_value, .user = (void *)work};
+    rf_decode inner = *work;
+    inner.sink = &sink;
+    inner.scratch += pixel_bytes(work->unit->outer);
+    rf_status status = work->unit->column->ops->decode(&inner, err);
+    const rf_range *last = work->ranges ? &work->ranges[work->unit->range_count - 1] : NULL;
+    if (status != RF_OK && last && last->source)
+        rf_error_name_file(err, last->source->path);
+    return status;
+}
+
+static void image_describe(const rf_column *column, rf_text *text)
+{
+    const image_column *image = (const image_column *)column;
+    rf_text_add(text, "%s, ", image->info.format == RF_IMAGE_JPEG ? "JPEG" : "PNG");
+    image->encoded->ops->describe(image->encoded, text);
+}
+
+static void image_destroy(rf_column *column)
+{
+    rf_column_release(((image_column *)column)->encoded);
+    rf_free(column);
+}
+
+rf_status rf_image_column_create(rf_column *encoded, rf_image_info info, bool flat_grey,
+                                 rf_column **out, rf_error *err)
+{
+    static const rf_column_ops ops = {image_locate, image_decode, image_describe, image_destroy};
+    image_column *image = rf_calloc(1, sizeof *image);
+    if (!image)
+        return rf_no_memory(err);
+    rf_column *column = &image->column;
+    uint64_t shape[] = {encoded->rows, info.height, info.width, info.channels};
+    rf_column_init(column, &ops, info.bits == 16 ? RF_UINT16 : RF_UINT8, shape,
+                   flat_grey && info.channels == 1 ? 3 : 4);
+    column->is_frames = true;
+    /* The pixels, and a file that noise has kept from compressing. */
+    column->unit_bytes = rf_add(encoded->unit_bytes, rf_mul(column->row_bytes, 3));
+    image->encoded = rf_column_retain(encoded);
+    image->info = info;
+    *out = column;
+    return RF_OK;
+}

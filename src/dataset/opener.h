@@ -1,0 +1,44 @@
+/* What a layout needs while it fills in a dataset, and the layouts' entry points. */
+#ifndef RF_DATASET_OPENER_H
+#define RF_DATASET_OPENER_H
+
+#include "dataset/dataset.h"
+#include "format/video/video.h"
+#include "io/path.h"
+
+typedef struct rf_opener {
+    rf_dataset *dataset;
+    const rf_dataset_opts *opts;
+    rf_plan *plan; /* its index may block */
+    rf_error *err;
+} rf_opener;
+
+/* Each reads the dataset's source, and fills in its format, layout, episodes and columns. */
+rf_status rf_hdf5_dataset_open(const rf_opener *o);
+rf_status rf_lance_dataset_open(const rf_opener *o);
+rf_status rf_npz_dataset_open(const rf_opener *o);
+rf_status rf_folder_dataset_open(const rf_opener *o, const rf_names *names);
+/* With NULL names, the source is the one video. */
+rf_status rf_videos_dataset_open(const rf_opener *o, const rf_names *names);
+
+/* opener.c */
+/* Sets the layout, and fails if another was asked for. */
+rf_status rf_opener_set_layout(const rf_opener *o, const char *layout);
+bool rf_opener_is_raw(const rf_opener *o, const char *column);
+/* Gives the source a size. */
+rf_status rf_opener_probe(const rf_opener *o, const rf_source *source);
+/* Takes over the column. */
+rf_status rf_opener_add(const rf_opener *o, const char *name, rf_column *column);
+/* Turns the last error into a skipped column, if it is only about a feature. */
+rf_status rf_opener_skip_unsupported(const rf_opener *o, const char *name, rf_status status);
+/* Takes over a column of bytes, and adds it as images if its first row that is not null is one.
+ * Unless `keep_grey`, 8-bit grey becomes RGB. */
+rf_status rf_opener_add_bytes(const rf_opener *o, const char *name, rf_column *bytes, bool keep_grey);
+/* Adds a column with a video for each episode. The episodes lie end to end. */
+rf_status rf_opener_add_videos(const rf_opener *o, const char *name, const rf_video_file *files);
+
+typedef rf_status rf_part_fn(const void *user, uint64_t episode, rf_column **out, rf_error *err);
+/* A column of each episode's part, end to end. */
+rf_status rf_opener_join(const rf_opener *o, rf_part_fn *make, const void *user, rf_column **out);
+
+#endif

@@ -1,0 +1,51 @@
+/* Videos with nothing beside them: an episode a file. */
+#include <inttypes.h>
+
+#include "dataset/opener.h"
+
+typedef struct videos {
+    const rf_opener *o;
+    RF_VEC(rf_video_file) files;
+} videos;
+
+static rf_status count_frames(void *user, size_t e, rf_error *err)
+{
+    const videos *v = user;
+    rf_video_info info;
+    RF_TRY(rf_video_describe(&v->files.items[e], v->o->plan, &info, err));
+    v->o->dataset->lengths[e] = info.frames;
+    return RF_OK;
+}
+
+/* Takes over the source. */
+static rf_status add_file(videos *v, rf_source *source)
+{
+    RF_TRY(rf_dataset_add_storage(v->o->dataset, source, v->o->err));
+    rf_video_file file = {source, .id = rf_unique_id()};
+    return RF_VEC_APPEND(v->files, &file, 1) ? RF_OK : rf_no_memory(v->o->err);
+}
+
+static rf_status build(videos *v, const rf_names *names)
+{
+    const rf_opener *o = v->o;
+    rf_dataset *dataset = o->dataset;
+    if (!names)
+        RF_TRY(add_file(v, rf_source_retain(dataset->source)));
+    for (size_t i = 0; names && i < names->count; i++)
+        if (rf_video_has_name(names->items[i]))
+            RF_TRY(add_file(v, rf_source_create(dataset->source, "%s/%s", dataset->source->path, names->items[i])));
+    RF_TRY(rf_dataset_set_episodes(dataset, v->files.count, o->err));
+    RF_TRY(rf_index_run(o->plan->index, count_frames, v, v->files.count, o->err));
+    rf_dataset_pack_episodes(dataset);
+    return rf_opener_add_videos(o, "pixels", v->files.items);
+}
+
+rf_status rf_videos_dataset_open(const rf_opener *o, const rf_names *names)
+{
+    o->dataset->info.format = "video";
+    RF_TRY(rf_opener_set_layout(o, "video-files"));
+    videos v = {o};
+    rf_status status = build(&v, names);
+    rf_free(v.files.items);
+    return status;
+}

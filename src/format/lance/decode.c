@@ -1,0 +1,70 @@
+/* Puts a unit's pieces together, once their bytes are here. */
+#include "format/lance/block.h"
+
+static rf_piece_kind kind_of(const rf_range *piece)
+{
+    return (rf_piece_kind)(piece->tag & 0xff);
+}
+
+/* Into the scratch, unless they are in one piece. */
+static rf_status join(const rf_decode *work, const rf_lance_leaf *leaf, const uint8_t **out,
+                      rf_error *err)
+{
+    const rf_unit *unit = work->unit;
+    *out = unit->scratch_bytes || !unit->range_count ? work->scratch : work->ranges->data;
+    uint8_t *at = work->scratch;
+    for (size_t i = 0; unit->scratch_bytes && i < unit->range_count; i++) {
+        const rf_range *piece = &work->ranges[i];
+        uint64_t number = piece->tag >> 8;
+        if (kind_of(piece) == RF_PIECE_BITS) {
+            for (uint64_t bit = 0; bit < number / 8; bit++)
+                *at++ = rf_bit(piece->data, number % 8 + bit);
+        } else if (kind_of(piece) != RF_PIECE_NULL) {
+            uint64_t times = kind_of(piece) == RF_PIECE_REPEATED ? number : 1;
+            for (; piece->size && times; times--, at += piece->size)
+                memcpy(at, piece->data, piece->size);
+        } else if (rf_lance_fill_nan(leaf->dtype, at, number)) {
+            at += number;
+        } else {
+            if (!unit->column->is_variable)
+                *work->blame = unit->rows.ids[(size_t)(at - work->scratch) / unit->column->row_bytes];
+            return rf_fail(err, RF_ERR_UNSUPPORTED, "it holds a null, which %s has no value for",
+                           rf_dtype_name(leaf->dtype));
+        }
+    }
+    return RF_OK;
+}
+
+static rf_status decode_values(const rf_decode *work, rf_error *err)
+{
+    const rf_range *piece = work->ranges, *end = piece + work->unit->range_count;
+    for (size_t element = 0; piece < end; piece++, element++) {
+        rf_value value = kind_of(piece) == RF_PIECE_NULL ? RF_NULL_VALUE : rf_value_of(piece->data, piece->size);
+        if (kind_of(piece) == RF_PIECE_PAGE) {
+            rf_cursor layout = rf_cursor_over(piece->data, piece->size);
+            piece++;
+            rf_status status = rf_lance_unzip(work->codecs, layout, rf_cursor_over(piece->data, piece->size), &value, err);
+            if (status != RF_OK)
+                rf_error_name_file(err, piece->source->path);
+            RF_TRY(status);
+        }
+        RF_TRY(rf_sink_value(work->sink, work->unit->rows.ids, element, value, err));
+    }
+    return RF_OK;
+}
+
+rf_status rf_lance_decode(const rf_decode *work, const rf_lance_leaf *leaf, rf_error *err)
+{
+    const rf_unit *unit = work->unit;
+    if (!leaf->item_bytes && unit->range_count && !unit->scratch_bytes)
+        return decode_values(work, err);
+    if (unit->range_count && kind_of(work->ranges) == RF_PIECE_NULL_ROW)
+        return rf_sink_value(work->sink, unit->rows.ids, 0, RF_NULL_VALUE, err);
+    const uint8_t *data;
+    RF_TRY(join(work, leaf, &data, err));
+    if (unit->column->is_variable)
+        return rf_sink_value(work->sink, unit->rows.ids, 0, rf_value_of(data, unit->tag), err);
+    for (size_t i = 0; i < unit->rows.count; i++)
+        rf_sink_row(work->sink, &unit->rows.ids[i], data + i * unit->column->row_bytes);
+    return RF_OK;
+}

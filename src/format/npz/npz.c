@@ -1,0 +1,103 @@
+#include "format/npz/npz.h"
+
+#include "format/npz/npy.h"
+#include "io/path.h"
+
+typedef struct opening {
+    rf_index *index;
+    rf_source *source;
+    bool is_zip;
+    rf_zip_entries entries;
+    rf_npz_arrays *arrays;
+} opening;
+
+bool rf_npz_has_signature(rf_cursor head)
+{
+    return head.left >= 6 && (memcmp(head.at, "PK\3\4", 4) == 0 || rf_take_magic(&head, RF_NPY_MAGIC));
+}
+
+static rf_status list_members(void *user, size_t step, rf_error *err)
+{
+    opening *o = user;
+    rf_cursor head;
+    RF_TRY(rf_index_get(o->index, o->source, 0, strlen(RF_NPY_MAGIC), &head, err));
+    o->is_zip = !rf_take_magic(&head, RF_NPY_MAGIC);
+    return o->is_zip ? rf_zip_list(o->index, o->source, &o->entries, err) : RF_OK;
+}
+
+static rf_status open_member(const opening *o, size_t i, rf_npz_array *array, rf_error *err)
+{
+    rf_zip_member member = {NULL, 0, o->source->size, o->source->size};
+    if (o->is_zip)
+        RF_TRY(rf_zip_member_open(o->index, o->source, &o->entries.items[i], &member, err));
+    else
+        member.source = rf_source_retain(o->source);
+    uint8_t head[RF_NPY_MAX_HEADER];
+    size_t size = rf_min(sizeof head, member.size);
+    rf_npy_header header;
+    rf_status status = rf_zip_member_head(&member, o->index, head, size, err);
+    if (status == RF_OK)
+        status = rf_npy_read_header(rf_cursor_over(head, size), &header, err);
+    if (status == RF_OK)
+        status = rf_npy_column_create(&member, &header, &array->column, err);
+    if (status == RF_OK)
+        array->is_scalar = !header.rank;
+    else
+        rf_zip_member_close(&member);
+    return status;
+}
+
+static rf_status open_array(void *user, size_t i, rf_error *err)
+{
+    const opening *o = user;
+    rf_npz_array *array = &o->arrays->items[i];
+    rf_error own;
+    rf_status status = open_member(o, i, array, &own);
+    if (status == RF_ERR_UNSUPPORTED) {
+        array->problem = rf_strdup(own.message);
+        return array->problem ? RF_OK : rf_no_memory(err);
+    }
+    if (status < 0) {
+        rf_error_prefix(&own, "array '%s'", array->name);
+        rf_error_copy(err, &own);
+    }
+    return status;
+}
+
+static rf_status open_arrays(opening *o, rf_error *err)
+{
+    RF_TRY(rf_index_run(o->index, list_members, o, 1, err));
+    if (o->entries.count > RF_MAX_COLUMNS)
+        return rf_fail(err, RF_ERR_UNSUPPORTED, "over %zu arrays are not supported", RF_MAX_COLUMNS);
+    for (size_t i = 0; i < (o->is_zip ? o->entries.count : 1); i++) {
+        const char *name = o->is_zip ? o->entries.items[i].name : "arr_0";
+        rf_npz_array *array = RF_VEC_PUSH(*o->arrays);
+        if (array)
+            *array = (rf_npz_array){rf_strndup(name, strlen(name) - (rf_path_has_suffix(name, ".npy") ? 4 : 0))};
+        if (!array || !array->name)
+            return rf_no_memory(err);
+    }
+    return rf_index_run(o->index, open_array, o, o->arrays->count, err);
+}
+
+rf_status rf_npz_open(rf_index *index, rf_source *source, rf_npz_arrays *out, rf_error *err)
+{
+    *out = (rf_npz_arrays){0};
+    opening o = {index, source, .arrays = out};
+    rf_status status = open_arrays(&o, err);
+    rf_zip_entries_free(&o.entries);
+    if (status != RF_OK)
+        rf_error_name_file(err, source->path);
+    return status;
+}
+
+void rf_npz_arrays_free(rf_npz_arrays *arrays)
+{
+    for (size_t i = 0; i < arrays->count; i++) {
+        rf_free(arrays->items[i].name);
+        rf_free(arrays->items[i].problem);
+        rf_column_release(arrays->items[i].column);
+    }
+    rf_free(arrays->items);
+    *arrays = (rf_npz_arrays){0};
+}

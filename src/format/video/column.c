@@ -1,0 +1,208 @@
+/* A unit is the wanted frames that start from one key frame, and takes one pass. Its first range
+ * is the pinned table, and the others are its packets, in the order of decoding. */
+#include <inttypes.h>
+
+#include "format/video/table.h"
+
+typedef struct video_column {
+    rf_column column;
+    rf_video_file file;
+    int32_t codec;
+    uint64_t longest_gop;
+} video_column;
+
+static void upright_shape(const rf_video_params *params, uint64_t *shape)
+{
+    shape[params->quarter_turns % 2] = params->height;
+    shape[1 - params->quarter_turns % 2] = params->width;
+}
+
+static const rf_packet *packet_of(const rf_video_table *table, rf_rows rows, size_t i)
+{
+    return &table->packets[table->frames[rf_row(rows, i)]];
+}
+
+static rf_status add_unit(const rf_column *column, const rf_video_table *table,
+                          rf_video_bytes bytes, rf_rows rows, rf_plan *plan, rf_error *err)
+{
+    uint64_t key = packet_of(table, rows, 0)->key, last = 0;
+    for (size_t i = 0; i < rows.count; i++)
+        last = rf_max(last, table->frames[rf_row(rows, i)]);
+    RF_TRY(rf_plan_pinned(plan, (const uint8_t *)table, sizeof *table, 0, err));
+    rf_range range = {bytes.source};
+    for (const rf_packet *packet = &table->packets[key]; packet <= &table->packets[last]; packet++) {
+        if (packet->offset & RF_PACKET_HELD || !packet->size)
+            continue;
+        if (range.size && range.offset + range.size != bytes.offset + packet->offset) {
+            RF_TRY(rf_plan_range(plan, range, err));
+            range.size = 0;
+        }
+        range.offset = range.size ? range.offset : bytes.offset + packet->offset;
+        range.size += packet->size;
+    }
+    RF_TRY(rf_plan_range(plan, range, err));
+    rf_unit unit = {column, rows, .scratch_bytes = rf_video_rgb_bytes(&table->info.params),
+                    .extra_rows = rf_sub(last - key + 1, rows.count), .tag = last};
+    return rf_plan_unit(plan, unit, err);
+}
+
+static rf_status check_table(const rf_column *column, const rf_video_table *table, const char *path,
+                             rf_error *err)
+{
+    uint64_t shape[2];
+    upright_shape(&table->info.params, shape);
+    if (shape[0] != column->shape[0] || shape[1] != column->shape[1])
+        return rf_fail(err, RF_ERR_CORRUPT,
+                       "%s: its frames are %" PRIu64 "x%" PRIu64
+                       ", but the column's first are %" PRIu64 "x%" PRIu64,
+                       path, shape[1], shape[0], column->shape[1], column->shape[0]);
+    /* Whichever frames were lost, the others may belong to other rows. */
+    if (table->info.frames < column->rows)
+        return rf_fail(err, RF_ERR_CORRUPT,
+                       "%s: the video has %" PRIu64 " frames, but its episode has %" PRIu64 " rows",
+                       path, table->info.frames, column->rows);
+    return RF_OK;
+}
+
+static rf_status video_locate(const rf_column *column, rf_rows rows, rf_plan *plan, rf_error *err)
+{
+    rf_video_bytes bytes;
+    const rf_video_table *table;
+    plan->blame = rows.ids;
+    RF_TRY(rf_video_table_get(&((const video_column *)column)->file, plan, &bytes, &table, err));
+    RF_TRY(check_table(column, table, bytes.source->path, err));
+    for (size_t first = 0, end = 1; first < rows.count; first = end++) {
+        /* Edits may show frames again, so the times need not rise. */
+        while (end < rows.count && packet_of(table, rows, end)->key == packet_of(table, rows, first)->key &&
+               packet_of(table, rows, end)->time > packet_of(table, rows, end - 1)->time)
+            end++;
+        RF_TRY(add_unit(column, table, bytes, rf_rows_slice(rows, first, end), plan, err));
+    }
+    return RF_OK;
+}
+
+typedef struct pass {
+    const rf_decode *work;
+    const rf_video_table *table;
+    rf_video_decoder *decoder;
+    size_t delivered;
+} pass;
+
+/* The position among the unit's rows of a packet's frame, or their count if it is not wanted. */
+static size_t find_row(const pass *p, const rf_packet *packet)
+{
+    rf_rows rows = p->work->unit->rows;
+    size_t low = 0, high = rows.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (packet_of(p->table, rows, middle)->time < packet->time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < rows.count && packet_of(p->table, rows, low) == packet ? low : rows.count;
+}
+
+static rf_status deliver_frames(pass *p, rf_error *err)
+{
+    const rf_decode *work = p->work;
+    rf_rows rows = work->unit->rows;
+    for (;;) {
+        int64_t stamp;
+        rf_status status = rf_video_receive(p->decoder, &stamp, err);
+        if (status != RF_OK)
+            return status == RF_END ? RF_OK : status;
+        /* Frames come in the order of showing. One that does not is missed, which is an error. */
+        if (p->delivered == rows.count || stamp != p->table->frames[rf_row(rows, p->delivered)])
+            continue;
+        RF_TRY(rf_video_to_rgb(p->decoder, work->scratch, err));
+        rf_sink_row(work->sink, &rows.ids[p->delivered++], work->scratch);
+        *work->blame = rows.ids[rf_min(p->delivered, rows.count - 1)];
+    }
+}
+
+static rf_status run_pass(pass *p, rf_error *err)
+{
+    const rf_unit *unit = p->work->unit;
+    const rf_video_table *table = p->table;
+    const rf_packet *key = &table->packets[packet_of(table, unit->rows, 0)->key];
+    const rf_range *range = p->work->ranges;
+    rf_cursor input = {0};
+    for (const rf_packet *packet = key; packet <= &table->packets[unit->tag]; packet++) {
+        bool is_held = packet->offset & RF_PACKET_HELD;
+        if (!is_held && packet->size && !input.left) {
+            range++;
+            input = rf_cursor_over(range->data, range->size);
+        }
+        rf_bytes bytes = {is_held        ? table->held + (packet->offset & ~RF_PACKET_HELD)
+                          : packet->size ? rf_take(&input, packet->size)
+                                         : NULL,
+                          packet->size};
+        if (packet->time < key->time) /* it leads an open GOP, and needs the one before */
+            continue;
+        rf_status status = rf_video_send(p->decoder, bytes, packet - table->packets,
+                                         find_row(p, packet) < unit->rows.count, err);
+        if (status == RF_END)
+            continue;
+        RF_TRY(status);
+        ++*p->work->frames;
+        RF_TRY(deliver_frames(p, err));
+    }
+    RF_TRY(rf_video_drain(p->decoder, err));
+    RF_TRY(deliver_frames(p, err));
+    if (p->delivered < unit->rows.count)
+        return rf_fail(err, RF_ERR_CORRUPT, "the video is damaged: its packet gives no frame");
+    return RF_OK;
+}
+
+static rf_status video_decode(const rf_decode *work, rf_error *err)
+{
+    pass p = {work, (const rf_video_table *)work->ranges->data};
+    rf_status status = rf_video_begin(work->codecs, &p.table->info.params, p.table->setup,
+                                      ((const video_column *)work->unit->column)->file.id, &p.decoder, err);
+    if (status == RF_OK)
+        status = run_pass(&p, err);
+    if (status != RF_OK)
+        rf_error_name_file(err, work->ranges[1].source->path);
+    return status;
+}
+
+static void video_describe(const rf_column *column, rf_text *text)
+{
+    const video_column *video = (const video_column *)column;
+    rf_text_add(text, "%s video, up to %" PRIu64 " frames to a key frame",
+                rf_video_codec_name(video->codec), video->longest_gop);
+}
+
+static void video_destroy(rf_column *column)
+{
+    video_column *video = (video_column *)column;
+    rf_source_release(video->file.source);
+    rf_column_release(video->file.blobs);
+    rf_free(video);
+}
+
+rf_status rf_video_column_create(const rf_video_file *file, uint64_t rows,
+                                 const rf_video_info *like, rf_column **out, rf_error *err)
+{
+    static const rf_column_ops ops = {video_locate, video_decode, video_describe, video_destroy};
+    video_column *video = rf_calloc(1, sizeof *video);
+    if (!video)
+        return rf_no_memory(err);
+    uint64_t shape[] = {rows, 0, 0, 3};
+    upright_shape(&like->params, shape + 1);
+    rf_column_init(&video->column, &ops, RF_UINT8, shape, 4);
+    video->column.is_frames = true;
+    video->column.decoder_bytes = rf_video_decoder_bytes(&like->params);
+    /* Other files of the column may be busier. */
+    video->column.unit_bytes = rf_add(rf_video_rgb_bytes(&like->params), rf_mul(like->largest_gop_bytes, 4));
+    video->file = *file;
+    if (file->source)
+        rf_source_retain(file->source);
+    else
+        rf_column_retain(file->blobs);
+    video->codec = like->params.codec;
+    video->longest_gop = like->longest_gop;
+    *out = &video->column;
+    return RF_OK;
+}

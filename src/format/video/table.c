@@ -1,0 +1,195 @@
+#include "format/video/table.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "io/path.h"
+
+/* Key frames to go back over for a frame that is shown before them. Encoders need one. */
+#define MOST_KEYS_BACK 4
+
+bool rf_video_has_name(const char *name)
+{
+    static const char *const suffixes[] = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi",
+                                           ".ts",  ".mts", ".flv", ".ivf", ".h264", ".hevc"};
+    for (size_t i = 0; i < RF_COUNT_OF(suffixes); i++)
+        if (rf_path_has_suffix(name, suffixes[i]))
+            return true;
+    return false;
+}
+
+bool rf_video_has_signature(rf_cursor head)
+{
+    return head.left >= 12 &&
+           (memcmp(head.at + 4, "ftyp", 4) == 0 || memcmp(head.at, "\x1a\x45\xdf\xa3", 4) == 0 ||
+            memcmp(head.at + 8, "AVI ", 4) == 0);
+}
+
+uint32_t rf_quarter_turns(int32_t a, int32_t b)
+{
+    if (llabs(a) >= llabs(b))
+        return a < 0 ? 2 : 0;
+    return b > 0 ? 1 : 3;
+}
+
+static rf_status link_keys(rf_video_draft *draft, uint64_t file_bytes, rf_video_info *info,
+                           rf_error *err)
+{
+    uint32_t keys[MOST_KEYS_BACK] = {0}, key_count = 0;
+    uint64_t gop = 0, gop_bytes = 0;
+    for (uint32_t p = 0; p < draft->packets.count; p++) {
+        rf_packet *packet = &draft->packets.items[p];
+        if (packet->size > RF_MAX_ROW_BYTES ||
+            (!(packet->offset & RF_PACKET_HELD) &&
+             !rf_within(packet->offset, packet->size, file_bytes)))
+            return rf_fail(err, RF_ERR_TRUNCATED,
+                           "packet %u lies past the end of the video, which is truncated", p);
+        if (packet->key == p) {
+            keys[key_count++ % MOST_KEYS_BACK] = p;
+            gop = gop_bytes = 0;
+        }
+        info->longest_gop = rf_max(info->longest_gop, ++gop);
+        info->largest_gop_bytes = rf_max(info->largest_gop_bytes, gop_bytes += packet->size);
+        for (uint32_t back = 1; back <= rf_min(key_count, MOST_KEYS_BACK); back++) {
+            uint32_t key = keys[(key_count - back) % MOST_KEYS_BACK];
+            if (packet->key == RF_NO_KEY && draft->packets.items[key].time <= packet->time)
+                packet->key = key;
+        }
+    }
+    return RF_OK;
+}
+
+static int by_time(const void *a, const void *b, void *packets)
+{
+    uint32_t p = *(const uint32_t *)a, q = *(const uint32_t *)b;
+    int64_t x = ((const rf_packet *)packets)[p].time, y = ((const rf_packet *)packets)[q].time;
+    return x != y ? (x > y) - (x < y) : (p > q) - (p < q);
+}
+
+/* Counts the frames, and lists them if `out` is set. One with no key frame is never shown. */
+static uint64_t list_frames(const rf_video_draft *draft, uint32_t *out)
+{
+    uint64_t count = 0;
+    for (size_t e = 0; e < draft->edits.count; e++) {
+        rf_edit edit = draft->edits.items[e];
+        uint64_t first = count;
+        for (uint32_t p = 0; p < draft->packets.count; p++) {
+            const rf_packet *packet = &draft->packets.items[p];
+            if (packet->key == RF_NO_KEY || packet->time < edit.from || packet->time >= edit.to)
+                continue;
+            if (out)
+                out[count] = p;
+            count++;
+        }
+        if (out)
+            qsort_r(out + first, count - first, sizeof *out, by_time, draft->packets.items);
+    }
+    return count;
+}
+
+static void *append(uint8_t **at, const void *data, size_t bytes)
+{
+    void *start = *at;
+    if (data && bytes)
+        memcpy(start, data, bytes);
+    *at += bytes;
+    return start;
+}
+
+static rf_status store(rf_video_draft *draft, uint64_t file_bytes, rf_index *index, rf_key key,
+                       rf_cursor *out, rf_error *err)
+{
+    rf_video_info info = {draft->params};
+    info.params.setup_bytes = (uint32_t)draft->setup.count;
+    uint64_t pixels = (uint64_t)info.params.width * info.params.height;
+    if (!pixels || pixels > RF_MAX_ROW_BYTES / 3)
+        return rf_fail(err, RF_ERR_CORRUPT, "its frames are said to be %ux%u", info.params.width,
+                       info.params.height);
+    RF_TRY(link_keys(draft, file_bytes, &info, err));
+    info.frames = list_frames(draft, NULL);
+    size_t packet_bytes = draft->packets.count * sizeof(rf_packet);
+    size_t size = sizeof(rf_video_table) + packet_bytes + info.frames * sizeof(uint32_t) +
+                  draft->setup.count + draft->held.count;
+    uint8_t *at;
+    RF_TRY(rf_index_create(index, key, size, &at, err));
+    *out = rf_cursor_over(at, size);
+    rf_video_table *table = append(&at, NULL, sizeof *table);
+    *table = (rf_video_table){info, draft->packets.count};
+    table->packets = append(&at, draft->packets.items, packet_bytes);
+    uint32_t *frames = append(&at, NULL, info.frames * sizeof *frames);
+    list_frames(draft, frames);
+    table->frames = frames;
+    table->setup = append(&at, draft->setup.items, draft->setup.count);
+    table->held = append(&at, draft->held.items, draft->held.count);
+    rf_index_publish(index);
+    return RF_OK;
+}
+
+static void clear(rf_video_draft *draft)
+{
+    rf_free(draft->setup.items);
+    rf_free(draft->held.items);
+    rf_free(draft->packets.items);
+    rf_free(draft->edits.items);
+    *draft = (rf_video_draft){0};
+}
+
+static rf_status build(rf_plan *plan, rf_video_bytes file, rf_key key, rf_cursor *out,
+                       rf_error *err)
+{
+    rf_video_draft draft = {0};
+    size_t pins_before = plan->index->pins.count;
+    rf_status status = rf_mp4_read(plan->index, file, &draft, err);
+    if (status == RF_END) {
+        clear(&draft);
+        status = rf_index_block(plan->index);
+        if (status == RF_OK)
+            status = rf_video_scan(plan, file, &draft, err);
+    }
+    if (status == RF_OK) {
+        rf_index_unpin(plan->index, pins_before);
+        status = store(&draft, file.size, plan->index, key, out, err);
+    }
+    clear(&draft);
+    return status;
+}
+
+static rf_status find_bytes(const rf_video_file *file, rf_plan *plan, rf_video_bytes *out,
+                            rf_error *err)
+{
+    if (file->source) {
+        RF_TRY(rf_index_probe(plan->index, file->source, err));
+        *out = (rf_video_bytes){file->source, 0, file->source->size};
+        return RF_OK;
+    }
+    rf_range range;
+    RF_TRY(file->blobs->ops->place(file->blobs, file->blob_row, plan, &range, err));
+    *out = (rf_video_bytes){range.source, range.offset, range.size};
+    return RF_OK;
+}
+
+rf_status rf_video_table_get(const rf_video_file *file, rf_plan *plan, rf_video_bytes *bytes,
+                             const rf_video_table **out, rf_error *err)
+{
+    RF_TRY(find_bytes(file, plan, bytes, err));
+    rf_key key = {file->id, 0, 0};
+    rf_cursor object;
+    rf_status status = rf_index_find(plan->index, key, &object, err);
+    if (status == RF_END)
+        status = build(plan, *bytes, key, &object, err);
+    if (status == RF_OK)
+        *out = (const rf_video_table *)object.at;
+    else if (status < 0)
+        rf_error_name_file(err, bytes->source->path);
+    return status;
+}
+
+rf_status rf_video_describe(const rf_video_file *file, rf_plan *plan, rf_video_info *out,
+                            rf_error *err)
+{
+    rf_video_bytes bytes;
+    const rf_video_table *table;
+    RF_TRY(rf_video_table_get(file, plan, &bytes, &table, err));
+    *out = table->info;
+    return RF_OK;
+}

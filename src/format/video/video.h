@@ -1,0 +1,35 @@
+/* A video file as a column of frames, in the order in which they are shown. */
+#ifndef RF_FORMAT_VIDEO_H
+#define RF_FORMAT_VIDEO_H
+
+#include "codec/video.h"
+#include "column/column.h"
+
+/* A whole file, or else a row of a column of bytes that can say where its rows lie. */
+typedef struct rf_video_file {
+    rf_source *source;
+    rf_column *blobs;
+    uint64_t blob_row;
+    uint64_t id; /* an rf_unique_id, which owns the file's table in the cache */
+} rf_video_file;
+
+typedef struct rf_video_info {
+    rf_video_params params;
+    uint64_t frames;
+    uint64_t longest_gop, largest_gop_bytes;
+} rf_video_info;
+
+/* Whether the name is a video's, or the first bytes of a file are. */
+bool rf_video_has_name(const char *name);
+bool rf_video_has_signature(rf_cursor head);
+
+/* Restartable. */
+rf_status rf_video_describe(const rf_video_file *file, rf_plan *plan, rf_video_info *out,
+                            rf_error *err);
+
+/* The file's first `rows` frames. It is not touched until they are wanted, and must then have
+ * frames of the size that `like` has. */
+rf_status rf_video_column_create(const rf_video_file *file, uint64_t rows,
+                                 const rf_video_info *like, rf_column **out, rf_error *err);
+
+#endif
