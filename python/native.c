@@ -204,7 +204,8 @@ static PyObject *dataset_open(PyObject *module, PyObject *args)
     rf_dataset *dataset = NULL;
     rf_error err;
     rf_status status = RF_OK;
-    if (PyArg_ParseTuple(args, "yO&zKO&", &path, as_names, &columns, &opts.layout, &version, as_names, &raw)) {
+    if (PyArg_ParseTuple(args, "yO&zKO&", &path, as_names, &columns, &opts.layout, &version,
+                         as_names, &raw)) {
         opts.version = version;
         opts.raw_columns = raw;
         opts.columns = columns;
@@ -221,11 +222,13 @@ static PyObject *dataset_open(PyObject *module, PyObject *args)
     }
     const rf_dataset_info *info = rf_dataset_describe(dataset);
     return Py_BuildValue(
-        "{sN sy ss ss sy# sN sN sN sN sK}", "handle", handle, "path", info->path, "format", info->format,
-        "layout", info->layout, "lengths", (const char *)info->lengths,
+        "{sN sy ss ss sy# sN sN sN sN sK}", "handle", handle, "path", info->path, "format",
+        info->format, "layout", info->layout, "lengths", (const char *)info->lengths,
         (Py_ssize_t)(info->episodes * sizeof *info->lengths), "columns",
         list_of(info->columns, column_item, dataset), "skipped",
-        list_of(info->skipped, skipped_item, dataset), "warning", text(info->warning), "episode_columns", list_of(info->episode_columns, episode_column_item, dataset), "version", (unsigned long long)info->version);
+        list_of(info->skipped, skipped_item, dataset), "warning", text(info->warning),
+        "episode_columns", list_of(info->episode_columns, episode_column_item, dataset), "version",
+        (unsigned long long)info->version);
 }
 
 static PyObject *read_episode(PyObject *args, __typeof__(rf_dataset_episode) *read)
@@ -419,10 +422,19 @@ static PyObject *version(PyObject *module, PyObject *args)
 // clang-format on
 
 static PyMethodDef methods[] = {
-    METHOD(dataset_open),  METHOD(dataset_episode),  METHOD(dataset_attributes), METHOD(dataset_episode_data),
-    METHOD(clips_create),  METHOD(clips_read),       METHOD(loader_create),
-    METHOD(loader_start),  METHOD(loader_set_epoch), METHOD(loader_next),
-    METHOD(loader_stats),  METHOD(parse_bytes),      METHOD(version),
+    METHOD(dataset_open),
+    METHOD(dataset_episode),
+    METHOD(dataset_attributes),
+    METHOD(dataset_episode_data),
+    METHOD(clips_create),
+    METHOD(clips_read),
+    METHOD(loader_create),
+    METHOD(loader_start),
+    METHOD(loader_set_epoch),
+    METHOD(loader_next),
+    METHOD(loader_stats),
+    METHOD(parse_bytes),
+    METHOD(version),
     {NULL, NULL, 0, NULL},
 };
 

@@ -12,8 +12,8 @@ typedef struct rf_array {
     rf_dtype dtype;
     uint32_t ndim;
     const uint64_t *shape;
-    /* For strings, bytes and ragged lists of numbers: element i is the bytes of data from offsets[i]
-     * up to offsets[i + 1], with no terminator. Otherwise NULL. */
+    /* For strings, bytes and ragged lists of numbers: element i is the bytes of data from
+     * offsets[i] up to offsets[i + 1], with no terminator. Otherwise NULL. */
     const uint64_t *offsets;
     const uint8_t *nulls; /* with offsets: 1 for each element that is null, or NULL if none is */
 } rf_array;

@@ -51,10 +51,11 @@ typedef struct rf_skipped_info {
 typedef struct rf_dataset_info {
     const char *path;   /* absolute */
     const char *format; /* "hdf5", "lance", "lance_video", "video", "folder" or "npz" */
-    /* "stable-worldmodel", "episode-groups", "terminal-flags", "arrays", "table" or "video-files" */
+    /* "stable-worldmodel", "episode-groups", "terminal-flags", "arrays", "table" or "video-files"
+     */
     const char *layout;
     uint64_t version; /* of a Lance table; else 0 */
-    uint64_t rows; /* of all episodes */
+    uint64_t rows;    /* of all episodes */
     uint64_t episodes;
     const uint64_t *lengths; /* rows of each episode */
     size_t columns;
@@ -82,7 +83,8 @@ RF_API rf_status rf_dataset_episode(rf_dataset *dataset, uint64_t episode, const
                                     rf_batch **out, rf_error *err);
 
 /* Reads an episode's row of the episode columns, in the same way. */
-RF_API rf_status rf_dataset_episode_data(rf_dataset *dataset, uint64_t episode, const char *const *keys, rf_batch **out, rf_error *err);
+RF_API rf_status rf_dataset_episode_data(rf_dataset *dataset, uint64_t episode,
+                                         const char *const *keys, rf_batch **out, rf_error *err);
 
 /* Reads the attributes of an object in an HDF5 file, such as "/" or "data/demo_0". Those of a type
  * that a column could not have are left out. */

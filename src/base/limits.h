@@ -12,11 +12,11 @@
 #define RF_MAX_CHUNK_BYTES RF_GIB(1)
 #define RF_MAX_CHUNKS_PER_ROW ((uint64_t)1 << 20)
 #define RF_MAX_VIDEO_FRAMES ((uint64_t)1 << 24) /* in one file */
-#define RF_MAX_COLUMNS ((size_t)1 << 14) /* of a table or a folder */
-#define RF_MAX_CAMERAS 256 /* in a table of videos */
-#define RF_MAX_OBJECTS ((size_t)1 << 22) /* groups and arrays in one file */
-#define RF_MAX_NESTING 32                /* of groups, of links and of index trees */
-#define RF_MAX_PATH 4096                 /* of an object in a file */
-#define RF_MAX_INDEX_BYTES RF_MIB(512)   /* held at once while a file is opened */
+#define RF_MAX_COLUMNS ((size_t)1 << 14)        /* of a table or a folder */
+#define RF_MAX_CAMERAS 256                      /* in a table of videos */
+#define RF_MAX_OBJECTS ((size_t)1 << 22)        /* groups and arrays in one file */
+#define RF_MAX_NESTING 32                       /* of groups, of links and of index trees */
+#define RF_MAX_PATH 4096                        /* of an object in a file */
+#define RF_MAX_INDEX_BYTES RF_MIB(512)          /* held at once while a file is opened */
 
 #endif

@@ -16,16 +16,18 @@
 /* Adds an item, not initialised, and yields its address; NULL if memory ran out. */
 #define RF_VEC_PUSH(vec)                                                                           \
     ((vec).count < (vec).capacity ||                                                               \
-             rf_vec_grow(&(vec).items, &(vec).capacity, sizeof *(vec).items, 0) \
+             rf_vec_grow(&(vec).items, &(vec).capacity, sizeof *(vec).items, 0)                    \
          ? &(vec).items[(vec).count++]                                                             \
          : NULL)
 
 /* Adds copies of `added` items, or with NULL just room for them. False if memory ran out. */
-#define RF_VEC_APPEND(vec, from, added) rf_vec_append(&(vec).items, &(vec).count, &(vec).capacity, sizeof *(vec).items, from, added)
+#define RF_VEC_APPEND(vec, from, added)                                                            \
+    rf_vec_append(&(vec).items, &(vec).count, &(vec).capacity, sizeof *(vec).items, from, added)
 
 #define RF_VEC_BYTES(vec) ((vec).capacity * sizeof *(vec).items)
 
-static inline bool rf_vec_grow(void *items_address, size_t *capacity, size_t item_size, size_t least)
+static inline bool rf_vec_grow(void *items_address, size_t *capacity, size_t item_size,
+                               size_t least)
 {
     size_t larger = rf_max(rf_max(8, least), rf_mul(*capacity, 2));
     void *items;
@@ -38,7 +40,8 @@ static inline bool rf_vec_grow(void *items_address, size_t *capacity, size_t ite
     return true;
 }
 
-static inline bool rf_vec_append(void *items_address, size_t *count, size_t *capacity, size_t item_size, const void *from, size_t added)
+static inline bool rf_vec_append(void *items_address, size_t *count, size_t *capacity,
+                                 size_t item_size, const void *from, size_t added)
 {
     size_t total = rf_add(*count, added);
     if (total > *capacity && !rf_vec_grow(items_address, capacity, item_size, total))

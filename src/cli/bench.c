@@ -52,7 +52,7 @@ static void add_skipped(report *r, const bench_entry *entry, const char *cache, 
 }
 
 static void add_result(report *r, const bench_entry *entry, const rf_dataset_info *info,
-                       const char *cache, bench_result result)
+                       uint64_t stored_bytes, const char *cache, bench_result result)
 {
     double rate = (double)result.samples / result.seconds;
     double step_ms = 1e3 * result.seconds / (double)r->settings.steps;
@@ -61,12 +61,12 @@ static void add_result(report *r, const bench_entry *entry, const rf_dataset_inf
         r->results,
         json_pack("{so ss ss ss sf sf sI sI sf}", "dataset", cli_string(entry->name), "format",
                   info->format, "source", entry->source, "cache", cache, "samples_per_second", rate,
-                  "ms_per_step", step_ms, "storage_bytes", (json_int_t)info->stored_bytes,
-                  "samples", (json_int_t)result.samples, "seconds", result.seconds));
+                  "ms_per_step", step_ms, "storage_bytes", (json_int_t)stored_bytes, "samples",
+                  (json_int_t)result.samples, "seconds", result.seconds));
     json_array_append_new(r->table, json_pack("[osssoos]", cli_string(entry->name), info->format,
                                               entry->source, cache, cli_format("%.1f", rate),
                                               cli_format("%.2f", step_ms),
-                                              cli_format_size(info->stored_bytes).text));
+                                              cli_format_size(stored_bytes).text));
 }
 
 static void run_entry(report *r, json_t *item)
@@ -78,8 +78,10 @@ static void run_entry(report *r, json_t *item)
         for (int cached = 0; cached <= (entry.keys_to_cache != NULL); cached++) {
             const char *cache = cached ? "cached" : "no-cache";
             bench_result result;
-            if (bench_measure(dataset, &r->settings, &entry, cached, &result, &err))
-                add_result(r, &entry, rf_dataset_describe(dataset), cache, result);
+            uint64_t stored_bytes;
+            if (bench_measure(dataset, &r->settings, &entry, cached, &result, &err) &&
+                rf_dataset_stored_bytes(dataset, &stored_bytes, &err) == RF_OK)
+                add_result(r, &entry, rf_dataset_describe(dataset), stored_bytes, cache, result);
             else
                 add_skipped(r, &entry, cache, &err);
         }

@@ -29,10 +29,10 @@ static json_t *columns_json(const rf_dataset *dataset, column_fn *column)
     json_t *list = json_array();
     const rf_column_info *c;
     for (size_t i = 0; (c = column(dataset, i)); i++)
-        json_array_append_new(
-            list, json_pack("{so ss ss so ss}", "name", cli_string(c->name), "kind",
-                               rf_kind_name(c->kind), "dtype", rf_dtype_name(c->dtype), "shape",
-                               numbers(c->shape, c->ndim), "storage", c->storage));
+        json_array_append_new(list, json_pack("{so ss ss so ss}", "name", cli_string(c->name),
+                                              "kind", rf_kind_name(c->kind), "dtype",
+                                              rf_dtype_name(c->dtype), "shape",
+                                              numbers(c->shape, c->ndim), "storage", c->storage));
     return list;
 }
 
@@ -46,9 +46,12 @@ static void print_json(const rf_dataset *dataset, uint64_t stored_bytes)
                                                  cli_string(s->reason)));
     }
     cli_print_json(json_pack("{so ss ss so* sI sI sI so so so so}", "path", cli_string(info->path),
-                             "format", info->format, "layout", info->layout, "version", info->version ? json_integer((json_int_t)info->version) : NULL, "stored_bytes",
-                             (json_int_t)stored_bytes, "episodes", (json_int_t)info->episodes,
-                             "rows", (json_int_t)info->rows, "columns", columns_json(dataset, rf_dataset_column), "episode_columns", columns_json(dataset, rf_dataset_episode_column), "skipped", skipped,
+                             "format", info->format, "layout", info->layout, "version",
+                             info->version ? json_integer((json_int_t)info->version) : NULL,
+                             "stored_bytes", (json_int_t)stored_bytes, "episodes",
+                             (json_int_t)info->episodes, "rows", (json_int_t)info->rows, "columns",
+                             columns_json(dataset, rf_dataset_column), "episode_columns",
+                             columns_json(dataset, rf_dataset_episode_column), "skipped", skipped,
                              "lengths", numbers(info->lengths, info->episodes)));
 }
 

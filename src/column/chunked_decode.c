@@ -19,7 +19,8 @@ static size_t string_length(const uint8_t *text, rf_element element)
     return length;
 }
 
-static rf_status emit(const rf_chunked *array, const uint64_t *id, const uint8_t *row, rf_sink *sink, rf_error *err)
+static rf_status emit(const rf_chunked *array, const uint64_t *id, const uint8_t *row,
+                      rf_sink *sink, rf_error *err)
 {
     rf_element element = array->spec.element;
     if (element.dtype == RF_STRING)
@@ -32,11 +33,13 @@ static rf_status emit(const rf_chunked *array, const uint64_t *id, const uint8_t
     return RF_OK;
 }
 
-rf_status rf_chunked_emit_band(const rf_chunked *array, rf_rows rows, const uint8_t *band, rf_sink *sink, rf_error *err)
+rf_status rf_chunked_emit_band(const rf_chunked *array, rf_rows rows, const uint8_t *band,
+                               rf_sink *sink, rf_error *err)
 {
     uint64_t top = rf_row(rows, 0) / array->spec.chunk[0] * array->spec.chunk[0];
     for (size_t i = 0; i < rows.count; i++)
-        RF_TRY(emit(array, &rows.ids[i], band + (rf_row(rows, i) - top) * array->stored_row_bytes, sink, err));
+        RF_TRY(emit(array, &rows.ids[i], band + (rf_row(rows, i) - top) * array->stored_row_bytes,
+                    sink, err));
     return RF_OK;
 }
 
@@ -189,6 +192,7 @@ rf_status rf_chunked_decode(const rf_decode *work, rf_error *err)
     window w;
     RF_TRY(open_window(array, &ranges, run, work->scratch, work->codecs, &w, err));
     for (size_t i = 0; i < rows.count; i++)
-        RF_TRY(emit(array, &rows.ids[i], w.data + (rows.ids[i] - rows.ids[0]) * w.stride, work->sink, err));
+        RF_TRY(emit(array, &rows.ids[i], w.data + (rows.ids[i] - rows.ids[0]) * w.stride,
+                    work->sink, err));
     return RF_OK;
 }

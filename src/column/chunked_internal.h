@@ -91,7 +91,8 @@ static inline void rf_next_cell(const rf_chunked_spec *spec, uint64_t *cell)
 rf_status rf_chunked_locate(const rf_column *column, rf_rows rows, rf_plan *plan, rf_error *err);
 rf_status rf_chunked_decode(const rf_decode *work, rf_error *err);
 /* Gives the sink rows of a band whose rows lie end to end, as stored. */
-rf_status rf_chunked_emit_band(const rf_chunked *array, rf_rows rows, const uint8_t *band, rf_sink *sink, rf_error *err);
+rf_status rf_chunked_emit_band(const rf_chunked *array, rf_rows rows, const uint8_t *band,
+                               rf_sink *sink, rf_error *err);
 
 /* Longer runs would fall out of the core's cache between reading and writing. */
 #define RF_RUN_BYTES RF_KIB(384)

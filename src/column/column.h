@@ -31,10 +31,10 @@ static inline rf_rows rf_rows_slice(rf_rows rows, size_t first, size_t end)
 
 typedef struct rf_range {
     const rf_source *source; /* NULL: `data` is pinned, and there is nothing to read */
-    uint64_t offset, size; /* an empty range is not read, and only carries its tag */
-    uint64_t tag;          /* the column's own */
-    const uint8_t *data;   /* set for decoding */
-    size_t read;           /* the engine's own */
+    uint64_t offset, size;   /* an empty range is not read, and only carries its tag */
+    uint64_t tag;            /* the column's own */
+    const uint8_t *data;     /* set for decoding */
+    size_t read;             /* the engine's own */
 } rf_range;
 
 static inline bool rf_range_is_read(const rf_range *range)
@@ -47,8 +47,8 @@ typedef struct rf_unit {
     const rf_column *column;
     rf_rows rows;
     uint64_t scratch_bytes;
-    uint64_t value_bytes; /* variable columns: the sum of the values' sizes, as far as known */
-    uint64_t extra_rows;  /* decoded on the way to the wanted ones */
+    uint64_t value_bytes;   /* variable columns: the sum of the values' sizes, as far as known */
+    uint64_t extra_rows;    /* decoded on the way to the wanted ones */
     const rf_column *outer; /* if set, decodes the unit instead, with the help of `column` */
     size_t first_range, range_count;
     uint64_t tag; /* the column's own */
@@ -72,7 +72,7 @@ typedef struct rf_decode {
     rf_codecs *codecs;
     rf_cache *cache;
     rf_sink *sink;
-    uint64_t *blame; /* the id of the row at fault; at first the unit's first */
+    uint64_t *blame;  /* the id of the row at fault; at first the unit's first */
     uint64_t *frames; /* counts the frames that a video's decoder is given */
 } rf_decode;
 
@@ -98,9 +98,9 @@ struct rf_column {
     uint32_t ndim;
     uint64_t shape[RF_MAX_RANK - 1]; /* of one row */
     uint64_t rows;
-    uint64_t row_bytes; /* of a variable column: an rf_value for each element */
-    bool is_variable;   /* each element is a string, bytes or a list of numbers, or null */
-    bool is_frames;     /* images or video: too large to be cached without being asked */
+    uint64_t row_bytes;     /* of a variable column: an rf_value for each element */
+    bool is_variable;       /* each element is a string, bytes or a list of numbers, or null */
+    bool is_frames;         /* images or video: too large to be cached without being asked */
     uint64_t decoder_bytes; /* what a thread's decoder holds for it */
     /* What the largest unit is expected to need, input and scratch together. The budget sets this
      * much aside. A unit that needs more still runs if the budget has it. */

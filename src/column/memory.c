@@ -39,7 +39,10 @@ static rf_status memory_decode(const rf_decode *work, rf_error *err)
         }
         for (size_t e = 0, at = rf_row(rows, i) * elements; e < elements; e++, at++) {
             const rf_memory_rows *all = &memory->rows;
-            rf_value value = all->nulls && all->nulls[at] ? RF_NULL_VALUE : rf_value_of(all->data + all->offsets[at], all->offsets[at + 1] - all->offsets[at]);
+            rf_value value = all->nulls && all->nulls[at]
+                                 ? RF_NULL_VALUE
+                                 : rf_value_of(all->data + all->offsets[at],
+                                               all->offsets[at + 1] - all->offsets[at]);
             RF_TRY(rf_sink_value(work->sink, &rows.ids[i], e, value, err));
         }
     }

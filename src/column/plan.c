@@ -8,7 +8,8 @@ rf_status rf_plan_range(rf_plan *plan, rf_range range, rf_error *err)
 {
     if (rf_range_is_read(&range) && !rf_within(range.offset, range.size, range.source->size))
         return rf_fail(err, RF_ERR_TRUNCATED,
-                       "%s: its data lies past the end of the file, which is truncated or damaged", range.source->path);
+                       "%s: its data lies past the end of the file, which is truncated or damaged",
+                       range.source->path);
     RF_TRY(rf_index_charge(plan->index, RANGE_COST));
     rf_range *slot = RF_VEC_PUSH(plan->ranges);
     if (!slot) {
@@ -60,8 +61,8 @@ static rf_status get_ranges(rf_plan *plan, rf_error *err)
         if (!rf_range_is_read(range))
             continue;
         RF_TRY(rf_note_miss(
-                rf_index_get(plan->index, range->source, range->offset, range->size, &bytes, err),
-                &missed));
+            rf_index_get(plan->index, range->source, range->offset, range->size, &bytes, err),
+            &missed));
         range->data = bytes.at;
     }
     return missed ? RF_AGAIN : RF_OK;
@@ -81,7 +82,9 @@ static rf_status decode_now(rf_plan *plan, const rf_unit *unit, rf_error *err)
                           .scratch = scratch + -(uintptr_t)scratch % 64,
                           .codecs = plan->codecs,
                           .cache = plan->index->cache,
-                          .sink = plan->sink, .blame = &blame, .frames = &frames};
+                          .sink = plan->sink,
+                          .blame = &blame,
+                          .frames = &frames};
         status = rf_unit_decode(&work, err);
     }
     rf_free(scratch);

@@ -70,7 +70,8 @@ static rf_status get_column(const rf_clips *clips, const rf_named_column *named,
         return RF_OK;
     }
     const rf_array *all;
-    RF_TRY(rf_dataset_read_rows(clips->dataset, named->info.name, named->column, 0, named->column->rows, &all, err));
+    RF_TRY(rf_dataset_read_rows(clips->dataset, named->info.name, named->column, 0,
+                                named->column->rows, &all, err));
     rf_memory_rows rows = {all->data, all->offsets, all->nulls, all, release_array};
     return rf_memory_column_create(named->column, rows, out, err);
 }

@@ -80,7 +80,8 @@ rf_status rf_dataset_set_one_episode(rf_dataset *dataset, uint64_t rows, rf_erro
 
 void rf_dataset_pack_episodes(rf_dataset *dataset)
 {
-    for (uint64_t e = 0, rows = 0; e < dataset->info.episodes; rows = rf_add(rows, dataset->lengths[e++]))
+    for (uint64_t e = 0, rows = 0; e < dataset->info.episodes;
+         rows = rf_add(rows, dataset->lengths[e++]))
         dataset->starts[e] = rows;
 }
 
@@ -115,7 +116,8 @@ static rf_kind kind_of(const rf_column *column)
     return rf_column_is_image(column) ? RF_KIND_IMAGE : RF_KIND_NUMERIC;
 }
 
-static rf_status add_column(rf_named_columns *columns, const char *name, rf_column *column, rf_error *err)
+static rf_status add_column(rf_named_columns *columns, const char *name, rf_column *column,
+                            rf_error *err)
 {
     rf_named_column *named = RF_VEC_PUSH(*columns);
     if (!named)
@@ -128,12 +130,14 @@ static rf_status add_column(rf_named_columns *columns, const char *name, rf_colu
     return named->info.name && named->info.storage ? RF_OK : rf_no_memory(err);
 }
 
-rf_status rf_dataset_add_column(rf_dataset *dataset, const char *name, rf_column *column, rf_error *err)
+rf_status rf_dataset_add_column(rf_dataset *dataset, const char *name, rf_column *column,
+                                rf_error *err)
 {
     return add_column(&dataset->columns, name, column, err);
 }
 
-rf_status rf_dataset_add_episode_column(rf_dataset *dataset, const char *name, rf_column *column, rf_error *err)
+rf_status rf_dataset_add_episode_column(rf_dataset *dataset, const char *name, rf_column *column,
+                                        rf_error *err)
 {
     return add_column(&dataset->episode_columns, name, column, err);
 }
@@ -251,7 +255,8 @@ const rf_column_info *rf_dataset_column(const rf_dataset *dataset, size_t index)
 
 const rf_column_info *rf_dataset_episode_column(const rf_dataset *dataset, size_t index)
 {
-    return index < dataset->episode_columns.count ? &dataset->episode_columns.items[index].info : NULL;
+    return index < dataset->episode_columns.count ? &dataset->episode_columns.items[index].info
+                                                  : NULL;
 }
 
 const rf_skipped_info *rf_dataset_skipped(const rf_dataset *dataset, size_t index)

@@ -41,7 +41,8 @@ rf_status rf_dataset_set_episodes(rf_dataset *dataset, uint64_t count, rf_error 
 rf_status rf_dataset_set_one_episode(rf_dataset *dataset, uint64_t rows, rf_error *err);
 /* Sets the starts so that the episodes lie end to end. */
 void rf_dataset_pack_episodes(rf_dataset *dataset);
-rf_status rf_dataset_add_episode_column(rf_dataset *dataset, const char *name, rf_column *column, rf_error *err);
+rf_status rf_dataset_add_episode_column(rf_dataset *dataset, const char *name, rf_column *column,
+                                        rf_error *err);
 rf_status rf_dataset_add_column(rf_dataset *dataset, const char *name, rf_column *column,
                                 rf_error *err);
 
@@ -71,7 +72,8 @@ rf_output rf_output_of(const char *name, const rf_column *column, uint64_t rows,
 rf_status rf_dataset_read(const rf_dataset *dataset, const rf_output *outputs, size_t count,
                           uint64_t first, rf_batch **out, rf_error *err);
 /* Rows of one column, as stored. The caller releases the array. */
-rf_status rf_dataset_read_rows(const rf_dataset *dataset, const char *name, const rf_column *column, uint64_t first, uint64_t count, const rf_array **out, rf_error *err);
+rf_status rf_dataset_read_rows(const rf_dataset *dataset, const char *name, const rf_column *column,
+                               uint64_t first, uint64_t count, const rf_array **out, rf_error *err);
 /* An element of an array of integers. Those above INT64_MAX wrap. */
 int64_t rf_array_integer(const rf_array *array, size_t index);
 /* An element of an array of numbers, or NaN for text. Integers above 2^53 are rounded. */

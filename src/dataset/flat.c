@@ -28,7 +28,10 @@ static rf_status add_leaf(rf_dataset *dataset, const rf_leaf *leaf, const fit *f
     if (rf_has_name(f->index_names, rf_count_names(f->index_names), leaf->name))
         return rf_dataset_skip(dataset, leaf->name, RF_SKIP_EXPECTED, "it marks the episodes", err);
     if (leaf->problem)
-        return rf_dataset_skip(dataset, leaf->name, leaf->has_rows || !leaf->rows ? RF_SKIP_UNSUPPORTED : RF_SKIP_EXPECTED, leaf->problem, err);
+        return rf_dataset_skip(dataset, leaf->name,
+                               leaf->has_rows || !leaf->rows ? RF_SKIP_UNSUPPORTED
+                                                             : RF_SKIP_EXPECTED,
+                               leaf->problem, err);
     if (!leaf->has_rows)
         return rf_dataset_skip(dataset, leaf->name, RF_SKIP_EXPECTED, "it has no rows", err);
     if (leaf->rows >= f->least_rows && leaf->rows <= f->most_rows)
@@ -49,12 +52,14 @@ static rf_status read_numbers(const rf_opener *o, const rf_leaf *leaf, const rf_
 {
     const rf_column *column = leaf->column;
     if (leaf->problem)
-        return rf_fail(o->err, RF_ERR_UNSUPPORTED, "cannot read '%s': %s", leaf->name, leaf->problem);
+        return rf_fail(o->err, RF_ERR_UNSUPPORTED, "cannot read '%s': %s", leaf->name,
+                       leaf->problem);
     if (!rf_column_is_one_number(column))
         return rf_fail(o->err, RF_ERR_FORMAT, "'%s' must have one number a row", leaf->name);
     /* Chunks that were never written cost an HDF5 file nothing, but would be read all the same. */
     if (o->dataset->h5 && leaf->rows > rf_add(rf_mul(o->dataset->source->size, 64), RF_MIB(1)))
-        return rf_fail(o->err, RF_ERR_CORRUPT, "'%s' claims more rows than the file can hold", leaf->name);
+        return rf_fail(o->err, RF_ERR_CORRUPT, "'%s' claims more rows than the file can hold",
+                       leaf->name);
     return rf_dataset_read_rows(o->dataset, leaf->name, column, 0, leaf->rows, out, o->err);
 }
 
@@ -74,7 +79,9 @@ static rf_status read_counts(const rf_opener *o, const rf_leaf *leaf, uint64_t *
         double value = rf_array_number(array, e);
         out[e] = value >= 0 && value <= (double)RF_MAX_ROWS ? (uint64_t)value : 0;
         if ((double)out[e] != value)
-            status = rf_fail(o->err, RF_ERR_CORRUPT, "%s[%" PRIu64 "] is %g, which is no count of rows", leaf->name, e, value);
+            status =
+                rf_fail(o->err, RF_ERR_CORRUPT, "%s[%" PRIu64 "] is %g, which is no count of rows",
+                        leaf->name, e, value);
     }
     rf_array_release(array);
     return status;
@@ -85,10 +92,13 @@ rf_status rf_flat_read_lengths(const rf_opener *o, const rf_leaves *leaves, uint
     rf_dataset *dataset = o->dataset;
     const rf_leaf *lengths = find(leaves, "ep_len"), *offsets = find(leaves, "ep_offset");
     if (!has_rows(lengths) || !has_rows(offsets))
-        return rf_fail(o->err, RF_ERR_FORMAT, "the stable-worldmodel layout needs arrays ep_len and ep_offset");
+        return rf_fail(o->err, RF_ERR_FORMAT,
+                       "the stable-worldmodel layout needs arrays ep_len and ep_offset");
     /* A folder's writer replaces one file after the other, ep_len last. */
     if (dataset->h5 ? lengths->rows != offsets->rows : lengths->rows > offsets->rows)
-        return rf_fail(o->err, RF_ERR_CORRUPT, "ep_len has %" PRIu64 " entries, but ep_offset %" PRIu64, lengths->rows, offsets->rows);
+        return rf_fail(o->err, RF_ERR_CORRUPT,
+                       "ep_len has %" PRIu64 " entries, but ep_offset %" PRIu64, lengths->rows,
+                       offsets->rows);
     RF_TRY(rf_dataset_set_episodes(dataset, lengths->rows, o->err));
     RF_TRY(read_counts(o, lengths, dataset->lengths));
     RF_TRY(read_counts(o, offsets, dataset->starts));
@@ -124,11 +134,13 @@ static bool ends_episode(const rf_array *const *flags, size_t count, uint64_t ro
     return ends;
 }
 
-static rf_status cut_at_flags(const rf_opener *o, const rf_leaves *leaves, const rf_array *const *flags, size_t count)
+static rf_status cut_at_flags(const rf_opener *o, const rf_leaves *leaves,
+                              const rf_array *const *flags, size_t count)
 {
     rf_dataset *dataset = o->dataset;
     if (!count)
-        return rf_fail(o->err, RF_ERR_FORMAT, "the terminal-flags layout needs an array terminals or timeouts");
+        return rf_fail(o->err, RF_ERR_FORMAT,
+                       "the terminal-flags layout needs an array terminals or timeouts");
     uint64_t rows = flags[0]->shape[0], episodes = 0;
     if (flags[count - 1]->shape[0] != rows)
         return rf_fail(o->err, RF_ERR_CORRUPT, "terminals and timeouts differ in length");
@@ -165,7 +177,8 @@ static rf_status build_from_flags(const rf_opener *o, const rf_leaves *leaves)
 static void append_arrays(const rf_leaves *leaves, rf_error *err)
 {
     for (size_t i = 0; i < leaves->count; i++)
-        rf_error_append(err, "%s %s (%" PRIu64 ")", i ? "," : "", leaves->items[i].name, leaves->items[i].rows);
+        rf_error_append(err, "%s %s (%" PRIu64 ")", i ? "," : "", leaves->items[i].name,
+                        leaves->items[i].rows);
 }
 
 static rf_status add_chosen(const rf_opener *o, const rf_leaves *leaves)
@@ -175,16 +188,20 @@ static rf_status add_chosen(const rf_opener *o, const rf_leaves *leaves)
     for (size_t i = 0; names[i]; i++) {
         const rf_leaf *leaf = find(leaves, names[i]);
         if (!leaf) {
-            rf_error_set(o->err, RF_ERR_KEY, "no array '%s'; the arrays and their rows are:", names[i]);
+            rf_error_set(o->err, RF_ERR_KEY,
+                         "no array '%s'; the arrays and their rows are:", names[i]);
             append_arrays(leaves, o->err);
             return RF_ERR_KEY;
         }
         if (leaf->problem)
-            return rf_fail(o->err, RF_ERR_UNSUPPORTED, "cannot read '%s': %s", names[i], leaf->problem);
+            return rf_fail(o->err, RF_ERR_UNSUPPORTED, "cannot read '%s': %s", names[i],
+                           leaf->problem);
         if (i == 0)
             RF_TRY(rf_dataset_set_one_episode(dataset, leaf->rows, o->err));
         if (leaf->rows != dataset->lengths[0])
-            return rf_fail(o->err, RF_ERR_ARGUMENT, "'%s' has %" PRIu64 " rows, but '%s' has %" PRIu64, names[i], leaf->rows, names[0], dataset->lengths[0]);
+            return rf_fail(o->err, RF_ERR_ARGUMENT,
+                           "'%s' has %" PRIu64 " rows, but '%s' has %" PRIu64, names[i], leaf->rows,
+                           names[0], dataset->lengths[0]);
         if (!rf_has_name(names, i, names[i]))
             RF_TRY(rf_dataset_add_column(dataset, names[i], leaf->column, o->err));
     }
@@ -236,11 +253,14 @@ rf_status rf_flat_build(const rf_opener *o, const rf_leaves *leaves)
                    {"arrays", NULL, build_from_arrays}};
     const char *asked = o->opts->layout;
     for (size_t i = 0; i < RF_COUNT_OF(layouts); i++) {
-        if (asked ? strcmp(asked, layouts[i].name) == 0 : !layouts[i].matches || layouts[i].matches(leaves)) {
+        if (asked ? strcmp(asked, layouts[i].name) == 0
+                  : !layouts[i].matches || layouts[i].matches(leaves)) {
             o->dataset->info.layout = layouts[i].name;
             return layouts[i].build(o, leaves);
         }
     }
-    return rf_fail(o->err, RF_ERR_ARGUMENT, "no layout '%s'; those for this format are: stable-worldmodel, %sterminal-flags, arrays",
-                   asked, o->dataset->h5 ? "episode-groups, " : "");
+    return rf_fail(
+        o->err, RF_ERR_ARGUMENT,
+        "no layout '%s'; those for this format are: stable-worldmodel, %sterminal-flags, arrays",
+        asked, o->dataset->h5 ? "episode-groups, " : "");
 }

@@ -23,18 +23,21 @@ static bool is_numpy(const char *name)
 }
 
 /* A file's one array: arr_0, or its only one. The leaf lasts as long as `arrays`. */
-static rf_status open_array(const rf_opener *o, const char *file, rf_npz_arrays *arrays, rf_leaf *leaf)
+static rf_status open_array(const rf_opener *o, const char *file, rf_npz_arrays *arrays,
+                            rf_leaf *leaf)
 {
     const rf_source *root = o->dataset->source;
     rf_source *source = rf_source_create(root, "%s/%s", root->path, file);
-    rf_status status = source ? rf_npz_open(o->plan->index, source, arrays, o->err) : rf_no_memory(o->err);
+    rf_status status =
+        source ? rf_npz_open(o->plan->index, source, arrays, o->err) : rf_no_memory(o->err);
     rf_source_release(source);
     RF_TRY(status);
     leaf->problem = "its file has no array arr_0";
     for (size_t i = 0; i < arrays->count; i++) {
         const rf_npz_array *array = &arrays->items[i];
         if (arrays->count == 1 || strcmp(array->name, "arr_0") == 0)
-            *leaf = (rf_leaf){leaf->name, array->problem, array->column, !array->is_scalar, array->column ? array->column->rows : 0};
+            *leaf = (rf_leaf){leaf->name, array->problem, array->column, !array->is_scalar,
+                              array->column ? array->column->rows : 0};
     }
     return RF_OK;
 }
@@ -45,9 +48,13 @@ static rf_status read_episodes(builder *b, const rf_names *names)
     rf_npz_arrays arrays[2] = {{0}};
     rf_leaf leaves[2] = {{"ep_len"}, {"ep_offset"}};
     /* ep_len first: a writer that appends replaces it last. */
-    rf_status status = open_array(b->o, rf_names_have(names, "ep_len.npz") ? "ep_len.npz" : "ep_len.npy", &arrays[0], &leaves[0]);
+    rf_status status =
+        open_array(b->o, rf_names_have(names, "ep_len.npz") ? "ep_len.npz" : "ep_len.npy",
+                   &arrays[0], &leaves[0]);
     if (status == RF_OK)
-        status = open_array(b->o, rf_names_have(names, "ep_offset.npy") ? "ep_offset.npy" : "ep_offset.npz", &arrays[1], &leaves[1]);
+        status = open_array(
+            b->o, rf_names_have(names, "ep_offset.npy") ? "ep_offset.npy" : "ep_offset.npz",
+            &arrays[1], &leaves[1]);
     if (status == RF_OK)
         status = rf_flat_read_lengths(b->o, &(rf_leaves){leaves, 2}, &b->end);
     rf_npz_arrays_free(&arrays[0]);
@@ -79,7 +86,8 @@ typedef struct parts {
 static rf_status make_rows(const void *user, uint64_t e, rf_column **out, rf_error *err)
 {
     const parts *p = user;
-    return rf_part_column_create(p->array, p->b->offsets[e], p->b->o->dataset->lengths[e], out, err);
+    return rf_part_column_create(p->array, p->b->offsets[e], p->b->o->dataset->lengths[e], out,
+                                 err);
 }
 
 static rf_status add_leaf(const builder *b, const rf_leaf *leaf)
@@ -89,7 +97,8 @@ static rf_status add_leaf(const builder *b, const rf_leaf *leaf)
         return rf_dataset_skip(o->dataset, leaf->name, RF_SKIP_UNSUPPORTED, leaf->problem, o->err);
     if (!leaf->has_rows || leaf->rows < b->end) {
         rf_text reason = {0};
-        rf_text_add(&reason, "it has %" PRIu64 " rows, not %" PRIu64, leaf->has_rows ? leaf->rows : 0, b->end);
+        rf_text_add(&reason, "it has %" PRIu64 " rows, not %" PRIu64,
+                    leaf->has_rows ? leaf->rows : 0, b->end);
         return rf_dataset_skip(o->dataset, leaf->name, RF_SKIP_MISFIT, reason.chars, o->err);
     }
     if (!b->offsets)
@@ -104,7 +113,8 @@ static rf_status add_array(const builder *b, const char *file)
     char name[RF_MAX_PATH];
     snprintf(name, sizeof name, "%.*s", (int)strlen(file) - 4, file);
     if (strcmp(name, "ep_len") == 0 || strcmp(name, "ep_offset") == 0)
-        return rf_dataset_skip(b->o->dataset, name, RF_SKIP_EXPECTED, "it marks the episodes", b->o->err);
+        return rf_dataset_skip(b->o->dataset, name, RF_SKIP_EXPECTED, "it marks the episodes",
+                               b->o->err);
     rf_npz_arrays arrays = {0};
     rf_leaf leaf = {name};
     rf_status status = open_array(b->o, file, &arrays, &leaf);
@@ -120,12 +130,14 @@ static rf_status add_videos(const builder *b, const char *name, const rf_source 
     size_t count = o->dataset->info.episodes, made = 0;
     rf_video_file *files = rf_calloc(count, sizeof *files);
     for (; files && made < count; made++) {
-        files[made] = (rf_video_file){rf_source_create(folder, "%s/ep_%zu.mp4", folder->path, made), .id = rf_unique_id()};
+        files[made] = (rf_video_file){rf_source_create(folder, "%s/ep_%zu.mp4", folder->path, made),
+                                      .id = rf_unique_id()};
         if (!files[made].source)
             break;
     }
     o->dataset->info.format = "video";
-    rf_status status = files && made == count ? rf_opener_add_videos(o, name, files) : rf_no_memory(o->err);
+    rf_status status =
+        files && made == count ? rf_opener_add_videos(o, name, files) : rf_no_memory(o->err);
     while (made)
         rf_source_release(files[--made].source);
     rf_free(files);
@@ -137,7 +149,8 @@ static rf_status make_files(const void *user, uint64_t e, rf_column **out, rf_er
     const parts *p = user;
     char prefix[48];
     snprintf(prefix, sizeof prefix, "ep_%" PRIu64 "_step_", e);
-    return rf_files_column_create(p->folder, prefix, p->suffix, p->b->o->dataset->lengths[e], out, err);
+    return rf_files_column_create(p->folder, prefix, p->suffix, p->b->o->dataset->lengths[e], out,
+                                  err);
 }
 
 /* RF_END if the folder is no camera's. It is not listed: it may hold millions of files. */
@@ -146,7 +159,8 @@ static rf_status add_camera(const builder *b, const char *name, rf_source *folde
     static const char *const suffixes[] = {".mp4", ".jpeg", ".jpg", ".png"};
     const rf_opener *o = b->o;
     for (size_t i = 0; i < RF_COUNT_OF(suffixes) && b->first < o->dataset->info.episodes; i++) {
-        rf_source *first = rf_source_create(folder, "%s/ep_%" PRIu64 "%s%s", folder->path, b->first, i ? "_step_0" : "", suffixes[i]);
+        rf_source *first = rf_source_create(folder, "%s/ep_%" PRIu64 "%s%s", folder->path, b->first,
+                                            i ? "_step_0" : "", suffixes[i]);
         rf_status status = first ? rf_opener_probe(o, first) : rf_no_memory(o->err);
         rf_source_release(first);
         if (status == RF_ERR_NOT_FOUND)
@@ -161,7 +175,8 @@ static rf_status add_camera(const builder *b, const char *name, rf_source *folde
     return RF_END;
 }
 
-static rf_status add_entries(const builder *b, const char *inside, const rf_names *names, int depth);
+static rf_status add_entries(const builder *b, const char *inside, const rf_names *names,
+                             int depth);
 
 static rf_status add_folder(const builder *b, const char *name, rf_source *folder, int depth)
 {
@@ -176,9 +191,11 @@ static rf_status add_folder(const builder *b, const char *name, rf_source *folde
     RF_TRY(rf_folder_list(folder, &names, o->err));
     size_t before = o->dataset->columns.count + o->dataset->skipped.count;
     status = depth < MOST_DEPTH ? add_entries(b, name, &names, depth + 1) : RF_OK;
-    if (status == RF_OK && names.count && before == o->dataset->columns.count + o->dataset->skipped.count) {
+    if (status == RF_OK && names.count &&
+        before == o->dataset->columns.count + o->dataset->skipped.count) {
         rf_text reason = {0};
-        rf_text_add(&reason, "it has neither ep_%" PRIu64 ".mp4 nor ep_%" PRIu64 "_step_0.jpeg", b->first, b->first);
+        rf_text_add(&reason, "it has neither ep_%" PRIu64 ".mp4 nor ep_%" PRIu64 "_step_0.jpeg",
+                    b->first, b->first);
         status = rf_dataset_skip(o->dataset, name, RF_SKIP_MISFIT, reason.chars, o->err);
     }
     rf_names_free(&names);
@@ -191,7 +208,8 @@ static rf_status add_entries(const builder *b, const char *inside, const rf_name
     for (size_t i = 0; i < names->count; i++) {
         if (strncmp(names->items[i], "ep_", 3) == 0 && depth && !is_numpy(names->items[i]))
             continue; /* a frame or a video */
-        rf_source *entry = rf_source_create(root, "%s/%s%s%s", root->path, inside, depth ? "/" : "", names->items[i]);
+        rf_source *entry = rf_source_create(root, "%s/%s%s%s", root->path, inside, depth ? "/" : "",
+                                            names->items[i]);
         if (!entry)
             return rf_no_memory(b->o->err);
         const char *name = entry->path + strlen(root->path) + 1;

@@ -1,11 +1,13 @@
 #include "dataset/hdf5_layouts.h"
 
-rf_status rf_hdf5_list_leaves(const rf_h5_file *file, const rf_h5_node *group, rf_leaves *leaves, rf_error *err)
+rf_status rf_hdf5_list_leaves(const rf_h5_file *file, const rf_h5_node *group, rf_leaves *leaves,
+                              rf_error *err)
 {
     for (size_t i = 0; i < group->child_count; i++) {
         const rf_h5_node *child = &file->nodes.items[group->first_child + i];
         RF_TRY(rf_hdf5_list_leaves(file, child, leaves, err));
-        rf_leaf leaf = {child->path, child->problem, child->array.column, rf_hdf5_has_rows(child), child->array.rows};
+        rf_leaf leaf = {child->path, child->problem, child->array.column, rf_hdf5_has_rows(child),
+                        child->array.rows};
         if ((child->kind == RF_H5_ARRAY || child->problem) && !RF_VEC_APPEND(*leaves, &leaf, 1))
             return rf_no_memory(err);
     }
@@ -20,7 +22,8 @@ static rf_status build(const rf_opener *o, const rf_leaves *leaves)
     if (asked ? strcmp(asked, "episode-groups") != 0 : !has_groups || rf_flat_has_lengths(leaves))
         return rf_flat_build(o, leaves);
     if (!has_groups)
-        return rf_fail(o->err, RF_ERR_FORMAT, "the episode-groups layout needs groups named like data/demo_0");
+        return rf_fail(o->err, RF_ERR_FORMAT,
+                       "the episode-groups layout needs groups named like data/demo_0");
     dataset->info.layout = "episode-groups";
     return rf_hdf5_build_from_groups(dataset, o->err);
 }

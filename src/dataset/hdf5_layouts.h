@@ -5,7 +5,8 @@
 #include "dataset/flat.h"
 
 /* Adds the arrays under a group, and the links that lead nowhere, depth first. */
-rf_status rf_hdf5_list_leaves(const rf_h5_file *file, const rf_h5_node *group, rf_leaves *leaves, rf_error *err);
+rf_status rf_hdf5_list_leaves(const rf_h5_file *file, const rf_h5_node *group, rf_leaves *leaves,
+                              rf_error *err);
 
 static inline bool rf_hdf5_has_rows(const rf_h5_node *node)
 {

@@ -8,8 +8,10 @@
 rf_status rf_lance_episode_column(const rf_opener *o, rf_lance_table *table, rf_column **out)
 {
     const rf_lance_leaf *leaf = rf_lance_find(table, "episode_idx");
-    if (!leaf || leaf->lists || leaf->dtype < RF_INT8 || leaf->dtype > RF_UINT64 || leaf->item_bytes != rf_dtype_size(leaf->dtype))
-        return rf_fail(o->err, RF_ERR_FORMAT, "%s: it needs a column episode_idx of integers", table->folder->path);
+    if (!leaf || leaf->lists || leaf->dtype < RF_INT8 || leaf->dtype > RF_UINT64 ||
+        leaf->item_bytes != rf_dtype_size(leaf->dtype))
+        return rf_fail(o->err, RF_ERR_FORMAT, "%s: it needs a column episode_idx of integers",
+                       table->folder->path);
     return rf_lance_column_create(o->plan, table, leaf, false, out, o->err);
 }
 
@@ -32,7 +34,8 @@ static rf_status add_runs(const rf_opener *o, const rf_array *window, uint64_t f
                            r->ids->items[count - 1], id, first + i);
         } else if (count == RF_MAX_EPISODES) {
             return rf_dataset_set_episodes(o->dataset, count + 1, o->err);
-        } else if (!RF_VEC_APPEND(r->lengths, &(uint64_t){1}, 1) || !RF_VEC_APPEND(*r->ids, &id, 1)) {
+        } else if (!RF_VEC_APPEND(r->lengths, &(uint64_t){1}, 1) ||
+                   !RF_VEC_APPEND(*r->ids, &id, 1)) {
             return rf_no_memory(o->err);
         }
     }
@@ -47,7 +50,8 @@ static rf_status find_episodes(const rf_opener *o, rf_lance_table *table, rf_epi
     rf_status status = RF_OK;
     for (uint64_t first = 0; status == RF_OK && first < table->rows; first += WINDOW_ROWS) {
         const rf_array *window = NULL;
-        status = rf_dataset_read_rows(o->dataset, "episode_idx", column, first, rf_min(WINDOW_ROWS, table->rows - first), &window, o->err);
+        status = rf_dataset_read_rows(o->dataset, "episode_idx", column, first,
+                                      rf_min(WINDOW_ROWS, table->rows - first), &window, o->err);
         if (status == RF_OK)
             status = add_runs(o, window, first, &r);
         rf_array_release(window);
@@ -63,25 +67,30 @@ static rf_status find_episodes(const rf_opener *o, rf_lance_table *table, rf_epi
     return status;
 }
 
-static rf_status add_leaf(const rf_opener *o, rf_lance_table *table, const rf_lance_leaf *leaf, bool has_episodes)
+static rf_status add_leaf(const rf_opener *o, rf_lance_table *table, const rf_lance_leaf *leaf,
+                          bool has_episodes)
 {
     const char *name = leaf->name;
     if (has_episodes && (strcmp(name, "episode_idx") == 0 || strcmp(name, "step_idx") == 0))
         return rf_dataset_skip(o->dataset, name, RF_SKIP_EXPECTED, "it marks the episodes", o->err);
     rf_column *column;
-    rf_status status = rf_lance_column_create(o->plan, table, leaf, rf_opener_is_raw(o, name), &column, o->err);
+    rf_status status =
+        rf_lance_column_create(o->plan, table, leaf, rf_opener_is_raw(o, name), &column, o->err);
     if (status != RF_OK)
         return rf_opener_skip_unsupported(o, name, status);
-    return column->dtype == RF_BYTES ? rf_opener_add_bytes(o, name, column, false) : rf_opener_add(o, name, column);
+    return column->dtype == RF_BYTES ? rf_opener_add_bytes(o, name, column, false)
+                                     : rf_opener_add(o, name, column);
 }
 
 static rf_status build(const rf_opener *o, rf_lance_table *table, rf_episode_ids *ids)
 {
     const char *asked = o->opts->layout;
-    bool has_episodes = asked ? strcmp(asked, "table") != 0 : rf_lance_find(table, "episode_idx") != NULL;
+    bool has_episodes =
+        asked ? strcmp(asked, "table") != 0 : rf_lance_find(table, "episode_idx") != NULL;
     o->dataset->info.version = table->version;
     RF_TRY(rf_opener_set_layout(o, has_episodes ? "stable-worldmodel" : "table"));
-    RF_TRY(has_episodes ? find_episodes(o, table, ids) : rf_dataset_set_one_episode(o->dataset, table->rows, o->err));
+    RF_TRY(has_episodes ? find_episodes(o, table, ids)
+                        : rf_dataset_set_one_episode(o->dataset, table->rows, o->err));
     for (size_t i = 0; i < table->leaves.count; i++)
         RF_TRY(add_leaf(o, table, &table->leaves.items[i], has_episodes));
     return has_episodes ? rf_lance_add_side_tables(o, ids) : RF_OK;

@@ -55,7 +55,8 @@ static rf_status add_episode_data(const side *s)
 
 static rf_bytes key_at(const rf_array *keys, uint64_t row)
 {
-    return (rf_bytes){(const uint8_t *)keys->data + keys->offsets[row], keys->offsets[row + 1] - keys->offsets[row]};
+    return (rf_bytes){(const uint8_t *)keys->data + keys->offsets[row],
+                      keys->offsets[row + 1] - keys->offsets[row]};
 }
 
 static bool is_key(const rf_array *keys, uint64_t row, const char *name)
@@ -78,7 +79,9 @@ static rf_status add_camera(const side *s, const rf_array *keys, rf_column *blob
         e++;
     rf_text reason = {0};
     rf_text_add(&reason, "episode %zu has no video", e);
-    rf_status status = e == count ? rf_opener_add_videos(o, name, files) : rf_dataset_skip(o->dataset, name, RF_SKIP_MISFIT, reason.chars, o->err);
+    rf_status status =
+        e == count ? rf_opener_add_videos(o, name, files)
+                   : rf_dataset_skip(o->dataset, name, RF_SKIP_MISFIT, reason.chars, o->err);
     rf_free(files);
     return status;
 }
@@ -100,7 +103,8 @@ static rf_status add_cameras(const side *s, const rf_array *keys, rf_column *blo
         if (name && *name)
             status = add_camera(s, keys, blobs, *name);
         else if (names.count == RF_MAX_CAMERAS)
-            status = rf_fail(s->o->err, RF_ERR_UNSUPPORTED, "over %d video keys are not supported", RF_MAX_CAMERAS);
+            status = rf_fail(s->o->err, RF_ERR_UNSUPPORTED, "over %d video keys are not supported",
+                             RF_MAX_CAMERAS);
         else
             status = rf_no_memory(s->o->err);
     }
@@ -112,7 +116,8 @@ static rf_status open_column(const side *s, const char *name, rf_dtype dtype, rf
 {
     const rf_lance_leaf *leaf = rf_lance_find(s->table, name);
     if (!leaf || leaf->dtype != dtype || leaf->lists)
-        return rf_fail(s->o->err, RF_ERR_FORMAT, "%s: it needs a column %s of %s", s->table->folder->path, name, rf_dtype_name(dtype));
+        return rf_fail(s->o->err, RF_ERR_FORMAT, "%s: it needs a column %s of %s",
+                       s->table->folder->path, name, rf_dtype_name(dtype));
     return rf_lance_column_create(s->o->plan, s->table, leaf, false, out, s->o->err);
 }
 
@@ -125,7 +130,8 @@ static rf_status add_videos(const side *s)
     if (status == RF_OK)
         status = open_column(s, "video_bytes", RF_BYTES, &blobs);
     if (status == RF_OK)
-        status = rf_dataset_read_rows(s->o->dataset, "video_key", key_column, 0, s->table->rows, &keys, s->o->err);
+        status = rf_dataset_read_rows(s->o->dataset, "video_key", key_column, 0, s->table->rows,
+                                      &keys, s->o->err);
     if (status == RF_OK)
         status = add_cameras(s, keys, blobs);
     rf_array_release(keys);
@@ -141,18 +147,22 @@ static rf_status read_side(side *s, rf_source *folder, rf_status (*add)(const si
     RF_TRY(rf_dataset_add_storage(o->dataset, rf_source_retain(folder), o->err));
     RF_TRY(rf_lance_open(o->plan, folder, 0, &s->table, o->err));
     if (s->table->rows > RF_MAX_EPISODES)
-        return rf_fail(o->err, RF_ERR_UNSUPPORTED, "%s: over 2^26 rows are not supported", folder->path);
+        return rf_fail(o->err, RF_ERR_UNSUPPORTED, "%s: over 2^26 rows are not supported",
+                       folder->path);
     rf_column *ids;
     RF_TRY(rf_lance_episode_column(o, s->table, &ids));
-    rf_status status = rf_dataset_read_rows(o->dataset, "episode_idx", ids, 0, ids->rows, &s->own_ids, o->err);
+    rf_status status =
+        rf_dataset_read_rows(o->dataset, "episode_idx", ids, 0, ids->rows, &s->own_ids, o->err);
     rf_column_release(ids);
     return status == RF_OK ? add(s) : status;
 }
 
-static rf_status add_side(const rf_opener *o, const rf_episode_ids *ids, const char *ending, rf_status (*add)(const side *s))
+static rf_status add_side(const rf_opener *o, const rf_episode_ids *ids, const char *ending,
+                          rf_status (*add)(const side *s))
 {
     const rf_source *table = o->dataset->source;
-    rf_source *folder = rf_source_create(table, "%.*s%s.lance", (int)(strlen(table->path) - strlen(".lance")), table->path, ending);
+    rf_source *folder = rf_source_create(
+        table, "%.*s%s.lance", (int)(strlen(table->path) - strlen(".lance")), table->path, ending);
     side s = {o, ids};
     rf_status status = folder ? read_side(&s, folder, add) : rf_no_memory(o->err);
     rf_array_release(s.own_ids);

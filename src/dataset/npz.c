@@ -10,8 +10,9 @@ static rf_status build(const rf_opener *o, const rf_npz_arrays *arrays)
         return rf_no_memory(o->err);
     for (size_t i = 0; i < arrays->count; i++) {
         const rf_npz_array *array = &arrays->items[i];
-        leaves.items[i] = (rf_leaf){array->name, array->problem, array->column, array->column && !array->is_scalar,
-                                    array->column ? array->column->rows : 0};
+        leaves.items[i] =
+            (rf_leaf){array->name, array->problem, array->column,
+                      array->column && !array->is_scalar, array->column ? array->column->rows : 0};
     }
     rf_status status = rf_flat_build(o, &leaves);
     rf_free(leaves.items);

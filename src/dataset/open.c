@@ -19,7 +19,8 @@ static bool is_npz(const char *name)
     return rf_path_has_suffix(name, ".npz");
 }
 
-static size_t count_names(const rf_names *names, bool (*matches)(const char *name), const char **first)
+static size_t count_names(const rf_names *names, bool (*matches)(const char *name),
+                          const char **first)
 {
     size_t count = 0;
     for (size_t i = 0; i < names->count; i++)
@@ -31,12 +32,14 @@ static size_t count_names(const rf_names *names, bool (*matches)(const char *nam
 static rf_status open_source(const rf_opener *o, bool may_enter);
 
 /* A folder stands for the one dataset in it. RF_END if it has none of this kind. */
-static rf_status enter(const rf_opener *o, const rf_names *names, bool (*matches)(const char *name), const char *kind)
+static rf_status enter(const rf_opener *o, const rf_names *names, bool (*matches)(const char *name),
+                       const char *kind)
 {
     const char *name = NULL;
     size_t count = count_names(names, matches, &name);
     if (count > 1)
-        return rf_fail(o->err, RF_ERR_FORMAT, "the folder holds %zu %s: name one, such as %s", count, kind, name);
+        return rf_fail(o->err, RF_ERR_FORMAT, "the folder holds %zu %s: name one, such as %s",
+                       count, kind, name);
     if (!count)
         return RF_END;
     rf_dataset *dataset = o->dataset;
@@ -62,7 +65,9 @@ static rf_status open_folder(const rf_opener *o, const rf_names *names, bool may
         status = rf_videos_dataset_open(o, names);
     if (status == RF_END && may_enter)
         status = enter(o, names, is_npz, ".npz files");
-    return status == RF_END ? rf_fail(o->err, RF_ERR_FORMAT, "the folder holds no dataset that reelfeed can read") : status;
+    return status == RF_END ? rf_fail(o->err, RF_ERR_FORMAT,
+                                      "the folder holds no dataset that reelfeed can read")
+                            : status;
 }
 
 typedef struct sniffing {

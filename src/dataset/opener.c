@@ -10,7 +10,8 @@ rf_status rf_opener_set_layout(const rf_opener *o, const char *layout)
 {
     o->dataset->info.layout = layout;
     if (o->opts->layout && strcmp(o->opts->layout, layout) != 0)
-        return rf_fail(o->err, RF_ERR_ARGUMENT, "its layout is '%s', and it cannot be read as '%s'", layout, o->opts->layout);
+        return rf_fail(o->err, RF_ERR_ARGUMENT, "its layout is '%s', and it cannot be read as '%s'",
+                       layout, o->opts->layout);
     return RF_OK;
 }
 
@@ -60,17 +61,20 @@ static rf_status peek(void *user, size_t i, rf_error *err)
     rf_status status = bytes->ops->place(bytes, 0, s->plan, &range, err);
     if (status != RF_OK)
         return status == RF_ERR_UNSUPPORTED ? RF_OK : status;
-    RF_TRY(rf_index_get(s->plan->index, range.source, range.offset, rf_min(range.size, 8), &head, err));
+    RF_TRY(rf_index_get(s->plan->index, range.source, range.offset, rf_min(range.size, 8), &head,
+                        err));
     *(bool *)s->out = rf_image_format_of((rf_bytes){head.at, head.left}) != RF_IMAGE_NONE;
     return RF_OK;
 }
 
 /* Leaves the format RF_IMAGE_NONE if the column holds no images. */
-static rf_status sniff(const rf_opener *o, const char *name, const rf_column *bytes, rf_image_info *info)
+static rf_status sniff(const rf_opener *o, const char *name, const rf_column *bytes,
+                       rf_image_info *info)
 {
     bool may_be_image = !bytes->ndim && !rf_opener_is_raw(o, name);
     if (may_be_image && bytes->rows && bytes->ops->place)
-        RF_TRY(rf_index_run(o->plan->index, peek, &(step){o->plan, bytes, &may_be_image}, 1, o->err));
+        RF_TRY(
+            rf_index_run(o->plan->index, peek, &(step){o->plan, bytes, &may_be_image}, 1, o->err));
     for (uint64_t row = 0; may_be_image && row < rf_min(bytes->rows, SNIFFED_ROWS); row++) {
         const rf_array *value;
         RF_TRY(rf_dataset_read_rows(o->dataset, name, bytes, row, 1, &value, o->err));
@@ -89,7 +93,8 @@ static rf_status sniff(const rf_opener *o, const char *name, const rf_column *by
     return RF_OK;
 }
 
-rf_status rf_opener_add_bytes(const rf_opener *o, const char *name, rf_column *bytes, bool keep_grey)
+rf_status rf_opener_add_bytes(const rf_opener *o, const char *name, rf_column *bytes,
+                              bool keep_grey)
 {
     rf_image_info info = {RF_IMAGE_NONE};
     rf_status status = sniff(o, name, bytes, &info);
@@ -100,7 +105,8 @@ rf_status rf_opener_add_bytes(const rf_opener *o, const char *name, rf_column *b
     if (status == RF_OK)
         status = rf_image_column_create(bytes, info, keep_grey, &images, o->err);
     rf_column_release(bytes);
-    return status == RF_OK ? rf_opener_add(o, name, images) : rf_opener_skip_unsupported(o, name, status);
+    return status == RF_OK ? rf_opener_add(o, name, images)
+                           : rf_opener_skip_unsupported(o, name, status);
 }
 
 rf_status rf_opener_join(const rf_opener *o, rf_part_fn *make, const void *user, rf_column **out)
@@ -144,7 +150,8 @@ rf_status rf_opener_add_videos(const rf_opener *o, const char *name, const rf_vi
     uint64_t first = 0;
     while (first + 1 < o->dataset->info.episodes && !v.lengths[first])
         first++;
-    RF_TRY(rf_index_run(o->plan->index, describe_video, &(step){o->plan, &files[first], &v.first}, 1, o->err));
+    RF_TRY(rf_index_run(o->plan->index, describe_video, &(step){o->plan, &files[first], &v.first},
+                        1, o->err));
     rf_column *column;
     RF_TRY(rf_opener_join(o, make_video, &v, &column));
     return rf_opener_add(o, name, column);

@@ -33,7 +33,8 @@ rf_status rf_opener_add(const rf_opener *o, const char *name, rf_column *column)
 rf_status rf_opener_skip_unsupported(const rf_opener *o, const char *name, rf_status status);
 /* Takes over a column of bytes, and adds it as images if its first row that is not null is one.
  * Unless `keep_grey`, 8-bit grey becomes RGB. */
-rf_status rf_opener_add_bytes(const rf_opener *o, const char *name, rf_column *bytes, bool keep_grey);
+rf_status rf_opener_add_bytes(const rf_opener *o, const char *name, rf_column *bytes,
+                              bool keep_grey);
 /* Adds a column with a video for each episode. The episodes lie end to end. */
 rf_status rf_opener_add_videos(const rf_opener *o, const char *name, const rf_video_file *files);
 

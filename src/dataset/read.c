@@ -41,7 +41,8 @@ rf_status rf_dataset_read(const rf_dataset *dataset, const rf_output *outputs, s
     return status;
 }
 
-rf_status rf_dataset_read_rows(const rf_dataset *dataset, const char *name, const rf_column *column, uint64_t first, uint64_t count, const rf_array **out, rf_error *err)
+rf_status rf_dataset_read_rows(const rf_dataset *dataset, const char *name, const rf_column *column,
+                               uint64_t first, uint64_t count, const rf_array **out, rf_error *err)
 {
     rf_output output = rf_output_of(name, column, count, true, false);
     rf_batch *batch;
@@ -95,7 +96,8 @@ double rf_array_number(const rf_array *array, size_t index)
 
 int64_t rf_array_integer(const rf_array *array, size_t index)
 {
-    return rf_dtype_size(array->dtype) == 8 ? ((const int64_t *)array->data)[index] : (int64_t)rf_array_number(array, index);
+    return rf_dtype_size(array->dtype) == 8 ? ((const int64_t *)array->data)[index]
+                                            : (int64_t)rf_array_number(array, index);
 }
 
 static rf_status check_episode(const rf_dataset *dataset, uint64_t episode, rf_error *err)
@@ -106,7 +108,8 @@ static rf_status check_episode(const rf_dataset *dataset, uint64_t episode, rf_e
     return RF_OK;
 }
 
-static rf_status check_episode_keys(const rf_dataset *dataset, const char *const *keys, rf_error *err)
+static rf_status check_episode_keys(const rf_dataset *dataset, const char *const *keys,
+                                    rf_error *err)
 {
     const rf_named_columns *columns = &dataset->episode_columns;
     for (; keys && *keys; keys++) {
@@ -115,7 +118,8 @@ static rf_status check_episode_keys(const rf_dataset *dataset, const char *const
             i++;
         if (i < columns->count)
             continue;
-        rf_error_set(err, RF_ERR_KEY, "%s: no episode column '%s'; there are %zu", dataset->info.path, *keys, columns->count);
+        rf_error_set(err, RF_ERR_KEY, "%s: no episode column '%s'; there are %zu",
+                     dataset->info.path, *keys, columns->count);
         for (i = 0; i < columns->count; i++)
             rf_error_append(err, "%s %s", i ? "," : ":", columns->items[i].info.name);
         return RF_ERR_KEY;
@@ -123,26 +127,31 @@ static rf_status check_episode_keys(const rf_dataset *dataset, const char *const
     return RF_OK;
 }
 
-rf_status rf_dataset_episode_data(rf_dataset *dataset, uint64_t episode, const char *const *keys, rf_batch **out, rf_error *err)
+rf_status rf_dataset_episode_data(rf_dataset *dataset, uint64_t episode, const char *const *keys,
+                                  rf_batch **out, rf_error *err)
 {
     const rf_named_columns *columns = &dataset->episode_columns;
     RF_TRY(check_episode(dataset, episode, err));
     RF_TRY(check_episode_keys(dataset, keys, err));
     uint64_t row = columns->count ? dataset->episode_rows[episode] : 0;
     if (row == UINT64_MAX)
-        return rf_fail(err, RF_ERR_CORRUPT, "%s: its table of episodes has no row for episode %" PRIu64, dataset->info.path, episode);
+        return rf_fail(err, RF_ERR_CORRUPT,
+                       "%s: its table of episodes has no row for episode %" PRIu64,
+                       dataset->info.path, episode);
     rf_output *outputs = rf_calloc(columns->count, sizeof *outputs);
     if (!outputs)
         return rf_no_memory(err);
     size_t count = 0;
-    for (const rf_named_column *named = columns->items; named && named < columns->items + columns->count; named++)
+    for (const rf_named_column *named = columns->items;
+         named && named < columns->items + columns->count; named++)
         if (!keys || rf_has_name(keys, rf_count_names(keys), named->info.name))
             outputs[count++] = rf_output_of(named->info.name, named->column, 1, false, false);
     rf_job_spec spec = {outputs, count, choose_run, &(run){outputs, count, row}, .samples = 1};
     rf_blame blame;
     rf_status status = rf_run_now(&spec, out, &blame, err);
     if (status != RF_OK) {
-        rf_error_prefix(err, "'%s' of episode %" PRIu64, blame.output ? blame.output->name : "the data", episode);
+        rf_error_prefix(err, "'%s' of episode %" PRIu64,
+                        blame.output ? blame.output->name : "the data", episode);
         rf_dataset_blame(dataset, NULL, err);
     }
     rf_free(outputs);

@@ -33,7 +33,8 @@ static rf_status build(videos *v, const rf_names *names)
         RF_TRY(add_file(v, rf_source_retain(dataset->source)));
     for (size_t i = 0; names && i < names->count; i++)
         if (rf_video_has_name(names->items[i]))
-            RF_TRY(add_file(v, rf_source_create(dataset->source, "%s/%s", dataset->source->path, names->items[i])));
+            RF_TRY(add_file(v, rf_source_create(dataset->source, "%s/%s", dataset->source->path,
+                                                names->items[i])));
     RF_TRY(rf_dataset_set_episodes(dataset, v->files.count, o->err));
     RF_TRY(rf_index_run(o->plan->index, count_frames, v, v->files.count, o->err));
     rf_dataset_pack_episodes(dataset);

@@ -89,7 +89,8 @@ rf_context_stats rf_context_get_stats(rf_context *context)
                               .bytes_read = context->io->bytes,
                               .rows_decoded = context->rows_decoded,
                               .rows_written = context->rows_written,
-.frames_decoded = context->frames_decoded, .frames_written = context->frames_written,
+                              .frames_decoded = context->frames_decoded,
+                              .frames_written = context->frames_written,
                               .memory_budget = context->limit,
                               .memory_peak = context->peak};
 }

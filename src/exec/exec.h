@@ -47,7 +47,7 @@ typedef struct rf_context_opts {
     uint32_t threads; /* 0: whoever waits for a job does the work */
     uint64_t memory;
     uint64_t thread_bytes; /* what a thread's decoders hold: rf_job_thread_bytes */
-    bool may_grow;     /* raise the budget if one job cannot run in it */
+    bool may_grow;         /* raise the budget if one job cannot run in it */
     uint64_t max_idle; /* most bytes in caches and idle buffers; 0: whatever the budget leaves */
 } rf_context_opts;
 

@@ -258,9 +258,9 @@ static rf_status pack_values(rf_job *job, size_t b, size_t k, rf_error *err)
         total = rf_add(total, values[i].size);
     uint64_t offsets_at = rf_round_up(total, sizeof(uint64_t));
     rf_buffer *buffer;
-    RF_TRY(rf_context_buffer(job->context,
-                             rf_size_class(rf_add(offsets_at, (count + 1) * sizeof(uint64_t) + count)),
-                             &buffer, err));
+    RF_TRY(rf_context_buffer(
+        job->context, rf_size_class(rf_add(offsets_at, (count + 1) * sizeof(uint64_t) + count)),
+        &buffer, err));
     rf_array_attach(array, buffer, total);
 
     uint8_t *data = array->array.data;

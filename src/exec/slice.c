@@ -211,9 +211,10 @@ rf_status rf_slice_add(rf_job *job, const rf_output *output, rf_rows rows, uint6
     /* A shuffle would otherwise inflate thousands of small rows to deliver one. Frames are too
      * large to be kept without being asked. */
     bool is_small = rf_mul(column->rows, column->row_bytes) <= job->keep_bytes;
-    slice->plan = (rf_plan){.index = &slice->index,
-                            .sink = &slice->sink,
-                            .keep_decoded = is_small && !column->is_frames && !rf_column_is_image(column)};
+    slice->plan =
+        (rf_plan){.index = &slice->index,
+                  .sink = &slice->sink,
+                  .keep_decoded = is_small && !column->is_frames && !rf_column_is_image(column)};
     rf_list_append(next, &slice->work.link);
     return RF_OK;
 }

@@ -64,7 +64,9 @@ static rf_status run_task(rf_work *work, rf_runner *runner, rf_list *next, rf_er
     rf_decode decode = {.scratch = rf_buffer_data(task->buffer),
                         .codecs = &runner->codecs,
                         .cache = &context->cache,
-                        .sink = &task->sink, .blame = &work->blame.row, .frames = &task->video_frames};
+                        .sink = &task->sink,
+                        .blame = &work->blame.row,
+                        .frames = &task->video_frames};
     uint8_t *free_input = decode.scratch + task->scratch_bytes;
     for (; task->unit < task->end_unit; task->unit++) {
         const rf_unit *unit = decode.unit = &plan->units.items[task->unit];

@@ -155,7 +155,8 @@ rf_status rf_index_source(rf_index *index, rf_key key, const rf_source *folder, 
     rf_pin *pin = own_pin(index, key);
     if (!pin) {
         /* The entry is never shared, and is only there to be charged for. */
-        RF_TRY(new_pin(index, key, sizeof(rf_source) + strlen(folder->path) + strlen(name), &pin, err));
+        RF_TRY(new_pin(index, key, sizeof(rf_source) + strlen(folder->path) + strlen(name), &pin,
+                       err));
         pin->held = rf_source_create(folder, "%s/%s", folder->path, name);
     }
     *out = pin->held;

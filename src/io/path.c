@@ -117,7 +117,8 @@ rf_status rf_source_measure(const rf_source *source, uint64_t *bytes, rf_error *
 
 bool rf_names_have(const rf_names *names, const char *name)
 {
-    return names->count && bsearch(&name, names->items, names->count, sizeof *names->items, by_name);
+    return names->count &&
+           bsearch(&name, names->items, names->count, sizeof *names->items, by_name);
 }
 
 void rf_names_free(rf_names *names)

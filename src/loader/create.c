@@ -98,7 +98,8 @@ static void size_queue(rf_loader *loader, uint64_t memory, uint32_t prefetch)
             break;
     }
     loader->stretch_batches = batches;
-    uint64_t for_workers = rf_min(loader->threads + 1, QUEUE_BYTES / rf_max(batches * batch_bytes, 1));
+    uint64_t for_workers =
+        rf_min(loader->threads + 1, QUEUE_BYTES / rf_max(batches * batch_bytes, 1));
     loader->capacity = prefetch ? rf_min(prefetch / batches, MOST_STRETCHES)
                                 : rf_max(for_workers, LEAST_STRETCHES);
 }
@@ -122,7 +123,9 @@ static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, rf_error 
     RF_TRY(set_outputs(loader, opts->flags & RF_LOADER_WITH_IDS, err));
 
     rf_job_spec spec = spec_of_batches(loader, 1);
-    rf_context_opts context = {.threads = loader->threads, .thread_bytes = rf_job_thread_bytes(&spec), .may_grow = !opts->memory};
+    rf_context_opts context = {.threads = loader->threads,
+                               .thread_bytes = rf_job_thread_bytes(&spec),
+                               .may_grow = !opts->memory};
     RF_TRY(choose_memory(loader, opts->memory, &context.memory, err));
     size_queue(loader, context.memory, opts->prefetch);
     loader->queue = rf_calloc(loader->capacity, sizeof *loader->queue);

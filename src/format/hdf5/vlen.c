@@ -134,7 +134,8 @@ static rf_status vlen_locate(const rf_column *column, rf_rows rows, rf_plan *pla
 static rf_status vlen_decode(const rf_decode *work, rf_error *err)
 {
     for (size_t e = 0; e < work->unit->range_count; e++)
-        RF_TRY(rf_sink_value(work->sink, work->unit->rows.ids, e, rf_value_of(work->ranges[e].data, work->ranges[e].size), err));
+        RF_TRY(rf_sink_value(work->sink, work->unit->rows.ids, e,
+                             rf_value_of(work->ranges[e].data, work->ranges[e].size), err));
     return RF_OK;
 }
 

@@ -73,8 +73,8 @@ static rf_status open_flat(rf_lance_reader *r, const rf_lance_page *page, rf_cur
     return get_inflated(r, page, rf_pb_equals(scheme, "zstd") ? RF_ZSTD : RF_LZ4_BLOCK, out);
 }
 
-static rf_status get_bytes(rf_lance_reader *r, const rf_lance_page *page, const flat *f, uint64_t at,
-                           uint64_t size, rf_cursor *out)
+static rf_status get_bytes(rf_lance_reader *r, const rf_lance_page *page, const flat *f,
+                           uint64_t at, uint64_t size, rf_cursor *out)
 {
     if (!f->inflated)
         return rf_lance_get(r, page, f->buffer, at, size, out);
@@ -84,13 +84,14 @@ static rf_status get_bytes(rf_lance_reader *r, const rf_lance_page *page, const 
     return RF_OK;
 }
 
-static rf_status add_bytes(rf_lance_reader *r, const rf_lance_page *page, const flat *f, uint64_t at,
-                           uint64_t size, uint64_t tag)
+static rf_status add_bytes(rf_lance_reader *r, const rf_lance_page *page, const flat *f,
+                           uint64_t at, uint64_t size, uint64_t tag)
 {
     if (!rf_within(at, size, f->size))
         return damaged(r);
-    return f->inflated ? rf_lance_add_pinned(r, f->inflated + at, size, tag)
-                       : rf_lance_add_range(r, r->file->source, page->offsets[f->buffer] + at, size, tag);
+    return f->inflated
+               ? rf_lance_add_pinned(r, f->inflated + at, size, tag)
+               : rf_lance_add_range(r, r->file->source, page->offsets[f->buffer] + at, size, tag);
 }
 
 /* Where each row of a binary or list page ends. A null's end has the adjustment added. */
@@ -132,8 +133,9 @@ static rf_status read_binary(rf_lance_reader *r, const rf_lance_page *page, rf_c
     RF_TRY(open_flat(r, page, rf_pb_child(message, 2), &bytes));
     for (uint64_t i = 0, length; i < count; i++) {
         RF_TRY(take_length(r, &e, &length));
-        RF_TRY(length == RF_NULL_LIST ? rf_lance_add_nulls(r, 1, 0)
-                                      : add_bytes(r, page, &bytes, e.at - length, length, RF_PIECE_PLAIN));
+        RF_TRY(length == RF_NULL_LIST
+                   ? rf_lance_add_nulls(r, 1, 0)
+                   : add_bytes(r, page, &bytes, e.at - length, length, RF_PIECE_PLAIN));
     }
     return RF_OK;
 }
@@ -174,9 +176,11 @@ typedef struct run {
     int depth; /* of the encoding */
 } run;
 
-static rf_status read_values(rf_lance_reader *r, const rf_lance_page *page, rf_cursor encoding, run values);
+static rf_status read_values(rf_lance_reader *r, const rf_lance_page *page, rf_cursor encoding,
+                             run values);
 
-static rf_status read_nullable(rf_lance_reader *r, const rf_lance_page *page, rf_cursor message, run values)
+static rf_status read_nullable(rf_lance_reader *r, const rf_lance_page *page, rf_cursor message,
+                               run values)
 {
     rf_cursor chosen, valid;
     uint64_t kind = rf_pb_case(message, &chosen);
@@ -199,7 +203,8 @@ static rf_status read_nullable(rf_lance_reader *r, const rf_lance_page *page, rf
     return RF_OK;
 }
 
-static rf_status read_values(rf_lance_reader *r, const rf_lance_page *page, rf_cursor encoding, run values)
+static rf_status read_values(rf_lance_reader *r, const rf_lance_page *page, rf_cursor encoding,
+                             run values)
 {
     rf_cursor message;
     uint64_t kind = rf_pb_case(encoding, &message), size = rf_pb_number(message, 1);
@@ -211,7 +216,8 @@ static rf_status read_values(rf_lance_reader *r, const rf_lance_page *page, rf_c
         return read_flat(r, page, encoding, values.width, values.first, values.count);
     if (kind == FIXED_LIST && values.width && size && values.width % size == 0)
         return read_values(r, page, rf_pb_child(message, 2),
-                           (run){values.width / size, rf_mul(values.first, size), rf_mul(values.count, size), values.depth});
+                           (run){values.width / size, rf_mul(values.first, size),
+                                 rf_mul(values.count, size), values.depth});
     if (kind == BINARY && !values.width)
         return read_binary(r, page, message, values.first, values.count);
     if (kind == DICTIONARY && !values.width)

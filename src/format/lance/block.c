@@ -85,11 +85,11 @@ static rf_status store(rf_lance_walk *w, rf_key key, rf_lance_block *block, bool
         RF_TRY(find_starts(w, block, NULL));
     const rf_lance_values *values = &block->values;
     uint64_t level_bytes = rf_round_up(2 * block->levels, 8);
-    uint64_t size = sizeof *block + block->start_count * sizeof(rf_lance_start) +
-                    (block->repetitions ? level_bytes : 0) + (block->definitions ? level_bytes : 0) +
-                    (values->offsets ? 8 * (values->count + 1) : 0) +
-                    (values->nulls ? rf_round_up(values->count, 8) : 0) +
-                    rf_round_up(data_bytes(values), 8);
+    uint64_t size =
+        sizeof *block + block->start_count * sizeof(rf_lance_start) +
+        (block->repetitions ? level_bytes : 0) + (block->definitions ? level_bytes : 0) +
+        (values->offsets ? 8 * (values->count + 1) : 0) +
+        (values->nulls ? rf_round_up(values->count, 8) : 0) + rf_round_up(data_bytes(values), 8);
     uint8_t *at;
     RF_TRY(rf_index_create(w->r->plan->index, key, size, &at, w->r->err));
     rf_lance_block *copy = copy_to(&at, block, sizeof *block);
@@ -97,7 +97,8 @@ static rf_status store(rf_lance_walk *w, rf_key key, rf_lance_block *block, bool
     copy->definitions = copy_to(&at, block->definitions, 2 * block->levels);
     copy->values.offsets = copy_to(&at, values->offsets, 8 * (values->count + 1));
     copy->values.nulls = copy_to(&at, values->nulls, values->count);
-    copy->values.data = copy_to(&at, values->data ? (const void *)values->data : "", data_bytes(values));
+    copy->values.data =
+        copy_to(&at, values->data ? (const void *)values->data : "", data_bytes(values));
     copy->starts = (rf_lance_start *)at;
     if (copy->start_count)
         (void)find_starts(w, copy, (rf_lance_start *)at);
@@ -156,7 +157,8 @@ static rf_status add_values(rf_lance_walk *w, const rf_lance_block *block, uint6
             RF_TRY(rf_lance_add_pinned(r, from->data + from->offsets[at],
                                        from->offsets[at + 1] - from->offsets[at], RF_PIECE_PLAIN));
         else
-            RF_TRY(rf_lance_add_pinned(r, from->data + at * from->width, from->width, RF_PIECE_PLAIN));
+            RF_TRY(
+                rf_lance_add_pinned(r, from->data + at * from->width, from->width, RF_PIECE_PLAIN));
     }
     return RF_OK;
 }

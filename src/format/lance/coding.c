@@ -21,10 +21,12 @@ static rf_status damaged(const decoding *d)
 static rf_cursor next_buffer(const decoding *d)
 {
     rf_lance_buffers *buffers = d->buffers;
-    return buffers->next < buffers->count ? buffers->items[buffers->next++] : (rf_cursor){.failed = true};
+    return buffers->next < buffers->count ? buffers->items[buffers->next++]
+                                          : (rf_cursor){.failed = true};
 }
 
-static rf_status decode_inner(const decoding *d, uint64_t field, uint64_t count, rf_lance_values *out)
+static rf_status decode_inner(const decoding *d, uint64_t field, uint64_t count,
+                              rf_lance_values *out)
 {
     return rf_lance_decode_values(d->r, rf_pb_child(d->message, field), d->buffers, count, out);
 }
@@ -187,7 +189,8 @@ rf_status rf_lance_inflate(rf_lance_reader *r, rf_compression scheme, rf_cursor 
     uint64_t size = rf_lance_take_inflated_size(scheme, bytes);
     uint8_t *data;
     RF_TRY(rf_lance_allocate(r, size, &data));
-    RF_TRY(rf_decompress_exact(r->plan->codecs, scheme, (rf_bytes){bytes->at, bytes->left}, data, size, r->err));
+    RF_TRY(rf_decompress_exact(r->plan->codecs, scheme, (rf_bytes){bytes->at, bytes->left}, data,
+                               size, r->err));
     *bytes = rf_cursor_over(data, size);
     return RF_OK;
 }
@@ -215,7 +218,9 @@ bool rf_lance_fill_nan(rf_dtype dtype, uint8_t *out, uint64_t bytes)
 {
     if (dtype != RF_FLOAT16 && dtype != RF_FLOAT32 && dtype != RF_FLOAT64)
         return false;
-    uint64_t nan = dtype == RF_FLOAT16 ? 0x7e00 : dtype == RF_FLOAT32 ? 0x7fc00000 : 0x7ff8ull << 48;
+    uint64_t nan = dtype == RF_FLOAT16   ? 0x7e00
+                   : dtype == RF_FLOAT32 ? 0x7fc00000
+                                         : 0x7ff8ull << 48;
     for (size_t at = 0, width = rf_dtype_size(dtype); at + width <= bytes; at += width)
         memcpy(out + at, &nan, width);
     return true;
@@ -247,7 +252,8 @@ static rf_status decode_fixed_list(const decoding *d)
     out->nulls = memset(nulls, 0, out->count);
     for (uint64_t i = 0; i < count; i++)
         if ((valid && !rf_bit(valid, i)) || (items.nulls && items.nulls[i]))
-            nulls[i / size] |= !rf_lance_fill_nan(d->r->leaf->dtype, data + i * items.width, items.width);
+            nulls[i / size] |=
+                !rf_lance_fill_nan(d->r->leaf->dtype, data + i * items.width, items.width);
     return RF_OK;
 }
 
@@ -298,7 +304,8 @@ rf_status rf_lance_decode_levels(rf_lance_reader *r, rf_cursor coding, rf_cursor
     if (coding.failed)
         return RF_OK;
     rf_lance_values levels;
-    RF_TRY(rf_lance_decode_values(r, coding, &(rf_lance_buffers){RF_FORM_BLOCK, {bytes}, 1}, count, &levels));
+    RF_TRY(rf_lance_decode_values(r, coding, &(rf_lance_buffers){RF_FORM_BLOCK, {bytes}, 1}, count,
+                                  &levels));
     *out = levels.data;
     return levels.width == 2 ? RF_OK : rf_lance_damaged(r->err, "a block of levels");
 }

@@ -44,7 +44,11 @@ static rf_status read_run(rf_lance_reader *r, uint64_t row, uint64_t *count)
 
 static rf_lance_reader reader_of(const lance_column *lance, rf_plan *plan, rf_error *err)
 {
-    return (rf_lance_reader){plan, err, lance->table, lance->leaf, lance->is_ragged ? NULL : lance->column.shape,
+    return (rf_lance_reader){plan,
+                             err,
+                             lance->table,
+                             lance->leaf,
+                             lance->is_ragged ? NULL : lance->column.shape,
                              .first_piece = plan->ranges.count};
 }
 
@@ -53,13 +57,16 @@ static rf_status add_unit(const rf_lance_reader *r, const rf_column *column, rf_
     size_t pieces = r->plan->ranges.count - r->first_piece;
     const rf_range *first = pieces ? &r->plan->ranges.items[r->first_piece] : NULL;
     bool is_text = !r->leaf->item_bytes;
-    if (!column->is_variable ? r->bytes != rows.count * column->row_bytes
-                             : is_text && column->ndim && r->values != column->row_bytes / sizeof(rf_value))
+    if (!column->is_variable
+            ? r->bytes != rows.count * column->row_bytes
+            : is_text && column->ndim && r->values != column->row_bytes / sizeof(rf_value))
         return rf_lance_damaged(r->err, "the row's structure");
     if (r->bytes > RF_MAX_ROW_BYTES)
         return rf_fail(r->err, RF_ERR_UNSUPPORTED, "a row of over 1 GiB is not supported");
-    bool needs_joining = is_text ? !column->ndim && r->values > 1 : pieces > 1 || (first && first->tag);
-    rf_unit unit = {column, rows, needs_joining ? r->bytes + 1 : 0, column->is_variable ? r->bytes : 0, .tag = r->bytes};
+    bool needs_joining =
+        is_text ? !column->ndim && r->values > 1 : pieces > 1 || (first && first->tag);
+    rf_unit unit = {column, rows, needs_joining ? r->bytes + 1 : 0,
+                    column->is_variable ? r->bytes : 0, .tag = r->bytes};
     return rf_plan_unit(r->plan, unit, r->err);
 }
 
@@ -69,7 +76,8 @@ static rf_status lance_locate(const rf_column *column, rf_rows rows, rf_plan *pl
     bool missed = false;
     for (size_t first = 0; first < rows.count && !plan->index->wanted;) {
         uint64_t count = 1;
-        while (count < most && first + count < rows.count && rows.ids[first + count] == rows.ids[first] + count)
+        while (count < most && first + count < rows.count &&
+               rows.ids[first + count] == rows.ids[first] + count)
             count++;
         rf_lance_reader r = reader_of((const lance_column *)column, plan, err);
         plan->blame = &rows.ids[first];
@@ -93,10 +101,12 @@ static rf_status lance_place(const rf_column *column, uint64_t row, rf_plan *pla
     rf_plan own = {.index = plan->index, .codecs = plan->codecs};
     rf_lance_reader r = reader_of((const lance_column *)column, &own, err);
     rf_status status = read_run(&r, row, &(uint64_t){1});
-    if (status == RF_OK && own.ranges.count == 1 && own.ranges.items->source && !own.ranges.items->tag)
+    if (status == RF_OK && own.ranges.count == 1 && own.ranges.items->source &&
+        !own.ranges.items->tag)
         *out = *own.ranges.items;
     else if (status == RF_OK)
-        status = rf_fail(err, RF_ERR_UNSUPPORTED, "%s: row %" PRIu64 " of '%s' is null, or is not stored as a blob",
+        status = rf_fail(err, RF_ERR_UNSUPPORTED,
+                         "%s: row %" PRIu64 " of '%s' is null, or is not stored as a blob",
                          r.table->folder->path, row, r.leaf->name);
     rf_plan_clear(&own);
     return status;
@@ -136,12 +146,14 @@ static rf_status survey_end(void *user, size_t end, rf_error *err)
 rf_status rf_lance_column_create(rf_plan *plan, rf_lance_table *table, const rf_lance_leaf *leaf,
                                  bool ragged, rf_column **out, rf_error *err)
 {
-    static const rf_column_ops ops = {lance_locate, lance_decode, lance_describe, lance_destroy, lance_place};
+    static const rf_column_ops ops = {lance_locate, lance_decode, lance_describe, lance_destroy,
+                                      lance_place};
     if (leaf->problem)
         return rf_fail(err, RF_ERR_UNSUPPORTED, "%s", leaf->problem);
     rf_lance_survey survey = {.is_irregular = ragged || !table->rows};
     if (leaf->lists)
-        RF_TRY(rf_index_run(plan->index, survey_end, &(rf_lance_reader){plan, err, table, leaf, .survey = &survey}, 2, err));
+        RF_TRY(rf_index_run(plan->index, survey_end,
+                            &(rf_lance_reader){plan, err, table, leaf, .survey = &survey}, 2, err));
     ragged = leaf->lists && survey.is_irregular;
     if (ragged && (leaf->lists > 1 || !leaf->item_bytes))
         return rf_fail(err, RF_ERR_UNSUPPORTED, "lists of %s that vary in length are not supported",

@@ -27,7 +27,8 @@ static rf_status join(const rf_decode *work, const rf_lance_leaf *leaf, const ui
             at += number;
         } else {
             if (!unit->column->is_variable)
-                *work->blame = unit->rows.ids[(size_t)(at - work->scratch) / unit->column->row_bytes];
+                *work->blame =
+                    unit->rows.ids[(size_t)(at - work->scratch) / unit->column->row_bytes];
             return rf_fail(err, RF_ERR_UNSUPPORTED, "it holds a null, which %s has no value for",
                            rf_dtype_name(leaf->dtype));
         }
@@ -39,11 +40,13 @@ static rf_status decode_values(const rf_decode *work, rf_error *err)
 {
     const rf_range *piece = work->ranges, *end = piece + work->unit->range_count;
     for (size_t element = 0; piece < end; piece++, element++) {
-        rf_value value = kind_of(piece) == RF_PIECE_NULL ? RF_NULL_VALUE : rf_value_of(piece->data, piece->size);
+        rf_value value =
+            kind_of(piece) == RF_PIECE_NULL ? RF_NULL_VALUE : rf_value_of(piece->data, piece->size);
         if (kind_of(piece) == RF_PIECE_PAGE) {
             rf_cursor layout = rf_cursor_over(piece->data, piece->size);
             piece++;
-            rf_status status = rf_lance_unzip(work->codecs, layout, rf_cursor_over(piece->data, piece->size), &value, err);
+            rf_status status = rf_lance_unzip(
+                work->codecs, layout, rf_cursor_over(piece->data, piece->size), &value, err);
             if (status != RF_OK)
                 rf_error_name_file(err, piece->source->path);
             RF_TRY(status);

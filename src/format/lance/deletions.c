@@ -144,7 +144,8 @@ static rf_status collect(collector *c, const rf_lance_fragment *fragment)
     if (c->rows.count)
         qsort(c->rows.items, c->rows.count, sizeof *c->rows.items, by_value);
     for (size_t i = 0; i < c->rows.count; i++)
-        if (c->rows.items[i] >= (i + 1 < c->rows.count ? c->rows.items[i + 1] : fragment->stored_rows))
+        if (c->rows.items[i] >=
+            (i + 1 < c->rows.count ? c->rows.items[i + 1] : fragment->stored_rows))
             return damaged(c);
     return !fragment->deleted_rows || c->rows.count == fragment->deleted_rows ? RF_OK : damaged(c);
 }

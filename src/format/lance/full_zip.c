@@ -25,7 +25,8 @@ static rf_status damaged(rf_error *err)
 static rf_status read_zip(rf_cursor layout, zip *out, rf_error *err)
 {
     uint64_t repetition_bits = rf_pb_number(layout, REPETITION_BITS);
-    *out = (zip){rf_pb_number(layout, DEFINITION_BITS), 0, rf_ceil_div(rf_pb_number(layout, VALUE_BITS), 8),
+    *out = (zip){rf_pb_number(layout, DEFINITION_BITS), 0,
+                 rf_ceil_div(rf_pb_number(layout, VALUE_BITS), 8),
                  rf_pb_number(layout, LENGTH_BITS) / 8, rf_pb_child(layout, VALUE_CODING)};
     uint64_t bits = repetition_bits + out->definition_bits;
     out->control_bytes = bits > 16 ? 4 : rf_ceil_div(bits, 8);
@@ -53,7 +54,8 @@ static rf_status unwrap(rf_codecs *codecs, rf_cursor coding, rf_cursor bytes, rf
     rf_cursor table = rf_pb_child(message, 1);
     if (kind == RF_CODING_FSST && rf_pb_has(rf_pb_child(message, 2), RF_CODING_VARIABLE)) {
         RF_TRY(rf_fsst_open((rf_bytes){table.at, table.left}, &fsst, err));
-    } else if (kind == RF_CODING_GENERAL && rf_pb_has(rf_pb_child(message, 3), RF_CODING_VARIABLE)) {
+    } else if (kind == RF_CODING_GENERAL &&
+               rf_pb_has(rf_pb_child(message, 3), RF_CODING_VARIABLE)) {
         RF_TRY(rf_lance_scheme(message, &scheme, err));
         size = rf_lance_take_inflated_size(scheme, &bytes);
         if (size > RF_MAX_ROW_BYTES)
@@ -83,7 +85,8 @@ rf_status rf_lance_unzip(rf_codecs *codecs, rf_cursor layout, rf_cursor bytes, r
     return size == bytes.left ? unwrap(codecs, z.coding, bytes, out, err) : damaged(err);
 }
 
-static rf_status find_row(rf_lance_walk *w, const zip *z, uint64_t row, uint64_t *offset, uint64_t *size)
+static rf_status find_row(rf_lance_walk *w, const zip *z, uint64_t row, uint64_t *offset,
+                          uint64_t *size)
 {
     const rf_lance_page *page = w->page;
     *size = z->control_bytes + z->value_bytes;
@@ -107,7 +110,8 @@ typedef struct gathered {
     RF_VEC(uint8_t) data, nulls;
 } gathered;
 
-static rf_status gather_value(rf_lance_walk *w, const zip *z, rf_cursor *c, bool is_null, gathered *g)
+static rf_status gather_value(rf_lance_walk *w, const zip *z, rf_cursor *c, bool is_null,
+                              gathered *g)
 {
     rf_lance_reader *r = w->r;
     rf_value value = {0};
@@ -141,7 +145,8 @@ static rf_status gather_row(rf_lance_walk *w, const zip *z, rf_cursor c, gathere
         uint16_t definition = (uint16_t)(control & ((1u << z->definition_bits) - 1));
         if (definition >= w->meaning_count)
             return damaged(w->r->err);
-        if (!RF_VEC_APPEND(g->repetitions, &repetition, 1) || !RF_VEC_APPEND(g->definitions, &definition, 1))
+        if (!RF_VEC_APPEND(g->repetitions, &repetition, 1) ||
+            !RF_VEC_APPEND(g->definitions, &definition, 1))
             return rf_no_memory(w->r->err);
         if (w->meanings[definition].depth == w->r->leaf->lists)
             RF_TRY(gather_value(w, z, &c, definition, g));
@@ -165,7 +170,9 @@ static rf_status make_row(rf_lance_walk *w, const void *user, rf_lance_block *ou
     RF_TRY(rf_lance_get(w->r, w->page, 0, offset, size, &c));
     RF_TRY(gather_row(w, wanted->zip, c, g));
     uint64_t count = g->nulls.count;
-    *out = (rf_lance_block){g->definitions.count, (const uint8_t *)g->repetitions.items, (const uint8_t *)g->definitions.items,
+    *out = (rf_lance_block){g->definitions.count,
+                            (const uint8_t *)g->repetitions.items,
+                            (const uint8_t *)g->definitions.items,
                             {count, 0, g->data.items, g->offsets.items, g->nulls.items}};
     if (wanted->zip->value_bytes) {
         out->values.width = count ? g->data.count / count : w->r->leaf->item_bytes;
@@ -179,7 +186,8 @@ static rf_status read_as_block(rf_lance_walk *w, const zip *z, uint64_t row)
 {
     gathered g = {0};
     const rf_lance_block *block;
-    rf_status status = rf_lance_get_block(w, RF_LANCE_BLOCK, row, make_row, &(wanted_row){z, row, &g}, &block);
+    rf_status status =
+        rf_lance_get_block(w, RF_LANCE_BLOCK, row, make_row, &(wanted_row){z, row, &g}, &block);
     rf_free(g.repetitions.items);
     rf_free(g.definitions.items);
     rf_free(g.offsets.items);

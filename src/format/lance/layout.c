@@ -65,8 +65,10 @@ static rf_status make_constant(rf_lance_walk *w, const void *user, rf_lance_bloc
     if (buffers % 2)
         RF_TRY(read_stored_value(w, &value));
     if (buffers >= 2) {
-        RF_TRY(read_levels(w, buffers - 2, REPETITION_CODING, REPETITION_COUNT, &out->repetitions, &out->levels));
-        RF_TRY(read_levels(w, buffers - 1, DEFINITION_CODING, DEFINITION_COUNT, &out->definitions, &out->levels));
+        RF_TRY(read_levels(w, buffers - 2, REPETITION_CODING, REPETITION_COUNT, &out->repetitions,
+                           &out->levels));
+        RF_TRY(read_levels(w, buffers - 1, DEFINITION_CODING, DEFINITION_COUNT, &out->definitions,
+                           &out->levels));
     }
     if (value.failed)
         return RF_OK;
@@ -105,7 +107,8 @@ static rf_status read_values(rf_lance_reader *r, const rf_lance_page *page, rf_c
         return rf_lance_read_full_zip(&w, first, count);
     if (kind == CONSTANT)
         return read_constant(&w, first, count);
-    return kind ? rf_fail(r->err, RF_ERR_UNSUPPORTED, "page layout %" PRIu64 " is not supported", kind)
+    return kind ? rf_fail(r->err, RF_ERR_UNSUPPORTED, "page layout %" PRIu64 " is not supported",
+                          kind)
                 : damaged(r);
 }
 
@@ -127,7 +130,8 @@ static rf_status add_blob_v2(rf_lance_reader *r, rf_cursor descriptor)
     if (descriptor.failed)
         return damaged(r);
     if (kind > BLOB_DEDICATED)
-        return rf_fail(r->err, RF_ERR_UNSUPPORTED, "a blob that lies outside the table is not read");
+        return rf_fail(r->err, RF_ERR_UNSUPPORTED,
+                       "a blob that lies outside the table is not read");
     if (kind != BLOB_INLINE) {
         RF_TRY(rf_lance_sidecar(r->table, source, sidecar, &source, r->err));
         RF_TRY(rf_index_probe(r->plan->index, source, r->err));

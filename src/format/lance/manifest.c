@@ -16,10 +16,11 @@ static rf_status check_version(uint64_t major, uint64_t minor, rf_error *err)
         name = (rf_text){0};
         rf_text_add(&name, "%" PRIu64 ".%" PRIu64, major, minor);
     }
-    return rf_fail(err, RF_ERR_UNSUPPORTED,
-                   "Lance file format %s is not supported, only 2.0, 2.1 and 2.2; rewrite the table "
-                   "with lance.write_dataset(lance.dataset(OLD), NEW, data_storage_version=\"2.2\")",
-                   name.chars);
+    return rf_fail(
+        err, RF_ERR_UNSUPPORTED,
+        "Lance file format %s is not supported, only 2.0, 2.1 and 2.2; rewrite the table "
+        "with lance.write_dataset(lance.dataset(OLD), NEW, data_storage_version=\"2.2\")",
+        name.chars);
 }
 
 static rf_status add_file(rf_lance_table *table, rf_cursor message, rf_error *err)

@@ -44,7 +44,8 @@ static bool fill_table(const rf_lance_walk *w, chunk_table *table, rf_cursor wor
     for (size_t i = 0; i < table->count; i++) {
         uint64_t word = rf_take_le(&words, width);
         chunk *c = &table->chunks[i];
-        *c = (chunk){offset, ((word >> 4) + 1) * 8, i + 1 < table->count ? 1u << (word & 15) : items};
+        *c = (chunk){offset, ((word >> 4) + 1) * 8,
+                     i + 1 < table->count ? 1u << (word & 15) : items};
         if (c->values > items)
             return false;
         offset += c->size;
@@ -86,7 +87,8 @@ static rf_status get_table(rf_lance_walk *w, const chunk_table **out)
         return RF_AGAIN;
     size_t count = words.left / size_width(w);
     uint8_t *object;
-    RF_TRY(rf_index_create(index, key, sizeof(chunk_table) + count * (8 + sizeof(chunk)), &object, r->err));
+    RF_TRY(rf_index_create(index, key, sizeof(chunk_table) + count * (8 + sizeof(chunk)), &object,
+                           r->err));
     chunk_table *table = (chunk_table *)object;
     uint64_t *ends = (uint64_t *)(table + 1);
     *table = (chunk_table){count, ends, (chunk *)(ends + count)};
@@ -108,7 +110,8 @@ static rf_status make_dictionary(rf_lance_walk *w, const void *user, rf_lance_bl
 }
 
 /* Numbers are looked up once, so that a run of them is one piece. */
-static rf_status look_up(rf_lance_walk *w, const rf_lance_values *dictionary, rf_lance_values *values)
+static rf_status look_up(rf_lance_walk *w, const rf_lance_values *dictionary,
+                         rf_lance_values *values)
 {
     uint8_t *data;
     uint64_t width = dictionary->width;
@@ -151,11 +154,14 @@ static rf_status make_chunk(rf_lance_walk *w, const void *user, rf_lance_block *
     uint64_t definition_size = definition.failed ? 0 : rf_take_u16(&c);
     for (size_t b = 0; b < buffers.count; b++)
         sizes[b] = rf_take_le(&c, size_width(w));
-    RF_TRY(rf_lance_decode_levels(r, repetition, take_aligned(&c, whole, repetition_size), out->levels, &out->repetitions));
-    RF_TRY(rf_lance_decode_levels(r, definition, take_aligned(&c, whole, definition_size), out->levels, &out->definitions));
+    RF_TRY(rf_lance_decode_levels(r, repetition, take_aligned(&c, whole, repetition_size),
+                                  out->levels, &out->repetitions));
+    RF_TRY(rf_lance_decode_levels(r, definition, take_aligned(&c, whole, definition_size),
+                                  out->levels, &out->definitions));
     for (size_t b = 0; b < buffers.count; b++)
         buffers.items[b] = take_aligned(&c, whole, sizes[b]);
-    RF_TRY(rf_lance_decode_values(r, rf_pb_child(w->layout, VALUE_CODING), &buffers, wanted->chunk->values, &out->values));
+    RF_TRY(rf_lance_decode_values(r, rf_pb_child(w->layout, VALUE_CODING), &buffers,
+                                  wanted->chunk->values, &out->values));
     if (!wanted->dictionary)
         return RF_OK;
     if (!out->values.width || out->values.width > 8)
@@ -180,7 +186,8 @@ rf_status rf_lance_read_mini_block(rf_lance_walk *w, uint64_t first, uint64_t co
     for (size_t i = rf_first_above(table->ends, table->count, first); count || is_open; i++) {
         if (i == table->count)
             return damaged(w);
-        RF_TRY(rf_lance_get_block(w, RF_LANCE_BLOCK, i, make_chunk, &(wanted_chunk){&table->chunks[i], dictionary}, &block));
+        RF_TRY(rf_lance_get_block(w, RF_LANCE_BLOCK, i, make_chunk,
+                                  &(wanted_chunk){&table->chunks[i], dictionary}, &block));
         uint64_t start = i ? table->ends[i - 1] : 0, here = rf_min(count, table->ends[i] - first);
         if (w->r->leaf->lists && block->start_count != table->ends[i] - start)
             return damaged(w);

@@ -17,7 +17,8 @@ static rf_status get_metadata(rf_lance_reader *r, uint32_t column, rf_cursor *ou
     const rf_source *source = r->file->source;
     rf_cursor c;
     RF_TRY(rf_index_probe(index, source, r->err));
-    RF_TRY(rf_index_get(index, source, rf_sub(source->size, FOOTER_BYTES), FOOTER_BYTES, &c, r->err));
+    RF_TRY(
+        rf_index_get(index, source, rf_sub(source->size, FOOTER_BYTES), FOOTER_BYTES, &c, r->err));
     rf_take(&c, 8);
     uint64_t table = rf_take_u64(&c);
     rf_take(&c, 12);
@@ -45,7 +46,8 @@ static bool read_page(rf_cursor message, rf_lance_page *page)
         page->offsets[page->buffer_count] = rf_take_varint(&offsets);
         page->sizes[page->buffer_count] = rf_take_varint(&sizes);
         if (offsets.failed || sizes.failed ||
-            !rf_within(page->offsets[page->buffer_count], page->sizes[page->buffer_count], INT64_MAX))
+            !rf_within(page->offsets[page->buffer_count], page->sizes[page->buffer_count],
+                       INT64_MAX))
             return false;
     }
     rf_cursor any = any_of(rf_pb_child(message, 4));
@@ -53,7 +55,8 @@ static bool read_page(rf_cursor message, rf_lance_page *page)
     page->encoding = rf_pb_child(any, 2);
     page->has_layout = rf_pb_equals(rf_pb_child(any, 1), "/lance.encodings21.PageLayout");
     return page->rows <= RF_MAX_ROWS &&
-           (page->has_layout || rf_pb_equals(rf_pb_child(any, 1), "/lance.encodings.ArrayEncoding"));
+           (page->has_layout ||
+            rf_pb_equals(rf_pb_child(any, 1), "/lance.encodings.ArrayEncoding"));
 }
 
 static bool fill_table(page_table *table, uint32_t column, rf_cursor metadata)
@@ -145,7 +148,8 @@ rf_status rf_lance_read_rows(rf_lance_reader *r, const rf_lance_fragment *fragme
             continue;
         /* Only in format 2.0 do lists have columns. */
         int32_t outermost = rf_lance_column_of(r, leaf->field_ids[0]);
-        rf_status status = rf_lance_read_column(r, outermost < 0 ? own : outermost, 0, first, count);
+        rf_status status =
+            rf_lance_read_column(r, outermost < 0 ? own : outermost, 0, first, count);
         if (status < 0)
             rf_error_name_file(r->err, r->file->source->path);
         return status;

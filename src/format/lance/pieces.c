@@ -36,7 +36,8 @@ static rf_status add_piece(rf_lance_reader *r, rf_range piece)
         return RF_OK;
     r->bytes = rf_add(r->bytes, bytes_of(piece));
     r->values += (piece.tag & 0xff) != RF_PIECE_PAGE;
-    rf_range *last = plan->ranges.count > r->first_piece ? &plan->ranges.items[plan->ranges.count - 1] : NULL;
+    rf_range *last =
+        plan->ranges.count > r->first_piece ? &plan->ranges.items[plan->ranges.count - 1] : NULL;
     if (last && r->leaf->item_bytes && extends(last, piece)) {
         last->size += piece.size;
         return RF_OK;

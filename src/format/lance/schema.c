@@ -16,13 +16,13 @@ static rf_dtype dtype_of(const char *type)
         const char *name;
         rf_dtype dtype;
     } types[] = {
-        {"bool", RF_BOOL},           {"int8", RF_INT8},      {"uint8", RF_UINT8},
-        {"int16", RF_INT16},         {"uint16", RF_UINT16},  {"int32", RF_INT32},
-        {"uint32", RF_UINT32},       {"int64", RF_INT64},    {"uint64", RF_UINT64},
-        {"halffloat", RF_FLOAT16},   {"float", RF_FLOAT32},  {"double", RF_FLOAT64},
-        {"string", RF_STRING},       {"binary", RF_BYTES},   {"large_binary", RF_BYTES},
-        {"large_string", RF_STRING}, {"date32", RF_INT32},   {"date64", RF_INT64},
-        {"time32", RF_INT32},        {"time64", RF_INT64},   {"timestamp", RF_INT64},
+        {"bool", RF_BOOL},           {"int8", RF_INT8},     {"uint8", RF_UINT8},
+        {"int16", RF_INT16},         {"uint16", RF_UINT16}, {"int32", RF_INT32},
+        {"uint32", RF_UINT32},       {"int64", RF_INT64},   {"uint64", RF_UINT64},
+        {"halffloat", RF_FLOAT16},   {"float", RF_FLOAT32}, {"double", RF_FLOAT64},
+        {"string", RF_STRING},       {"binary", RF_BYTES},  {"large_binary", RF_BYTES},
+        {"large_string", RF_STRING}, {"date32", RF_INT32},  {"date64", RF_INT64},
+        {"time32", RF_INT32},        {"time64", RF_INT64},  {"timestamp", RF_INT64},
         {"duration", RF_INT64},
     };
     size_t length = strcspn(type, ":"); /* a unit may follow */
@@ -117,16 +117,19 @@ static rf_status read_field(walk *w, rf_lance_leaf leaf, const char *outer_name,
     leaf.is_blob = has_metadata(field, "lance-encoding:blob", "true");
     leaf.is_blob_v2 = has_metadata(field, "ARROW:extension:name", "lance.blob.v2");
     const char *feature = NULL;
-    if (has_metadata(field, "packed", "true") || has_metadata(field, "lance-encoding:packed", "true"))
+    if (has_metadata(field, "packed", "true") ||
+        has_metadata(field, "lance-encoding:packed", "true"))
         feature = leaf.is_blob_v2 ? NULL : "a packed struct";
     if (is_list && leaf.lists == RF_LANCE_MAX_LISTS)
         feature = "a list nested over 4 deep";
-    bool holds_leaves = (is_list || strcmp(kind.chars, "struct") == 0) && !feature && !leaf.is_blob_v2;
+    bool holds_leaves =
+        (is_list || strcmp(kind.chars, "struct") == 0) && !feature && !leaf.is_blob_v2;
     if (outer_name && !holds_leaves)
         RF_TRY(add_leaf(w, leaf, name.chars, leaf.is_blob_v2 ? "binary" : kind.chars, feature));
     leaf.lists += is_list && holds_leaves;
     while (next_is_child_of(w, id))
-        RF_TRY(read_field(w, leaf, outer_name && holds_leaves ? name.chars : NULL, is_list, depth + 1));
+        RF_TRY(read_field(w, leaf, outer_name && holds_leaves ? name.chars : NULL, is_list,
+                          depth + 1));
     return RF_OK;
 }
 

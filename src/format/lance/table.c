@@ -175,7 +175,8 @@ rf_status rf_lance_sidecar(rf_lance_table *table, const rf_source *data_file, ui
                            const rf_source **out, rf_error *err)
 {
     sidecar *_Atomic *bucket =
-        &table->sidecars[rf_key_hash((rf_key){data_file->id, number, 0}) % RF_LANCE_SIDECAR_BUCKETS];
+        &table
+             ->sidecars[rf_key_hash((rf_key){data_file->id, number, 0}) % RF_LANCE_SIDECAR_BUCKETS];
     sidecar *s = *bucket;
     while (s && (s->data_file != data_file || s->number != number))
         s = s->next;
@@ -183,7 +184,8 @@ rf_status rf_lance_sidecar(rf_lance_table *table, const rf_source *data_file, ui
         char digits[33] = "";
         for (unsigned bit = 0; bit < 32; bit++)
             digits[bit] = number >> bit & 1 ? '1' : '0';
-        size_t stem = strlen(data_file->path) - (rf_path_has_suffix(data_file->path, ".lance") ? 6 : 0);
+        size_t stem =
+            strlen(data_file->path) - (rf_path_has_suffix(data_file->path, ".lance") ? 6 : 0);
         rf_source *source =
             rf_source_create(data_file, "%.*s/%s.blob", (int)stem, data_file->path, digits);
         s = source ? rf_malloc(sizeof *s) : NULL;

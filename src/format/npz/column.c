@@ -17,16 +17,20 @@ static rf_status npy_locate(const rf_column *column, rf_rows rows, rf_plan *plan
     const npy_column *npy = (const npy_column *)column;
     bool missed = false;
     for (size_t first = 0, end = 1; first < rows.count && !plan->index->wanted; first = end++) {
-        while (end < rows.count && rows.ids[end] == rows.ids[end - 1] + 1 && (end - first) * npy->stored_row_bytes < UNIT_BYTES)
+        while (end < rows.count && rows.ids[end] == rows.ids[end - 1] + 1 &&
+               (end - first) * npy->stored_row_bytes < UNIT_BYTES)
             end++;
         uint64_t bytes = (end - first) * npy->stored_row_bytes;
         size_t ranges_before = plan->ranges.count;
         plan->blame = &rows.ids[first];
-        rf_status status = rf_zip_member_plan(&npy->member, plan, npy->header.bytes + rf_row(rows, first) * npy->stored_row_bytes, bytes, err);
+        rf_status status = rf_zip_member_plan(
+            &npy->member, plan, npy->header.bytes + rf_row(rows, first) * npy->stored_row_bytes,
+            bytes, err);
         if (status < 0)
             rf_error_name_file(err, npy->member.source->path);
         RF_TRY(rf_note_miss(status, &missed));
-        rf_unit unit = {column, rf_rows_slice(rows, first, end), .tag = plan->ranges.count - ranges_before > 1 ? bytes : 0};
+        rf_unit unit = {column, rf_rows_slice(rows, first, end),
+                        .tag = plan->ranges.count - ranges_before > 1 ? bytes : 0};
         unit.scratch_bytes = unit.tag + (column->is_variable ? npy->header.element_bytes : 0);
         unit.value_bytes = column->is_variable ? bytes : 0;
         RF_TRY(rf_plan_unit(plan, unit, err));
@@ -49,7 +53,8 @@ static size_t to_utf8(uint8_t *out, rf_cursor in, bool is_swapped)
     return size;
 }
 
-static rf_status emit_strings(const rf_decode *work, const uint64_t *id, const uint8_t *row, rf_error *err)
+static rf_status emit_strings(const rf_decode *work, const uint64_t *id, const uint8_t *row,
+                              rf_error *err)
 {
     const npy_column *npy = (const npy_column *)work->unit->column;
     size_t width = npy->header.element_bytes;
@@ -57,7 +62,8 @@ static rf_status emit_strings(const rf_decode *work, const uint64_t *id, const u
         rf_value text = {row + e * width, width};
         if (npy->header.is_wide_text) {
             uint8_t *out = work->scratch + work->unit->tag;
-            text = (rf_value){out, to_utf8(out, rf_cursor_over(text.data, width), npy->header.is_swapped)};
+            text = (rf_value){
+                out, to_utf8(out, rf_cursor_over(text.data, width), npy->header.is_swapped)};
         }
         while (text.size && !text.data[text.size - 1])
             text.size--;
@@ -95,18 +101,25 @@ static void npy_destroy(rf_column *column)
     rf_free(column);
 }
 
-rf_status rf_npy_column_create(const rf_zip_member *member, const rf_npy_header *header, rf_column **out, rf_error *err)
+rf_status rf_npy_column_create(const rf_zip_member *member, const rf_npy_header *header,
+                               rf_column **out, rf_error *err)
 {
     static const rf_column_ops ops = {npy_locate, npy_decode, npy_describe, npy_destroy};
     static const uint64_t one_row = 1;
     rf_column column;
-    rf_column_init(&column, &ops, header->dtype, header->rank ? header->shape : &one_row, header->rank ? header->rank : 1);
-    uint64_t stored_row_bytes = rf_mul(rf_product(column.shape, column.ndim), header->element_bytes);
+    rf_column_init(&column, &ops, header->dtype, header->rank ? header->shape : &one_row,
+                   header->rank ? header->rank : 1);
+    uint64_t stored_row_bytes =
+        rf_mul(rf_product(column.shape, column.ndim), header->element_bytes);
     if (column.rows > RF_MAX_ROWS || rf_max(stored_row_bytes, column.row_bytes) > RF_MAX_ROW_BYTES)
-        return rf_fail(err, RF_ERR_UNSUPPORTED, "over 2^48 rows, or a row of over 1 GiB, is not supported");
+        return rf_fail(err, RF_ERR_UNSUPPORTED,
+                       "over 2^48 rows, or a row of over 1 GiB, is not supported");
     if (!rf_within(header->bytes, rf_mul(column.rows, stored_row_bytes), member->size))
-        return rf_fail(err, RF_ERR_TRUNCATED, "the array is truncated: %" PRIu64 " bytes cannot hold its %" PRIu64 " rows", member->size, column.rows);
-    column.unit_bytes = 2 * (UNIT_BYTES + stored_row_bytes) + (member->is_deflated ? 6 * RF_ZIP_SPAN_BYTES : 0);
+        return rf_fail(err, RF_ERR_TRUNCATED,
+                       "the array is truncated: %" PRIu64 " bytes cannot hold its %" PRIu64 " rows",
+                       member->size, column.rows);
+    column.unit_bytes =
+        2 * (UNIT_BYTES + stored_row_bytes) + (member->is_deflated ? 6 * RF_ZIP_SPAN_BYTES : 0);
     npy_column *npy = rf_malloc(sizeof *npy);
     if (!npy)
         return rf_no_memory(err);

@@ -67,6 +67,7 @@ rf_status rf_npy_read_header(rf_cursor head, rf_npy_header *out, rf_error *err)
     RF_TRY(read_type(value_of(text, "descr"), out, err));
     RF_TRY(read_shape(value_of(text, "shape"), out, err));
     if (out->rank > 1 && *value_of(text, "fortran_order") != 'F')
-        return rf_fail(err, RF_ERR_UNSUPPORTED, "Fortran order is not supported; save it with np.ascontiguousarray");
+        return rf_fail(err, RF_ERR_UNSUPPORTED,
+                       "Fortran order is not supported; save it with np.ascontiguousarray");
     return RF_OK;
 }

@@ -20,6 +20,7 @@ typedef struct rf_npy_header {
 /* header.c */
 rf_status rf_npy_read_header(rf_cursor head, rf_npy_header *out, rf_error *err);
 /* column.c: takes over the member if it succeeds. */
-rf_status rf_npy_column_create(const rf_zip_member *member, const rf_npy_header *header, rf_column **out, rf_error *err);
+rf_status rf_npy_column_create(const rf_zip_member *member, const rf_npy_header *header,
+                               rf_column **out, rf_error *err);
 
 #endif

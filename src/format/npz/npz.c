@@ -13,7 +13,8 @@ typedef struct opening {
 
 bool rf_npz_has_signature(rf_cursor head)
 {
-    return head.left >= 6 && (memcmp(head.at, "PK\3\4", 4) == 0 || rf_take_magic(&head, RF_NPY_MAGIC));
+    return head.left >= 6 &&
+           (memcmp(head.at, "PK\3\4", 4) == 0 || rf_take_magic(&head, RF_NPY_MAGIC));
 }
 
 static rf_status list_members(void *user, size_t step, rf_error *err)
@@ -68,12 +69,14 @@ static rf_status open_arrays(opening *o, rf_error *err)
 {
     RF_TRY(rf_index_run(o->index, list_members, o, 1, err));
     if (o->entries.count > RF_MAX_COLUMNS)
-        return rf_fail(err, RF_ERR_UNSUPPORTED, "over %zu arrays are not supported", RF_MAX_COLUMNS);
+        return rf_fail(err, RF_ERR_UNSUPPORTED, "over %zu arrays are not supported",
+                       RF_MAX_COLUMNS);
     for (size_t i = 0; i < (o->is_zip ? o->entries.count : 1); i++) {
         const char *name = o->is_zip ? o->entries.items[i].name : "arr_0";
         rf_npz_array *array = RF_VEC_PUSH(*o->arrays);
         if (array)
-            *array = (rf_npz_array){rf_strndup(name, strlen(name) - (rf_path_has_suffix(name, ".npy") ? 4 : 0))};
+            *array = (rf_npz_array){
+                rf_strndup(name, strlen(name) - (rf_path_has_suffix(name, ".npy") ? 4 : 0))};
         if (!array || !array->name)
             return rf_no_memory(err);
     }

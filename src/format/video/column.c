@@ -30,7 +30,8 @@ static rf_status add_unit(const rf_column *column, const rf_video_table *table,
         last = rf_max(last, table->frames[rf_row(rows, i)]);
     RF_TRY(rf_plan_pinned(plan, (const uint8_t *)table, sizeof *table, 0, err));
     rf_range range = {bytes.source};
-    for (const rf_packet *packet = &table->packets[key]; packet <= &table->packets[last]; packet++) {
+    for (const rf_packet *packet = &table->packets[key]; packet <= &table->packets[last];
+         packet++) {
         if (packet->offset & RF_PACKET_HELD || !packet->size)
             continue;
         if (range.size && range.offset + range.size != bytes.offset + packet->offset) {
@@ -73,7 +74,8 @@ static rf_status video_locate(const rf_column *column, rf_rows rows, rf_plan *pl
     RF_TRY(check_table(column, table, bytes.source->path, err));
     for (size_t first = 0, end = 1; first < rows.count; first = end++) {
         /* Edits may show frames again, so the times need not rise. */
-        while (end < rows.count && packet_of(table, rows, end)->key == packet_of(table, rows, first)->key &&
+        while (end < rows.count &&
+               packet_of(table, rows, end)->key == packet_of(table, rows, first)->key &&
                packet_of(table, rows, end)->time > packet_of(table, rows, end - 1)->time)
             end++;
         RF_TRY(add_unit(column, table, bytes, rf_rows_slice(rows, first, end), plan, err));
@@ -158,8 +160,9 @@ static rf_status run_pass(pass *p, rf_error *err)
 static rf_status video_decode(const rf_decode *work, rf_error *err)
 {
     pass p = {work, (const rf_video_table *)work->ranges->data};
-    rf_status status = rf_video_begin(work->codecs, &p.table->info.params, p.table->setup,
-                                      ((const video_column *)work->unit->column)->file.id, &p.decoder, err);
+    rf_status status =
+        rf_video_begin(work->codecs, &p.table->info.params, p.table->setup,
+                       ((const video_column *)work->unit->column)->file.id, &p.decoder, err);
     if (status == RF_OK)
         status = run_pass(&p, err);
     if (status != RF_OK)
@@ -195,7 +198,8 @@ rf_status rf_video_column_create(const rf_video_file *file, uint64_t rows,
     video->column.is_frames = true;
     video->column.decoder_bytes = rf_video_decoder_bytes(&like->params);
     /* Other files of the column may be busier. */
-    video->column.unit_bytes = rf_add(rf_video_rgb_bytes(&like->params), rf_mul(like->largest_gop_bytes, 4));
+    video->column.unit_bytes =
+        rf_add(rf_video_rgb_bytes(&like->params), rf_mul(like->largest_gop_bytes, 4));
     video->file = *file;
     if (file->source)
         rf_source_retain(file->source);

@@ -224,7 +224,8 @@ static rf_status read_edits(rf_cursor moov, rf_cursor track, rf_video_draft *dra
             continue;
         if (length < 0 || !movie_scale || !track_scale || draft->edits.count == MOST_EDITS)
             return damaged("elst", err);
-        uint64_t ticks = length ? (uint64_t)av_rescale(length, track_scale, movie_scale) : INT64_MAX;
+        uint64_t ticks =
+            length ? (uint64_t)av_rescale(length, track_scale, movie_scale) : INT64_MAX;
         rf_edit edit = {from, (int64_t)rf_min(rf_add((uint64_t)from, ticks), INT64_MAX)};
         if (!RF_VEC_APPEND(draft->edits, &edit, 1))
             return rf_no_memory(err);

@@ -75,8 +75,9 @@ static rf_status add_packet(scanner *s, const AVPacket *read, rf_error *err)
 {
     rf_video_draft *draft = s->draft;
     if (draft->packets.count == RF_MAX_VIDEO_FRAMES || draft->held.count > RF_MAX_CHUNK_BYTES)
-        return rf_fail(err, RF_ERR_UNSUPPORTED, "the video is too long for this container; "
-                                                "copy it to MP4 with ffmpeg -c copy");
+        return rf_fail(err, RF_ERR_UNSUPPORTED,
+                       "the video is too long for this container; "
+                       "copy it to MP4 with ffmpeg -c copy");
     if (read->flags & AV_PKT_FLAG_CORRUPT)
         return rf_fail(err, RF_ERR_CORRUPT, "packet %zu is truncated or damaged",
                        draft->packets.count);

@@ -9,7 +9,8 @@ static rf_status damaged(rf_error *err)
     return rf_fail(err, RF_ERR_CORRUPT, "the zip file's directory is damaged");
 }
 
-static rf_status find_directory(rf_index *index, const rf_source *source, rf_cursor *out, rf_error *err)
+static rf_status find_directory(rf_index *index, const rf_source *source, rf_cursor *out,
+                                rf_error *err)
 {
     RF_TRY(rf_index_probe(index, source, err));
     uint64_t size = rf_min(source->size, LOCATOR_BYTES + END_BYTES + UINT16_MAX);
@@ -94,7 +95,8 @@ rf_status rf_zip_member_open(rf_index *index, rf_source *source, const rf_zip_en
                              rf_zip_member *out, rf_error *err)
 {
     if (entry->is_encrypted || (entry->method != RF_ZIP_STORED && entry->method != RF_ZIP_DEFLATED))
-        return rf_fail(err, RF_ERR_UNSUPPORTED, "only stored and deflated members are supported, with no encryption");
+        return rf_fail(err, RF_ERR_UNSUPPORTED,
+                       "only stored and deflated members are supported, with no encryption");
     rf_cursor c;
     RF_TRY(rf_index_get(index, source, entry->header_at, LOCAL_HEADER_BYTES, &c, err));
     bool is_deflated = entry->method == RF_ZIP_DEFLATED;
@@ -105,6 +107,7 @@ rf_status rf_zip_member_open(rf_index *index, rf_source *source, const rf_zip_en
     if (!is_header || !rf_within(offset, entry->stored_size, source->size) ||
         entry->size > rf_mul(entry->stored_size, is_deflated ? 1032 : 1))
         return damaged(err);
-    *out = (rf_zip_member){rf_source_retain(source), offset, entry->stored_size, entry->size, entry->crc, is_deflated};
+    *out = (rf_zip_member){
+        rf_source_retain(source), offset, entry->stored_size, entry->size, entry->crc, is_deflated};
     return RF_OK;
 }

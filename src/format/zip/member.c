@@ -35,7 +35,8 @@ static rf_status damaged(int code, rf_error *err)
 }
 
 /* Ends the stream. */
-static rf_status inflate_all(z_stream *stream, rf_cursor in, uint8_t *out, size_t size, rf_error *err)
+static rf_status inflate_all(z_stream *stream, rf_cursor in, uint8_t *out, size_t size,
+                             rf_error *err)
 {
     stream->next_in = in.at;
     stream->avail_in = (unsigned)rf_min(in.left, UINT32_MAX);
@@ -60,13 +61,14 @@ void rf_zip_member_close(rf_zip_member *member)
     rf_source_release(member->source);
 }
 
-rf_status rf_zip_member_head(const rf_zip_member *member, rf_index *index, uint8_t *out, size_t size,
-                             rf_error *err)
+rf_status rf_zip_member_head(const rf_zip_member *member, rf_index *index, uint8_t *out,
+                             size_t size, rf_error *err)
 {
     rf_cursor in;
     z_stream stream;
     RF_TRY(rf_index_get(index, member->source, member->offset,
-                        member->is_deflated ? rf_min(member->stored_size, 2 * size + 1024) : size, &in, err));
+                        member->is_deflated ? rf_min(member->stored_size, 2 * size + 1024) : size,
+                        &in, err));
     if (!member->is_deflated) {
         memcpy(out, in.at, size);
         return RF_OK;
@@ -75,8 +77,8 @@ rf_status rf_zip_member_head(const rf_zip_member *member, rf_index *index, uint8
     return inflate_all(&stream, in, out, size, err);
 }
 
-static rf_status scan(const rf_zip_member *member, rf_index *index, z_stream *stream, uint8_t *buffers,
-                      marks *all, rf_error *err)
+static rf_status scan(const rf_zip_member *member, rf_index *index, z_stream *stream,
+                      uint8_t *buffers, marks *all, rf_error *err)
 {
     uLong crc = 0;
     while (stream->total_out < member->size) {
@@ -88,7 +90,10 @@ static rf_status scan(const rf_zip_member *member, rf_index *index, z_stream *st
         if (!stream->avail_in && stream->total_in < member->stored_size) {
             stream->next_in = buffers;
             stream->avail_in = (unsigned)rf_min(READ_BYTES, member->stored_size - stream->total_in);
-            RF_TRY(rf_index_read(index, (rf_read){member->source, member->offset + stream->total_in, stream->avail_in, buffers}, err));
+            RF_TRY(rf_index_read(index,
+                                 (rf_read){member->source, member->offset + stream->total_in,
+                                           stream->avail_in, buffers},
+                                 err));
         }
         uint64_t end = rf_min(all->count * RF_ZIP_SPAN_BYTES, member->size);
         uint8_t *out = stream->next_out = buffers + READ_BYTES;
@@ -98,7 +103,9 @@ static rf_status scan(const rf_zip_member *member, rf_index *index, z_stream *st
         if (code != Z_OK && stream->total_out < member->size)
             return damaged(code, err);
     }
-    return crc == member->crc ? RF_OK : rf_fail(err, RF_ERR_CORRUPT, "the data is damaged: its CRC is wrong");
+    return crc == member->crc
+               ? RF_OK
+               : rf_fail(err, RF_ERR_CORRUPT, "the data is damaged: its CRC is wrong");
 }
 
 static rf_status make_marks(const rf_zip_member *member, rf_index *index, rf_error *err)
@@ -106,18 +113,22 @@ static rf_status make_marks(const rf_zip_member *member, rf_index *index, rf_err
     RF_TRY(rf_index_block(index));
     z_stream stream;
     RF_TRY(begin(&stream, err));
-    marks *all = rf_calloc(1, sizeof *all + rf_ceil_div(member->size, RF_ZIP_SPAN_BYTES) * sizeof stream);
+    marks *all =
+        rf_calloc(1, sizeof *all + rf_ceil_div(member->size, RF_ZIP_SPAN_BYTES) * sizeof stream);
     uint8_t *buffers = rf_malloc(2 * READ_BYTES);
-    rf_status status = all && buffers ? scan(member, index, &stream, buffers, all, err) : rf_no_memory(err);
+    rf_status status =
+        all && buffers ? scan(member, index, &stream, buffers, all, err) : rf_no_memory(err);
     inflateEnd(&stream);
     rf_free(buffers);
     marks *none = NULL;
-    if (status != RF_OK || !atomic_compare_exchange_strong(&((rf_zip_member *)member)->marks, &none, all))
+    if (status != RF_OK ||
+        !atomic_compare_exchange_strong(&((rf_zip_member *)member)->marks, &none, all))
         free_marks(all);
     return status;
 }
 
-static rf_status get_span(const rf_zip_member *member, rf_index *index, uint64_t span, rf_cursor *out, rf_error *err)
+static rf_status get_span(const rf_zip_member *member, rf_index *index, uint64_t span,
+                          rf_cursor *out, rf_error *err)
 {
     rf_key key = {member->source->id, (uint64_t)1 << 63 | member->offset, span};
     rf_status status = rf_index_find(index, key, out, err);
@@ -134,7 +145,9 @@ static rf_status get_span(const rf_zip_member *member, rf_index *index, uint64_t
     z_stream stream;
     RF_TRY(rf_index_get(index, member->source, member->offset + from, to - from, &in, err));
     RF_TRY(rf_index_create(index, key, size, &data, err));
-    status = inflateCopy(&stream, &all->streams[span]) == Z_OK ? inflate_all(&stream, in, data, size, err) : rf_no_memory(err);
+    status = inflateCopy(&stream, &all->streams[span]) == Z_OK
+                 ? inflate_all(&stream, in, data, size, err)
+                 : rf_no_memory(err);
     if (status == RF_OK)
         rf_index_publish(index);
     else
@@ -147,7 +160,8 @@ rf_status rf_zip_member_plan(const rf_zip_member *member, rf_plan *plan, uint64_
                              uint64_t size, rf_error *err)
 {
     if (!member->is_deflated)
-        return rf_plan_range(plan, (rf_range){member->source, member->offset + offset, .size = size}, err);
+        return rf_plan_range(
+            plan, (rf_range){member->source, member->offset + offset, .size = size}, err);
     for (uint64_t here; size; offset += here, size -= here) {
         rf_cursor span;
         RF_TRY(get_span(member, plan->index, offset / RF_ZIP_SPAN_BYTES, &span, err));

@@ -39,8 +39,8 @@ rf_status rf_zip_member_open(rf_index *index, rf_source *source, const rf_zip_en
                              rf_zip_member *out, rf_error *err);
 void rf_zip_member_close(rf_zip_member *member);
 /* Copies the first `size` bytes, which it must have. Restartable. */
-rf_status rf_zip_member_head(const rf_zip_member *member, rf_index *index, uint8_t *out, size_t size,
-                             rf_error *err);
+rf_status rf_zip_member_head(const rf_zip_member *member, rf_index *index, uint8_t *out,
+                             size_t size, rf_error *err);
 /* Adds ranges that, end to end, are these bytes of it. Restartable. */
 rf_status rf_zip_member_plan(const rf_zip_member *member, rf_plan *plan, uint64_t offset,
                              uint64_t size, rf_error *err);
