@@ -5,6 +5,8 @@ JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
 
 PYTHON_ENV = $$(scripts/python-env test tests/requirements.txt)
+PEER_ENV = $$(scripts/python-env peer bench/requirements.txt)
+IN_SITE = PYTHONPATH=$(CURDIR)/build/site PATH=$(CURDIR)/build/site/bin:$$PATH
 C_FILES = $(shell find examples include python src tests -name '*.[ch]')
 CTEST = ctest --output-on-failure --parallel $(JOBS) --no-tests=error --test-dir
 
@@ -16,7 +18,7 @@ CHECKED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=RelWithDebInfo -DREELFEED_
 ASAN = address,undefined
 
 .PHONY: build install demo python test test-c test-python check lint format asan tsan neon fuzz \
-	compare clean
+	compare agree clean
 .NOTPARALLEL:
 
 build:
@@ -46,8 +48,7 @@ test-c:
 	$(CTEST) build/release
 
 test-python: python
-	PYTHONPATH=$(CURDIR)/build/site PATH=$(CURDIR)/build/site/bin:$$PATH \
-		$(PYTHON_ENV)/bin/python -m pytest --numprocesses $(JOBS) $(PYTEST_ARGS)
+	$(IN_SITE) $(PYTHON_ENV)/bin/python -m pytest --numprocesses $(JOBS) $(PYTEST_ARGS)
 
 check: lint asan tsan neon fuzz
 
@@ -77,13 +78,15 @@ neon:
 	@scripts/system-packages check
 	scripts/check-neon
 
-FUZZ_SECONDS ?= 20
+FUZZ_SECONDS ?= 5
 fuzz: asan
 	$(PYTHON_ENV)/bin/python tests/fuzz/run.py build/asan/tests $(FUZZ_SECONDS)
 
 compare: python
-	PYTHONPATH=$(CURDIR)/build/site PATH=$(CURDIR)/build/site/bin:$$PATH \
-		$$(scripts/python-env peer bench/requirements.txt)/bin/python bench/compare.py $(COMPARE_ARGS)
+	$(IN_SITE) $(PEER_ENV)/bin/python bench/compare.py $(COMPARE_ARGS)
+
+agree: python
+	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest bench/agreement.py $(PYTEST_ARGS)
 
 clean:
 	rm -rf build

@@ -46,7 +46,36 @@ def peer_hdf5(path):
     return HDF5Dataset(path=path, **CLIPS)
 
 
+def converted(format, folder, episodes):
+    """The plain HDF5 set, as the peer's own writer stores it."""
+    path = folder / f"pusht-{episodes}.{format}"
+    if not path.exists():
+        source, unfinished = synth("none", folder, episodes), folder / "unfinished" / path.name
+        script = "import sys, stable_worldmodel.data as d; _, a, b, f = sys.argv; "
+        script += "d.convert(a, b, dest_format=f, progress=False, mode='overwrite')"
+        command = [sys.executable, "-Wignore", "-c", script, source, unfinished, format]
+        subprocess.run(command, check=True, stdout=sys.stderr)
+        unfinished.rename(path)
+    return path
+
+
+def peer_lance(path):
+    from stable_worldmodel.data import LanceDataset
+
+    return LanceDataset(path=path, **CLIPS)
+
+
+def peer_video(path):
+    from stable_worldmodel.data import VideoDataset
+
+    options = {key: value for key, value in CLIPS.items() if key != "keys_to_cache"}
+    return VideoDataset(path=path, video_keys=["pixels"], **options)  # which caches by itself
+
+
 CASES = {
     "hdf5": Case("HDF5, a frame a chunk", partial(synth, "none"), peer_hdf5),
     "hdf5-blosc": Case("HDF5, Blosc, 100 frames a chunk", partial(synth, "blosc"), peer_hdf5),
+    "lance": Case("Lance, JPEG", partial(converted, "lance"), peer_lance),
+    "lance-in-order": Case("Lance, JPEG, in order", partial(converted, "lance"), peer_lance, False),
+    "video": Case("H.264, a key frame an episode", partial(converted, "video"), peer_video),
 }

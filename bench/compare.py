@@ -79,7 +79,8 @@ def describe_machine():
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     models = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
     packages = ", ".join(
-        f"{name} {version(name)}" for name in ("stable-worldmodel", "torch", "h5py")
+        f"{name} {version(name)}"
+        for name in ("stable-worldmodel", "torch", "h5py", "pylance", "decord")
     )
     cores = len(os.sched_getaffinity(0))
     return f"{cores} cores of {models[0] if models else platform.machine()}; {packages}"

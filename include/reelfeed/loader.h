@@ -47,7 +47,9 @@ typedef struct rf_loader_stats {
     uint64_t requests;    /* reads of data and of indexes */
     uint64_t bytes_read;
     uint64_t rows_decoded;
-    uint64_t rows_written; /* more than rows_decoded where clips share rows */
+    uint64_t rows_written;   /* more than rows_decoded where clips share rows */
+    uint64_t frames_decoded; /* of images and videos, also on the way to others */
+    uint64_t frames_written;
     uint64_t threads;
     uint64_t memory_budget;
     uint64_t memory_peak; /* of what the budget bounds */

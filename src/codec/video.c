@@ -104,6 +104,8 @@ static rf_status open_decoder(rf_video_decoder *decoder, const uint8_t *setup, r
      * would refuse to start at an open GOP, whose frames let go of references that it never had. */
     if (params->codec != AV_CODEC_ID_H264)
         context->err_recognition = AV_EF_EXPLODE;
+    else /* or FFmpeg 5 drops good frames that it is still holding back after such a start */
+        context->flags |= AV_CODEC_FLAG_OUTPUT_CORRUPT;
     int code = avcodec_open2(context, codec, NULL);
     return code < 0 ? rf_ffmpeg_fail(code, "the video's set-up data is damaged", err) : RF_OK;
 }
@@ -145,6 +147,7 @@ rf_status rf_video_begin(rf_codecs *codecs, const rf_video_params *params, const
         }
     }
     decoder->stream = stream;
+    decoder->has_given_frame = false;
     *out = kept[0] = decoder;
     return RF_OK;
 }
@@ -159,6 +162,9 @@ rf_status rf_video_send(rf_video_decoder *decoder, rf_bytes packet, int64_t stam
                         rf_error *err)
 {
     rf_packet_traits traits = rf_video_packet_traits(decoder, packet);
+    /* H.264 numbers its references, so one that is left out would shift the others. */
+    if (stamp == RF_VIDEO_LEADING && decoder->params.codec != AV_CODEC_ID_H264)
+        return RF_END;
     if (!packet.size || (traits.is_unreferenced && !wanted))
         return RF_END;
     decoder->is_tied |= traits.changes_setup;
@@ -181,6 +187,14 @@ rf_status rf_video_receive(rf_video_decoder *decoder, int64_t *stamp, rf_error *
         return RF_END;
     RF_TRY(check(decoder, code, err));
     *stamp = frame->pts;
+    if (*stamp == RF_VIDEO_LEADING)
+        return RF_OK;
+    if (!decoder->has_given_frame && decoder->params.codec == AV_CODEC_ID_H264 &&
+        frame->pict_type != AV_PICTURE_TYPE_I)
+        return rf_fail(
+            err, RF_ERR_UNSUPPORTED,
+            "a key frame is not a whole picture, as with intra refresh; encode the video again");
+    decoder->has_given_frame = true;
     if (!frame->decode_error_flags && !(frame->flags & AV_FRAME_FLAG_CORRUPT))
         return RF_OK;
     decoder->had_damage = true;

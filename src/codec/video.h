@@ -28,6 +28,8 @@ uint64_t rf_video_decoder_bytes(const rf_video_params *params);
 /* One of the thread's decoders, ready for a key frame. `stream` is an rf_unique_id. */
 rf_status rf_video_begin(rf_codecs *codecs, const rf_video_params *params, const uint8_t *setup,
                          uint64_t stream, rf_video_decoder **out, rf_error *err);
+/* The stamp of a frame that is shown before the key frame, and needs the GOP before it. */
+#define RF_VIDEO_LEADING (-1)
 /* The packet's frame will come out with this stamp. Unless `wanted`, a packet that no other refers
  * to is passed over, and the result is RF_END. */
 rf_status rf_video_send(rf_video_decoder *decoder, rf_bytes packet, int64_t stamp, bool wanted,

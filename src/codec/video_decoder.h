@@ -18,7 +18,8 @@ struct rf_video_decoder {
     AVFrame *frame;
     AVPacket *packet;
     uint64_t stream;
-    bool is_tied;    /* the stream has changed its set-up, so no other can follow it */
+    bool is_tied; /* the stream has changed its set-up, so no other can follow it */
+    bool has_given_frame;
     bool had_damage; /* what it remembers cannot be trusted */
     struct SwsContext *converter;
     rf_video_colour colour;

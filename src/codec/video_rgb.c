@@ -1,4 +1,4 @@
-/* Converts as torchcodec does: libswscale, bilinear, with the stream's matrix and range. */
+/* Converts as torchcodec does: libswscale, bicubic, with the stream's matrix and range. */
 #include <libavutil/pixdesc.h>
 #include <libswscale/swscale.h>
 
@@ -24,9 +24,10 @@ uint64_t rf_video_rgb_bytes(const rf_video_params *params)
 static rf_status make_converter(rf_video_decoder *decoder, rf_video_colour colour, rf_error *err)
 {
     int width = decoder->frame->width, height = decoder->frame->height;
+    int flags = SWS_BICUBIC | ((width | height) % 2 ? SWS_FULL_CHR_H_INT : 0);
     sws_freeContext(decoder->converter);
     decoder->converter = sws_getContext(width, height, colour.format, width, height,
-                                        AV_PIX_FMT_RGB24, SWS_BILINEAR, NULL, NULL, NULL);
+                                        AV_PIX_FMT_RGB24, flags, NULL, NULL, NULL);
     if (!decoder->converter)
         return rf_fail(err, RF_ERR_UNSUPPORTED, "pixels of the format %s cannot be made RGB",
                        av_get_pix_fmt_name(colour.format));

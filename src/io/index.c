@@ -1,5 +1,6 @@
 #include "io/index.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 void rf_index_init(rf_index *index, rf_io *io, rf_cache *cache, uint64_t allowance)
@@ -142,9 +143,9 @@ rf_status rf_index_probe(rf_index *index, const rf_source *source, rf_error *err
     if (source->size != RF_SIZE_UNKNOWN)
         return RF_OK;
     rf_key key = {source->id, 0, 0};
-    if (own_pin(index, key))
-        return RF_AGAIN;
-    rf_pin *pin;
+    rf_pin *pin = own_pin(index, key);
+    if (pin)
+        return pin->missing_from ? RF_AGAIN : rf_fail_errno(err, ENOENT, source->path);
     RF_TRY(new_pin(index, key, 0, &pin, err));
     return fill_if_at_hand(index, pin, source, err);
 }

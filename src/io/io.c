@@ -77,6 +77,8 @@ void rf_io_submit(rf_io *io, const rf_read *reads, size_t count, rf_fetched_fn *
 void rf_request_end(rf_request *request, const rf_error *failure)
 {
     rf_fetch *fetch = request->fetch;
+    if (failure && failure->status == RF_ERR_NOT_FOUND && !request->read.size)
+        failure = NULL;
     if (failure && !atomic_exchange(&fetch->failed, true))
         fetch->failure = *failure;
     if (atomic_fetch_sub(&fetch->pending, 1) != 1)

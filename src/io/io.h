@@ -4,7 +4,8 @@
 
 #include "io/source.h"
 
-/* A read of no bytes looks at its source, which then has a size. */
+/* A read of no bytes looks at its source, which then has a size. If it was submitted and there is
+ * no such file, it ends well all the same, so that whoever asked can say what is missing. */
 typedef struct rf_read {
     const rf_source *source;
     uint64_t offset, size;

@@ -161,6 +161,8 @@ rf_status rf_loader_get_stats(rf_loader *loader, rf_loader_stats *out, rf_error 
     stats.bytes_read = engine.bytes_read;
     stats.rows_decoded = engine.rows_decoded;
     stats.rows_written = engine.rows_written;
+    stats.frames_decoded = engine.frames_decoded;
+    stats.frames_written = engine.frames_written;
     stats.threads = loader->threads;
     stats.memory_budget = engine.memory_budget;
     stats.memory_peak = engine.memory_peak;

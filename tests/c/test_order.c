@@ -62,10 +62,31 @@ static void test_neighbours_are_unrelated(void **state)
     }
 }
 
+/* A promise to users: these numbers never change. */
+static void test_a_seed_gives_the_same_order_for_ever(void **state)
+{
+    static const struct {
+        uint64_t size, seed, stream, first[5];
+    } cases[] = {
+        {10, 0, 0, {7, 2, 3, 8, 4}},
+        {1000, 7, 3, {244, 407, 318, 555, 340}},
+        {1000000000000,
+         UINT64_MAX,
+         (uint64_t)1 << 40,
+         {106422537845, 803180351173, 156646146671, 689099406947, 6804547484}},
+    };
+    for (size_t c = 0; c < RF_COUNT_OF(cases); c++) {
+        rf_permutation p = rf_permutation_make(cases[c].size, cases[c].seed, cases[c].stream);
+        for (size_t i = 0; i < RF_COUNT_OF(cases[c].first); i++)
+            assert_int_equal(rf_permute(&p, i), cases[c].first[i]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_it_is_a_permutation),
+        cmocka_unit_test(test_a_seed_gives_the_same_order_for_ever),
         cmocka_unit_test(test_all_orders_of_five_are_equally_likely),
         cmocka_unit_test(test_neighbours_are_unrelated),
     };

@@ -1,7 +1,3 @@
-#include <stdio.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "fuzz.h"
 #include "io/index.h"
 #include "read_dataset.h"
@@ -21,12 +17,6 @@ rf_status __wrap_rf_index_get_verified(rf_index *index, const rf_source *source,
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    char path[64];
-    int fd = memfd_create("input", MFD_CLOEXEC);
-    if (fd < 0 || write(fd, data, size) != (ssize_t)size)
-        abort();
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    read_dataset(path);
-    close(fd);
+    read_file(data, size);
     return 0;
 }

@@ -2,7 +2,10 @@
 #ifndef RF_TESTS_FUZZ_READ_DATASET_H
 #define RF_TESTS_FUZZ_READ_DATASET_H
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <reelfeed/reelfeed.h>
 
@@ -35,12 +38,26 @@ static inline void read_dataset(const char *path)
         rf_batch *attributes = NULL;
         rf_dataset_attributes(dataset, "/", &attributes, &err);
         rf_batch_release(attributes);
+        rf_batch *episode_data = NULL;
+        rf_dataset_episode_data(dataset, 0, NULL, &episode_data, &err);
+        rf_batch_release(episode_data);
     } else if (err.status >= 0 || !*err.message) {
         abort();
     }
     rf_dataset_release(dataset);
     if (rf_tracked_bytes())
         abort();
+}
+
+static inline void read_file(const uint8_t *data, size_t size)
+{
+    char path[64];
+    int fd = memfd_create("input", MFD_CLOEXEC);
+    if (fd < 0 || write(fd, data, size) != (ssize_t)size)
+        abort();
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    read_dataset(path);
+    close(fd);
 }
 
 #endif

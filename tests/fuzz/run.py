@@ -12,12 +12,20 @@ from pathlib import Path
 
 from seeds import SEEDS
 
+# For the seeds whose target has another name.
+TARGETS = {"npz": "file", "video": "file"}
+
 
 def fuzz(folder, seconds, name):
     with tempfile.TemporaryDirectory() as corpus:
         for i, seed in enumerate(SEEDS[name]()):
             Path(corpus, str(i)).write_bytes(seed)
-        command = [folder / f"fuzz_{name}", corpus, f"-max_total_time={seconds}", "-timeout=20"]
+        command = [
+            folder / f"fuzz_{TARGETS.get(name, name)}",
+            corpus,
+            f"-max_total_time={seconds}",
+            "-timeout=20",
+        ]
         command += ["-rss_limit_mb=6000", f"-artifact_prefix={folder}/{name}-"]
         command += ["-seed=1"] if "CI" in os.environ else []
         environment = {**os.environ, "ASAN_OPTIONS": "allocator_may_return_null=1"}

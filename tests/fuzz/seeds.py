@@ -2,11 +2,18 @@
 
 import io
 import struct
+import sys
+import tempfile
 from pathlib import Path
 
 import h5py
 import hdf5plugin
+import lance
 import numpy as np
+import pyarrow as pa
+
+sys.path.append(str(Path(__file__).parents[1] / "python"))
+from media_files import encode_image, moving, write_video
 
 # In the order of rf_filter_kind.
 FILTERS = [
@@ -81,4 +88,80 @@ def config():
     yield b"a: &a {source: s3}\ndatasets: [{<<: *a, path: p}]\0+benchmark.memory=1.5GiB"
 
 
-SEEDS = {"config": config, "filters": filters, "hdf5": hdf5}
+def pack_folder(folder):
+    """As fuzz_lance.c unpacks it."""
+    files = [
+        (str(path.relative_to(folder)).encode(), path.read_bytes())
+        for part in ("_versions/*.manifest", "data/**/*", "_deletions/*")
+        for path in Path(folder).glob(f"*/{part}")
+        if path.is_file()
+    ]
+    return b"".join(struct.pack("<BI", len(name), len(data)) + name + data for name, data in files)
+
+
+def lance_tables():
+    ids, blob = np.arange(1200), {"lance-encoding:blob": "true"}
+    zstd = {"lance-encoding:compression": "zstd"}
+    jpeg = encode_image(moving(1, 16, 16)[0])
+    yield {"episode_idx": ids // 500, "packed": ids % 37, "flag": ids % 3 == 0}, None
+    yield {"same": [1.5, None] * 50, "few": ["a", "bc", None, "a"] * 25}, None
+    yield {"text": [f"pick up the red block number {i}" for i in ids]}, None
+    yield {"list": [[1.0, None], [], None] * 9, "grid": [[[1, 2], [3, 4]]] * 27}, None
+    yield {"wide": pa.array([np.ones(70), None], pa.list_(pa.float32(), 70))}, None
+    yield {"pixels": [jpeg, jpeg + b"x"], "long": [["a" * 300], ["b" * 300]]}, None
+    yield {"x": np.arange(300.0), "y": ["ab" * i for i in range(300)]}, zstd
+    yield {"blob": pa.array([b"abc", None, jpeg], pa.large_binary())}, blob
+
+
+def lance_folders():
+    for version in ("2.0", "2.1", "2.2"):
+        for columns, metadata in lance_tables():
+            table = pa.table(columns)
+            table = table.cast(pa.schema([f.with_metadata(metadata or {}) for f in table.schema]))
+            with tempfile.TemporaryDirectory() as folder:
+                lance.write_dataset(table, f"{folder}/a.lance", data_storage_version=version)
+                if "episode_idx" in columns:
+                    side = pa.table({"episode_idx": [0, 1, 2], "task": ["a", "b", "c"]})
+                    lance.write_dataset(side, f"{folder}/a_episodes.lance")
+                yield pack_folder(folder)
+    for where in ("x < 5", "x > 5"):  # an Arrow file and a bitmap
+        with tempfile.TemporaryDirectory() as folder:
+            table = pa.table({"x": np.arange(6000) // 100 % 60})
+            lance.write_dataset(table, f"{folder}/a.lance").delete(where)
+            yield pack_folder(folder)
+
+
+def videos():
+    cases = [("a.mp4", codec) for codec in ("h264", "hevc", "av1", "vp9")]
+    with tempfile.TemporaryDirectory() as folder:
+        for name, codec in [*cases, ("a.mkv", "h264"), ("a.avi", "mpeg4")]:
+            yield write_video(Path(folder, name), moving(7, 64, 64), codec, g="4").read_bytes()
+
+
+def images():
+    frame = moving(1, 16, 24)[0]
+    for pixels in (frame, frame[..., 0]):
+        yield encode_image(pixels)
+        yield encode_image(pixels, progressive=True)
+        yield encode_image(pixels, "PNG")
+    yield encode_image(frame[..., 0].astype("u2"), "PNG")
+
+
+def numpy_files():
+    arrays = {"x": VALUES, "terminals": np.arange(40) % 9 == 0, "text": ["é", "ab"] * 20}
+    for save in (np.savez, np.savez_compressed):
+        save(stream := io.BytesIO(), **arrays)
+        yield stream.getvalue()
+    np.save(stream := io.BytesIO(), VALUES.astype(">f4"))
+    yield stream.getvalue()
+
+
+SEEDS = {
+    "config": config,
+    "filters": filters,
+    "hdf5": hdf5,
+    "image": images,
+    "lance": lance_folders,
+    "npz": numpy_files,
+    "video": videos,
+}

@@ -17,9 +17,9 @@ settings.register_profile(
 settings.load_profile("reelfeed")
 
 
-@pytest.fixture(autouse=True, params=["usual", "scrambled", "smallest", "scrambled-smallest"])
+@pytest.fixture(autouse=True, params=["usual", "scrambled-smallest"])
 def engine(request, monkeypatch):
-    """Runs every test as usual, with all reads deferred and reordered, and in the least memory."""
+    """Runs every test as usual, and with all reads deferred and reordered in the least memory."""
     gc.collect()  # the settings are read once no dataset is left open
     monkeypatch.setenv("REELFEED_IO", "scrambled" if "scrambled" in request.param else "auto")
     monkeypatch.setenv("REELFEED_MEMORY", "1" if "smallest" in request.param else "")

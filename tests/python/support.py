@@ -8,6 +8,11 @@ import pytest
 
 import reelfeed as rf
 
+all_engines = pytest.mark.parametrize(
+    "engine", ["usual", "scrambled", "smallest", "scrambled-smallest"], indirect=True
+)
+one_engine = pytest.mark.parametrize("engine", ["usual"], indirect=True)
+
 
 def smallest_budget(source, *arguments, **options):
     with pytest.raises(rf.BudgetError) as refusal:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import reelfeed as rf
+from support import one_engine
 
 ROOT = Path(__file__).parents[2]
 
@@ -28,7 +29,7 @@ def test_python_examples(tmp_path, monkeypatch, page):
     assert names["batch"]["pixels"].shape[1:] == (4, 3, 224, 224)
 
 
-@pytest.mark.parametrize("engine", ["usual"], indirect=True)
+@one_engine
 def test_command_examples(tmp_path):
     (tmp_path / "bench.yaml").write_text(blocks("docs/command.md", "yaml")[0])
     for line in [*blocks("docs/command.md", "sh"), "reelfeed bench --config bench.yaml"]:

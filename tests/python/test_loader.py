@@ -11,6 +11,7 @@ import pytest
 
 import reelfeed as rf
 from support import (
+    all_engines,
     assert_same,
     collate,
     flip_byte,
@@ -21,6 +22,7 @@ from support import (
     write_episodes,
 )
 
+pytestmark = all_engines
 LENGTHS = [40, 3, 55, 25]
 ID_KEYS = ("clip_id", "episode_id", "row_id", "is_repeat")
 

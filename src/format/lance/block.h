@@ -85,6 +85,7 @@ typedef struct rf_lance_buffers {
 enum {
     RF_CODING_FLAT = 1,
     RF_CODING_VARIABLE = 2,
+    RF_CODING_CONSTANT = 3,
     RF_CODING_PACKED_BITS = 4,
     RF_CODING_INLINE_BITS = 5,
     RF_CODING_FSST = 6,

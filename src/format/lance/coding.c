@@ -226,6 +226,25 @@ bool rf_lance_fill_nan(rf_dtype dtype, uint8_t *out, uint64_t bytes)
     return true;
 }
 
+/* With no value, all are null. Writers use that for the items of fixed-size lists. */
+static rf_status decode_constant(const decoding *d)
+{
+    rf_cursor value = rf_pb_child(d->message, 1);
+    rf_dtype dtype = d->r->leaf->dtype;
+    uint64_t width = value.failed ? rf_dtype_size(dtype) : value.left, count = d->out->count;
+    if (!width)
+        return damaged(d);
+    uint8_t *data;
+    RF_TRY(rf_lance_allocate(d->r, rf_mul(count, width), &data));
+    d->out->width = width;
+    d->out->data = data;
+    if (value.failed && !rf_lance_fill_nan(dtype, data, count * width))
+        d->out->nulls = memset(data, 1, count * width);
+    for (uint64_t i = 0; !value.failed && i < count; i++)
+        memcpy(data + i * width, value.at, width);
+    return RF_OK;
+}
+
 static rf_status decode_fixed_list(const decoding *d)
 {
     rf_lance_values *out = d->out, items;
@@ -267,6 +286,8 @@ static rf_status decode_case(const decoding *d, uint64_t kind)
     case RF_CODING_PACKED_BITS:
     case RF_CODING_INLINE_BITS:
         return decode_packed(d, kind == RF_CODING_INLINE_BITS);
+    case RF_CODING_CONSTANT:
+        return decode_constant(d);
     case RF_CODING_FSST:
         return decode_fsst(d);
     case RF_CODING_RUNS:

@@ -1,5 +1,5 @@
 /* A leaf of a table as a column. A unit is a run of rows of numbers, or one variable row, and its
- * tag is the size of its values. */
+ * tag has the size of its values. */
 #include <inttypes.h>
 
 #include "base/search.h"
@@ -66,7 +66,8 @@ static rf_status add_unit(const rf_lance_reader *r, const rf_column *column, rf_
     bool needs_joining =
         is_text ? !column->ndim && r->values > 1 : pieces > 1 || (first && first->tag);
     rf_unit unit = {column, rows, needs_joining ? r->bytes + 1 : 0,
-                    column->is_variable ? r->bytes : 0, .tag = r->bytes};
+                    column->is_variable ? r->bytes : 0,
+                    .tag = r->bytes | (needs_joining ? RF_LANCE_JOIN : 0)};
     return rf_plan_unit(r->plan, unit, r->err);
 }
 

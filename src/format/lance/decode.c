@@ -11,9 +11,9 @@ static rf_status join(const rf_decode *work, const rf_lance_leaf *leaf, const ui
                       rf_error *err)
 {
     const rf_unit *unit = work->unit;
-    *out = unit->scratch_bytes || !unit->range_count ? work->scratch : work->ranges->data;
+    *out = unit->tag & RF_LANCE_JOIN || !unit->range_count ? work->scratch : work->ranges->data;
     uint8_t *at = work->scratch;
-    for (size_t i = 0; unit->scratch_bytes && i < unit->range_count; i++) {
+    for (size_t i = 0; unit->tag & RF_LANCE_JOIN && i < unit->range_count; i++) {
         const rf_range *piece = &work->ranges[i];
         uint64_t number = piece->tag >> 8;
         if (kind_of(piece) == RF_PIECE_BITS) {
@@ -59,14 +59,15 @@ static rf_status decode_values(const rf_decode *work, rf_error *err)
 rf_status rf_lance_decode(const rf_decode *work, const rf_lance_leaf *leaf, rf_error *err)
 {
     const rf_unit *unit = work->unit;
-    if (!leaf->item_bytes && unit->range_count && !unit->scratch_bytes)
+    if (!leaf->item_bytes && unit->range_count && !(unit->tag & RF_LANCE_JOIN))
         return decode_values(work, err);
     if (unit->range_count && kind_of(work->ranges) == RF_PIECE_NULL_ROW)
         return rf_sink_value(work->sink, unit->rows.ids, 0, RF_NULL_VALUE, err);
     const uint8_t *data;
     RF_TRY(join(work, leaf, &data, err));
     if (unit->column->is_variable)
-        return rf_sink_value(work->sink, unit->rows.ids, 0, rf_value_of(data, unit->tag), err);
+        return rf_sink_value(work->sink, unit->rows.ids, 0,
+                             rf_value_of(data, unit->tag & ~RF_LANCE_JOIN), err);
     for (size_t i = 0; i < unit->rows.count; i++)
         rf_sink_row(work->sink, &unit->rows.ids[i], data + i * unit->column->row_bytes);
     return RF_OK;

@@ -22,6 +22,9 @@ static inline uint64_t rf_piece_tag(rf_piece_kind kind, uint64_t number)
     return number << 8 | kind;
 }
 
+/* In a unit's tag: its pieces must be put together in the scratch. */
+#define RF_LANCE_JOIN ((uint64_t)1 << 63)
+
 #define RF_LANCE_MAX_BUFFERS 12
 #define RF_NULL_LIST UINT64_MAX
 

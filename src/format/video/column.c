@@ -140,10 +140,9 @@ static rf_status run_pass(pass *p, rf_error *err)
                           : packet->size ? rf_take(&input, packet->size)
                                          : NULL,
                           packet->size};
-        if (packet->time < key->time) /* it leads an open GOP, and needs the one before */
-            continue;
-        rf_status status = rf_video_send(p->decoder, bytes, packet - table->packets,
-                                         find_row(p, packet) < unit->rows.count, err);
+        int64_t stamp = packet->time < key->time ? RF_VIDEO_LEADING : packet - table->packets;
+        rf_status status =
+            rf_video_send(p->decoder, bytes, stamp, find_row(p, packet) < unit->rows.count, err);
         if (status == RF_END)
             continue;
         RF_TRY(status);
