@@ -35,7 +35,7 @@ rf_status rf_ffmpeg_fail(int code, const char *what, rf_error *err)
     return rf_fail(err, RF_ERR_CORRUPT, "%s: %s", what, words);
 }
 
-const char *rf_video_codec_name(int32_t codec)
+const char *rf_video_codec_name(uint32_t codec)
 {
     return avcodec_get_name(codec);
 }
@@ -65,7 +65,7 @@ void rf_video_decoders_free(rf_video_decoders *decoders)
     rf_free(decoders);
 }
 
-static const AVCodec *find_codec(int32_t id)
+static const AVCodec *find_codec(uint32_t id)
 {
     if (id != AV_CODEC_ID_AV1)
         return avcodec_find_decoder(id);

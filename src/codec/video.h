@@ -6,10 +6,10 @@
 
 /* What the container says of a stream. It has no padding, so that two can be compared. */
 typedef struct rf_video_params {
-    int32_t codec; /* an AVCodecID */
+    uint32_t codec; /* an AVCodecID */
     uint32_t codec_tag;
     uint32_t width, height;
-    int32_t matrix, range;  /* an AVColorSpace and an AVColorRange; the stream's own come first */
+    uint32_t matrix, range;  /* an AVColorSpace and an AVColorRange; the stream's own come first */
     uint32_t quarter_turns; /* clockwise, to show it upright */
     uint32_t setup_bytes;   /* of the codec's set-up data */
 } rf_video_params;
@@ -21,7 +21,7 @@ void rf_ffmpeg_quiet(void);
 /* "what: FFmpeg's words for the code". */
 rf_status rf_ffmpeg_fail(int code, const char *what, rf_error *err);
 
-const char *rf_video_codec_name(int32_t codec);
+const char *rf_video_codec_name(uint32_t codec);
 /* An estimate of what a decoder holds. */
 uint64_t rf_video_decoder_bytes(const rf_video_params *params);
 

@@ -32,7 +32,7 @@ static role hevc_role(rf_cursor unit, unsigned layers)
 
 rf_packet_traits rf_video_packet_traits(const rf_video_decoder *decoder, rf_bytes packet)
 {
-    int codec = decoder->params.codec;
+    uint32_t codec = decoder->params.codec;
     bool is_hevc = codec == AV_CODEC_ID_HEVC;
     if (codec == AV_CODEC_ID_AV1 || codec == AV_CODEC_ID_VP9)
         return (rf_packet_traits){0}; /* each key frame brings all of its set-up */

@@ -24,7 +24,7 @@ uint64_t rf_video_rgb_bytes(const rf_video_params *params)
 static rf_status make_converter(rf_video_decoder *decoder, rf_video_colour colour, rf_error *err)
 {
     int width = decoder->frame->width, height = decoder->frame->height;
-    int flags = SWS_BICUBIC | ((width | height) % 2 ? SWS_FULL_CHR_H_INT : 0);
+    int flags = SWS_BICUBIC | (width % 2 ? SWS_FULL_CHR_H_INT : 0);
     sws_freeContext(decoder->converter);
     decoder->converter = sws_getContext(width, height, colour.format, width, height,
                                         AV_PIX_FMT_RGB24, flags, NULL, NULL, NULL);

@@ -74,7 +74,7 @@ static void check_reads(const rig *r)
             assert_memory_equal(space[i], contents + files[i] + reads[i].offset, reads[i].size);
         }
     }
-    assert_int_equal(r->io->requests, 2 * READS);
+    assert_int_equal(r->io->requests, FILES + 2 * READS);
 }
 
 static void check_failures(const rig *r)

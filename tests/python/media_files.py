@@ -55,7 +55,7 @@ def ffmpeg(*arguments):
 
 def decode_video(path, shape):
     """As (T, C, H, W). The command uses the same libswscale as reelfeed, so all bits must match."""
-    flags = "bicubic+full_chroma_int" if (shape[0] | shape[1]) % 2 else "bicubic"
+    flags = "bicubic+full_chroma_int" if shape[1] % 2 else "bicubic"
     options = f"-fps_mode passthrough -vf scale=flags={flags} -pix_fmt rgb24 -f rawvideo -"
     pixels = np.frombuffer(ffmpeg("-i", path, *options.split()), np.uint8)
     return pixels.reshape(-1, *shape).transpose(0, 3, 1, 2)

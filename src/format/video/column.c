@@ -7,7 +7,7 @@
 typedef struct video_column {
     rf_column column;
     rf_video_file file;
-    int32_t codec;
+    uint32_t codec;
     uint64_t longest_gop;
 } video_column;
 

@@ -111,7 +111,7 @@ static rf_status read_description(rf_cursor box, rf_video_draft *draft, rf_error
     const uint8_t *kind = rf_take(&colour, 4);
     if (kind && memcmp(kind, "ncl", 3) == 0 && rf_take(&colour, 4)) {
         uint32_t matrix = take_be16(&colour);
-        params->matrix = matrix < AVCOL_SPC_NB ? (int32_t)matrix : AVCOL_SPC_UNSPECIFIED;
+        params->matrix = matrix < AVCOL_SPC_NB ? matrix : AVCOL_SPC_UNSPECIFIED;
         if (kind[3] == 'x')
             params->range = rf_take_u8(&colour) >> 7 ? AVCOL_RANGE_JPEG : AVCOL_RANGE_MPEG;
     }

@@ -178,8 +178,8 @@ static rf_status read_stream(scanner *s, AVFormatContext *format, rf_error *err)
                                       codec->codec_tag,
                                       (uint32_t)codec->width,
                                       (uint32_t)codec->height,
-                                      (int32_t)codec->color_space,
-                                      (int32_t)codec->color_range,
+                                      codec->color_space,
+                                      codec->color_range,
                                       turns_of(format->streams[stream])};
     static const rf_edit all = {INT64_MIN, NOT_SHOWN};
     if (!RF_VEC_APPEND(draft->setup, codec->extradata, (size_t)codec->extradata_size) ||
