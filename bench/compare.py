@@ -15,7 +15,7 @@ from pathlib import Path
 
 from cases import CASES, SETTINGS
 
-WORKER_COUNTS = (0, 1, 2, 3, 4, 6)
+WORKER_COUNTS = (0, 1, 2, 4)
 
 
 def run(*arguments):

@@ -4,6 +4,7 @@
 
 #include <setjmp.h>
 #include <stdio.h>
+#include <string.h>
 
 #include <jpeglib.h>
 
@@ -15,11 +16,17 @@
 /* Each costs a pass over the image, and encoders write about ten. */
 #define MOST_SCANS 256
 
+/* libjpeg-turbo leaves its fast Huffman loop this far before the input's end, which is much of a
+ * small file. So those are copied in front of some zeros. */
+#define SLOW_TAIL_BYTES 5120
+#define SMALL_FILE_BYTES (48 << 10)
+
 typedef struct rf_jpeg {
     struct jpeg_decompress_struct decoder;
     struct jpeg_error_mgr errors;
     struct jpeg_progress_mgr progress;
     jmp_buf escape;
+    uint8_t padded[SMALL_FILE_BYTES + SLOW_TAIL_BYTES];
 } rf_jpeg;
 
 static void on_error(j_common_ptr decoder)
@@ -58,6 +65,10 @@ static rf_status run(rf_jpeg *jpeg, rf_bytes file, rf_image_info *info, uint8_t 
         jpeg_create_decompress(decoder);
         jpeg->progress.progress_monitor = on_progress;
         decoder->progress = &jpeg->progress;
+    }
+    if (out && file.size <= SMALL_FILE_BYTES) {
+        memset(jpeg->padded + file.size, 0, SLOW_TAIL_BYTES);
+        file = (rf_bytes){memcpy(jpeg->padded, file.data, file.size), file.size + SLOW_TAIL_BYTES};
     }
     jpeg_mem_src(decoder, file.data, file.size);
     jpeg_read_header(decoder, TRUE);
