@@ -18,7 +18,7 @@ CHECKED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=RelWithDebInfo -DREELFEED_
 ASAN = address,undefined
 
 .PHONY: build install demo python test test-c test-python check lint format asan tsan neon fuzz \
-	compare agree clean
+	compare compare-convert agree clean
 .NOTPARALLEL:
 
 build:
@@ -32,6 +32,10 @@ demo: build
 	@mkdir -p build/demo
 	build/release/reelfeed synth --overwrite build/demo/pusht.h5
 	build/release/reelfeed synth --overwrite build/demo/pusht-blosc.h5 --compression blosc
+	build/release/reelfeed synth --overwrite build/demo/pusht.lance
+	build/release/reelfeed synth --overwrite build/demo/pusht-lance-video --format lance_video
+	build/release/reelfeed synth --overwrite build/demo/pusht-video --format video
+	build/release/reelfeed synth --overwrite build/demo/pusht-long-gop --format video --gop 250
 	build/release/reelfeed bench --config bench/demo.yaml
 
 # The package, built as a user's pip builds it, in build/site.
@@ -84,6 +88,9 @@ fuzz: asan
 
 compare: python
 	$(IN_SITE) $(PEER_ENV)/bin/python bench/compare.py $(COMPARE_ARGS)
+
+compare-convert: python
+	$(IN_SITE) $(PEER_ENV)/bin/python bench/compare_convert.py $(COMPARE_ARGS)
 
 agree: python
 	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest bench/agreement.py $(PYTEST_ARGS)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from stable_worldmodel.data import convert, load_dataset
+from stable_worldmodel.data import convert, list_formats, load_dataset
 from torchcodec.decoders import VideoDecoder
 
 import reelfeed as rf
@@ -73,4 +73,27 @@ def reader_options(format):
 def test_what_the_peer_writes(tmp_path, source, format):
     path = tmp_path / f"set.{format}"
     convert(str(source), str(path), dest_format=format, progress=False)
+    assert_same_clips(path, **reader_options(format))
+
+
+@pytest.mark.filterwarnings("ignore::reelfeed.LossWarning")
+@pytest.mark.parametrize("format", ["hdf5", "lance", "lance_video", "video", "folder"])
+def test_the_peer_reads_and_appends_to_what_reelfeed_writes(tmp_path, source, format):
+    if format not in list_formats():
+        pytest.skip(f"this version of the peer has no {format}")
+    path = tmp_path / f"set.{format}"
+    rf.convert(source, path, format)
+    assert_same_clips(path, **reader_options(format))
+    convert(str(source), str(path), dest_format=format, progress=False, mode="append")
+    rf.convert(source, path, mode="append")
+    assert len(rf.open(path).lengths) == 9
+    assert_same_clips(path, **reader_options(format))
+
+
+@pytest.mark.filterwarnings("ignore::reelfeed.LossWarning")
+@pytest.mark.parametrize("format", ["hdf5", "lance", "video", "folder"])
+def test_episode_data_does_not_disturb_the_peer(tmp_path, source, format):
+    path = tmp_path / f"set.{format}"
+    with rf.Writer(path, format) as writer:
+        writer.write_episode(rf.open(source).episode(0), {"task": "push", "seed": 3})
     assert_same_clips(path, **reader_options(format))

@@ -1,5 +1,6 @@
 """What is compared: the datasets, and the settings that both sides get."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+DATA = Path(os.environ.get("REELFEED_CACHE", Path.home() / ".cache" / "reelfeed"), "bench")
 BATCH_SIZE = 64
 CLIPS = {
     "num_steps": 4,

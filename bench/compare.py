@@ -13,7 +13,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from cases import CASES, SETTINGS
+from cases import CASES, DATA, SETTINGS
 
 WORKER_COUNTS = (0, 1, 2, 4)
 
@@ -87,12 +87,9 @@ def describe_machine():
 
 
 def main():
-    cache = os.environ.get("REELFEED_CACHE", Path.home() / ".cache" / "reelfeed")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"by default all: {', '.join(CASES)}")
-    parser.add_argument(
-        "--data", type=Path, default=Path(cache, "bench"), help="where the files go"
-    )
+    parser.add_argument("--data", type=Path, default=DATA, help="where the files go")
     parser.add_argument("--episodes", type=int, default=160)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=8, help="of each timing")

@@ -1,7 +1,7 @@
 # What `make demo` measures.
 benchmark:
   shuffle: true
-  steps: 200
+  steps: 50
 
 datasets:
   - name: pusht
@@ -9,4 +9,16 @@ datasets:
     keys_to_cache: [action, proprio]
   - name: pusht, Blosc
     path: build/demo/pusht-blosc.h5
+    keys_to_cache: [action, proprio]
+  - name: pusht
+    path: build/demo/pusht.lance
+    keys_to_cache: [action, proprio]
+  - name: pusht
+    path: build/demo/pusht-lance-video
+    keys_to_cache: [action, proprio]
+  - name: pusht
+    path: build/demo/pusht-video
+    keys_to_cache: [action, proprio]
+  - name: pusht, long GOP
+    path: build/demo/pusht-long-gop
     keys_to_cache: [action, proprio]

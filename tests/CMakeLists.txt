@@ -1,9 +1,8 @@
 if(REELFEED_TESTS)
   require_library(test_dependencies cmocka libcmocka-dev)
-  require_library(test_dependencies hdf5 libhdf5-dev)
   add_library(test_support STATIC c/support.c)
   target_include_directories(test_support PUBLIC ../src)
-  target_link_libraries(test_support PUBLIC reelfeed_static ${test_dependencies})
+  target_link_libraries(test_support PUBLIC reelfeed_static PkgConfig::hdf5 ${test_dependencies})
 
   file(GLOB test_sources CONFIGURE_DEPENDS c/test_*.c)
   foreach(source IN LISTS test_sources)

@@ -34,6 +34,8 @@ typedef enum rf_status {
     RF_ERR_KEY = -10,        /* no such column or object */
     RF_ERR_RANGE = -11,      /* no such episode or clip */
     RF_ERR_STATE = -12,      /* the handle cannot be used now, as a loader after a fork */
+    RF_ERR_EXISTS = -13,     /* a writer would replace something that it may not */
+    RF_ERR_CANCELLED = -14,  /* a callback said to stop */
 } rf_status;
 
 typedef struct rf_error {

@@ -17,5 +17,6 @@
 #include <reelfeed/dataset.h>
 #include <reelfeed/loader.h>
 #include <reelfeed/pool.h>
+#include <reelfeed/writer.h>
 
 #endif

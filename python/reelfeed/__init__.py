@@ -9,7 +9,9 @@ from ._errors import (
     CorruptError,
     DatasetWarning,
     Error,
+    ExistsError,
     FormatError,
+    LossWarning,
     NotFoundError,
     OutOfMemoryError,
     OutOfRangeError,
@@ -20,6 +22,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._loader import Loader
+from ._writer import Writer, convert
 
 __version__: str = _native.version()
 
@@ -32,8 +35,10 @@ __all__ = [
     "Dataset",
     "DatasetWarning",
     "Error",
+    "ExistsError",
     "FormatError",
     "Loader",
+    "LossWarning",
     "NotFoundError",
     "OutOfMemoryError",
     "OutOfRangeError",
@@ -42,5 +47,7 @@ __all__ = [
     "TruncatedError",
     "UnknownKeyError",
     "UnsupportedError",
+    "Writer",
+    "convert",
     "open",
 ]

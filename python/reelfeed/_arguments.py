@@ -1,10 +1,13 @@
 """Checks arguments and puts them in the form that the C side takes."""
 
 import operator
+import os
 from collections.abc import Iterable
 from typing import SupportsIndex
 
 from ._errors import ArgumentError, OutOfRangeError
+
+Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 UINT32_MAX = 2**32 - 1
 UINT64_MAX = 2**64 - 1

@@ -150,7 +150,7 @@ def _reopen(source: tuple[Any, ...], lengths: npt.NDArray[np.int64]) -> Dataset:
 
 
 def open(
-    path: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+    path: _arguments.Path,
     *,
     columns: Iterable[str] | None = None,
     layout: str | None = None,

@@ -1,5 +1,6 @@
 """The exceptions. Each is also the built-in one that a caller would expect."""
 
+import warnings
 from typing import NoReturn
 
 
@@ -58,6 +59,14 @@ class StateError(Error, RuntimeError):
     """The object cannot be used now: it is closed, or was made before a fork."""
 
 
+class ExistsError(StorageError, FileExistsError):
+    """A writer would replace something that it may not."""
+
+
+class LossWarning(UserWarning):
+    """The format that is written cannot keep something. As an error, it stops the writing."""
+
+
 class DatasetWarning(UserWarning):
     """The dataset opened, but something in it was left out."""
 
@@ -76,8 +85,13 @@ _BY_STATUS: dict[int, type[Error]] = {
     -10: UnknownKeyError,
     -11: OutOfRangeError,
     -12: StateError,
+    -13: ExistsError,
 }
 
 
 def fail(status: int, message: str) -> NoReturn:
     raise _BY_STATUS.get(status, Error)(message)
+
+
+def announce(message: str) -> None:
+    warnings.warn(message, LossWarning, stacklevel=3)

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, TypeAlias, TypedDict
 
 Handle: TypeAlias = object
@@ -7,6 +8,11 @@ RawArray: TypeAlias = tuple[str, str, list[int], int, Any]
 
 # name, kind, dtype, shape, storage
 RawColumn: TypeAlias = tuple[str, str, str, list[int], str]
+
+# name, dtype, packed shape, address, packed offsets
+Input: TypeAlias = tuple[bytes, str, bytes, int, bytes | None]
+# format, codec, mode, quality, gop, fps, chunk_rows, threads, flags
+WriterOptions: TypeAlias = tuple[str | None, str | None, int, int, int, int, int, int, int]
 
 class Opened(TypedDict):
     handle: Handle
@@ -55,5 +61,17 @@ def loader_start(loader: Handle, /) -> None: ...
 def loader_set_epoch(loader: Handle, epoch: int, /) -> None: ...
 def loader_next(loader: Handle, /) -> list[RawArray] | None: ...
 def loader_stats(loader: Handle, /) -> dict[str, Any]: ...
+def writer_create(path: bytes, options: WriterOptions, /) -> Handle: ...
+def writer_add(writer: Handle, columns: tuple[Input, ...], data: tuple[Input, ...], /) -> None: ...
+def writer_close(writer: Handle, /) -> None: ...
+def convert(
+    sources: tuple[Handle, ...],
+    path: bytes,
+    options: WriterOptions,
+    columns: Names,
+    episodes: bytes | None,
+    progress: Callable[[int, int], object] | None,
+    /,
+) -> None: ...
 def parse_bytes(size: str, /) -> int: ...
 def version() -> str: ...

@@ -49,3 +49,26 @@ void rf_text_add_shape(rf_text *text, const uint64_t *shape, uint32_t ndim)
     for (uint32_t i = 0; i < ndim; i++)
         rf_text_add(text, "%s%" PRIu64, i ? "x" : "", shape[i]);
 }
+
+uint32_t rf_take_character(rf_cursor *text)
+{
+    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
+    uint32_t code = rf_take_u8(text), more = code >= 0xf0 ? 3 : code >= 0xe0 ? 2 : code >= 0x80;
+    bool is_valid = !more || (code >= 0xc0 && code < 0xf8);
+    code &= more ? 0x3fu >> more : 0x7f;
+    for (uint32_t i = 0; i < more; i++) {
+        uint8_t byte = rf_take_u8(text);
+        is_valid &= byte >> 6 == 2;
+        code = code << 6 | (byte & 0x3f);
+    }
+    if (!is_valid || code < least[more] || code > 0x10ffff || code >> 11 == 0xd800 >> 11)
+        rf_take(text, UINT64_MAX);
+    return code;
+}
+
+bool rf_is_utf8(rf_cursor text)
+{
+    while (text.left)
+        rf_take_character(&text);
+    return !text.failed;
+}

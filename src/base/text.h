@@ -1,11 +1,16 @@
 #ifndef RF_BASE_TEXT_H
 #define RF_BASE_TEXT_H
 
+#include "base/cursor.h"
 #include "base/error.h"
 
 /* Like strcmp, but runs of digits compare as numbers: demo_2 comes before demo_10. The order of
  * episodes depends on it, so it can never change. */
 int rf_natural_compare(const char *a, const char *b);
+
+/* Fails the cursor at what is not UTF-8. */
+uint32_t rf_take_character(rf_cursor *text);
+bool rf_is_utf8(rf_cursor text);
 
 /* A short description under construction, cut off when full. Zero it to begin. */
 typedef struct rf_text {

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <time.h>
 
 static bool open_anywhere(const char *path, rf_dataset **out, rf_error *err)
 {
@@ -33,13 +32,6 @@ bool bench_open(const bench_entry *entry, rf_dataset **out, rf_error *err)
     cli_refuse(err, "%s is %s, not %s", entry->path, format, entry->format);
     rf_dataset_release(*out);
     return false;
-}
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
 /* Begins at `*epoch` and wraps into later ones, leaving there the last that it reached. */
@@ -72,10 +64,10 @@ static rf_status time_loader(rf_loader *loader, const bench_settings *settings, 
     /* Skipping an epoch makes the loader drop what it has made ahead, so every batch that is
      * counted is made while the clock runs. */
     epoch += 2;
-    double start = now();
+    double start = cli_now();
     if (status == RF_OK)
         status = take_batches(loader, settings->steps, &epoch, &out->samples, err);
-    out->seconds = now() - start;
+    out->seconds = cli_now() - start;
     rf_loader_stats stats = RF_LOADER_STATS_INIT;
     if (status == RF_OK)
         status = rf_loader_get_stats(loader, &stats, err);

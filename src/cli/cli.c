@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 static int plain(char c)
 {
@@ -59,6 +60,13 @@ bool cli_parse_count(const char *name, const char *text, uint64_t least, uint64_
                           name, least, most, text ? text : "a list or mapping");
     *out = value;
     return true;
+}
+
+double cli_now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
 cli_size cli_format_size(uint64_t bytes)

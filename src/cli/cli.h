@@ -17,6 +17,7 @@ enum {
 #define CLI_COUNT(array) (sizeof(array) / sizeof(array)[0])
 
 int cli_bench(int argc, char **argv);
+int cli_convert(int argc, char **argv);
 int cli_inspect(int argc, char **argv);
 int cli_synth(int argc, char **argv);
 
@@ -30,6 +31,9 @@ bool cli_refuse(rf_error *err, const char *format, ...) CLI_PRINTF(2);
 /* A whole number from `least` to `most`, and nothing else. */
 bool cli_parse_count(const char *name, const char *text, uint64_t least, uint64_t most,
                      uint64_t *out, rf_error *err);
+
+/* Seconds, from some moment. */
+double cli_now(void);
 
 /* "2.99 GB" */
 typedef struct cli_size {

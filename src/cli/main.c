@@ -7,6 +7,7 @@ static const struct {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"bench", "measure how fast datasets load", cli_bench},
+    {"convert", "write datasets in another format, or as one", cli_convert},
     {"inspect", "show a dataset's layout, episodes and columns", cli_inspect},
     {"synth", "write a synthetic dataset to try things on", cli_synth},
 };

@@ -62,19 +62,46 @@ static rf_status damaged(const stage *s, rf_error *err)
     return rf_fail(err, RF_ERR_CORRUPT, "the %s data is damaged", rf_filter_name(s->filter->kind));
 }
 
-/* HDF5's variant: big-endian words, and sums in 1..65535 unless every word is zero. */
+static uint64_t reduce(uint64_t sum)
+{
+    return sum ? (sum - 1) % 65535 + 1 : 0;
+}
+
+/* HDF5's variant: big-endian words, and sums in 1..65535 unless every word is zero. Modulo 65535,
+ * a word with its bytes swapped is 256 times the word, so that is left to the end. */
 static uint32_t fletcher32(const uint8_t *data, size_t size)
 {
+    /* Separate lanes, which the compiler vectorises, for as many steps as 32 bits hold. */
+    enum {
+        LANES = 16,
+        STEP_BYTES = 2 * LANES,
+        STEPS = 256
+    };
     uint64_t low = 0, high = 0;
-    for (size_t at = 0; at < size;) {
-        for (size_t end = rf_min(size, at + RF_MIB(1)); at < end; at += 2) {
-            low += (unsigned)data[at] << 8 | (at + 1 < size ? data[at + 1] : 0);
-            high += low;
+    size_t at = 0;
+    for (size_t steps; (steps = rf_min((size - at) / STEP_BYTES, STEPS));) {
+        uint32_t sums[LANES] = {0}, sums_of_sums[LANES] = {0};
+        for (size_t step = 0; step < steps; step++, at += STEP_BYTES) {
+            uint16_t words[LANES];
+            memcpy(words, data + at, sizeof words);
+            for (size_t lane = 0; lane < LANES; lane++) {
+                sums[lane] += words[lane];
+                sums_of_sums[lane] += sums[lane];
+            }
         }
-        low = low ? (low - 1) % 65535 + 1 : 0;
-        high = high ? (high - 1) % 65535 + 1 : 0;
+        high += low * steps * LANES;
+        for (size_t lane = 0; lane < LANES; lane++) {
+            low += sums[lane];
+            high += (uint64_t)sums_of_sums[lane] * LANES - lane * sums[lane];
+        }
+        low = reduce(low);
+        high = reduce(high);
     }
-    return (uint32_t)(high << 16 | low);
+    for (; at < size; at += 2) {
+        low += data[at] | (at + 1 < size ? (unsigned)data[at + 1] << 8 : 0);
+        high += low;
+    }
+    return (uint32_t)(reduce(high << 8) << 16 | reduce(low << 8));
 }
 
 static rf_status verify_fletcher32(rf_bytes *bytes, rf_error *err)

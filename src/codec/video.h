@@ -9,7 +9,7 @@ typedef struct rf_video_params {
     uint32_t codec; /* an AVCodecID */
     uint32_t codec_tag;
     uint32_t width, height;
-    uint32_t matrix, range;  /* an AVColorSpace and an AVColorRange; the stream's own come first */
+    uint32_t matrix, range; /* an AVColorSpace and an AVColorRange; the stream's own come first */
     uint32_t quarter_turns; /* clockwise, to show it upright */
     uint32_t setup_bytes;   /* of the codec's set-up data */
 } rf_video_params;

@@ -43,6 +43,13 @@ static void concat_destroy(rf_column *column)
     rf_free(concat);
 }
 
+const rf_column *rf_concat_part(const rf_column *column, size_t index)
+{
+    const concat_column *concat = (const concat_column *)column;
+    return column->ops->locate == concat_locate && index < concat->count ? concat->parts[index]
+                                                                         : NULL;
+}
+
 rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_column **out,
                                   rf_error *err)
 {

@@ -7,4 +7,7 @@
 rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_column **out,
                                   rf_error *err);
 
+/* NULL past the last part, and for any other kind of column. */
+const rf_column *rf_concat_part(const rf_column *column, size_t index);
+
 #endif

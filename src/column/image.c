@@ -65,6 +65,11 @@ static void image_destroy(rf_column *column)
     rf_free(column);
 }
 
+const rf_column *rf_image_column_encoded(const rf_column *column)
+{
+    return column->ops->locate == image_locate ? ((const image_column *)column)->encoded : NULL;
+}
+
 rf_status rf_image_column_create(rf_column *encoded, rf_image_info info, bool flat_grey,
                                  rf_column **out, rf_error *err)
 {

@@ -9,4 +9,7 @@
 rf_status rf_image_column_create(rf_column *encoded, rf_image_info info, bool flat_grey,
                                  rf_column **out, rf_error *err);
 
+/* The column of bytes, or NULL for any other kind of column. */
+const rf_column *rf_image_column_encoded(const rf_column *column);
+
 #endif

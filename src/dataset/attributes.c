@@ -24,13 +24,11 @@ rf_status rf_dataset_attributes(rf_dataset *dataset, const char *object, rf_batc
     const rf_h5_node *node = rf_h5_find(dataset->h5, dataset->h5->nodes.items, object);
     if (!node || node->address == UINT64_MAX)
         return rf_fail(err, RF_ERR_KEY, "%s: no object '%s'", dataset->info.path, object);
-    rf_context *context;
-    RF_TRY(rf_shared_context(&context, err));
-    rf_index index;
+    rf_own_plan own;
     rf_h5_attributes attributes;
-    rf_context_index(context, &index);
-    rf_status status = rf_h5_list_attributes(&index, dataset->h5, node, &attributes, err);
-    rf_index_destroy(&index);
+    RF_TRY(rf_own_plan_begin(&own, err));
+    rf_status status = rf_h5_list_attributes(&own.index, dataset->h5, node, &attributes, err);
+    rf_own_plan_end(&own);
     if (status == RF_OK) {
         status = read_values(dataset, &attributes, out, err);
     } else {

@@ -142,15 +142,29 @@ rf_status rf_dataset_add_episode_column(rf_dataset *dataset, const char *name, r
     return add_column(&dataset->episode_columns, name, column, err);
 }
 
+rf_status rf_dataset_number_episode_rows(rf_dataset *dataset, rf_error *err)
+{
+    uint64_t rows = UINT64_MAX;
+    if (!dataset->episode_columns.count)
+        return RF_OK;
+    for (size_t i = 0; i < dataset->episode_columns.count; i++)
+        rows = rf_min(rows, dataset->episode_columns.items[i].column->rows);
+    dataset->episode_rows = rf_calloc(dataset->info.episodes, sizeof *dataset->episode_rows);
+    if (!dataset->episode_rows)
+        return rf_no_memory(err);
+    for (uint64_t e = 0; e < dataset->info.episodes; e++)
+        dataset->episode_rows[e] = e < rows ? e : UINT64_MAX;
+    return RF_OK;
+}
+
 rf_status rf_dataset_skip(rf_dataset *dataset, const char *name, rf_skip_kind kind,
                           const char *reason, rf_error *err)
 {
     rf_skipped *skipped = RF_VEC_PUSH(dataset->skipped);
     if (!skipped)
         return rf_no_memory(err);
-    *skipped = (rf_skipped){{rf_strdup(name), rf_strdup(reason)},
-                            kind == RF_SKIP_UNSUPPORTED ? RF_ERR_UNSUPPORTED : RF_ERR_KEY};
-    if (kind != RF_SKIP_EXPECTED)
+    *skipped = (rf_skipped){{rf_strdup(name), rf_strdup(reason)}, kind};
+    if (kind >= RF_SKIP_MISFIT)
         rf_error_append(&dataset->warning, "%s'%s' (%s)",
                         *dataset->warning.message ? ", " : "left out ", name, reason);
     return skipped->info.name && skipped->info.reason ? RF_OK : rf_no_memory(err);
@@ -168,9 +182,9 @@ rf_status rf_dataset_find(const rf_dataset *dataset, const char *name, const rf_
         const rf_skipped *skipped = &dataset->skipped.items[i];
         if (strcmp(skipped->info.name, name) != 0)
             continue;
-        rf_error_set(err, skipped->status, "%s: cannot read '%s': %s", dataset->info.path, name,
-                     skipped->info.reason);
-        return skipped->status == RF_ERR_UNSUPPORTED ? RF_ERR_UNSUPPORTED : RF_ERR_KEY;
+        rf_status status = skipped->kind == RF_SKIP_UNSUPPORTED ? RF_ERR_UNSUPPORTED : RF_ERR_KEY;
+        return rf_fail(err, status, "%s: cannot read '%s': %s", dataset->info.path, name,
+                       skipped->info.reason);
     }
     rf_error_set(err, RF_ERR_KEY, "%s: no column '%s'; the columns are:", dataset->info.path, name);
     for (size_t i = 0; i < dataset->columns.count; i++)

@@ -14,9 +14,16 @@ typedef struct rf_named_column {
 
 typedef RF_VEC(rf_named_column) rf_named_columns;
 
+typedef enum rf_skip_kind {
+    RF_SKIP_INDEX,       /* it marks the episodes */
+    RF_SKIP_EXPECTED,    /* the layout has such things */
+    RF_SKIP_MISFIT,      /* it does not line up with the episodes: warn */
+    RF_SKIP_UNSUPPORTED, /* warn */
+} rf_skip_kind;
+
 typedef struct rf_skipped {
     rf_skipped_info info;
-    rf_status status; /* for whoever asks for it */
+    rf_skip_kind kind;
 } rf_skipped;
 
 /* Episode e is rows starts[e] up to starts[e] + lengths[e] of every column. */
@@ -46,11 +53,8 @@ rf_status rf_dataset_add_episode_column(rf_dataset *dataset, const char *name, r
 rf_status rf_dataset_add_column(rf_dataset *dataset, const char *name, rf_column *column,
                                 rf_error *err);
 
-typedef enum rf_skip_kind {
-    RF_SKIP_EXPECTED,    /* the layout has such things */
-    RF_SKIP_MISFIT,      /* it does not line up with the episodes: warn */
-    RF_SKIP_UNSUPPORTED, /* warn */
-} rf_skip_kind;
+/* For episode columns that have their rows in the episodes' order. */
+rf_status rf_dataset_number_episode_rows(rf_dataset *dataset, rf_error *err);
 
 rf_status rf_dataset_skip(rf_dataset *dataset, const char *name, rf_skip_kind kind,
                           const char *reason, rf_error *err);

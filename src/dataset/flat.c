@@ -26,7 +26,7 @@ typedef struct fit {
 static rf_status add_leaf(rf_dataset *dataset, const rf_leaf *leaf, const fit *f, rf_error *err)
 {
     if (rf_has_name(f->index_names, rf_count_names(f->index_names), leaf->name))
-        return rf_dataset_skip(dataset, leaf->name, RF_SKIP_EXPECTED, "it marks the episodes", err);
+        return rf_dataset_skip(dataset, leaf->name, RF_SKIP_INDEX, "it marks the episodes", err);
     if (leaf->problem)
         return rf_dataset_skip(dataset, leaf->name,
                                leaf->has_rows || !leaf->rows ? RF_SKIP_UNSUPPORTED

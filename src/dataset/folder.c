@@ -6,6 +6,7 @@
 #include "column/files.h"
 #include "column/part.h"
 #include "dataset/flat.h"
+#include "dataset/names.h"
 #include "format/npz/npz.h"
 
 #define MOST_DEPTH 8
@@ -35,9 +36,19 @@ static rf_status open_array(const rf_opener *o, const char *file, rf_npz_arrays 
     leaf->problem = "its file has no array arr_0";
     for (size_t i = 0; i < arrays->count; i++) {
         const rf_npz_array *array = &arrays->items[i];
+        const char *name = strcmp(leaf->name, "ep_len") == 0 && array->column
+                               ? rf_episode_data_name(array->name)
+                               : NULL;
+        rf_text member = {0};
+        rf_text_add(&member, "%s/%s", file, array->name);
         if (arrays->count == 1 || strcmp(array->name, "arr_0") == 0)
             *leaf = (rf_leaf){leaf->name, array->problem, array->column, !array->is_scalar,
                               array->column ? array->column->rows : 0};
+        else if (name)
+            RF_TRY(rf_dataset_add_episode_column(o->dataset, name, array->column, o->err));
+        else
+            RF_TRY(rf_dataset_skip(o->dataset, member.chars, RF_SKIP_EXPECTED, "only arr_0 is read",
+                                   o->err));
     }
     return RF_OK;
 }
@@ -73,7 +84,7 @@ static rf_status read_episodes(builder *b, const rf_names *names)
     }
     while (b->first < count && !dataset->lengths[b->first])
         b->first++;
-    return RF_OK;
+    return rf_dataset_number_episode_rows(dataset, b->o->err);
 }
 
 typedef struct parts {
@@ -113,7 +124,7 @@ static rf_status add_array(const builder *b, const char *file)
     char name[RF_MAX_PATH];
     snprintf(name, sizeof name, "%.*s", (int)strlen(file) - 4, file);
     if (strcmp(name, "ep_len") == 0 || strcmp(name, "ep_offset") == 0)
-        return rf_dataset_skip(b->o->dataset, name, RF_SKIP_EXPECTED, "it marks the episodes",
+        return rf_dataset_skip(b->o->dataset, name, RF_SKIP_INDEX, "it marks the episodes",
                                b->o->err);
     rf_npz_arrays arrays = {0};
     rf_leaf leaf = {name};

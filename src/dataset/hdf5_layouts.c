@@ -1,5 +1,7 @@
 #include "dataset/hdf5_layouts.h"
 
+#include "dataset/names.h"
+
 rf_status rf_hdf5_list_leaves(const rf_h5_file *file, const rf_h5_node *group, rf_leaves *leaves,
                               rf_error *err)
 {
@@ -28,6 +30,38 @@ static rf_status build(const rf_opener *o, const rf_leaves *leaves)
     return rf_hdf5_build_from_groups(dataset, o->err);
 }
 
+static rf_status add_episode_data(const rf_opener *o)
+{
+    rf_dataset *dataset = o->dataset;
+    rf_h5_attributes attributes;
+    rf_status status = rf_h5_list_attributes(o->plan->index, dataset->h5, dataset->h5->nodes.items,
+                                             &attributes, o->err);
+    for (size_t i = 0; status == RF_OK && i < attributes.count; i++) {
+        const char *name = rf_episode_data_name(attributes.items[i].name);
+        if (name)
+            status = rf_dataset_add_episode_column(dataset, name, attributes.items[i].array.column,
+                                                   o->err);
+    }
+    rf_h5_attributes_free(&attributes);
+    return status == RF_OK ? rf_dataset_number_episode_rows(dataset, o->err) : status;
+}
+
+static rf_status warn_of_pending(const rf_opener *o)
+{
+    rf_dataset *dataset = o->dataset;
+    rf_source *folder =
+        rf_source_create(dataset->source, "%s" RF_PENDING_SUFFIX, dataset->source->path);
+    if (!folder)
+        return rf_no_memory(o->err);
+    if (rf_folder_check(folder, NULL) == RF_OK)
+        rf_error_append(
+            &dataset->warning,
+            "%sthe episodes in %s, which join it when their writer closes or another appends",
+            *dataset->warning.message ? ", " : "left out ", folder->path);
+    rf_source_release(folder);
+    return RF_OK;
+}
+
 rf_status rf_hdf5_dataset_open(const rf_opener *o)
 {
     rf_dataset *dataset = o->dataset;
@@ -38,5 +72,8 @@ rf_status rf_hdf5_dataset_open(const rf_opener *o)
     if (status == RF_OK)
         status = build(o, &leaves);
     rf_free(leaves.items);
-    return status;
+    if (status != RF_OK || strcmp(dataset->info.layout, "stable-worldmodel") != 0)
+        return status;
+    RF_TRY(add_episode_data(o));
+    return warn_of_pending(o);
 }

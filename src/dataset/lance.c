@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "dataset/names.h"
+
 /* Rows of episode_idx that are held at once. */
 #define WINDOW_ROWS ((uint64_t)1 << 18)
 
@@ -72,7 +74,7 @@ static rf_status add_leaf(const rf_opener *o, rf_lance_table *table, const rf_la
 {
     const char *name = leaf->name;
     if (has_episodes && (strcmp(name, "episode_idx") == 0 || strcmp(name, "step_idx") == 0))
-        return rf_dataset_skip(o->dataset, name, RF_SKIP_EXPECTED, "it marks the episodes", o->err);
+        return rf_dataset_skip(o->dataset, name, RF_SKIP_INDEX, "it marks the episodes", o->err);
     rf_column *column;
     rf_status status =
         rf_lance_column_create(o->plan, table, leaf, rf_opener_is_raw(o, name), &column, o->err);
@@ -93,10 +95,10 @@ static rf_status build(const rf_opener *o, rf_lance_table *table, rf_episode_ids
                         : rf_dataset_set_one_episode(o->dataset, table->rows, o->err));
     for (size_t i = 0; i < table->leaves.count; i++)
         RF_TRY(add_leaf(o, table, &table->leaves.items[i], has_episodes));
-    return has_episodes ? rf_lance_add_side_tables(o, ids) : RF_OK;
+    return RF_OK;
 }
 
-rf_status rf_lance_dataset_open(const rf_opener *o)
+rf_status rf_lance_dataset_open(const rf_opener *o, const rf_names *names)
 {
     rf_lance_table *table;
     o->dataset->info.format = "lance";
@@ -104,6 +106,8 @@ rf_status rf_lance_dataset_open(const rf_opener *o)
     RF_TRY(rf_lance_open(o->plan, o->dataset->source, o->opts->version, &table, o->err));
     rf_episode_ids ids = {0};
     rf_status status = build(o, table, &ids);
+    if (status == RF_OK)
+        status = rf_lance_add_side_tables(o, &ids, rf_names_have(names, RF_INCOMING_FOLDER));
     rf_free(ids.items);
     rf_lance_release(table);
     return status;

@@ -11,6 +11,7 @@ typedef RF_VEC(int64_t) rf_episode_ids;
 /* The table's column episode_idx, checked to hold integers. */
 rf_status rf_lance_episode_column(const rf_opener *o, rf_lance_table *table, rf_column **out);
 /* lance_sides.c: adds what the other two tables hold, if they are there. */
-rf_status rf_lance_add_side_tables(const rf_opener *o, const rf_episode_ids *ids);
+rf_status rf_lance_add_side_tables(const rf_opener *o, const rf_episode_ids *ids,
+                                   bool has_incoming);
 
 #endif

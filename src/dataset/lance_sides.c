@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "dataset/lance.h"
+#include "dataset/names.h"
 
 typedef struct side {
     const rf_opener *o;
@@ -143,7 +144,6 @@ static rf_status add_videos(const side *s)
 static rf_status read_side(side *s, rf_source *folder, rf_status (*add)(const side *s))
 {
     const rf_opener *o = s->o;
-    RF_TRY(rf_folder_check(folder, o->err));
     RF_TRY(rf_dataset_add_storage(o->dataset, rf_source_retain(folder), o->err));
     RF_TRY(rf_lance_open(o->plan, folder, 0, &s->table, o->err));
     if (s->table->rows > RF_MAX_EPISODES)
@@ -157,24 +157,45 @@ static rf_status read_side(side *s, rf_source *folder, rf_status (*add)(const si
     return status == RF_OK ? add(s) : status;
 }
 
-static rf_status add_side(const rf_opener *o, const rf_episode_ids *ids, const char *ending,
-                          rf_status (*add)(const side *s))
+/* RF_END if the dataset has none. */
+static rf_status find_side(const rf_opener *o, const char *ending, bool has_incoming,
+                           rf_source **out)
 {
     const rf_source *table = o->dataset->source;
-    rf_source *folder = rf_source_create(
-        table, "%.*s%s.lance", (int)(strlen(table->path) - strlen(".lance")), table->path, ending);
-    side s = {o, ids};
-    rf_status status = folder ? read_side(&s, folder, add) : rf_no_memory(o->err);
+    if (has_incoming) {
+        rf_names names;
+        *out = rf_source_create(table, "%s/" RF_INCOMING_FOLDER "/%s", table->path, ending);
+        rf_status status = *out ? rf_folder_list(*out, &names, o->err) : rf_no_memory(o->err);
+        if (status == RF_OK) {
+            status = names.count ? RF_OK : RF_END;
+            rf_names_free(&names);
+        }
+        if (status != RF_ERR_NOT_FOUND)
+            return status;
+        rf_source_release(*out);
+    }
+    *out = rf_source_create(table, "%.*s%s.lance", (int)(strlen(table->path) - strlen(".lance")),
+                            table->path, ending);
+    return *out ? rf_folder_check(*out, o->err) : rf_no_memory(o->err);
+}
+
+static rf_status add_side(side s, const char *ending, bool has_incoming,
+                          rf_status (*add)(const side *s))
+{
+    rf_source *folder;
+    rf_status status = find_side(s.o, ending, has_incoming, &folder);
+    if (status == RF_OK)
+        status = read_side(&s, folder, add);
     rf_array_release(s.own_ids);
     rf_lance_release(s.table);
     rf_source_release(folder);
     return status == RF_END ? RF_OK : status;
 }
 
-rf_status rf_lance_add_side_tables(const rf_opener *o, const rf_episode_ids *ids)
+rf_status rf_lance_add_side_tables(const rf_opener *o, const rf_episode_ids *ids, bool has_incoming)
 {
     if (!ids->count || !rf_path_has_suffix(o->dataset->source->path, ".lance"))
         return RF_OK;
-    RF_TRY(add_side(o, ids, "_videos", add_videos));
-    return add_side(o, ids, "_episodes", add_episode_data);
+    RF_TRY(add_side((side){o, ids}, RF_VIDEOS_ENDING, has_incoming, add_videos));
+    return add_side((side){o, ids}, RF_EPISODES_ENDING, has_incoming, add_episode_data);
 }

@@ -55,7 +55,7 @@ static rf_status enter(const rf_opener *o, const rf_names *names, bool (*matches
 static rf_status open_folder(const rf_opener *o, const rf_names *names, bool may_enter)
 {
     if (rf_names_have(names, "_versions"))
-        return rf_lance_dataset_open(o);
+        return rf_lance_dataset_open(o, names);
     if (rf_names_have(names, "ep_len.npz") || rf_names_have(names, "ep_len.npy"))
         return rf_folder_dataset_open(o, names);
     rf_status status = may_enter ? enter(o, names, is_main_table, "Lance tables") : RF_END;
@@ -115,17 +115,10 @@ static rf_status open_source(const rf_opener *o, bool may_enter)
 
 static rf_status fill(rf_dataset *dataset, const rf_dataset_opts *opts, rf_error *err)
 {
-    rf_context *context;
-    RF_TRY(rf_shared_context(&context, err));
-    rf_index index;
-    rf_codecs codecs = {0};
-    rf_context_index(context, &index);
-    rf_opener o = {dataset, opts, &(rf_plan){.index = &index, .codecs = &codecs}, err};
-    rf_status status = open_source(&o, true);
-    rf_plan_clear(o.plan);
-    rf_index_destroy(&index);
-    rf_codecs_destroy(&codecs);
-    rf_context_settle(context);
+    rf_own_plan own;
+    RF_TRY(rf_own_plan_begin(&own, err));
+    rf_status status = open_source(&(rf_opener){dataset, opts, &own.plan, err}, true);
+    rf_own_plan_end(&own);
     RF_TRY(status);
     if (opts->version && !dataset->info.version)
         return rf_fail(err, RF_ERR_ARGUMENT, "only a Lance table has versions");

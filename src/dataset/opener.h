@@ -15,7 +15,7 @@ typedef struct rf_opener {
 
 /* Each reads the dataset's source, and fills in its format, layout, episodes and columns. */
 rf_status rf_hdf5_dataset_open(const rf_opener *o);
-rf_status rf_lance_dataset_open(const rf_opener *o);
+rf_status rf_lance_dataset_open(const rf_opener *o, const rf_names *names);
 rf_status rf_npz_dataset_open(const rf_opener *o);
 rf_status rf_folder_dataset_open(const rf_opener *o, const rf_names *names);
 /* With NULL names, the source is the one video. */

@@ -95,12 +95,6 @@ rf_context_stats rf_context_get_stats(rf_context *context)
                               .memory_peak = context->peak};
 }
 
-void rf_context_index(rf_context *context, rf_index *index)
-{
-    rf_index_init(index, context->io, &context->cache, RF_MAX_INDEX_BYTES);
-    index->may_block = true;
-}
-
 void rf_context_settle(rf_context *context)
 {
     uint64_t limit = context->limit, slack = rf_sub(limit, context->used);

@@ -67,8 +67,6 @@ rf_status rf_context_create(const rf_context_opts *opts, rf_context **out, rf_er
 /* Only once its jobs are released. */
 void rf_context_destroy(rf_context *context);
 rf_context_stats rf_context_get_stats(rf_context *context);
-/* An index reader on the context's I/O and cache, for opening a dataset. */
-void rf_context_index(rf_context *context, rf_index *index);
 /* Shrinks caches and idle buffers to what the budget leaves. */
 void rf_context_settle(rf_context *context);
 
@@ -86,6 +84,17 @@ void rf_job_release(rf_job *job);
 void rf_shared_context_join(void);
 void rf_shared_context_leave(void);
 rf_status rf_shared_context(rf_context **out, rf_error *err);
+/* A plan there, whose index waits for its reads. It must not move. */
+typedef struct rf_own_plan {
+    rf_context *context;
+    rf_index index;
+    rf_codecs codecs;
+    rf_plan plan;
+} rf_own_plan;
+
+rf_status rf_own_plan_begin(rf_own_plan *own, rf_error *err);
+void rf_own_plan_end(rf_own_plan *own);
+
 /* Runs a job of one batch there, on the calling thread. */
 rf_status rf_run_now(const rf_job_spec *spec, rf_batch **out, rf_blame *blame, rf_error *err);
 

@@ -68,6 +68,23 @@ rf_status rf_shared_context(rf_context **out, rf_error *err)
     return status;
 }
 
+rf_status rf_own_plan_begin(rf_own_plan *own, rf_error *err)
+{
+    *own = (rf_own_plan){.plan = {.index = &own->index, .codecs = &own->codecs}};
+    RF_TRY(rf_shared_context(&own->context, err));
+    rf_index_init(&own->index, own->context->io, &own->context->cache, RF_MAX_INDEX_BYTES);
+    own->index.may_block = true;
+    return RF_OK;
+}
+
+void rf_own_plan_end(rf_own_plan *own)
+{
+    rf_plan_clear(&own->plan);
+    rf_index_destroy(&own->index);
+    rf_codecs_destroy(&own->codecs);
+    rf_context_settle(own->context);
+}
+
 rf_status rf_run_now(const rf_job_spec *spec, rf_batch **out, rf_blame *blame, rf_error *err)
 {
     rf_context *context;

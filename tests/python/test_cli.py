@@ -98,7 +98,7 @@ def test_synth_replaces_nothing_unasked(folder):
     assert (folder / "small.h5").read_bytes() == before
     run("synth", "small.h5", "--overwrite", "--episodes=2", "--size=8")
     assert len(rf.open("small.h5").lengths) == 2
-    assert "No such file" in run("synth", "no/folder.h5", status=1).stderr
+    assert "Not a directory" in run("synth", "small.h5/inner.h5", status=1).stderr
     assert "--episodes must be" in run("synth", "x.h5", "--episodes=-1", status=2).stderr
 
 

@@ -184,6 +184,35 @@ static void video_destroy(rf_column *column)
     rf_free(video);
 }
 
+const rf_video_file *rf_video_column_file(const rf_column *column)
+{
+    return column && column->ops->locate == video_locate ? &((const video_column *)column)->file
+                                                         : NULL;
+}
+
+typedef struct finding {
+    const rf_column *column;
+    rf_plan *plan;
+    rf_video_bytes bytes;
+} finding;
+
+static rf_status find_checked(void *user, size_t step, rf_error *err)
+{
+    finding *f = user;
+    const rf_video_table *table;
+    RF_TRY(rf_video_table_get(rf_video_column_file(f->column), f->plan, &f->bytes, &table, err));
+    return check_table(f->column, table, f->bytes.source->path, err);
+}
+
+rf_status rf_video_column_bytes(const rf_column *column, rf_plan *plan, rf_range *out,
+                                rf_error *err)
+{
+    finding f = {column, plan};
+    RF_TRY(rf_index_run(plan->index, find_checked, &f, 1, err));
+    *out = (rf_range){f.bytes.source, f.bytes.offset, f.bytes.size};
+    return RF_OK;
+}
+
 rf_status rf_video_column_create(const rf_video_file *file, uint64_t rows,
                                  const rf_video_info *like, rf_column **out, rf_error *err)
 {

@@ -32,4 +32,11 @@ rf_status rf_video_describe(const rf_video_file *file, rf_plan *plan, rf_video_i
 rf_status rf_video_column_create(const rf_video_file *file, uint64_t rows,
                                  const rf_video_info *like, rf_column **out, rf_error *err);
 
+/* NULL for NULL, and for any other kind of column. */
+const rf_video_file *rf_video_column_file(const rf_column *column);
+
+/* Where the whole video lies, once it is found to have the column's frames. Waits for reads. */
+rf_status rf_video_column_bytes(const rf_column *column, rf_plan *plan, rf_range *out,
+                                rf_error *err);
+
 #endif

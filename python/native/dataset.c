@@ -1,0 +1,185 @@
+#include "native.h"
+
+static void drop_dataset(PyObject *capsule)
+{
+    rf_dataset_release(PyCapsule_GetPointer(capsule, "dataset"));
+}
+
+static void drop_clips(PyObject *capsule)
+{
+    rf_clips_release(PyCapsule_GetPointer(capsule, "clips"));
+}
+
+int as_dataset(PyObject *capsule, rf_dataset **out)
+{
+    *out = PyCapsule_GetPointer(capsule, "dataset");
+    return *out != NULL;
+}
+
+int as_clips(PyObject *capsule, rf_clips **out)
+{
+    *out = PyCapsule_GetPointer(capsule, "clips");
+    return *out != NULL;
+}
+
+/* A tuple of (name, packed int64s), freed as a list of names is. */
+static int as_offsets(PyObject *tuple, rf_key_offsets **out)
+{
+    Py_ssize_t count = PyTuple_Size(tuple), bytes;
+    *out = room_for(tuple, sizeof **out);
+    for (Py_ssize_t i = 0; *out && i < count; i++) {
+        const char *packed;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "yy#", &(*out)[i].key, &packed, &bytes))
+            return 0;
+        (*out)[i].offsets = (const int64_t *)packed;
+        (*out)[i].count = (size_t)bytes / sizeof(int64_t);
+    }
+    return *out != NULL;
+}
+
+static PyObject *column_tuple(const rf_column_info *column)
+{
+    return Py_BuildValue("NssNs", text(column->name), rf_kind_name(column->kind),
+                         rf_dtype_name(column->dtype),
+                         list_of(column->ndim, number_item, column->shape), column->storage);
+}
+
+static PyObject *column_item(const void *dataset, size_t i)
+{
+    return column_tuple(rf_dataset_column(dataset, i));
+}
+
+static PyObject *episode_column_item(const void *dataset, size_t i)
+{
+    return column_tuple(rf_dataset_episode_column(dataset, i));
+}
+
+static PyObject *skipped_item(const void *dataset, size_t i)
+{
+    const rf_skipped_info *skipped = rf_dataset_skipped(dataset, i);
+    return Py_BuildValue("NN", text(skipped->name), text(skipped->reason));
+}
+
+static PyObject *dataset_open(PyObject *module, PyObject *args)
+{
+    const char *path, **columns = NULL, **raw = NULL;
+    unsigned long long version;
+    rf_dataset_opts opts = RF_DATASET_OPTS();
+    rf_dataset *dataset = NULL;
+    rf_error err;
+    rf_status status = RF_OK;
+    if (PyArg_ParseTuple(args, "yO&zKO&", &path, as_names, &columns, &opts.layout, &version,
+                         as_names, &raw)) {
+        opts.version = version;
+        opts.raw_columns = raw;
+        opts.columns = columns;
+        WITHOUT_GIL(status = rf_dataset_open(path, &opts, &dataset, &err));
+    }
+    PyMem_Free(columns);
+    PyMem_Free(raw);
+    if (!dataset)
+        return status == RF_OK ? NULL : raise_error(&err);
+    PyObject *handle = PyCapsule_New(dataset, "dataset", drop_dataset);
+    if (!handle) {
+        rf_dataset_release(dataset);
+        return NULL;
+    }
+    const rf_dataset_info *info = rf_dataset_describe(dataset);
+    return Py_BuildValue(
+        "{sN sy ss ss sy# sN sN sN sN sK}", "handle", handle, "path", info->path, "format",
+        info->format, "layout", info->layout, "lengths", (const char *)info->lengths,
+        (Py_ssize_t)(info->episodes * sizeof *info->lengths), "columns",
+        list_of(info->columns, column_item, dataset), "skipped",
+        list_of(info->skipped, skipped_item, dataset), "warning", text(info->warning),
+        "episode_columns", list_of(info->episode_columns, episode_column_item, dataset), "version",
+        (unsigned long long)info->version);
+}
+
+static PyObject *read_episode(PyObject *args, __typeof__(rf_dataset_episode) *read)
+{
+    rf_dataset *dataset;
+    unsigned long long episode;
+    const char **keys = NULL;
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "O&KO&", as_dataset, &dataset, &episode, as_names, &keys)) {
+        rf_batch *batch = NULL;
+        rf_error err;
+        rf_status status;
+        WITHOUT_GIL(status = read(dataset, episode, keys, &batch, &err));
+        result = batch_result(status, batch, &err);
+    }
+    PyMem_Free(keys);
+    return result;
+}
+
+static PyObject *dataset_episode(PyObject *module, PyObject *args)
+{
+    return read_episode(args, rf_dataset_episode);
+}
+
+static PyObject *dataset_episode_data(PyObject *module, PyObject *args)
+{
+    return read_episode(args, rf_dataset_episode_data);
+}
+
+static PyObject *dataset_attributes(PyObject *module, PyObject *args)
+{
+    rf_dataset *dataset;
+    const char *object;
+    if (!PyArg_ParseTuple(args, "O&y", as_dataset, &dataset, &object))
+        return NULL;
+    rf_batch *batch = NULL;
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_dataset_attributes(dataset, object, &batch, &err));
+    return batch_result(status, batch, &err);
+}
+
+static PyObject *clips_create(PyObject *module, PyObject *args)
+{
+    rf_dataset *dataset;
+    rf_clips_opts opts = RF_CLIPS_OPTS();
+    const char **load = NULL, **cache = NULL;
+    rf_key_offsets *offsets = NULL;
+    rf_clips *clips = NULL;
+    rf_error err;
+    rf_status status = RF_OK;
+    if (PyArg_ParseTuple(args, "O&IIO&O&O&", as_dataset, &dataset, &opts.num_steps, &opts.frameskip,
+                         as_names, &load, as_names, &cache, as_offsets, &offsets)) {
+        opts.keys_to_load = load;
+        opts.keys_to_cache = cache;
+        opts.offsets = offsets;
+        WITHOUT_GIL(status = rf_clips_create(dataset, &opts, &clips, &err));
+    }
+    PyMem_Free(load);
+    PyMem_Free(cache);
+    PyMem_Free(offsets);
+    if (!clips)
+        return status == RF_OK ? NULL : raise_error(&err);
+    unsigned long long count = rf_clips_count(clips);
+    PyObject *handle = PyCapsule_New(clips, "clips", drop_clips);
+    if (!handle)
+        rf_clips_release(clips);
+    return Py_BuildValue("NK", handle, count);
+}
+
+static PyObject *clips_read(PyObject *module, PyObject *args)
+{
+    rf_clips *clips;
+    const char *packed;
+    Py_ssize_t bytes;
+    if (!PyArg_ParseTuple(args, "O&y#", as_clips, &clips, &packed, &bytes))
+        return NULL;
+    rf_batch *batch = NULL;
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_clips_read(clips, (const uint64_t *)packed,
+                                       (size_t)bytes / sizeof(uint64_t), &batch, &err));
+    return batch_result(status, batch, &err);
+}
+
+PyMethodDef dataset_methods[] = {
+    METHOD(dataset_open),       METHOD(dataset_episode), METHOD(dataset_episode_data),
+    METHOD(dataset_attributes), METHOD(clips_create),    METHOD(clips_read),
+    {NULL, NULL, 0, NULL},
+};

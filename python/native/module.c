@@ -1,0 +1,34 @@
+#include "native.h"
+
+static PyObject *parse_bytes(PyObject *module, PyObject *args)
+{
+    const char *size;
+    if (!PyArg_ParseTuple(args, "s", &size))
+        return NULL;
+    uint64_t bytes;
+    rf_error err;
+    return rf_parse_bytes(size, &bytes, &err) == RF_OK ? PyLong_FromUnsignedLongLong(bytes)
+                                                       : raise_error(&err);
+}
+
+static PyObject *version(PyObject *module, PyObject *args)
+{
+    return text(rf_version());
+}
+
+static PyMethodDef methods[] = {METHOD(parse_bytes), METHOD(version), {NULL, NULL, 0, NULL}};
+
+static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "reelfeed._native",
+                                        .m_methods = methods};
+
+PyMODINIT_FUNC PyInit__native(void);
+
+PyMODINIT_FUNC PyInit__native(void)
+{
+    PyObject *module = PyModule_Create(&definition);
+    if (module && (PyModule_AddFunctions(module, dataset_methods) ||
+                   PyModule_AddFunctions(module, loader_methods) ||
+                   PyModule_AddFunctions(module, writer_methods)))
+        Py_CLEAR(module);
+    return module;
+}

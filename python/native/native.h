@@ -1,0 +1,48 @@
+/* reelfeed._native: handles in capsules, and the C API's calls with the GIL released. Checking and
+ * converting arguments is left to the Python side, which passes names as tuples of bytes. */
+#ifndef RF_PYTHON_NATIVE_H
+#define RF_PYTHON_NATIVE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <reelfeed/reelfeed.h>
+
+#define WITHOUT_GIL(statement)                                                                     \
+    do {                                                                                           \
+        PyThreadState *saved = PyEval_SaveThread();                                                \
+        statement;                                                                                 \
+        PyEval_RestoreThread(saved);                                                               \
+    } while (0)
+
+// clang-format off
+#define METHOD(name) {#name, name, METH_VARARGS, NULL}
+// clang-format on
+
+extern PyMethodDef dataset_methods[], loader_methods[], writer_methods[];
+
+/* Names and strings come from files, and need not be UTF-8. This loses nothing. None for NULL. */
+PyObject *text(const char *string);
+
+/* An exception that a callback raised comes first. */
+PyObject *raise_error(const rf_error *err);
+PyObject *none_or_error(rf_status status, const rf_error *err);
+
+typedef PyObject *item_fn(const void *from, size_t index);
+PyObject *list_of(size_t count, item_fn *item, const void *from);
+item_fn number_item;
+
+/* Releases the batch. */
+PyObject *batch_result(rf_status status, rf_batch *batch, const rf_error *err);
+
+/* Converters for PyArg_ParseTuple. */
+int as_dataset(PyObject *capsule, rf_dataset **out);
+int as_clips(PyObject *capsule, rf_clips **out);
+
+/* None, or a tuple of bytes. The caller frees the list, also if parsing fails. */
+int as_names(PyObject *tuple, const char ***out);
+
+/* Zeroed room for a tuple's items and one more, for PyMem_Free. */
+void *room_for(PyObject *tuple, size_t item_bytes);
+
+#endif

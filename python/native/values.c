@@ -1,0 +1,114 @@
+#include "native.h"
+
+static PyObject *text_of(const char *data, size_t size)
+{
+    return PyUnicode_DecodeUTF8(data, (Py_ssize_t)size, "surrogateescape");
+}
+
+PyObject *text(const char *string)
+{
+    return string ? text_of(string, strlen(string)) : Py_NewRef(Py_None);
+}
+
+PyObject *raise_error(const rf_error *err)
+{
+    if (PyErr_Occurred())
+        return NULL;
+    PyObject *errors = PyImport_ImportModule("reelfeed._errors");
+    PyObject *message = errors
+                            ? PyUnicode_DecodeUTF8(err->message, (Py_ssize_t)strlen(err->message),
+                                                   "backslashreplace")
+                            : NULL;
+    if (message)
+        Py_XDECREF(PyObject_CallMethod(errors, "fail", "iO", (int)err->status, message));
+    Py_XDECREF(message);
+    Py_XDECREF(errors);
+    return NULL;
+}
+
+PyObject *none_or_error(rf_status status, const rf_error *err)
+{
+    return status == RF_OK ? Py_NewRef(Py_None) : raise_error(err);
+}
+
+void *room_for(PyObject *tuple, size_t item_bytes)
+{
+    Py_ssize_t count = PyTuple_Size(tuple);
+    void *room = count < 0 ? NULL : PyMem_Calloc((size_t)count + 1, item_bytes);
+    return room || count < 0 ? room : PyErr_NoMemory();
+}
+
+int as_names(PyObject *tuple, const char ***out)
+{
+    if (tuple == Py_None)
+        return 1;
+    Py_ssize_t count = PyTuple_Size(tuple);
+    *out = room_for(tuple, sizeof **out);
+    for (Py_ssize_t i = 0; *out && i < count; i++)
+        if (!PyArg_Parse(PyTuple_GetItem(tuple, i), "y", &(*out)[i]))
+            return 0;
+    return *out != NULL;
+}
+
+PyObject *list_of(size_t count, item_fn *item, const void *from)
+{
+    PyObject *list = PyList_New((Py_ssize_t)count);
+    for (size_t i = 0; list && i < count; i++) {
+        PyObject *value = item(from, i);
+        if (!value || PyList_SetItem(list, (Py_ssize_t)i, value) != 0)
+            Py_CLEAR(list);
+    }
+    return list;
+}
+
+PyObject *number_item(const void *numbers, size_t i)
+{
+    return PyLong_FromUnsignedLongLong(((const uint64_t *)numbers)[i]);
+}
+
+static PyObject *value_item(const void *from, size_t i)
+{
+    const rf_array *array = from;
+    const char *data = (const char *)array->data + array->offsets[i];
+    size_t size = array->offsets[i + 1] - array->offsets[i];
+    if (array->nulls && array->nulls[i])
+        return Py_NewRef(Py_None);
+    if (rf_dtype_size(array->dtype))
+        return PyByteArray_FromStringAndSize(data, (Py_ssize_t)size);
+    return array->dtype == RF_STRING ? text_of(data, size)
+                                     : PyBytes_FromStringAndSize(data, (Py_ssize_t)size);
+}
+
+static void drop_array(PyObject *capsule)
+{
+    rf_array_release(PyCapsule_GetPointer(capsule, "array"));
+}
+
+/* (name, dtype, shape, address, what holds the values) */
+static PyObject *array_item(const void *batch, size_t i)
+{
+    const rf_array *array = rf_batch_at(batch, i);
+    PyObject *holder;
+    if (array->offsets) {
+        size_t count = 1;
+        for (uint32_t d = 0; d < array->ndim; d++)
+            count *= array->shape[d];
+        holder = list_of(count, value_item, array);
+    } else {
+        holder = PyCapsule_New((void *)array, "array", drop_array);
+        if (holder)
+            rf_array_retain(array);
+    }
+    return Py_BuildValue("NsNNN", text(array->name), rf_dtype_name(array->dtype),
+                         list_of(array->ndim, number_item, array->shape),
+                         PyLong_FromVoidPtr(array->data), holder);
+}
+
+PyObject *batch_result(rf_status status, rf_batch *batch, const rf_error *err)
+{
+    if (status != RF_OK)
+        return raise_error(err);
+    PyObject *list = list_of(rf_batch_count(batch), array_item, batch);
+    rf_batch_release(batch);
+    return list;
+}

@@ -1,0 +1,173 @@
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+import numpy as np
+
+from . import _arguments, _dataset, _inputs, _native
+from ._arguments import Path
+from ._dataset import Dataset
+from ._errors import ArgumentError, StateError
+
+if TYPE_CHECKING:
+    from ._native import WriterOptions
+
+# By rf_write_mode and rf_writer_flags in reelfeed/writer.h.
+_MODES = ("error", "append", "overwrite")
+_ATOMIC = 1
+_NO_CHECKSUMS = 2
+
+
+def _options(
+    format: str | None, mode: str, codec: str | None, flags: int, **numbers: int | None
+) -> WriterOptions:
+    if mode not in _MODES:
+        raise ArgumentError(f"mode must be one of {', '.join(_MODES)}, not {mode!r}")
+    quality, gop, fps, chunk_rows, threads = (
+        0 if value is None else _arguments.integer(name, value, 1)
+        for name, value in numbers.items()
+    )
+    return format, codec, _MODES.index(mode), quality, gop, fps, chunk_rows, threads, flags
+
+
+class Writer:
+    """Records episodes. A kill or a full disk leaves the earlier ones whole.
+
+    What the format cannot keep is announced with a `LossWarning`, before anything is written.
+
+    Args:
+        format: "hdf5", "lance", "lance_video", "video" or "folder". By default that of the
+            dataset that is appended to, or else by the path's suffix.
+        mode: If the dataset is there: "error", "append" or "overwrite", which is always atomic.
+        atomic: Stores all episodes at `close`, or none, instead of each as it is written.
+        codec: For hdf5 "none" or "blosc"; for lance and folder "jpeg" or "png"; for videos
+            "h264", "hevc", "av1" or "vp9". By default the first.
+        quality: 1 to 100. By default 95 for JPEG and 65 for video.
+        gop, fps: Of videos: frames to a key frame (4), and a second (25).
+        chunk_rows, checksums: Of HDF5: frames to a chunk (1), and Fletcher32.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        format: str | None = None,
+        *,
+        mode: str = "error",
+        atomic: bool = False,
+        codec: str | None = None,
+        quality: int | None = None,
+        gop: int | None = None,
+        fps: int | None = None,
+        chunk_rows: int | None = None,
+        checksums: bool = True,
+        threads: int | None = None,
+    ) -> None:
+        flags = (_ATOMIC if atomic else 0) | (0 if checksums else _NO_CHECKSUMS)
+        options = _options(
+            format,
+            mode,
+            codec,
+            flags,
+            quality=quality,
+            gop=gop,
+            fps=fps,
+            chunk_rows=chunk_rows,
+            threads=threads,
+        )
+        self._is_atomic = atomic or mode == "overwrite"
+        self._lock = threading.Lock()
+        self._handle: object | None = _native.writer_create(os.fsencode(path), options)
+
+    def write_episode(
+        self, columns: Mapping[str, Any], data: Mapping[str, Any] | None = None
+    ) -> None:
+        """Adds an episode. The first fixes the names, types and shapes.
+
+        Args:
+            columns: Each has a row for each step. Images are uint8, (T, H, W, C) or (T, C, H, W).
+            data: Values for the episode as a whole.
+        """
+        keep: list[object] = []
+        inputs = _inputs.pack(columns, True, keep), _inputs.pack(data or {}, False, keep)
+        with self._lock:
+            if self._handle is None:
+                raise StateError("the writer is closed")
+            _native.writer_add(self._handle, *inputs)
+
+    def close(self) -> None:
+        """Finishes the dataset. With no episodes written, nothing is made or replaced."""
+        with self._lock:
+            handle, self._handle = self._handle, None
+            if handle is not None:
+                _native.writer_close(handle)
+
+    def abort(self) -> None:
+        """Closes, but if the writer is atomic, without storing anything."""
+        if self._is_atomic:
+            self._handle = None
+        self.close()
+
+    def __enter__(self) -> Writer:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        if kind is None:
+            self.close()
+        else:
+            self.abort()
+
+
+def convert(
+    sources: Path | Dataset | Iterable[Path | Dataset],
+    path: Path,
+    format: str | None = None,
+    *,
+    columns: Iterable[str] | None = None,
+    episodes: Iterable[SupportsIndex] | None = None,
+    progress: Callable[[int, int], object] | None = None,
+    mode: str = "error",
+    codec: str | None = None,
+    quality: int | None = None,
+    gop: int | None = None,
+    fps: int | None = None,
+    chunk_rows: int | None = None,
+    checksums: bool = True,
+    threads: int | None = None,
+) -> None:
+    """Writes the sources' episodes as one dataset, all or nothing, in bounded memory.
+
+    Encoded frames are copied if the format can hold them, unless codec, quality or gop is given.
+    The options not described here are those of `Writer`.
+
+    Args:
+        columns: Only these.
+        episodes: Only these, counted through all the sources.
+        progress: Called now and then with the rows that are done, and all rows.
+    """
+    if isinstance(sources, str | bytes | os.PathLike | Dataset):
+        sources = [sources]
+    datasets = [s if isinstance(s, Dataset) else _dataset.open(s) for s in sources]
+    chosen = None
+    if episodes is not None:
+        total = sum(len(dataset.lengths) for dataset in datasets)
+        numbers = [_arguments.position("episode", episode, total) for episode in episodes]
+        chosen = np.array(numbers, np.uint64).tobytes()
+    flags = 0 if checksums else _NO_CHECKSUMS
+    options = _options(
+        format,
+        mode,
+        codec,
+        flags,
+        quality=quality,
+        gop=gop,
+        fps=fps,
+        chunk_rows=chunk_rows,
+        threads=threads,
+    )
+    handles = tuple(dataset._handle for dataset in datasets)
+    _native.convert(
+        handles, os.fsencode(path), options, _arguments.names(columns), chosen, progress
+    )

@@ -1,0 +1,121 @@
+#include "codec/image_encode.h"
+
+#include <setjmp.h>
+#include <stdio.h>
+
+#include <jerror.h>
+#include <jpeglib.h>
+#include <spng.h>
+
+#define ROOM_BYTES RF_KIB(16)
+
+typedef struct jpeg_writer {
+    struct jpeg_compress_struct encoder;
+    struct jpeg_error_mgr errors;
+    struct jpeg_destination_mgr destination;
+    jmp_buf escape;
+    rf_byte_vec *out;
+} jpeg_writer;
+
+static void on_error(j_common_ptr encoder)
+{
+    longjmp(((jpeg_writer *)encoder)->escape, 1);
+}
+
+static void on_message(j_common_ptr encoder, int level)
+{
+}
+
+static boolean add_room(j_compress_ptr encoder)
+{
+    rf_byte_vec *out = ((jpeg_writer *)encoder)->out;
+    if (!RF_VEC_APPEND(*out, NULL, ROOM_BYTES))
+        ERREXIT1(encoder, JERR_OUT_OF_MEMORY, 0);
+    encoder->dest->next_output_byte = out->items + out->count - ROOM_BYTES;
+    encoder->dest->free_in_buffer = ROOM_BYTES;
+    return TRUE;
+}
+
+static void begin_output(j_compress_ptr encoder)
+{
+    add_room(encoder);
+}
+
+static void end_output(j_compress_ptr encoder)
+{
+    ((jpeg_writer *)encoder)->out->count -= encoder->dest->free_in_buffer;
+}
+
+static bool write_jpeg(jpeg_writer *jpeg, const rf_image_info *info, int quality,
+                       const uint8_t *pixels)
+{
+    if (setjmp(jpeg->escape))
+        return false;
+    struct jpeg_compress_struct *encoder = &jpeg->encoder;
+    jpeg_create_compress(encoder);
+    encoder->dest = &jpeg->destination;
+    encoder->image_width = info->width;
+    encoder->image_height = info->height;
+    encoder->input_components = (int)info->channels;
+    encoder->in_color_space = info->channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    jpeg_set_defaults(encoder);
+    jpeg_set_quality(encoder, quality, TRUE);
+    jpeg_start_compress(encoder, TRUE);
+    while (encoder->next_scanline < info->height) {
+        JSAMPROW line =
+            (uint8_t *)pixels + (size_t)encoder->next_scanline * info->width * info->channels;
+        jpeg_write_scanlines(encoder, &line, 1);
+    }
+    jpeg_finish_compress(encoder);
+    return true;
+}
+
+static rf_status encode_jpeg(rf_image_info info, int quality, const uint8_t *pixels,
+                             rf_byte_vec *out, rf_error *err)
+{
+    jpeg_writer jpeg = {.destination = {NULL, 0, begin_output, add_room, end_output}, .out = out};
+    jpeg.encoder.err = jpeg_std_error(&jpeg.errors);
+    jpeg.errors.error_exit = on_error;
+    jpeg.errors.emit_message = on_message;
+    rf_status status = RF_OK;
+    if (!write_jpeg(&jpeg, &info, quality, pixels)) {
+        char message[JMSG_LENGTH_MAX];
+        jpeg.errors.format_message((j_common_ptr)&jpeg.encoder, message);
+        status = jpeg.errors.msg_code == JERR_OUT_OF_MEMORY
+                     ? rf_no_memory(err)
+                     : rf_fail(err, RF_ERR_UNSUPPORTED, "cannot make a JPEG: %s", message);
+    }
+    jpeg_destroy_compress(&jpeg.encoder);
+    return status;
+}
+
+static int on_png_bytes(spng_ctx *png, void *out, void *data, size_t size)
+{
+    return RF_VEC_APPEND(*(rf_byte_vec *)out, data, size) ? 0 : SPNG_IO_ERROR;
+}
+
+static rf_status encode_png(rf_image_info info, const uint8_t *pixels, rf_byte_vec *out,
+                            rf_error *err)
+{
+    struct spng_ihdr header = {info.width, info.height, 8,
+                               info.channels == 1 ? SPNG_COLOR_TYPE_GRAYSCALE
+                                                  : SPNG_COLOR_TYPE_TRUECOLOR};
+    spng_ctx *png = spng_ctx_new(SPNG_CTX_ENCODER);
+    int code = png ? spng_set_png_stream(png, on_png_bytes, out) : SPNG_EMEM;
+    code = code ? code : spng_set_ihdr(png, &header);
+    code = code ? code
+                : spng_encode_image(png, pixels, (size_t)info.height * info.width * info.channels,
+                                    SPNG_FMT_PNG, SPNG_ENCODE_FINALIZE);
+    spng_ctx_free(png);
+    if (code == SPNG_EMEM || code == SPNG_IO_ERROR)
+        return rf_no_memory(err);
+    return code ? rf_fail(err, RF_ERR_UNSUPPORTED, "cannot make a PNG: %s", spng_strerror(code))
+                : RF_OK;
+}
+
+rf_status rf_image_encode(rf_image_info info, int quality, const uint8_t *pixels, rf_byte_vec *out,
+                          rf_error *err)
+{
+    return info.format == RF_IMAGE_PNG ? encode_png(info, pixels, out, err)
+                                       : encode_jpeg(info, quality, pixels, out, err);
+}

@@ -1,0 +1,181 @@
+#include "codec/video_encode.h"
+
+#include <libavcodec/avcodec.h>
+#include <libavformat/avformat.h>
+#include <libavutil/imgutils.h>
+#include <libswscale/swscale.h>
+
+#include "base/alloc.h"
+#include "base/checked.h"
+#include "base/text.h"
+#include "codec/video.h"
+
+struct rf_video_encoder {
+    rf_video_recipe recipe;
+    AVFormatContext *file;
+    AVCodecContext *context;
+    struct SwsContext *converter;
+    AVFrame *source, *frame;
+    AVPacket *packet;
+    int64_t frames;
+};
+
+/* SVT-AV1 is faster than libaom, but prints, and refuses small frames. */
+static const struct codec {
+    const char *name, *encoder, *options;
+    uint32_t worst_crf;
+} codecs[] = {
+    {"h264", "libx264", "preset=veryfast", 51},
+    {"hevc", "libx265", "preset=veryfast", 51},
+    {"av1", "libaom-av1", "cpu-used=8,usage=realtime,b=0", 63},
+    {"vp9", "libvpx-vp9", "cpu-used=6,deadline=realtime,b=0", 63},
+};
+
+static rf_status check(const rf_video_encoder *e, int code, rf_error *err)
+{
+    if (code >= 0)
+        return RF_OK;
+    if (code == AVERROR(ENOMEM))
+        return rf_no_memory(err);
+    char words[AV_ERROR_MAX_STRING_SIZE];
+    av_strerror(code, words, sizeof words);
+    rf_status status = code == AVERROR(EINVAL) || code < -4096 ? RF_ERR_UNSUPPORTED : RF_ERR_IO;
+    rf_error_set(err, status, "cannot write frames of %ux%u as %s: %s", e->recipe.width,
+                 e->recipe.height, e->recipe.codec, words);
+    return status == RF_ERR_IO ? RF_ERR_IO : RF_ERR_UNSUPPORTED;
+}
+
+static int open_codec(rf_video_encoder *e, const struct codec *codec)
+{
+    const rf_video_recipe *r = &e->recipe;
+    AVCodecContext *context = e->context;
+    context->width = (int)r->width;
+    context->height = (int)r->height;
+    /* Halved chroma needs even sizes, and frames must come back at their own. */
+    context->pix_fmt = (r->width | r->height) % 2 ? AV_PIX_FMT_YUV444P : AV_PIX_FMT_YUV420P;
+    context->colorspace = AVCOL_SPC_SMPTE170M; /* libswscale's default */
+    context->color_range = AVCOL_RANGE_MPEG;
+    context->time_base = (AVRational){1, (int)r->fps};
+    context->framerate = av_inv_q(context->time_base);
+    context->gop_size = (int)r->gop;
+    context->max_b_frames = 0;
+    context->thread_count = (int)r->threads;
+    context->flags |= (int)(AV_CODEC_FLAG_GLOBAL_HEADER | AV_CODEC_FLAG_CLOSED_GOP);
+
+    rf_text text = {0};
+    rf_text_add(&text, "%s,crf=%u,x265-params=log-level=none:bframes=0:pools=%u", codec->options,
+                ((100 - r->quality) * codec->worst_crf + 50) / 100, r->threads);
+    AVDictionary *options = NULL;
+    int code = av_dict_parse_string(&options, text.chars, "=", ",", 0);
+    code = code < 0 ? code : avcodec_open2(context, NULL, &options);
+    av_dict_free(&options);
+    return code;
+}
+
+static int open_file(rf_video_encoder *e, const char *path)
+{
+    int code = avformat_alloc_output_context2(&e->file, NULL, "mp4", path);
+    AVStream *stream = code < 0 ? NULL : avformat_new_stream(e->file, NULL);
+    if (!stream)
+        return code < 0 ? code : AVERROR(ENOMEM);
+    e->file->flags |= AVFMT_FLAG_BITEXACT;
+    stream->time_base = e->context->time_base;
+    stream->avg_frame_rate = e->context->framerate;
+    /* With the table in front, a remote reader gets it with its first request. */
+    AVDictionary *options = NULL;
+    code = av_dict_set(&options, "movflags", "faststart", 0);
+    code = code < 0 ? code : avcodec_parameters_from_context(stream->codecpar, e->context);
+    code = code < 0 ? code : avio_open(&e->file->pb, path, AVIO_FLAG_WRITE);
+    code = code < 0 ? code : avformat_write_header(e->file, &options);
+    av_dict_free(&options);
+    return code;
+}
+
+static int make_frame(const rf_video_encoder *e, enum AVPixelFormat format, AVFrame **out)
+{
+    AVFrame *frame = *out = av_frame_alloc();
+    if (!frame)
+        return AVERROR(ENOMEM);
+    frame->format = format;
+    frame->width = e->context->width;
+    frame->height = e->context->height;
+    return av_frame_get_buffer(frame, 0);
+}
+
+rf_status rf_video_encoder_open(const char *path, const rf_video_recipe *recipe,
+                                rf_video_encoder **out, rf_error *err)
+{
+    rf_ffmpeg_quiet();
+    const struct codec *codec = codecs;
+    while (codec + 1 < codecs + RF_COUNT_OF(codecs) && strcmp(codec->name, recipe->codec) != 0)
+        codec++;
+    rf_video_encoder *e = *out = rf_calloc(1, sizeof *e);
+    const AVCodec *found = avcodec_find_encoder_by_name(codec->encoder);
+    if (!found)
+        return rf_fail(err, RF_ERR_UNSUPPORTED, "this FFmpeg has no encoder %s", codec->encoder);
+    if (!e)
+        return rf_no_memory(err);
+    e->recipe = *recipe;
+    e->context = avcodec_alloc_context3(found);
+    e->packet = av_packet_alloc();
+    if (!e->context || !e->packet)
+        return rf_no_memory(err);
+    enum AVPixelFormat format = recipe->channels == 1 ? AV_PIX_FMT_GRAY8 : AV_PIX_FMT_RGB24;
+    RF_TRY(check(e, open_codec(e, codec), err));
+    RF_TRY(check(e, open_file(e, path), err));
+    RF_TRY(check(e, make_frame(e, format, &e->source), err));
+    RF_TRY(check(e, make_frame(e, e->context->pix_fmt, &e->frame), err));
+    int width = e->context->width, height = e->context->height;
+    e->converter = sws_getContext(width, height, format, width, height, e->context->pix_fmt,
+                                  SWS_BICUBIC, NULL, NULL, NULL);
+    return check(e, e->converter ? 0 : AVERROR(EINVAL), err);
+}
+
+static int send_frame(rf_video_encoder *e, const AVFrame *frame)
+{
+    int code = avcodec_send_frame(e->context, frame);
+    while (code >= 0 && (code = avcodec_receive_packet(e->context, e->packet)) >= 0) {
+        e->packet->duration = 1; /* or the edit list would end before the last frame */
+        av_packet_rescale_ts(e->packet, e->context->time_base, e->file->streams[0]->time_base);
+        code = av_interleaved_write_frame(e->file, e->packet);
+    }
+    return code == AVERROR(EAGAIN) || code == AVERROR_EOF ? 0 : code;
+}
+
+rf_status rf_video_encoder_add(rf_video_encoder *e, const uint8_t *pixels, rf_error *err)
+{
+    /* libswscale reads past the ends of lines, so it gets a padded copy. */
+    int line = (int)(e->recipe.width * e->recipe.channels), height = e->source->height;
+    av_image_copy_plane(e->source->data[0], e->source->linesize[0], pixels, line, line, height);
+    RF_TRY(check(e, av_frame_make_writable(e->frame), err));
+    RF_TRY(check(e,
+                 sws_scale(e->converter, (const uint8_t *const *)e->source->data,
+                           e->source->linesize, 0, height, e->frame->data, e->frame->linesize),
+                 err));
+    e->frame->pts = e->frames++;
+    return check(e, send_frame(e, e->frame), err);
+}
+
+rf_status rf_video_encoder_finish(rf_video_encoder *e, rf_error *err)
+{
+    RF_TRY(check(e, send_frame(e, NULL), err));
+    RF_TRY(check(e, av_write_trailer(e->file), err));
+    avio_flush(e->file->pb);
+    RF_TRY(check(e, e->file->pb->error, err));
+    return check(e, avio_closep(&e->file->pb), err);
+}
+
+void rf_video_encoder_free(rf_video_encoder *e)
+{
+    if (!e)
+        return;
+    if (e->file)
+        avio_closep(&e->file->pb);
+    avformat_free_context(e->file);
+    avcodec_free_context(&e->context);
+    sws_freeContext(e->converter);
+    av_frame_free(&e->source);
+    av_frame_free(&e->frame);
+    av_packet_free(&e->packet);
+    rf_free(e);
+}

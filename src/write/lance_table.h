@@ -1,0 +1,44 @@
+/* Writes one version of a Lance table: a new table, or more fragments for one that is there. */
+#ifndef RF_WRITE_LANCE_TABLE_H
+#define RF_WRITE_LANCE_TABLE_H
+
+#include "write/lance_file.h"
+
+typedef struct rf_lance_table_writer {
+    rf_path staged, path;
+    rf_lance_table *base;
+    size_t kept_fragments;        /* of the base */
+    RF_VEC(rf_lance_leaf) leaves; /* which do not own their names */
+    rf_pb schema, fragments;
+    int32_t field_count;
+    uint64_t next_fragment, rows; /* the rows are those of the open file */
+    rf_lance_file_writer file;
+    char file_name[48];
+} rf_lance_table_writer;
+
+/* For a new table. A ragged column becomes a list. */
+rf_status rf_lance_table_declare(rf_lance_table_writer *w, const char *name, const rf_column *like,
+                                 const char *bytes_type, bool is_blob, rf_error *err);
+
+/* Or else: goes on from the table at `path`, or says by name why it cannot. */
+rf_status rf_lance_table_go_on(rf_lance_table_writer *w, rf_plan *plan, uint64_t version,
+                               rf_error *err);
+
+/* SIZE_MAX if there is none. */
+size_t rf_lance_table_leaf(const rf_lance_table_writer *w, const char *name);
+
+/* The file that rows go to, opened if need be. */
+rf_status rf_lance_table_file(rf_lance_table_writer *w, rf_lance_file_writer **out, rf_error *err);
+
+/* Call once every leaf has these further rows. A fragment may end here. */
+rf_status rf_lance_table_end_rows(rf_lance_table_writer *w, uint64_t rows, rf_error *err);
+
+/* Leaves the new files and the manifest in the staged folder. */
+rf_status rf_lance_table_finish(rf_lance_table_writer *w, rf_error *err);
+
+/* With a base: fails if a newer version has come, and moves the staged version in. */
+rf_status rf_lance_table_check_newest(const rf_lance_table_writer *w, rf_error *err);
+rf_status rf_lance_table_commit(const rf_lance_table_writer *w, rf_error *err);
+void rf_lance_table_free(rf_lance_table_writer *w);
+
+#endif

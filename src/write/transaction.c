@@ -1,0 +1,88 @@
+#include "write/transaction.h"
+
+#include <inttypes.h>
+
+#define CARRIED_BYTES RF_MIB(4)
+
+/* Whatever is not a column would not grow with the others. */
+static rf_status check_existing(const rf_transaction *t, rf_error *err)
+{
+    const rf_dataset *existing = t->existing;
+    if (strcmp(existing->info.layout, "stable-worldmodel") != 0)
+        return rf_fail(err, RF_ERR_UNSUPPORTED,
+                       "its layout is %s, which cannot be appended to; convert it first",
+                       existing->info.layout);
+    for (size_t i = 0; i < existing->skipped.count; i++) {
+        const rf_skipped *skipped = &existing->skipped.items[i];
+        if (skipped->kind == RF_SKIP_MISFIT || skipped->kind == RF_SKIP_UNSUPPORTED)
+            return rf_fail(err, RF_ERR_UNSUPPORTED, "cannot append to '%s': %s", skipped->info.name,
+                           skipped->info.reason);
+    }
+    return RF_OK;
+}
+
+rf_status rf_transaction_plan(rf_transaction *t, const char *path, const char *base, rf_error *err)
+{
+    t->path = rf_path_of("%s", path);
+    t->episodes = 0;
+    if (base) {
+        RF_TRY(rf_dataset_open(base, NULL, &t->existing, err));
+        RF_TRY(check_existing(t, err));
+    }
+    return rf_fields_fit(t->fields, t->settings, t->existing, err);
+}
+
+rf_status rf_transaction_begin(rf_transaction *t, rf_error *err)
+{
+    static const rf_target_ops *const targets[] = {[RF_TO_HDF5] = &rf_hdf5_target,
+                                                   [RF_TO_LANCE] = &rf_lance_target,
+                                                   [RF_TO_FOLDER] = &rf_folder_target};
+    RF_TRY(rf_stage_clear(t->stage, err));
+    t->ops = targets[t->settings->container];
+    return t->ops->begin(t, err);
+}
+
+void rf_transaction_end(rf_transaction *t)
+{
+    if (t->target)
+        t->ops->destroy(t);
+    if (t->ops)
+        (void)rf_stage_clear(t->stage, NULL); /* a full disk gets its space back at once */
+    rf_dataset_release(t->existing);
+    t->existing = t->target = NULL;
+    t->ops = NULL;
+}
+
+rf_status rf_transaction_carry(rf_transaction *t, size_t field, rf_error *err)
+{
+    const rf_field *f = &t->fields->items[field];
+    if (!f->existing)
+        return RF_OK;
+    uint64_t rows = f->per_episode ? t->existing->info.episodes : t->existing->info.rows;
+    if (f->existing->rows < rows)
+        return rf_fail(err, RF_ERR_UNSUPPORTED,
+                       "cannot append to '%s': it has %" PRIu64 " rows for %" PRIu64 " episodes",
+                       f->name, f->existing->rows, rows);
+    uint64_t window = rf_max(CARRIED_BYTES / rf_max(f->existing->row_bytes, 256), 1);
+    for (uint64_t first = 0; first < rows; first += window) {
+        const rf_array *array;
+        uint64_t count = rf_min(window, rows - first);
+        RF_TRY(rf_dataset_read_rows(t->existing, f->name, f->existing, first, count, &array, err));
+        rf_status status =
+            t->ops->put(t, &(rf_piece){field, .values = rf_values_of(array, count)}, err);
+        rf_array_release(array);
+        RF_TRY(status);
+    }
+    return RF_OK;
+}
+
+rf_path rf_staged_path(const rf_transaction *t)
+{
+    return rf_path_of("%s/new", t->stage->work.chars);
+}
+
+rf_status rf_transaction_publish(const rf_transaction *t, const char *staged, rf_error *err)
+{
+    return rf_stage_publish(t->stage, staged, t->path.chars,
+                            t->existing || t->settings->opts.mode == RF_WRITE_OVERWRITE, err);
+}

@@ -1,0 +1,169 @@
+#include "write/writer.h"
+
+#include "base/opts.h"
+#include "write/guards.h"
+
+/* A folder stands for the one HDF5 file or Lance table in it, as it does for a reader. */
+static rf_status find_existing(rf_path *target, const char **format, rf_error *err)
+{
+    rf_dataset *existing;
+    RF_TRY(rf_dataset_open(target->chars, NULL, &existing, err));
+    *format = existing->info.format;
+    rf_status status = rf_stage_resolve(existing->info.path, target, err);
+    rf_dataset_release(existing);
+    return status;
+}
+
+static rf_status set_up(rf_writer *w, const char *path, const rf_writer_opts *opts, rf_error *err)
+{
+    rf_path target;
+    const char *found = NULL;
+    RF_TRY(rf_stage_resolve(path, &target, err));
+    if (opts->mode == RF_WRITE_APPEND && rf_is_taken(target.chars))
+        RF_TRY(find_existing(&target, &found, err));
+    RF_TRY(rf_write_settings_make(opts, target.chars, found, &w->settings, err));
+    RF_TRY(rf_stage_open(&w->stage, target.chars, err));
+    RF_TRY(rf_lance_settle_sides(&w->stage, target.chars, err));
+    w->transaction = (rf_transaction){&w->settings, &w->stage, &w->fields};
+    if (opts->mode == RF_WRITE_APPEND && rf_is_taken(target.chars))
+        return rf_pending_merge(w, err);
+    return rf_guard_target(target.chars, opts->mode == RF_WRITE_OVERWRITE, err);
+}
+
+rf_status rf_writer_create(const char *path, const rf_writer_opts *user_opts, rf_writer **out,
+                           rf_error *err)
+{
+    rf_writer_opts opts;
+    RF_TRY(rf_opts_read(&opts, sizeof opts, user_opts, err));
+    rf_writer *w = rf_calloc(1, sizeof *w);
+    if (!w)
+        return rf_no_memory(err);
+    w->refs = 1;
+    w->fork_generation = rf_fork_generation();
+    rf_shared_context_join();
+    rf_status status = set_up(w, path, &opts, err);
+    if (status == RF_OK)
+        *out = w;
+    else
+        rf_writer_release(w);
+    return status;
+}
+
+static rf_status check_usable(const rf_writer *w, rf_error *err)
+{
+    if (w->fork_generation != rf_fork_generation())
+        return rf_fail(err, RF_ERR_STATE, "this writer was made before a fork");
+    return w->stage.is_open ? RF_OK
+                            : rf_fail(err, RF_ERR_STATE, "the writer is closed, or has failed");
+}
+
+static void shut(rf_writer *w)
+{
+    rf_transaction_end(&w->transaction);
+    rf_stage_close(&w->stage);
+}
+
+static rf_status plan(rf_writer *w, rf_error *err)
+{
+    const char *target = w->stage.target.chars;
+    bool appends = w->stored || (w->settings.opts.mode == RF_WRITE_APPEND && rf_is_taken(target));
+    rf_path pending;
+    RF_TRY(rf_pending_next(w, &pending, err));
+    rf_status status =
+        *pending.chars ? rf_transaction_plan(&w->transaction, pending.chars, NULL, err)
+                       : rf_transaction_plan(&w->transaction, target, appends ? target : NULL, err);
+    if (status != RF_OK)
+        rf_error_name_file(err, target);
+    return status;
+}
+
+static rf_status prepare(rf_writer *w, rf_dataset *const *sources, size_t count,
+                         const char *const *columns, rf_error *err)
+{
+    bool is_first = !w->stored && !w->transaction.ops;
+    if (is_first) {
+        rf_fields_free(&w->fields);
+        RF_TRY(rf_fields_from(sources[0], columns, &w->fields, err));
+    }
+    for (size_t i = 0; i < count; i++) {
+        rf_status status = rf_fields_check(&w->fields, sources[i], columns, err);
+        if (status != RF_OK)
+            rf_error_name_file(err, sources[i]->info.path);
+        RF_TRY(status);
+    }
+    if (w->transaction.ops)
+        return RF_OK;
+    rf_status status = plan(w, err);
+    if (status == RF_OK && is_first)
+        status = rf_fields_announce(&w->fields, &w->settings, sources, count, err);
+    if (status == RF_OK)
+        status = rf_transaction_begin(&w->transaction, err);
+    if (status != RF_OK)
+        rf_transaction_end(&w->transaction);
+    return status;
+}
+
+static rf_status commit(rf_writer *w, rf_error *err)
+{
+    rf_transaction *t = &w->transaction;
+    /* Much may have happened to the folder since it was first looked at. */
+    if (w->settings.opts.mode == RF_WRITE_OVERWRITE)
+        RF_TRY(rf_guard_target(t->path.chars, true, err));
+    RF_TRY(t->ops->commit(t, err));
+    w->stored += t->episodes;
+    return RF_OK;
+}
+
+rf_status rf_writer_take(rf_writer *w, rf_dataset *const *sources, size_t source_count,
+                         const char *const *columns, const rf_episode_ref *episodes, size_t count,
+                         rf_error *err)
+{
+    RF_TRY(prepare(w, sources, source_count, columns, err));
+    rf_status status = rf_transaction_add(&w->transaction, episodes, count, err);
+    if (w->settings.opts.flags & RF_WRITER_ATOMIC) {
+        if (status != RF_OK)
+            shut(w);
+        return status;
+    }
+    if (status == RF_OK)
+        status = commit(w, err);
+    rf_transaction_end(&w->transaction);
+    return status;
+}
+
+rf_status rf_writer_add(rf_writer *w, const rf_input *columns, const rf_input *data, rf_error *err)
+{
+    rf_dataset *episode;
+    RF_TRY(check_usable(w, err));
+    RF_TRY(rf_dataset_of_inputs(columns, data, &episode, err));
+    rf_status status = rf_writer_take(w, &episode, 1, NULL, &(rf_episode_ref){episode, 0}, 1, err);
+    rf_dataset_release(episode);
+    return status;
+}
+
+rf_status rf_writer_close(rf_writer *w, rf_error *err)
+{
+    RF_TRY(check_usable(w, err));
+    rf_status status = w->transaction.ops ? commit(w, err)
+                       : w->stored        ? rf_pending_merge(w, err)
+                                          : RF_OK;
+    shut(w);
+    return status;
+}
+
+rf_writer *rf_writer_retain(rf_writer *w)
+{
+    rf_ref(&w->refs);
+    return w;
+}
+
+void rf_writer_release(rf_writer *w)
+{
+    /* In a forked child, the staged files are still the parent's. */
+    if (!w || !rf_unref(&w->refs) || w->fork_generation != rf_fork_generation())
+        return;
+    shut(w);
+    rf_fields_free(&w->fields);
+    rf_free(w);
+    rf_shared_context_leave();
+}

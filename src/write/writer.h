@@ -1,0 +1,33 @@
+#ifndef RF_WRITE_WRITER_H
+#define RF_WRITE_WRITER_H
+
+#include "write/transaction.h"
+
+struct rf_writer {
+    rf_refs refs;
+    uint64_t fork_generation;
+    rf_write_settings settings;
+    rf_stage stage; /* open until the writer is closed, or an atomic one fails */
+    rf_fields fields;
+    rf_transaction transaction;
+    uint64_t stored; /* episodes */
+};
+
+/* Checks the sources against the first of all, and then adds these episodes of theirs. */
+rf_status rf_writer_take(rf_writer *w, rf_dataset *const *sources, size_t source_count,
+                         const char *const *columns, const rf_episode_ref *episodes, size_t count,
+                         rf_error *err);
+
+/* inputs.c: a dataset of one episode, which refers to the inputs. */
+rf_status rf_dataset_of_inputs(const rf_input *columns, const rf_input *data, rf_dataset **out,
+                               rf_error *err);
+
+/* pending.c */
+
+/* Where the next recorded episode of an HDF5 file goes, or an empty path if into the file. */
+rf_status rf_pending_next(const rf_writer *w, rf_path *out, rf_error *err);
+
+/* Appends the episodes that wait, each exactly once however often this is cut short. */
+rf_status rf_pending_merge(const rf_writer *w, rf_error *err);
+
+#endif
