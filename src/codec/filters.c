@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "codec/blosc.h"
+#include "codec/fletcher.h"
 #include "codec/shuffle.h"
 
 /* One filter's work. `size` is the room in `out`, and then what was written. */
@@ -62,54 +63,12 @@ static rf_status damaged(const stage *s, rf_error *err)
     return rf_fail(err, RF_ERR_CORRUPT, "the %s data is damaged", rf_filter_name(s->filter->kind));
 }
 
-static uint64_t reduce(uint64_t sum)
-{
-    return sum ? (sum - 1) % 65535 + 1 : 0;
-}
-
-/* HDF5's variant: big-endian words, and sums in 1..65535 unless every word is zero. Modulo 65535,
- * a word with its bytes swapped is 256 times the word, so that is left to the end. */
-static uint32_t fletcher32(const uint8_t *data, size_t size)
-{
-    /* Separate lanes, which the compiler vectorises, for as many steps as 32 bits hold. */
-    enum {
-        LANES = 16,
-        STEP_BYTES = 2 * LANES,
-        STEPS = 256
-    };
-    uint64_t low = 0, high = 0;
-    size_t at = 0;
-    for (size_t steps; (steps = rf_min((size - at) / STEP_BYTES, STEPS));) {
-        uint32_t sums[LANES] = {0}, sums_of_sums[LANES] = {0};
-        for (size_t step = 0; step < steps; step++, at += STEP_BYTES) {
-            uint16_t words[LANES];
-            memcpy(words, data + at, sizeof words);
-            for (size_t lane = 0; lane < LANES; lane++) {
-                sums[lane] += words[lane];
-                sums_of_sums[lane] += sums[lane];
-            }
-        }
-        high += low * steps * LANES;
-        for (size_t lane = 0; lane < LANES; lane++) {
-            low += sums[lane];
-            high += (uint64_t)sums_of_sums[lane] * LANES - lane * sums[lane];
-        }
-        low = reduce(low);
-        high = reduce(high);
-    }
-    for (; at < size; at += 2) {
-        low += data[at] | (at + 1 < size ? (unsigned)data[at + 1] << 8 : 0);
-        high += low;
-    }
-    return (uint32_t)(reduce(high << 8) << 16 | reduce(low << 8));
-}
-
 static rf_status verify_fletcher32(rf_bytes *bytes, rf_error *err)
 {
     rf_cursor c = rf_cursor_over(bytes->data, bytes->size);
     bytes->size = rf_sub(bytes->size, 4);
     rf_take(&c, bytes->size);
-    uint32_t stored = rf_take_u32(&c), sum = fletcher32(bytes->data, bytes->size);
+    uint32_t stored = rf_take_u32(&c), sum = rf_fletcher32(bytes->data, bytes->size);
     /* Before HDF5 1.6.3 the bytes of each half were the other way round. */
     uint32_t old_sum = (sum & 0x00ff00ffu) << 8 | (sum >> 8 & 0x00ff00ffu);
     if (c.failed || (stored != sum && stored != old_sum))

@@ -30,6 +30,14 @@ def test_python_examples(tmp_path, monkeypatch, page):
 
 
 @one_engine
+@pytest.mark.filterwarnings("ignore::reelfeed.LossWarning")
+def test_writing_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks("docs/writing.md", "python")), {})
+    assert rf.open("demos-video").episode_data(2)["task"] == "push"
+
+
+@one_engine
 def test_command_examples(tmp_path):
     (tmp_path / "bench.yaml").write_text(blocks("docs/command.md", "yaml")[0])
     for line in [*blocks("docs/command.md", "sh"), "reelfeed bench --config bench.yaml"]:

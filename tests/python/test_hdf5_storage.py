@@ -244,3 +244,11 @@ def test_blosc_reads_only_the_blocks_of_the_wanted_rows(check, make_loader):
     batch = next(iter(loader))
     assert_same(batch["x"], delivered(frames[batch["row_id"]]))
     assert loader.stats()["bytes_read"] < path.stat().st_size / 10
+
+
+@pytest.mark.parametrize("size", [1, 31, 8192, 8193, 150_527])
+def test_fletcher32_at_its_extremes(tmp_path, size):
+    rows = np.stack([np.zeros(size, "u1"), np.full(size, 255, "u1"), noise(size)])
+    with h5py.File(tmp_path / "f.h5", "w") as file:
+        file.create_dataset("x", data=rows, chunks=(1, size), fletcher32=True)
+    assert_reads_as_h5py(tmp_path / "f.h5", "x")
