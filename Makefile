@@ -7,7 +7,7 @@ PREFIX ?= /usr/local
 PYTHON_ENV = $$(scripts/python-env test tests/requirements.txt)
 PEER_ENV = $$(scripts/python-env peer bench/requirements.txt)
 IN_SITE = PYTHONPATH=$(CURDIR)/build/site PATH=$(CURDIR)/build/site/bin:$$PATH
-C_FILES = $(shell find examples include python src tests -name '*.[ch]')
+C_FILES = $(shell find bench examples include python src tests -name '*.[ch]')
 CTEST = ctest --output-on-failure --parallel $(JOBS) --no-tests=error --test-dir
 
 # $(call cmake_build,folder under build/,options)
@@ -52,7 +52,7 @@ test-c:
 	$(CTEST) build/release
 
 test-python: python
-	$(IN_SITE) $(PYTHON_ENV)/bin/python -m pytest --numprocesses $(JOBS) $(PYTEST_ARGS)
+	REELFEED_TEST_MINIO=$$(scripts/s3-server) $(IN_SITE) $(PYTHON_ENV)/bin/python -m pytest --numprocesses $(JOBS) $(PYTEST_ARGS)
 
 check: lint asan tsan neon fuzz
 

@@ -4,11 +4,13 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 DATA = Path(os.environ.get("REELFEED_CACHE", Path.home() / ".cache" / "reelfeed"), "bench")
+DELAY_MS = 20
 BATCH_SIZE = 64
 CLIPS = {
     "num_steps": 4,
@@ -26,6 +28,7 @@ class Case:
     """Given a folder and a number of episodes, writes the dataset if it is not there."""
     open_peer: Callable
     shuffle: bool = True
+    is_remote: bool = False
 
 
 def synth(compression, folder, episodes):
@@ -64,7 +67,8 @@ def converted(format, folder, episodes):
 def peer_lance(path):
     from stable_worldmodel.data import LanceDataset
 
-    return LanceDataset(path=path, **CLIPS)
+    options = {"endpoint": os.environ["AWS_ENDPOINT_URL"]} if "://" in path else {}
+    return LanceDataset(path=path, connect_kwargs={"storage_options": options}, **CLIPS)
 
 
 def peer_video(path):
@@ -74,10 +78,35 @@ def peer_video(path):
     return VideoDataset(path=path, video_keys=["pixels"], **options)  # which caches by itself
 
 
+@contextmanager
+def served(path):
+    """Yields the path's URL on a server on loopback, which both sides find by the environment."""
+    program = path.parent / "range_server"
+    source = Path(__file__).with_name("range_server.c")
+    subprocess.run(["cc", "-O2", "-D_GNU_SOURCE", "-pthread", source, "-o", program], check=True)
+    command = [program, path.parents[1], str(DELAY_MS)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        os.environ |= {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{int(server.stdout.readline())}",
+            "AWS_ALLOW_HTTP": "true",
+            "AWS_ACCESS_KEY_ID": "any",
+            "AWS_SECRET_ACCESS_KEY": "any",
+            "AWS_REGION": "us-east-1",
+        }
+        try:
+            yield f"s3://{path.parent.name}/{path.name}"
+        finally:
+            server.kill()
+
+
 CASES = {
     "hdf5": Case("HDF5, a frame a chunk", partial(synth, "none"), peer_hdf5),
     "hdf5-blosc": Case("HDF5, Blosc, 100 frames a chunk", partial(synth, "blosc"), peer_hdf5),
     "lance": Case("Lance, JPEG", partial(converted, "lance"), peer_lance),
     "lance-in-order": Case("Lance, JPEG, in order", partial(converted, "lance"), peer_lance, False),
     "video": Case("H.264, a key frame an episode", partial(converted, "video"), peer_video),
+}
+CASES |= {
+    f"s3-{name}": replace(CASES[name], title=f"S3: {CASES[name].title}", is_remote=True)
+    for name in ("hdf5", "hdf5-blosc", "lance")
 }

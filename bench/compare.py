@@ -10,10 +10,11 @@ import platform
 import statistics
 import subprocess
 import sys
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 
-from cases import CASES, DATA, SETTINGS
+from cases import CASES, DATA, SETTINGS, served
 
 WORKER_COUNTS = (0, 1, 2, 4)
 
@@ -46,11 +47,19 @@ def note(text):
 def compare(name, options):
     path = CASES[name].make(options.data, options.episodes)
     warm(path)
+    with served(path) if CASES[name].is_remote else nullcontext(path) as place:
+        return time_both(name, place, options)
+
+
+def time_both(name, path, options):
     note(f"{name}: {run('check', name, path)} batches are equal")
 
     cores = len(os.sched_getaffinity(0))
+    waiting = [4 * cores] if CASES[name].is_remote else []
     trials = {}
-    for workers in sorted({*WORKER_COUNTS, cores // 2, cores, cores + 1}):
+    for workers in options.workers or sorted(
+        {*WORKER_COUNTS, cores // 2, cores, cores + 1, *waiting}
+    ):
         trials[workers] = run("peer", name, path, options.seconds / 2, workers)["rate"]
         note(f"{name}: the peer gives {trials[workers]:.0f} samples/s with {workers} workers")
     workers = max(trials, key=trials.get)
@@ -91,6 +100,7 @@ def main():
     parser.add_argument("cases", nargs="*", help=f"by default all: {', '.join(CASES)}")
     parser.add_argument("--data", type=Path, default=DATA, help="where the files go")
     parser.add_argument("--episodes", type=int, default=160)
+    parser.add_argument("--workers", type=int, nargs="+", help="the peer's counts to try")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=8, help="of each timing")
     options = parser.parse_args()
@@ -115,6 +125,13 @@ def main():
             memory_cell(peer),
         ]
         print(f"| {' | '.join(cells)} | {workers} |")
+    for name, (_, rounds) in results.items():
+        if CASES[name].is_remote:
+            worst = {key: max(r[key] for r in rounds["reelfeed"]) for key in rounds["reelfeed"][0]}
+            print(
+                f"\n{CASES[name].title}: first batch after {worst['first']:.2f} s; a sample takes "
+                f"{worst['requests']:.1f} requests and {worst['bytes_read'] / 1e3:,.0f} kB"
+            )
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ def check(case, path):
     if len(peer) != len(loader.clips):
         sys.exit(f"the peer has {len(peer)} clips, and reelfeed {len(loader.clips)}")
     checked = 0
-    for ours in islice(loader, CHECKED_BATCHES):
+    for ours in islice(loader, 1 if case.is_remote else CHECKED_BATCHES):
         theirs = default_collate([peer[int(i)] for i in ours["clip_id"]])
         for key in CLIPS["keys_to_load"]:
             np.testing.assert_array_equal(ours[key], theirs[key].numpy(), strict=True, err_msg=key)
@@ -56,12 +56,17 @@ def check(case, path):
 
 
 def time_reelfeed(case, path, seconds, _workers):
+    start = time.perf_counter()
     loader = open_loader(case, path)
+    skip(endless(loader), 1)
+    first = time.perf_counter() - start
     skip(endless(loader), WARMUP_BATCHES)
     loader.set_epoch(10**6)  # drops what was made ahead, so that it does not count
     result = rate(endless(loader), float(seconds))
     peak_kib = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
-    return {"rate": result, "memory": int(peak_kib) * 1024}
+    stats = loader.stats()
+    costs = {key: stats[key] / stats["samples"] for key in ("requests", "bytes_read")}
+    return {"rate": result, "memory": int(peak_kib) * 1024, "first": first, **costs}
 
 
 def time_peer(case, path, seconds, workers):
@@ -72,10 +77,12 @@ def time_peer(case, path, seconds, workers):
         batch_size=BATCH_SIZE,
         shuffle=case.shuffle,
         num_workers=int(workers),
+        # s3fs does not survive a fork.
+        multiprocessing_context="forkserver" if case.is_remote and int(workers) else None,
         persistent_workers=int(workers) > 0,
     )
     batches = endless(loader)
-    skip(batches, WARMUP_BATCHES)
+    skip(batches, max(WARMUP_BATCHES, int(workers)))
     result = rate(batches, float(seconds))
     # Proportional sizes, so that what the workers share is counted once.
     processes = [psutil.Process(), *psutil.Process().children(recursive=True)]

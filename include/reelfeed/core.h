@@ -36,12 +36,17 @@ typedef enum rf_status {
     RF_ERR_STATE = -12,      /* the handle cannot be used now, as a loader after a fork */
     RF_ERR_EXISTS = -13,     /* a writer would replace something that it may not */
     RF_ERR_CANCELLED = -14,  /* a callback said to stop */
+    RF_ERR_DENIED = -15,     /* the server refuses, or there are no credentials to be had */
 } rf_status;
 
 typedef struct rf_error {
     rf_status status;
     char message[1020]; /* one line, free of control characters */
 } rf_error;
+
+typedef struct rf_option {
+    const char *name, *value;
+} rf_option;
 
 typedef enum rf_dtype {
     RF_BOOL = 1,

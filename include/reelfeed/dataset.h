@@ -15,6 +15,7 @@ typedef struct rf_dataset_opts {
     uint64_t version;   /* of a Lance table; 0: the newest */
     /* Ends with NULL. These give images as their bytes, and lists as ragged. */
     const char *const *raw_columns;
+    const rf_option *storage_options; /* for a URL; ends with a NULL name; see docs/remote.md */
 } rf_dataset_opts;
 
 #define RF_DATASET_OPTS(...)                                                                       \
@@ -49,7 +50,7 @@ typedef struct rf_skipped_info {
 } rf_skipped_info;
 
 typedef struct rf_dataset_info {
-    const char *path;   /* absolute */
+    const char *path;   /* absolute; a URL is without its login and query, and has its commit */
     const char *format; /* "hdf5", "lance", "lance_video", "video", "folder" or "npz" */
     /* "stable-worldmodel", "episode-groups", "terminal-flags", "arrays", "table" or "video-files"
      */
@@ -64,7 +65,8 @@ typedef struct rf_dataset_info {
     const char *warning; /* what was left out that a user might miss, or NULL */
 } rf_dataset_info;
 
-/* Opens a file or a folder, and detects its format and layout. */
+/* Opens a file or a folder, by its path or an s3://, http(s):// or hf:// URL, and detects its
+ * format and layout. */
 RF_API rf_status rf_dataset_open(const char *path, const rf_dataset_opts *opts, rf_dataset **out,
                                  rf_error *err);
 RF_API rf_dataset *rf_dataset_retain(rf_dataset *dataset);

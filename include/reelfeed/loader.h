@@ -45,6 +45,7 @@ typedef struct rf_loader_stats {
     uint64_t batches;     /* delivered */
     uint64_t samples;     /* delivered */
     uint64_t requests;    /* reads of data and of indexes */
+    uint64_t retries;     /* of those: after a failure, or beside a straggler */
     uint64_t bytes_read;
     uint64_t rows_decoded;
     uint64_t rows_written;   /* more than rows_decoded where clips share rows */

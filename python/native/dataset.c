@@ -60,16 +60,28 @@ static PyObject *skipped_item(const void *dataset, size_t i)
     return Py_BuildValue("NN", text(skipped->name), text(skipped->reason));
 }
 
+/* A tuple of (name, value), freed as a list of names is. */
+static int as_options(PyObject *tuple, rf_option **out)
+{
+    *out = room_for(tuple, sizeof **out);
+    for (Py_ssize_t i = 0; *out && i < PyTuple_Size(tuple); i++)
+        if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "ss", &(*out)[i].name, &(*out)[i].value))
+            return 0;
+    return *out != NULL;
+}
+
 static PyObject *dataset_open(PyObject *module, PyObject *args)
 {
     const char *path, **columns = NULL, **raw = NULL;
+    rf_option *options = NULL;
     unsigned long long version;
     rf_dataset_opts opts = RF_DATASET_OPTS();
     rf_dataset *dataset = NULL;
     rf_error err;
     rf_status status = RF_OK;
-    if (PyArg_ParseTuple(args, "yO&zKO&", &path, as_names, &columns, &opts.layout, &version,
-                         as_names, &raw)) {
+    if (PyArg_ParseTuple(args, "yO&zKO&O&", &path, as_names, &columns, &opts.layout, &version,
+                         as_names, &raw, as_options, &options)) {
+        opts.storage_options = options;
         opts.version = version;
         opts.raw_columns = raw;
         opts.columns = columns;
@@ -77,6 +89,7 @@ static PyObject *dataset_open(PyObject *module, PyObject *args)
     }
     PyMem_Free(columns);
     PyMem_Free(raw);
+    PyMem_Free(options);
     if (!dataset)
         return status == RF_OK ? NULL : raise_error(&err);
     PyObject *handle = PyCapsule_New(dataset, "dataset", drop_dataset);

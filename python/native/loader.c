@@ -95,8 +95,8 @@ static PyObject *loader_stats(PyObject *module, PyObject *args)
     if (status != RF_OK)
         return raise_error(&err);
 #define COUNT(field) #field, (unsigned long long)stats.field
-    return Py_BuildValue("{sK sK sK sK sK sK sK sK sK sK sK sd}", COUNT(batches), COUNT(samples),
-                         COUNT(requests), COUNT(bytes_read), COUNT(rows_decoded),
+    return Py_BuildValue("{sK sK sK sK sK sK sK sK sK sK sK sK sd}", COUNT(batches), COUNT(samples),
+                         COUNT(requests), COUNT(retries), COUNT(bytes_read), COUNT(rows_decoded),
                          COUNT(rows_written), COUNT(frames_decoded), COUNT(frames_written),
                          COUNT(threads), COUNT(memory_budget), COUNT(memory_peak), "wait_seconds",
                          stats.wait_seconds);

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 import numpy as np
 import numpy.typing as npt
 
-from . import _arguments, _native
+from . import _arguments, _native, _storage
 from ._arrays import Batch, is_text, to_batch
 from ._clips import Clips
 from ._errors import DatasetWarning, StorageError
@@ -56,11 +56,18 @@ class Dataset:
     """What is in the file but is not a column, and why."""
 
     def __init__(
-        self, path: bytes, columns: Names, layout: str | None, version: int, raw_columns: Names
+        self,
+        path: bytes,
+        columns: Names,
+        layout: str | None,
+        version: int,
+        raw_columns: Names,
+        storage_options: _storage.Options,
     ) -> None:
-        opened = _native.dataset_open(path, columns, layout, version, raw_columns)
+        opened = _native.dataset_open(path, columns, layout, version, raw_columns, storage_options)
         self._handle = opened["handle"]
-        self._source = (opened["path"], columns, layout, opened["version"], raw_columns)
+        self._choices = (columns, layout, opened["version"], raw_columns)
+        self._given = path, storage_options
         self.version = opened["version"] or None
         self._warning = opened["warning"]
         self.path = os.fsdecode(opened["path"])
@@ -121,7 +128,8 @@ class Dataset:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self._source, self.lengths)
+        path, options = _storage.for_pickle(os.fsencode(self.path), *self._given)
+        return _reopen, ((path, *self._choices, options), self.lengths)
 
     def __repr__(self) -> str:
         return (
@@ -156,14 +164,17 @@ def open(
     layout: str | None = None,
     version: int | None = None,
     raw_columns: Iterable[str] | None = None,
+    storage_options: Mapping[str, object] | None = None,
 ) -> Dataset:
     """Opens a file or a folder, and detects its format and layout.
 
     Args:
+        path: A path, or an s3://, http(s):// or hf:// URL.
         columns: Opens only these. In the "arrays" layout, picks the arrays of the one episode.
         layout: Reads it as this layout instead of detecting one.
         version: Of a Lance table; by default the newest.
         raw_columns: These give images as their bytes, and lists as ragged.
+        storage_options: For a URL: endpoint_url, region, anonymous, profile, token and more.
     """
     dataset = Dataset(
         os.fsencode(path),
@@ -171,6 +182,7 @@ def open(
         layout,
         0 if version is None else _arguments.integer("version", version, 1, _arguments.UINT64_MAX),
         _arguments.names(raw_columns),
+        _storage.pack(storage_options or {}),
     )
     if dataset._warning:
         warnings.warn(dataset._warning, DatasetWarning, stacklevel=2)

@@ -59,6 +59,10 @@ class StateError(Error, RuntimeError):
     """The object cannot be used now: it is closed, or was made before a fork."""
 
 
+class DeniedError(StorageError, PermissionError):
+    """The server refuses, or there are no credentials to be had."""
+
+
 class ExistsError(StorageError, FileExistsError):
     """A writer would replace something that it may not."""
 
@@ -86,6 +90,7 @@ _BY_STATUS: dict[int, type[Error]] = {
     -11: OutOfRangeError,
     -12: StateError,
     -13: ExistsError,
+    -15: DeniedError,
 }
 
 

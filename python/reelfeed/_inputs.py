@@ -46,7 +46,7 @@ def _pack_numbers(name: str, values: Any, has_rows: bool) -> npt.NDArray[Any]:
         raise ArgumentError(f"{name!r} is {array.dtype}, which cannot be written")
     if has_rows and array.ndim == 4 and array.shape[1] in (1, 3) and array.shape[3] not in (1, 3):
         array = array.transpose(0, 2, 3, 1)  # images as a dataset delivers them
-    return np.require(array, array.dtype.newbyteorder("="), "CA")
+    return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
 
 
 def pack(values: Mapping[str, Any], has_rows: bool, keep: list[object]) -> tuple[Input, ...]:

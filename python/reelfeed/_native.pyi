@@ -27,7 +27,13 @@ class Opened(TypedDict):
     warning: str | None
 
 def dataset_open(
-    path: bytes, columns: Names, layout: str | None, version: int, raw_columns: Names, /
+    path: bytes,
+    columns: Names,
+    layout: str | None,
+    version: int,
+    raw_columns: Names,
+    storage_options: tuple[tuple[str, str], ...],
+    /,
 ) -> Opened: ...
 def dataset_episode(dataset: Handle, episode: int, keys: Names, /) -> list[RawArray]: ...
 def dataset_episode_data(dataset: Handle, episode: int, keys: Names, /) -> list[RawArray]: ...

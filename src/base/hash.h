@@ -12,6 +12,13 @@ static inline uint64_t rf_mix64(uint64_t x)
     return x ^ (x >> 31);
 }
 
+static inline uint64_t rf_hash_text(uint64_t seed, const char *text)
+{
+    for (seed = rf_mix64(seed); *text; text++)
+        seed = rf_mix64(seed + (uint8_t)*text);
+    return seed;
+}
+
 #define RF_GOLDEN_RATIO 0x9e3779b97f4a7c15u
 
 #endif

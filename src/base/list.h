@@ -27,6 +27,13 @@ static inline void rf_list_append(rf_list *list, rf_link *link)
     list->last = link;
 }
 
+static inline void rf_list_prepend(rf_list *list, rf_link *link)
+{
+    *link = (rf_link){.next = list->first};
+    *(list->first ? &list->first->prev : &list->last) = link;
+    list->first = link;
+}
+
 static inline void rf_list_remove(rf_list *list, rf_link *link)
 {
     *(link == list->first ? &list->first : &link->prev->next) = link->next;

@@ -59,10 +59,12 @@ static void add_result(report *r, const bench_entry *entry, const rf_dataset_inf
     r->threads = result.threads;
     json_array_append_new(
         r->results,
-        json_pack("{so ss ss ss sf sf sI sI sf}", "dataset", cli_string(entry->name), "format",
-                  info->format, "source", entry->source, "cache", cache, "samples_per_second", rate,
-                  "ms_per_step", step_ms, "storage_bytes", (json_int_t)stored_bytes, "samples",
-                  (json_int_t)result.samples, "seconds", result.seconds));
+        json_pack("{so ss ss ss sf sf sI sI sf sI sI}", "dataset", cli_string(entry->name),
+                  "format", info->format, "source", entry->source, "cache", cache,
+                  "samples_per_second", rate, "ms_per_step", step_ms, "storage_bytes",
+                  (json_int_t)stored_bytes, "samples", (json_int_t)result.samples, "seconds",
+                  result.seconds, "requests", (json_int_t)result.requests, "bytes_read",
+                  (json_int_t)result.bytes_read));
     json_array_append_new(r->table, json_pack("[osssoos]", cli_string(entry->name), info->format,
                                               entry->source, cache, cli_format("%.1f", rate),
                                               cli_format("%.2f", step_ms),
@@ -173,8 +175,9 @@ static int apply_arguments(json_t *root, char **arguments)
         json_object_set_new(root, "datasets", json_array());
     for (char **argument = arguments; *argument; argument++)
         if (!is_override(*argument))
-            json_array_append_new(json_object_get(root, "datasets"),
-                                  json_pack("{so}", "path", json_string_nocheck(*argument)));
+            json_array_append_new(
+                json_object_get(root, "datasets"),
+                json_pack("{so ss}", "path", json_string_nocheck(*argument), "aws_region", ""));
     rf_error err;
     for (char **argument = arguments; *argument; argument++)
         if (is_override(*argument) &&

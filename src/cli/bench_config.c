@@ -119,18 +119,28 @@ bool bench_read_entry(json_t *item, bench_entry *out, rf_error *err)
               read_names(item, "keys_to_load", &out->keys_to_load, err) &&
               read_names(item, "keys_to_cache", &out->keys_to_cache, err);
     if (!out->name) {
-        const char *slash = out->path ? strrchr(out->path, '/') : NULL;
-        out->name = slash && slash[1] ? slash + 1 : out->path ? out->path : "?";
+        const char *path = out->path ? out->path : "?";
+        size_t end = out->path && strncmp(path, "http", 4) == 0
+                         ? strcspn(path, "?")
+                         : strlen(path); /* a query may be secret */
+        const char *slash = memrchr(path, '/', end - (end > 0)), *name = slash ? slash + 1 : path;
+        out->name = out->own_name = strndup(name, end - (size_t)(name - path));
+        out->name = out->name ? out->name : "?";
     }
+    if (ok && out->path && !value_of(item, "source") && strstr(out->path, "://"))
+        out->source = out->path[0] == 's' ? "s3" : out->path[1] == 'f' ? "hf" : "http";
     if (ok && !out->path)
         return cli_refuse(err, "it has no path");
-    if (ok && strcasecmp(out->source, "local") != 0 && strcasecmp(out->source, "s3") != 0)
-        return cli_refuse(err, "source must be local or s3, not '%s'", out->source);
-    return ok;
+    static const char *const sources[] = {"local", "s3", "http", "hf"};
+    for (size_t i = 0; i < CLI_COUNT(sources); i++)
+        if (!ok || strcasecmp(out->source, sources[i]) == 0)
+            return ok;
+    return cli_refuse(err, "source must be local, s3, http or hf, not '%s'", out->source);
 }
 
 void bench_entry_free(bench_entry *entry)
 {
+    free(entry->own_name);
     free(entry->keys_to_load);
     free(entry->keys_to_cache);
 }

@@ -17,6 +17,7 @@ typedef struct bench_entry {
     const char *format; /* NULL: whatever is there */
     const char *aws_region, *aws_access_key_id, *aws_secret_access_key;
     const char **keys_to_load, **keys_to_cache; /* each NULL, or ending with NULL */
+    char *own_name;
 } bench_entry;
 
 /* Reads the `benchmark` section over the defaults. */

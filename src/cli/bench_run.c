@@ -5,10 +5,16 @@
 #include <string.h>
 #include <strings.h>
 
-static bool open_anywhere(const char *path, rf_dataset **out, rf_error *err)
+static bool open_anywhere(const bench_entry *entry, rf_dataset **out, rf_error *err)
 {
-    rf_status status = rf_dataset_open(path, NULL, out, err);
-    if (status != RF_ERR_NOT_FOUND || path[0] == '/' || path[0] == '~')
+    const char *path = entry->path;
+    const rf_option options[] = {{"region", entry->aws_region},
+                                 {"access_key_id", entry->aws_access_key_id},
+                                 {"secret_access_key", entry->aws_secret_access_key},
+                                 {0}};
+    rf_status status =
+        rf_dataset_open(path, &RF_DATASET_OPTS(.storage_options = options), out, err);
+    if (status != RF_ERR_NOT_FOUND || path[0] == '/' || path[0] == '~' || strstr(path, "://"))
         return status == RF_OK;
     const char *home = getenv("STABLEWM_HOME");
     char other[PATH_MAX];
@@ -24,12 +30,12 @@ bool bench_open(const bench_entry *entry, rf_dataset **out, rf_error *err)
 {
     if (strcasecmp(entry->source, "s3") == 0 && strncmp(entry->path, "s3://", 5) != 0)
         return cli_refuse(err, "its source is s3, but its path does not begin with s3://");
-    if (!open_anywhere(entry->path, out, err))
+    if (!open_anywhere(entry, out, err))
         return false;
     const char *format = rf_dataset_describe(*out)->format;
     if (!entry->format || strcasecmp(entry->format, format) == 0)
         return true;
-    cli_refuse(err, "%s is %s, not %s", entry->path, format, entry->format);
+    cli_refuse(err, "%s is %s, not %s", rf_dataset_describe(*out)->path, format, entry->format);
     rf_dataset_release(*out);
     return false;
 }
@@ -64,6 +70,9 @@ static rf_status time_loader(rf_loader *loader, const bench_settings *settings, 
     /* Skipping an epoch makes the loader drop what it has made ahead, so every batch that is
      * counted is made while the clock runs. */
     epoch += 2;
+    rf_loader_stats warm = RF_LOADER_STATS_INIT;
+    if (status == RF_OK)
+        status = rf_loader_get_stats(loader, &warm, err);
     double start = cli_now();
     if (status == RF_OK)
         status = take_batches(loader, settings->steps, &epoch, &out->samples, err);
@@ -72,6 +81,8 @@ static rf_status time_loader(rf_loader *loader, const bench_settings *settings, 
     if (status == RF_OK)
         status = rf_loader_get_stats(loader, &stats, err);
     out->threads = stats.threads;
+    out->requests = stats.requests - warm.requests;
+    out->bytes_read = stats.bytes_read - warm.bytes_read;
     return status;
 }
 

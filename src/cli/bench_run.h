@@ -7,6 +7,7 @@
 typedef struct bench_result {
     uint64_t samples, threads;
     double seconds;
+    uint64_t requests, bytes_read; /* with those for batches that were made ahead */
 } bench_result;
 
 /* Also looks for a relative path under $STABLEWM_HOME/datasets. */

@@ -62,6 +62,15 @@ bool cli_parse_count(const char *name, const char *text, uint64_t least, uint64_
     return true;
 }
 
+bool cli_add_storage_option(cli_storage *storage, char *text, rf_error *err)
+{
+    const char *name = strsep(&text, "=");
+    if (!text || storage->count + 1 == CLI_COUNT(storage->options))
+        return cli_refuse(err, "--storage takes NAME=VALUE, once for each name");
+    storage->options[storage->count++] = (rf_option){name, text};
+    return true;
+}
+
 double cli_now(void)
 {
     struct timespec time;

@@ -32,6 +32,17 @@ bool cli_refuse(rf_error *err, const char *format, ...) CLI_PRINTF(2);
 bool cli_parse_count(const char *name, const char *text, uint64_t least, uint64_t most,
                      uint64_t *out, rf_error *err);
 
+#define CLI_STORAGE_USAGE                                                                          \
+    "  --storage NAME=VALUE  a storage option for URLs, such as anonymous=true; may be repeated\n"
+
+typedef struct cli_storage {
+    rf_option options[32];
+    size_t count;
+} cli_storage;
+
+/* Cuts the text up. */
+bool cli_add_storage_option(cli_storage *storage, char *text, rf_error *err);
+
 /* Seconds, from some moment. */
 double cli_now(void);
 

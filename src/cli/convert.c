@@ -13,13 +13,15 @@ static const char usage[] =
     "\n"
     "  --columns A,B,...   only these\n"
     "  --episodes LIST     only these, counted through all sources, such as 0-99,120\n"
-    "  --lossless          stop instead of losing anything\n" CLI_WRITING_USAGE "\n"
+    "  --lossless          stop instead of losing anything\n" CLI_STORAGE_USAGE CLI_WRITING_USAGE
+    "\n"
     "Examples:\n"
     "  reelfeed convert pusht.h5 pusht.lance\n"
     "  reelfeed convert day1.h5 day2.h5 all --format video --gop 8\n";
 
 typedef struct job {
     cli_writing writing;
+    cli_storage storage;
     char *columns, *episodes;
     rf_dataset **sources;
     size_t count;
@@ -57,7 +59,8 @@ static int run(job *j, char **paths)
     rf_error err;
     uint64_t total = 0;
     for (size_t i = 0; i < j->count; i++) {
-        if (rf_dataset_open(paths[i], NULL, &j->sources[i], &err) != RF_OK)
+        if (rf_dataset_open(paths[i], &RF_DATASET_OPTS(.storage_options = j->storage.options),
+                            &j->sources[i], &err) != RF_OK)
             return cli_fail(CLI_FAILED, "%s", err.message);
         total += rf_dataset_describe(j->sources[i])->episodes;
     }
@@ -74,6 +77,7 @@ int cli_convert(int argc, char **argv)
 {
     static const struct option options[] = {{"columns", required_argument, NULL, 'c'},
                                             {"episodes", required_argument, NULL, 'e'},
+                                            {"storage", required_argument, NULL, 's'},
                                             {"lossless", no_argument, NULL, 'l'},
                                             {"help", no_argument, NULL, 'h'},
                                             CLI_WRITING_OPTIONS,
@@ -92,7 +96,8 @@ int cli_convert(int argc, char **argv)
             j.episodes = optarg;
         else if (code == 'l')
             j.writing.refuses_loss = true;
-        else if (!cli_writing_option(&j.writing, code, &err))
+        else if (code == 's' ? !cli_add_storage_option(&j.storage, optarg, &err)
+                             : !cli_writing_option(&j.writing, code, &err))
             return cli_fail(CLI_USAGE, "%s", err.message);
     }
     if (argc - optind < 2)

@@ -5,13 +5,12 @@
 #include "cli/cli.h"
 
 static const char usage[] =
-    "Usage: reelfeed inspect [--json] [--layout NAME] PATH\n"
+    "Usage: reelfeed inspect [OPTIONS] PATH\n"
     "\n"
     "Shows a dataset's layout, its episodes, its columns and how each is stored.\n"
     "\n"
     "  --json         print JSON, with every episode's length\n"
-    "  --layout NAME  read it as this layout instead of detecting one\n"
-    "\n"
+    "  --layout NAME  read it as this layout instead of detecting one\n" CLI_STORAGE_USAGE "\n"
     "Example: reelfeed inspect pusht.h5\n";
 
 static json_t *numbers(const uint64_t *values, uint64_t count)
@@ -109,10 +108,13 @@ int cli_inspect(int argc, char **argv)
 {
     static const struct option options[] = {{"json", no_argument, NULL, 'j'},
                                             {"layout", required_argument, NULL, 'l'},
+                                            {"storage", required_argument, NULL, 's'},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     bool as_json = false;
-    rf_dataset_opts opts = RF_DATASET_OPTS();
+    cli_storage storage = {0};
+    rf_error err;
+    rf_dataset_opts opts = RF_DATASET_OPTS(.storage_options = storage.options);
     for (int code; (code = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
         if (code == 'j')
             as_json = true;
@@ -120,14 +122,15 @@ int cli_inspect(int argc, char **argv)
             opts.layout = optarg;
         else if (code == 'h')
             return fputs(usage, stdout) < 0;
-        else
+        else if (code != 's')
             return cli_bad_option(argv, code);
+        else if (!cli_add_storage_option(&storage, optarg, &err))
+            return cli_fail(CLI_USAGE, "%s", err.message);
     }
     if (optind + 1 != argc)
         return cli_fail(CLI_USAGE, "inspect takes one path; see 'reelfeed inspect --help'");
 
     rf_dataset *dataset;
-    rf_error err;
     if (rf_dataset_open(argv[optind], &opts, &dataset, &err) != RF_OK)
         return cli_fail(CLI_FAILED, "%s", err.message);
     uint64_t bytes;

@@ -34,12 +34,13 @@ typedef struct rf_range {
     uint64_t offset, size;   /* an empty range is not read, and only carries its tag */
     uint64_t tag;            /* the column's own */
     const uint8_t *data;     /* set for decoding */
+    bool is_pinned;          /* `data` is, though it has a source */
     size_t read;             /* the engine's own */
 } rf_range;
 
 static inline bool rf_range_is_read(const rf_range *range)
 {
-    return range->source && range->size;
+    return range->source && range->size && !range->is_pinned;
 }
 
 /* Rows that are decoded together. Each wanted row is in exactly one unit, and comes out whole. */
@@ -133,6 +134,10 @@ rf_status rf_plan_unit(rf_plan *plan, rf_unit unit, rf_error *err);
 /* Adds a range over bytes that the index has pinned. */
 rf_status rf_plan_pinned(rf_plan *plan, const uint8_t *data, uint64_t size, uint64_t tag,
                          rf_error *err);
+/* Has the small remote ranges come through the cache, where their neighbours will find them without
+ * a request. Restartable. */
+rf_status rf_plan_cache_remote(rf_plan *plan, rf_error *err);
+
 void rf_plan_clear(rf_plan *plan);
 
 static inline rf_status rf_unit_decode(const rf_decode *work, rf_error *err)

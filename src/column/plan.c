@@ -52,6 +52,24 @@ void rf_plan_clear(rf_plan *plan)
     memset(&plan->ranges, 0, sizeof plan->ranges);
 }
 
+rf_status rf_plan_cache_remote(rf_plan *plan, rf_error *err)
+{
+    bool missed = false;
+    for (size_t i = 0; i < plan->ranges.count && !plan->index->wanted; i++) {
+        rf_range *range = &plan->ranges.items[i];
+        rf_cursor bytes = {0};
+        if (!rf_range_is_read(range) || !rf_source_is_remote(range->source) ||
+            range->size > rf_io_manners_for(plan->index->io, range->source).page_bytes)
+            continue;
+        RF_TRY(rf_note_miss(
+            rf_index_get(plan->index, range->source, range->offset, range->size, &bytes, err),
+            &missed));
+        range->data = bytes.at;
+        range->is_pinned = plan->needs_pins = true;
+    }
+    return missed ? RF_AGAIN : RF_OK;
+}
+
 static rf_status get_ranges(rf_plan *plan, rf_error *err)
 {
     bool missed = false;

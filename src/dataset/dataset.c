@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "io/path.h"
+#include "io/folder.h"
 
 rf_dataset *rf_dataset_create(rf_source *source)
 {
@@ -95,10 +95,16 @@ rf_status rf_dataset_add_storage(rf_dataset *dataset, rf_source *source, rf_erro
 
 rf_status rf_dataset_stored_bytes(const rf_dataset *dataset, uint64_t *bytes, rf_error *err)
 {
+    rf_own_plan own;
+    RF_TRY(rf_own_plan_begin(&own, err));
+    rf_status status = RF_OK;
     *bytes = 0;
-    for (size_t i = 0; i < dataset->storage.count; i++)
-        RF_TRY(rf_source_measure(dataset->storage.items[i], bytes, err));
-    return dataset->storage.count ? RF_OK : rf_source_measure(dataset->source, bytes, err);
+    for (size_t i = 0; status == RF_OK && i < rf_max(dataset->storage.count, 1); i++)
+        status = rf_source_measure(
+            own.index.io, dataset->storage.count ? dataset->storage.items[i] : dataset->source,
+            bytes, err);
+    rf_own_plan_end(&own);
+    return status;
 }
 
 const char *rf_kind_name(rf_kind kind)

@@ -192,14 +192,14 @@ static rf_status add_entries(const builder *b, const char *inside, const rf_name
 static rf_status add_folder(const builder *b, const char *name, rf_source *folder, int depth)
 {
     const rf_opener *o = b->o;
-    rf_status status = rf_folder_check(folder, o->err);
+    rf_status status = rf_folder_check(o->plan->index->io, folder, o->err);
     if (status != RF_OK)
         return status == RF_END ? RF_OK : status;
     status = add_camera(b, name, folder);
     if (status != RF_END)
         return status;
     rf_names names;
-    RF_TRY(rf_folder_list(folder, &names, o->err));
+    RF_TRY(rf_folder_list(o->plan->index->io, folder, &names, o->err));
     size_t before = o->dataset->columns.count + o->dataset->skipped.count;
     status = depth < MOST_DEPTH ? add_entries(b, name, &names, depth + 1) : RF_OK;
     if (status == RF_OK && names.count &&

@@ -53,7 +53,7 @@ static rf_status warn_of_pending(const rf_opener *o)
         rf_source_create(dataset->source, "%s" RF_PENDING_SUFFIX, dataset->source->path);
     if (!folder)
         return rf_no_memory(o->err);
-    if (rf_folder_check(folder, NULL) == RF_OK)
+    if (!folder->store && rf_folder_check(NULL, folder, NULL) == RF_OK)
         rf_error_append(
             &dataset->warning,
             "%sthe episodes in %s, which join it when their writer closes or another appends",

@@ -165,7 +165,8 @@ static rf_status find_side(const rf_opener *o, const char *ending, bool has_inco
     if (has_incoming) {
         rf_names names;
         *out = rf_source_create(table, "%s/" RF_INCOMING_FOLDER "/%s", table->path, ending);
-        rf_status status = *out ? rf_folder_list(*out, &names, o->err) : rf_no_memory(o->err);
+        rf_status status =
+            *out ? rf_folder_list(o->plan->index->io, *out, &names, o->err) : rf_no_memory(o->err);
         if (status == RF_OK) {
             status = names.count ? RF_OK : RF_END;
             rf_names_free(&names);
@@ -176,7 +177,9 @@ static rf_status find_side(const rf_opener *o, const char *ending, bool has_inco
     }
     *out = rf_source_create(table, "%.*s%s.lance", (int)(strlen(table->path) - strlen(".lance")),
                             table->path, ending);
-    return *out ? rf_folder_check(*out, o->err) : rf_no_memory(o->err);
+    rf_status status =
+        *out ? rf_folder_check(o->plan->index->io, *out, o->err) : rf_no_memory(o->err);
+    return status == RF_ERR_UNSUPPORTED ? rf_lance_check_unlisted(o->plan, *out, o->err) : status;
 }
 
 static rf_status add_side(side s, const char *ending, bool has_incoming,

@@ -1,7 +1,10 @@
 /* From a path to the format that reads it. */
+#include <errno.h>
+
 #include "base/opts.h"
 #include "dataset/opener.h"
 #include "format/npz/npz.h"
+#include "io/remote/store.h"
 
 static bool is_hdf5(const char *name)
 {
@@ -101,15 +104,64 @@ static rf_status open_file(const rf_opener *o)
     return status;
 }
 
+static rf_status open_listed(const rf_opener *o, bool may_enter)
+{
+    rf_names names;
+    RF_TRY(rf_folder_list(o->plan->index->io, o->dataset->source, &names, o->err));
+    rf_status status = open_folder(o, &names, may_enter);
+    rf_names_free(&names);
+    return status;
+}
+
+/* A server is asked for a file first, since one that gives files may well refuse listings. */
+static rf_status open_remote(const rf_opener *o, bool may_enter)
+{
+    rf_source *source = o->dataset->source;
+    bool is_table = rf_path_has_suffix(source->path, ".lance");
+    rf_status as_file = is_table ? RF_ERR_NOT_FOUND : rf_opener_probe(o, source);
+    if (as_file == RF_OK && source->size)
+        return open_file(o);
+    if (as_file == RF_ERR_IO || as_file == RF_ERR_NOMEM)
+        return as_file;
+    rf_error first = is_table || as_file == RF_OK ? (rf_error){0} : *o->err;
+    rf_status status = rf_folder_check(o->plan->index->io, source, o->err);
+    if (status == RF_OK)
+        return open_listed(o, may_enter);
+    if (status == RF_ERR_UNSUPPORTED && is_table)
+        return rf_lance_dataset_open(o, &(rf_names){0});
+    if (as_file == RF_OK)
+        return open_file(o);
+    if (status == RF_END && as_file == RF_ERR_NOT_FOUND)
+        return rf_fail_errno(o->err, ENOENT, source->path);
+    if (is_table)
+        return status;
+    if (as_file == RF_ERR_NOT_FOUND && status == RF_ERR_UNSUPPORTED)
+        rf_error_append(&first, ", and the server gives no index of such a folder");
+    return rf_error_copy(o->err, &first);
+}
+
 static rf_status open_source(const rf_opener *o, bool may_enter)
 {
-    rf_status status = rf_folder_check(o->dataset->source, o->err);
-    if (status != RF_OK)
-        return status == RF_END ? open_file(o) : status;
-    rf_names names;
-    RF_TRY(rf_folder_list(o->dataset->source, &names, o->err));
-    status = open_folder(o, &names, may_enter);
-    rf_names_free(&names);
+    if (rf_source_is_remote(o->dataset->source))
+        return open_remote(o, may_enter);
+    return rf_folder_check(NULL, o->dataset->source, o->err) == RF_OK ? open_listed(o, may_enter)
+                                                                      : open_file(o);
+}
+
+static rf_status make_source(const char *path, const rf_option *options, rf_source **out,
+                             rf_error *err)
+{
+    if (!rf_path_is_url(path)) {
+        char *resolved;
+        RF_TRY(rf_path_resolve(path, &resolved, err));
+        *out = rf_source_create(NULL, "%s", resolved);
+        rf_free(resolved);
+        return RF_OK;
+    }
+    rf_own_plan own;
+    RF_TRY(rf_own_plan_begin(&own, err));
+    rf_status status = rf_remote_source_open(own.index.io, path, options, out, err);
+    rf_own_plan_end(&own);
     return status;
 }
 
@@ -132,17 +184,19 @@ rf_status rf_dataset_open(const char *path, const rf_dataset_opts *user_opts, rf
                           rf_error *err)
 {
     rf_dataset_opts opts;
-    char *resolved;
     RF_TRY(rf_opts_read(&opts, sizeof opts, user_opts, err));
     if (opts.columns && !opts.columns[0])
         return rf_fail(err, RF_ERR_ARGUMENT, "the list of columns is empty");
-    RF_TRY(rf_path_resolve(path, &resolved, err));
-    rf_dataset *dataset = rf_dataset_create(rf_source_create(NULL, "%s", resolved));
-    rf_free(resolved);
+    rf_source *source;
+    rf_shared_context_join();
+    rf_status status = make_source(path, opts.storage_options, &source, err);
+    rf_dataset *dataset = status == RF_OK ? rf_dataset_create(source) : NULL;
+    rf_shared_context_leave();
+    RF_TRY(status);
     if (!dataset)
         return rf_no_memory(err);
     rf_error own; /* the reasons for skipping columns pass through it */
-    rf_status status = fill(dataset, &opts, &own);
+    status = fill(dataset, &opts, &own);
     if (status == RF_OK) {
         *out = dataset;
         return RF_OK;

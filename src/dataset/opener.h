@@ -4,7 +4,7 @@
 
 #include "dataset/dataset.h"
 #include "format/video/video.h"
-#include "io/path.h"
+#include "io/folder.h"
 
 typedef struct rf_opener {
     rf_dataset *dataset;

@@ -86,6 +86,7 @@ void rf_context_destroy(rf_context *context)
 rf_context_stats rf_context_get_stats(rf_context *context)
 {
     return (rf_context_stats){.requests = context->io->requests,
+                              .retries = context->io->retries,
                               .bytes_read = context->io->bytes,
                               .rows_decoded = context->rows_decoded,
                               .rows_written = context->rows_written,

@@ -77,9 +77,10 @@ struct rf_job {
 
     /* Under the context's lock. */
     rf_list queues[RF_QUEUE_COUNT];
-    size_t open;     /* work that has not ended */
-    uint64_t charge; /* kept from work that has ended */
-    bool stopping, done, needs_finish;
+    size_t open;          /* work that has not ended */
+    uint64_t charge;      /* kept from work that has ended */
+    atomic_bool stopping; /* also read by the reads in flight */
+    bool done, needs_finish;
     rf_error error;
     rf_blame blame;
     rf_arena values; /* copies of the variable outputs' values, until it finishes */

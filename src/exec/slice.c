@@ -34,7 +34,8 @@ static void add_unit(draft *d, rf_slice *slice)
     for (size_t r = 0; r < unit->range_count; r++) {
         rf_range *range = &slice->plan.ranges.items[unit->first_range + r];
         if (rf_range_is_read(range))
-            add_range(d, range, slice->reads, slice->index.io->merge_gap);
+            add_range(d, range, slice->reads,
+                      rf_io_manners_for(slice->index.io, range->source).merge_gap);
     }
     d->task.scratch_bytes = rf_max(d->task.scratch_bytes, rf_round_up(unit->scratch_bytes, 64));
     d->output_bytes += (unit->rows.count + unit->extra_rows) * slice->sink.row_bytes;
@@ -123,7 +124,8 @@ static rf_status locate(rf_slice *slice, rf_codecs *codecs, rf_error *err)
     slice->plan.blame = slice->rows.ids;
     rf_status status = column->ops->locate(column, slice->rows, &slice->plan, err);
     slice->work.blame.row = *slice->plan.blame;
-    return status;
+    return status == RF_OK && slice->plan.keep_decoded ? rf_plan_cache_remote(&slice->plan, err)
+                                                       : status;
 }
 
 /* Locates on a thread of its own, only for what that leaves pinned for the next run. */
@@ -208,6 +210,7 @@ rf_status rf_slice_add(rf_job *job, const rf_output *output, rf_rows rows, uint6
     slice->rows = rows;
     slice->users = 1;
     rf_index_init(&slice->index, job->context->io, &job->context->cache, bytes);
+    slice->index.cancelled = &job->stopping;
     /* A shuffle would otherwise inflate thousands of small rows to deliver one. Frames are too
      * large to be kept without being asked. */
     bool is_small = rf_mul(column->rows, column->row_bytes) <= job->keep_bytes;

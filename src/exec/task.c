@@ -25,7 +25,7 @@ static rf_status step_aside(rf_task *task, rf_io *io, uint8_t *free_input)
         reads[i].dest = free_input;
     task->read = task->end_read;
     rf_work_park(&task->work, count);
-    rf_io_submit(io, reads, count, rf_work_fetched, &task->work);
+    rf_io_submit(io, reads, count, &task->work.job->stopping, rf_work_fetched, &task->work);
     return RF_AGAIN;
 }
 

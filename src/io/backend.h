@@ -7,6 +7,7 @@
 typedef struct rf_request {
     rf_read read;
     struct rf_fetch *fetch;
+    const atomic_bool *cancelled;
     void *state; /* the back end's own */
 } rf_request;
 

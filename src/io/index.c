@@ -173,14 +173,14 @@ rf_status rf_index_block(rf_index *index)
 rf_status rf_index_read(rf_index *index, rf_read read, rf_error *err)
 {
     rf_status status = rf_io_try(index->io, &read, err);
-    return status == RF_AGAIN ? rf_io_read(index->io, &read, 1, err) : status;
+    return status == RF_AGAIN ? rf_io_read(index->io, &read, 1, index->cancelled, err) : status;
 }
 
 /* The entry that holds the whole pages around a span. Its key is their offset and size. */
 static rf_status get_pages(rf_index *index, const rf_source *source, uint64_t offset, uint64_t size,
                            rf_entry **out, rf_error *err)
 {
-    uint64_t mask = index->io->page_bytes - 1, start = offset & ~mask;
+    uint64_t mask = rf_io_manners_for(index->io, source).page_bytes - 1, start = offset & ~mask;
     rf_key key = {source->id, start, rf_min((offset + size + mask) & ~mask, source->size) - start};
     rf_pin *pin;
     rf_status status = find_pin(index, key, &pin, err);
@@ -291,7 +291,7 @@ void rf_index_submit(rf_index *index, rf_fetched_fn *fetched, void *user)
     size_t count;
     rf_error err;
     if (list_misses(index, &reads, &count, &err) == RF_OK)
-        rf_io_submit(index->io, reads, count, fetched, user);
+        rf_io_submit(index->io, reads, count, index->cancelled, fetched, user);
     else
         fetched(user, &err);
     rf_free(reads);
@@ -314,7 +314,7 @@ static rf_status wait_for_misses(rf_index *index, rf_error *err)
     size_t count;
     rf_status status = list_misses(index, &reads, &count, err);
     if (status == RF_OK)
-        status = rf_io_read(index->io, reads, count, err);
+        status = rf_io_read(index->io, reads, count, index->cancelled, err);
     if (status == RF_OK)
         rf_index_fetched(index);
     rf_free(reads);

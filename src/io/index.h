@@ -23,8 +23,9 @@ typedef struct rf_index {
     uint64_t held;
     /* Nonzero after an RF_AGAIN that no fetch can cure: an allowance that would get further. */
     uint64_t wanted;
-    bool may_block;      /* this thread is no worker, and can wait for reads */
-    bool wants_to_block; /* set with an RF_AGAIN that only such a thread can cure */
+    const atomic_bool *cancelled; /* for rf_io_submit */
+    bool may_block;               /* this thread is no worker, and can wait for reads */
+    bool wants_to_block;          /* set with an RF_AGAIN that only such a thread can cure */
     RF_VEC(rf_pin) pins;
     uint32_t *slots; /* a hash table of positions in pins, counted from 1 */
     size_t slot_count;

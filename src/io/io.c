@@ -1,4 +1,5 @@
 #include "io/backend.h"
+#include "io/remote/client.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -29,8 +30,17 @@ rf_status rf_io_create(rf_io **out, rf_error *err)
 
 void rf_io_destroy(rf_io *io)
 {
-    if (io)
-        io->ops->destroy(io);
+    if (!io)
+        return;
+    rf_client_destroy(io->client);
+    io->ops->destroy(io);
+}
+
+rf_io_manners rf_io_manners_for(const rf_io *io, const rf_source *source)
+{
+    /* A request costs a server about as much as this many bytes do. */
+    static const rf_io_manners remote = {.page_bytes = RF_KIB(32), .merge_gap = RF_KIB(64)};
+    return rf_source_is_remote(source) ? remote : io->local;
 }
 
 void rf_io_close_idle(rf_io *io)
@@ -46,12 +56,33 @@ static void count_read(rf_io *io, const rf_read *read)
 
 rf_status rf_io_try(rf_io *io, const rf_read *read, rf_error *err)
 {
+    if (rf_source_is_remote(read->source))
+        return RF_AGAIN;
     RF_TRY(io->ops->try_read(io, read, err));
     count_read(io, read);
     return RF_OK;
 }
 
-void rf_io_submit(rf_io *io, const rf_read *reads, size_t count, rf_fetched_fn *fetched, void *user)
+static void submit_remote(rf_io *io, rf_request *requests, size_t count)
+{
+    rf_client *client = io->client, *other = NULL;
+    rf_error err;
+    if (!client && rf_client_create(io, &client, &err) != RF_OK) {
+        for (size_t i = 0; i < count; i++)
+            rf_request_end(&requests[i], &err);
+        return;
+    }
+    if (!atomic_compare_exchange_strong(&io->client, &other, client) && other != client) {
+        rf_client_destroy(client);
+        client = other;
+    }
+    if (!other) /* a queue behind the connections keeps them busy */
+        rf_raise(&io->depth, (uint64_t)2 * rf_client_connections(requests->read.source->store));
+    rf_client_submit(client, requests, count);
+}
+
+void rf_io_submit(rf_io *io, const rf_read *reads, size_t count, const atomic_bool *cancelled,
+                  rf_fetched_fn *fetched, void *user)
 {
     if (!count) {
         fetched(user, NULL);
@@ -68,16 +99,22 @@ void rf_io_submit(rf_io *io, const rf_read *reads, size_t count, rf_fetched_fn *
     fetch->fetched = fetched;
     fetch->user = user;
     for (size_t i = 0; i < count; i++) {
-        fetch->requests[i] = (rf_request){.read = reads[i], .fetch = fetch};
+        fetch->requests[i] = (rf_request){.read = reads[i], .fetch = fetch, .cancelled = cancelled};
         count_read(io, &reads[i]);
     }
-    io->ops->submit(io, fetch->requests, count);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        bool is_remote = rf_source_is_remote(fetch->requests[first].read.source);
+        while (end < count && rf_source_is_remote(fetch->requests[end].read.source) == is_remote)
+            end++;
+        (is_remote ? submit_remote : io->ops->submit)(io, fetch->requests + first, end - first);
+    }
 }
 
 void rf_request_end(rf_request *request, const rf_error *failure)
 {
     rf_fetch *fetch = request->fetch;
-    if (failure && failure->status == RF_ERR_NOT_FOUND && !request->read.size)
+    if (failure && failure->status == RF_ERR_NOT_FOUND && !request->read.size &&
+        !request->read.document)
         failure = NULL;
     if (failure && !atomic_exchange(&fetch->failed, true))
         fetch->failure = *failure;
@@ -105,10 +142,11 @@ static void wake(void *user, const rf_error *failure)
     pthread_mutex_unlock(&w->lock);
 }
 
-rf_status rf_io_read(rf_io *io, const rf_read *reads, size_t count, rf_error *err)
+rf_status rf_io_read(rf_io *io, const rf_read *reads, size_t count, const atomic_bool *cancelled,
+                     rf_error *err)
 {
     waiter w = {.lock = PTHREAD_MUTEX_INITIALIZER, .woken = PTHREAD_COND_INITIALIZER, .err = err};
-    rf_io_submit(io, reads, count, wake, &w);
+    rf_io_submit(io, reads, count, cancelled, wake, &w);
     pthread_mutex_lock(&w.lock);
     while (!w.done)
         pthread_cond_wait(&w.woken, &w.lock);

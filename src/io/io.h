@@ -10,18 +10,24 @@ typedef struct rf_read {
     const rf_source *source;
     uint64_t offset, size;
     uint8_t *dest;
+    struct rf_document *document; /* if set, this is asked of a remote source's store instead */
 } rf_read;
 
 /* Called once, from any thread and perhaps before rf_io_submit returns, when every read of the
  * batch has ended. `failure` is NULL if all are complete. */
 typedef void rf_fetched_fn(void *user, const rf_error *failure);
 
-typedef struct rf_io {
-    const struct rf_io_ops *ops;
+typedef struct rf_io_manners {
     uint64_t page_bytes; /* indexes are fetched in whole pages of this size */
     uint64_t merge_gap;  /* a gap this small costs less to read than a second request */
-    uint64_t depth;      /* reads worth keeping in flight */
-    _Atomic uint64_t requests, bytes;
+} rf_io_manners;
+
+typedef struct rf_io {
+    const struct rf_io_ops *ops;
+    rf_io_manners local;
+    _Atomic uint64_t depth; /* reads worth keeping in flight */
+    _Atomic uint64_t requests, retries, bytes;
+    struct rf_client *_Atomic client; /* for remote sources; made when first needed */
 } rf_io;
 
 /* The back end is the one that the variable REELFEED_IO names, by default the fastest. */
@@ -29,13 +35,17 @@ rf_status rf_io_create(rf_io **out, rf_error *err);
 /* Only once nothing is in flight. */
 void rf_io_destroy(rf_io *io);
 
+rf_io_manners rf_io_manners_for(const rf_io *io, const rf_source *source);
+
 /* RF_AGAIN if the read is better submitted than waited for. */
 rf_status rf_io_try(rf_io *io, const rf_read *read, rf_error *err);
-/* Takes a copy of the list. The memory that it points to is in use until `fetched` is called. */
-void rf_io_submit(rf_io *io, const rf_read *reads, size_t count, rf_fetched_fn *fetched,
-                  void *user);
+/* Takes a copy of the list. The memory that it points to is in use until `fetched` is called. Once
+ * `cancelled`, which may be NULL, is set, remote reads soon end with an error. */
+void rf_io_submit(rf_io *io, const rf_read *reads, size_t count, const atomic_bool *cancelled,
+                  rf_fetched_fn *fetched, void *user);
 /* Submits and waits. Not for workers. */
-rf_status rf_io_read(rf_io *io, const rf_read *reads, size_t count, rf_error *err);
+rf_status rf_io_read(rf_io *io, const rf_read *reads, size_t count, const atomic_bool *cancelled,
+                     rf_error *err);
 /* Closes the descriptors that are not in use. */
 void rf_io_close_idle(rf_io *io);
 

@@ -99,8 +99,9 @@ rf_status rf_local_io_create(bool use_ring, rf_io **out, rf_error *err)
     local_io *local = rf_calloc(1, sizeof *local);
     if (!local)
         return rf_no_memory(err);
-    local->io = (rf_io){
-        .ops = &ops, .page_bytes = RF_KIB(4), .merge_gap = RF_KIB(4), .depth = RF_RING_DEPTH / 2};
+    local->io = (rf_io){.ops = &ops,
+                        .local = {.page_bytes = RF_KIB(4), .merge_gap = RF_KIB(4)},
+                        .depth = RF_RING_DEPTH / 2};
     local->use_ring = use_ring;
     rf_open_files_init(&local->files);
     pthread_mutex_init(&local->ring_lock, NULL);

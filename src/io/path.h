@@ -1,4 +1,4 @@
-/* Paths and folders. */
+/* Paths, and lists of names. */
 #ifndef RF_IO_PATH_H
 #define RF_IO_PATH_H
 
@@ -6,6 +6,8 @@
 #include "io/source.h"
 
 typedef RF_VEC(char *) rf_names;
+
+bool rf_path_is_url(const char *path);
 
 /* Expands "~/" and makes the path absolute, so that it survives a change of directory. Symbolic
  * links are left alone: a link's name and its neighbours are what describe a dataset. */
@@ -17,12 +19,8 @@ bool rf_path_has_suffix(const char *path, const char *suffix);
 /* Whether a name from a file can only mean something inside the folder that it is joined to. */
 bool rf_path_stays_inside(const char *name, size_t length);
 
-/* RF_OK for a folder, RF_END for a file or for nothing. */
-rf_status rf_folder_check(const rf_source *source, rf_error *err);
-/* The names in a folder, in natural order, less those that begin with a dot. */
-rf_status rf_folder_list(const rf_source *folder, rf_names *names, rf_error *err);
-/* Adds the size of a file, or of all the files under a folder. */
-rf_status rf_source_measure(const rf_source *source, uint64_t *bytes, rf_error *err);
+/* In natural order, each once. */
+void rf_names_sort(rf_names *names);
 bool rf_names_have(const rf_names *names, const char *name);
 void rf_names_free(rf_names *names);
 

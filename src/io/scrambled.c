@@ -104,7 +104,8 @@ rf_status rf_scrambled_io_create(rf_io **out, rf_error *err)
     if (!s)
         return rf_no_memory(err);
     /* Small pages make parsers miss often; a wide gap makes the planner merge often. */
-    s->io = (rf_io){.ops = &ops, .page_bytes = 512, .merge_gap = RF_KIB(32), .depth = 512};
+    s->io =
+        (rf_io){.ops = &ops, .local = {.page_bytes = 512, .merge_gap = RF_KIB(32)}, .depth = 512};
     rf_open_files_init(&s->files);
     pthread_mutex_init(&s->lock, NULL);
     pthread_cond_init(&s->changed, NULL);

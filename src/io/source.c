@@ -11,6 +11,24 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
+#include "io/remote/store.h"
+
+/* The Hub's cache may have only some of a folder's files, so folders go by it only offline. */
+static bool find_copy(rf_source *source)
+{
+    const rf_store *store = source->store;
+    struct stat info;
+    if (!store || !store->snapshot || strlen(source->path) < store->root_length)
+        return true;
+    source->copy = rf_format("%s%s", store->snapshot, source->path + store->root_length);
+    if (!source->copy)
+        return false;
+    if (!store->is_offline && (stat(source->copy, &info) != 0 || !S_ISREG(info.st_mode))) {
+        rf_free(source->copy);
+        source->copy = NULL;
+    }
+    return true;
+}
 
 rf_source *rf_source_create(const rf_source *near, const char *path_format, ...)
 {
@@ -27,7 +45,13 @@ rf_source *rf_source_create(const rf_source *near, const char *path_format, ...)
     va_start(args, path_format);
     vsnprintf(source->path, (size_t)length + 1, path_format, args);
     va_end(args);
-    return source;
+    source->store = near ? near->store : NULL;
+    if (source->store)
+        rf_ref(&source->store->refs);
+    if (find_copy(source))
+        return source;
+    rf_source_release(source);
+    return NULL;
 }
 
 rf_source *rf_source_retain(rf_source *source)
@@ -38,8 +62,18 @@ rf_source *rf_source_retain(rf_source *source)
 
 void rf_source_release(rf_source *source)
 {
-    if (source && rf_unref(&source->refs))
-        rf_free(source);
+    if (!source || !rf_unref(&source->refs))
+        return;
+    rf_store_release(source->store);
+    rf_free(source->copy);
+    rf_free(source->etag);
+    rf_free(source->location);
+    rf_free(source);
+}
+
+rf_status rf_source_fail_replaced(const rf_source *source, rf_error *err)
+{
+    return rf_fail(err, RF_ERR_IO, "%s: the file was replaced while in use", source->path);
 }
 
 rf_status rf_source_fail_shrunk(const rf_source *source, rf_error *err)
@@ -56,7 +90,7 @@ rf_status rf_source_seen(const rf_source *source, uint64_t size, uint64_t versio
     version |= 1;
     if (!atomic_compare_exchange_strong(&noted->version, &first_version, version) &&
         first_version != version)
-        return rf_fail(err, RF_ERR_IO, "%s: the file was replaced while in use", source->path);
+        return rf_source_fail_replaced(source, err);
     if (!atomic_compare_exchange_strong(&noted->size, &first_size, size) && size < first_size)
         return rf_source_fail_shrunk(source, err);
     return RF_OK;
@@ -74,7 +108,7 @@ static uint64_t version_of(const struct statx *info)
 rf_status rf_source_open_fd(const rf_source *source, int *fd, rf_error *err)
 {
     /* O_NONBLOCK, or opening a FIFO would hang before it could be refused. */
-    *fd = open(source->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    *fd = open(rf_source_local_path(source), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (*fd < 0)
         return rf_fail_errno(err, errno, source->path);
     struct statx info;

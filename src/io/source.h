@@ -6,14 +6,31 @@
 
 #define RF_SIZE_UNKNOWN UINT64_MAX
 
+typedef struct rf_store rf_store;
+
 typedef struct rf_source {
     rf_refs refs;
     uint64_t id;
     /* Each is set once, by whichever thread looks first. */
     _Atomic uint64_t size;    /* bytes added later are never read */
     _Atomic uint64_t version; /* tells the file from one that has replaced it */
-    char path[];              /* absolute */
+    rf_store *store;          /* NULL for a path on this machine */
+    char *copy;               /* of a store's file, on this machine, which is read instead */
+    /* Of a remote file, under rf_remote_lock. */
+    char *etag, *location; /* the second is where a redirect has led */
+    uint64_t location_number;
+    char path[]; /* absolute, or a URL */
 } rf_source;
+
+static inline bool rf_source_is_remote(const rf_source *source)
+{
+    return source->store && !source->copy;
+}
+
+static inline const char *rf_source_local_path(const rf_source *source)
+{
+    return source->copy ? source->copy : source->path;
+}
 
 /* A file or a folder on the same storage as `near`, or with NULL on this machine. It is not looked
  * at until rf_index_probe. NULL if memory ran out. */
@@ -26,5 +43,7 @@ rf_status rf_source_seen(const rf_source *source, uint64_t size, uint64_t versio
 /* Opens a descriptor of a local file, which counts as a look. */
 rf_status rf_source_open_fd(const rf_source *source, int *fd, rf_error *err);
 rf_status rf_source_fail_shrunk(const rf_source *source, rf_error *err);
+
+rf_status rf_source_fail_replaced(const rf_source *source, rf_error *err);
 
 #endif

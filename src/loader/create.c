@@ -14,6 +14,11 @@
 #define LEAST_STRETCHES 3
 /* Small jobs have too few tasks to keep many workers busy, so more are queued, up to this. */
 #define QUEUE_BYTES RF_MIB(64)
+/* Remote batches spend their time waiting, for indexes and then for data, so more must be under
+ * way. */
+#define REMOTE_STRETCHES 6
+#define REMOTE_SAMPLES 512
+#define REMOTE_QUEUE_BYTES RF_MIB(512)
 #define MOST_STRETCHES 1024
 
 static rf_status check_opts(const rf_loader_opts *opts, rf_error *err)
@@ -100,6 +105,10 @@ static void size_queue(rf_loader *loader, uint64_t memory, uint32_t prefetch)
     loader->stretch_batches = batches;
     uint64_t for_workers =
         rf_min(loader->threads + 1, QUEUE_BYTES / rf_max(batches * batch_bytes, 1));
+    if (rf_source_is_remote(loader->clips->dataset->source))
+        for_workers =
+            rf_min(rf_max(REMOTE_STRETCHES, REMOTE_SAMPLES / (batches * loader->order.batch_size)),
+                   REMOTE_QUEUE_BYTES / rf_max(batches * batch_bytes, 1));
     loader->capacity = prefetch ? rf_min(prefetch / batches, MOST_STRETCHES)
                                 : rf_max(for_workers, LEAST_STRETCHES);
 }

@@ -158,6 +158,7 @@ rf_status rf_loader_get_stats(rf_loader *loader, rf_loader_stats *out, rf_error 
     pthread_mutex_unlock(&loader->lock);
     rf_context_stats engine = rf_context_get_stats(loader->context);
     stats.requests = engine.requests;
+    stats.retries = engine.retries;
     stats.bytes_read = engine.bytes_read;
     stats.rows_decoded = engine.rows_decoded;
     stats.rows_written = engine.rows_written;

@@ -28,8 +28,8 @@ static rf_status resolve_links(const char *path, rf_path *out, rf_error *err)
 
 rf_status rf_stage_resolve(const char *path, rf_path *out, rf_error *err)
 {
-    if (strstr(path, "://"))
-        return rf_fail(err, RF_ERR_UNSUPPORTED, "%s: only local paths can be written", path);
+    if (rf_path_is_url(path))
+        return rf_fail(err, RF_ERR_UNSUPPORTED, "only local paths can be written, not URLs");
     char *absolute;
     RF_TRY(rf_path_resolve(path, &absolute, err));
     rf_status status = resolve_links(absolute, out, err);

@@ -39,7 +39,7 @@ static rig open_rig(const char *back_end)
         write_file(name, contents + i, FILE_BYTES);
         drop_from_page_cache(name);
         r.sources[i] = rf_source_create(NULL, "%s", name);
-        require_ok(rf_io_read(r.io, &(rf_read){r.sources[i]}, 1, &err));
+        require_ok(rf_io_read(r.io, &(rf_read){r.sources[i]}, 1, NULL, &err));
     }
     return r;
 }
@@ -67,10 +67,10 @@ static void check_reads(const rig *r)
     for (int warm = 0; warm < 2; warm++) {
         memset(space, 0, sizeof space);
         if (!warm)
-            require_ok(rf_io_read(r->io, reads, READS, &err));
+            require_ok(rf_io_read(r->io, reads, READS, NULL, &err));
         for (size_t i = 0; i < READS; i++) {
             if (warm && rf_io_try(r->io, &reads[i], NULL) == RF_AGAIN)
-                require_ok(rf_io_read(r->io, &reads[i], 1, &err));
+                require_ok(rf_io_read(r->io, &reads[i], 1, NULL, &err));
             assert_memory_equal(space[i], contents + files[i] + reads[i].offset, reads[i].size);
         }
     }
@@ -81,14 +81,14 @@ static void check_failures(const rig *r)
 {
     uint8_t space[2][100];
     rf_read reads[] = {{r->sources[0], 0, 100, space[0]}, {r->sources[1], 500, 100, space[1]}};
-    require_ok(rf_io_read(r->io, reads, 2, &err));
+    require_ok(rf_io_read(r->io, reads, 2, NULL, &err));
     assert_int_equal(truncate("1", 550), 0);
-    assert_int_equal(rf_io_read(r->io, reads, 2, NULL), RF_ERR_TRUNCATED);
+    assert_int_equal(rf_io_read(r->io, reads, 2, NULL, NULL), RF_ERR_TRUNCATED);
     rf_io_close_idle(r->io);
     assert_int_equal(rename("2", "1"), 0);
-    assert_int_equal(rf_io_read(r->io, reads, 2, NULL), RF_ERR_IO);
+    assert_int_equal(rf_io_read(r->io, reads, 2, NULL, NULL), RF_ERR_IO);
     assert_int_equal(unlink("1"), 0);
-    assert_int_equal(rf_io_read(r->io, reads, 2, NULL), RF_ERR_NOT_FOUND);
+    assert_int_equal(rf_io_read(r->io, reads, 2, NULL, NULL), RF_ERR_NOT_FOUND);
 }
 
 static void test_contract(void **state)

@@ -156,6 +156,22 @@ def numpy_files():
     yield stream.getvalue()
 
 
+def remote():
+    yield (
+        b"<ListBucketResult><IsTruncated>true</IsTruncated><EncodingType>url</EncodingType>"
+        b"<NextContinuationToken>t</NextContinuationToken><Code>x</Code><Contents><Key>a/b%20+c</Key>"
+        b"<Size>3</Size></Contents><Prefix>a/d/</Prefix></ListBucketResult>"
+    )
+    yield b'<a href="./a%20b/">a</a><a href="../">up</a><a href="c%25.h5">'
+    yield b'[{"path": "a/b", "size": 3}]'
+    yield b'{"AccessKeyId": "a", "SecretAccessKey": "b", "Expiration": "2030-01-01T00:00:00.5+01:00"}'
+    yield (
+        b'\nHTTP/1.1 429 No\nContent-Range: bytes 1-2/3\nLink: <u?a>; rel="next"\nETag: "e"\n'
+        b"Retry-After: 3\nRateLimit: r=0;t=5\nContent-Encoding: gzip"
+    )
+    yield b"[default]\nregion = a\ns3 =\n  addressing_style = path\n[profile b]\nrole_arn=c"
+
+
 SEEDS = {
     "config": config,
     "filters": filters,
@@ -163,5 +179,6 @@ SEEDS = {
     "image": images,
     "lance": lance_folders,
     "npz": numpy_files,
+    "remote": remote,
     "video": videos,
 }

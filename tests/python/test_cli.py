@@ -171,7 +171,7 @@ def test_bench_skips_what_fails_and_says_so(folder):
     )
     result = run("bench", "--config-name=mine", status=1)
     assert len(table_in(result.stdout)) == 3
-    causes = ["no such file", "no column 'nope'", "not lance", "keys_to_lode", "only local"]
+    causes = ["no such file", "no column 'nope'", "not lance", "keys_to_lode", "both an access key"]
     for line, cause in zip(result.stderr.splitlines(), causes, strict=True):
         assert cause in line
     report = run_json("bench", "--config-name=mine", status=1)

@@ -41,8 +41,8 @@ def test_what_is_no_file(tmp_path):
         rf.open(tmp_path / "pipe")
     with pytest.raises(rf.FormatError, match="holds no dataset"):
         rf.open(tmp_path)
-    with pytest.raises(rf.UnsupportedError, match="only local paths"):
-        rf.open("s3://bucket/f.h5")
+    with pytest.raises(rf.UnsupportedError, match="gs:.. cannot be read"):
+        rf.open("gs://bucket/f.h5")
 
 
 def test_folders_and_home(path, monkeypatch):

@@ -88,7 +88,7 @@ def test_a_truncated_part_is_an_error(tmp_path, part):
     write(tmp_path, rows(0, 500)).delete("id = 3")
     for file in tmp_path.glob(part):
         file.write_bytes(file.read_bytes()[:-20])
-    with pytest.raises(rf.CorruptError, match="truncated|damaged"):
+    with pytest.raises(rf.CorruptError, match=r"truncated|damaged"):
         rf.open(tmp_path).episode(0)
 
 

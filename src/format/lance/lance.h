@@ -63,7 +63,7 @@ const rf_lance_leaf *rf_lance_find(const rf_lance_table *table, const char *name
 rf_status rf_lance_column_create(rf_plan *plan, rf_lance_table *table, const rf_lance_leaf *leaf,
                                  bool ragged, rf_column **out, rf_error *err);
 
-/* The version that a file in _versions is the manifest of, or 0. */
-uint64_t rf_lance_version_of(const char *name);
+/* On a server with no listings: RF_OK if the folder is a table, and else RF_END. */
+rf_status rf_lance_check_unlisted(rf_plan *plan, const rf_source *folder, rf_error *err);
 
 #endif

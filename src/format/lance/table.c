@@ -12,43 +12,6 @@ typedef struct rf_lance_sidecar {
     rf_source *source;
 } sidecar;
 
-uint64_t rf_lance_version_of(const char *name)
-{
-    size_t digits = strspn(name, "0123456789");
-    if (!digits || digits > 20 || strcmp(name + digits, ".manifest") != 0)
-        return 0;
-    uint64_t number = strtoull(name, NULL, 10);
-    return digits == 20 ? UINT64_MAX - number : number;
-}
-
-/* The hint file may be stale, so only a listing tells the newest version. */
-static rf_status find_manifest(rf_lance_table *table, const rf_source *versions, uint64_t wanted,
-                               rf_source **out, rf_error *err)
-{
-    rf_names names;
-    rf_status status = rf_folder_list(versions, &names, err);
-    if (status != RF_OK && status != RF_ERR_NOT_FOUND)
-        return status;
-    const char *found = NULL;
-    uint64_t newest = 0;
-    for (size_t i = 0; i < names.count; i++) {
-        uint64_t version = rf_lance_version_of(names.items[i]);
-        if (wanted ? version == wanted : version > newest)
-            found = names.items[i];
-        newest = rf_max(newest, version);
-    }
-    table->version = wanted ? wanted : newest;
-    *out = found ? rf_source_create(versions, "%s/%s", versions->path, found) : NULL;
-    rf_names_free(&names);
-    if (!newest)
-        return rf_fail(err, RF_ERR_FORMAT, "not a Lance table: _versions holds no manifest");
-    if (!found)
-        return rf_fail(err, RF_ERR_NOT_FOUND,
-                       "the table has no version %" PRIu64 "; the newest is %" PRIu64, wanted,
-                       newest);
-    return *out ? RF_OK : rf_no_memory(err);
-}
-
 typedef struct opening {
     rf_lance_table *table;
     rf_plan *plan;
@@ -110,10 +73,12 @@ rf_status rf_lance_open(rf_plan *plan, rf_source *folder, uint64_t version, rf_l
     if (!o.table)
         return rf_no_memory(err);
     o.table->refs = 1;
+    o.table->version = version;
     o.table->folder = rf_source_retain(folder);
     rf_source *versions = rf_source_create(folder, "%s/_versions", folder->path);
     rf_status status =
-        versions ? find_manifest(o.table, versions, version, &o.manifest, err) : rf_no_memory(err);
+        versions ? rf_lance_find_manifest(plan, versions, &o.table->version, &o.manifest, err)
+                 : rf_no_memory(err);
     if (status == RF_OK)
         status = read_table(&o, err);
     rf_source_release(versions);

@@ -12,6 +12,10 @@ static inline rf_status rf_lance_damaged(rf_error *err, const char *what)
 
 /* manifest.c: fills in all but the leaves. */
 rf_status rf_lance_read_manifest(rf_lance_table *table, rf_cursor manifest, rf_error *err);
+/* versions.c: for version 0, finds the newest. */
+rf_status rf_lance_find_manifest(rf_plan *plan, const rf_source *versions, uint64_t *version,
+                                 rf_source **out, rf_error *err);
+
 /* schema.c */
 rf_status rf_lance_read_schema(rf_lance_table *table, rf_cursor manifest, rf_error *err);
 

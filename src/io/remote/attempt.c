@@ -1,0 +1,225 @@
+#include "io/remote/attempt.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "io/remote/ask.h"
+#include "io/remote/text.h"
+
+#define BUFFER_BYTES (64L << 10)
+#define DOCUMENT_BYTES RF_MIB(64)
+#define REFUSAL_BYTES RF_KIB(16)
+/* AWS demands the header, and libcurl 7 leaves it out. */
+#define EMPTY_BODY "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+
+/* NULL unless the line is that header. */
+static const char *value_of(const char *line, const char *name)
+{
+    size_t length = strlen(name);
+    return strncasecmp(line, name, length) == 0 && line[length] == ':'
+               ? line + length + 1 + strspn(line + length + 1, " \t")
+               : NULL;
+}
+
+static void keep_value(char *out, size_t room, const char *line, const char *name)
+{
+    const char *value = value_of(line, name);
+    if (value)
+        snprintf(out, room, "%s", value);
+}
+
+static void take_range(rf_reply *reply, const char *text)
+{
+    char *end;
+    if (strncasecmp(text, "bytes ", 6) != 0)
+        return;
+    reply->first = strtoull(text + 6, &end, 10);
+    reply->last = *end == '-' ? strtoull(end + 1, &end, 10) : 0;
+    if (*end == '/' && end[1] != '*')
+        reply->total = rf_min(strtoull(end + 1, NULL, 10), INT64_MAX);
+}
+
+static void take_link(rf_reply *reply, const char *text)
+{
+    const char *next = strstr(text, "rel=\"next\"");
+    const char *start = next ? memrchr(text, '<', (size_t)(next - text)) : NULL;
+    if (start && !reply->next)
+        reply->next = rf_strndup(start + 1, strcspn(start + 1, ">"));
+}
+
+void rf_reply_take_header(rf_reply *reply, const char *data, size_t size)
+{
+    char line[8192];
+    const char *value;
+    snprintf(line, sizeof line, "%.*s", (int)rf_min(size, sizeof line), data);
+    line[strcspn(line, "\r\n")] = '\0';
+    if (strncmp(line, "HTTP/", 5) == 0) { /* a proxy's reply may have come first */
+        rf_free(reply->next);
+        *reply = (rf_reply){strtol(line + strcspn(line, " "), NULL, 10), .total = RF_SIZE_UNKNOWN};
+    }
+    keep_value(reply->etag, sizeof reply->etag, line, "ETag");
+    keep_value(reply->modified, sizeof reply->modified, line, "Last-Modified");
+    keep_value(reply->region, sizeof reply->region, line, "x-amz-bucket-region");
+    keep_value(reply->reason, sizeof reply->reason, line, "X-Error-Message");
+    if ((value = value_of(line, "Content-Range")))
+        take_range(reply, value);
+    else if ((value = value_of(line, "Link")))
+        take_link(reply, value);
+    else if ((value = value_of(line, "Content-Encoding")))
+        reply->is_encoded = strcasestr(value, "gzip") || strcasestr(value, "br") ||
+                            strcasestr(value, "zstd") || strcasestr(value, "deflate");
+    else if ((value = value_of(line, "Retry-After")))
+        reply->wait_seconds = rf_max(reply->wait_seconds, strtoull(value, NULL, 10));
+    else if ((value = value_of(line, "RateLimit")) && reply->status == 429 &&
+             (value = strstr(value, "t=")))
+        reply->wait_seconds = rf_max(reply->wait_seconds, strtoull(value + 2, NULL, 10));
+}
+
+static size_t on_header(const char *line, size_t one, size_t size, void *user)
+{
+    rf_attempt *a = user;
+    a->call->heard = rf_now_ns();
+    rf_reply_take_header(&a->reply, line, size);
+    return size;
+}
+
+static size_t on_body(const char *data, size_t one, size_t size, void *user)
+{
+    rf_attempt *a = user;
+    const rf_read *read = &a->call->request->read;
+    bool is_success = a->reply.status == 200 || a->reply.status == 206;
+    a->call->heard = rf_now_ns();
+    if (read->document || !is_success)
+        return a->body.count < (is_success ? DOCUMENT_BYTES : REFUSAL_BYTES) &&
+                       RF_VEC_APPEND(a->body, data, size)
+                   ? size
+                   : 0;
+    if (!a->is_checked)
+        rf_attempt_check(a);
+    if (!a->is_checked || !rf_within(a->received, size, rf_max(read->size, 1)))
+        return 0;
+    /* A straggler's second request writes the same bytes to the same place. */
+    if (read->size)
+        memcpy(read->dest + a->received, data, size);
+    a->received += size;
+    return size;
+}
+
+static bool add_header(rf_attempt *a, const char *name, const char *value)
+{
+    char *line = rf_is_one_line(value) ? rf_format("%s%s", name, value) : NULL;
+    struct curl_slist *longer = line ? curl_slist_append(a->headers, line) : NULL;
+    a->headers = longer ? longer : a->headers;
+    rf_free(line);
+    return longer;
+}
+
+static bool sign(rf_attempt *a)
+{
+    rf_text scope = {0};
+    rf_text_add(&scope, "aws:amz:%s:s3", a->region);
+    return !curl_easy_setopt(a->curl, CURLOPT_AWS_SIGV4, scope.chars) &&
+           !curl_easy_setopt(a->curl, CURLOPT_USERNAME, a->keys.id) &&
+           !curl_easy_setopt(a->curl, CURLOPT_PASSWORD, a->keys.secret) &&
+           add_header(a, "x-amz-content-sha256: ", EMPTY_BODY) &&
+           (!a->keys.token || add_header(a, "x-amz-security-token: ", a->keys.token));
+}
+
+static rf_status authorize(rf_attempt *a, rf_store *store, rf_error *err)
+{
+    const char *token = store->settings.of[RF_SET_TOKEN];
+    bool ok = true;
+    if (store->kind == RF_STORE_S3) {
+        RF_TRY(rf_credentials_get(store, a->call->request->cancelled, &a->keys, err));
+        ok = !a->keys.id || sign(a);
+    } else if (store->login) {
+        ok = !curl_easy_setopt(a->curl, CURLOPT_USERPWD, store->login);
+    } else if (!rf_is_one_line(token)) {
+        return rf_fail(err, RF_ERR_ARGUMENT, "the token has a line break in it");
+    } else if (token) {
+        ok = add_header(a, "Authorization: Bearer ", token);
+    }
+    return ok ? RF_OK : rf_no_memory(err);
+}
+
+/* The Hub's redirect may be tied to the Range that was asked with, and each counts to a quota. */
+static bool needs_resolving(const rf_read *read)
+{
+    return read->source->store->kind == RF_STORE_HUB && !read->document && !read->source->location;
+}
+
+bool rf_call_needs_resolving(const rf_call *call)
+{
+    rf_remote_lock();
+    bool needs = needs_resolving(&call->request->read);
+    rf_remote_unlock();
+    return needs;
+}
+
+/* Under the lock. Says whether the URL is on the store's own host. */
+static rf_status choose_url(rf_attempt *a, bool *is_own, rf_error *err)
+{
+    const rf_read *read = &a->call->request->read;
+    const rf_source *source = read->source;
+    const rf_store *store = source->store;
+    a->is_resolving = needs_resolving(read);
+    a->used_location = !read->document && source->location;
+    a->location_number = source->location_number;
+    memcpy(a->region, store->region, sizeof a->region);
+    const char *other = a->used_location ? source->location : a->call->hop;
+    char *own = store->ops->url(store, source, read->document);
+    a->url = other ? rf_strdup(other) : own;
+    *is_own = own && a->url && rf_url_same_origin(own, a->url);
+    if (other)
+        rf_free(own);
+    /* A weak tag never matches, and the Hub's files are fixed by their commit. */
+    bool is_tied =
+        source->etag && *source->etag == '"' && !read->document && store->kind != RF_STORE_HUB;
+    return own && a->url && (!is_tied || add_header(a, "If-Match: ", source->etag))
+               ? RF_OK
+               : rf_no_memory(err);
+}
+
+rf_status rf_attempt_prepare(rf_attempt *a, rf_call *call, rf_error *err)
+{
+    const rf_read *read = &call->request->read;
+    bool is_own;
+    a->call = call;
+    a->curl = a->curl ? a->curl : curl_easy_init();
+    rf_remote_lock();
+    rf_status status = a->curl ? choose_url(a, &is_own, err) : rf_no_memory(err);
+    rf_remote_unlock();
+    RF_TRY(status);
+    if (is_own)
+        RF_TRY(authorize(a, read->source->store, err));
+    rf_text range = {0};
+    rf_text_add(&range, "%" PRIu64 "-%" PRIu64, read->offset, read->offset + rf_sub(read->size, 1));
+    if (!read->document && !a->is_resolving && !add_header(a, "Range: bytes=", range.chars))
+        return rf_no_memory(err);
+    rf_curl_set_basics(a->curl, read->source->store, a->url);
+    curl_easy_setopt(a->curl, CURLOPT_NOBODY, (long)a->is_resolving);
+    curl_easy_setopt(a->curl, CURLOPT_HTTPHEADER, a->headers);
+    curl_easy_setopt(a->curl, CURLOPT_BUFFERSIZE, BUFFER_BYTES);
+    curl_easy_setopt(a->curl, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(a->curl, CURLOPT_HEADERDATA, a);
+    curl_easy_setopt(a->curl, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(a->curl, CURLOPT_WRITEDATA, a);
+    curl_easy_setopt(a->curl, CURLOPT_ERRORBUFFER, a->curl_error);
+    curl_easy_setopt(a->curl, CURLOPT_PRIVATE, a);
+    a->began = rf_now_ns();
+    return RF_OK;
+}
+
+void rf_attempt_clear(rf_attempt *a)
+{
+    if (a->curl)
+        curl_easy_reset(a->curl);
+    curl_slist_free_all(a->headers);
+    rf_keys_free(&a->keys);
+    rf_free(a->url);
+    rf_free(a->reply.next);
+    rf_free(a->body.items);
+    *a = (rf_attempt){.curl = a->curl};
+}

@@ -1,0 +1,403 @@
+/* A call is in one list at a time: `submitted` until the thread takes it, `ready` until there is a
+ * connection for it, `active` while it has an attempt, and `resting` before it is tried again. */
+#include "io/remote/client.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "io/remote/attempt.h"
+
+#define MS ((uint64_t)1000000)
+/* How often rests, stragglers, stalls and cancellations are looked for. */
+#define TICK_NS (10 * MS)
+#define FIRST_REST_NS (25 * MS)
+#define FIRST_THROTTLED_REST_NS (100 * MS)
+#define LONGEST_REST_NS (10000 * MS)
+#define LONGEST_ASKED_SECONDS 600
+#define LEAST_PATIENCE_NS (100 * MS)
+#define FIRST_PATIENCE_NS (1000 * MS)
+
+struct rf_client {
+    rf_io *io;
+    CURLM *multi;
+    int poller, bell;
+    pthread_t thread;
+    bool has_thread;
+
+    pthread_mutex_t lock;
+    rf_list submitted;
+    bool closing;
+
+    /* The thread's own. */
+    rf_list ready, active, resting, spare_attempts;
+    uint32_t attempts, seconds; /* in flight: all, and second ones */
+    uint32_t most_attempts;
+    uint64_t curl_due, random;
+    double usual_ns, spread_ns, usual_bytes; /* running means over the attempts that succeed */
+};
+
+static rf_call *call_at(const rf_link *link)
+{
+    return RF_OUTER(link, rf_call, link);
+}
+
+static rf_store *store_of(const rf_call *call)
+{
+    return call->request->read.source->store;
+}
+
+uint32_t rf_client_connections(const rf_store *store)
+{
+    /* The program needs descriptors too, and may have several loaders. */
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return (uint32_t)rf_min(store->settings.connections, rf_max(limit.rlim_cur / 4, 1));
+}
+
+static void drop_attempt(rf_client *c, rf_call *call, size_t which)
+{
+    rf_attempt *a = call->attempts[which];
+    if (!a)
+        return;
+    c->seconds -= call->attempts[1] != NULL;
+    c->attempts--;
+    call->attempts[0] = call->attempts[!which];
+    call->attempts[1] = NULL;
+    if (a->curl)
+        curl_multi_remove_handle(c->multi, a->curl);
+    rf_attempt_clear(a);
+    rf_list_append(&c->spare_attempts, &a->link);
+}
+
+static void leave(rf_client *c, rf_list *list, rf_call *call)
+{
+    drop_attempt(c, call, 1);
+    drop_attempt(c, call, 0);
+    rf_list_remove(list, &call->link);
+}
+
+/* For a call that is in no list. */
+static void end_call(rf_call *call, rf_error *failure)
+{
+    rf_request *request = call->request;
+    if (failure)
+        rf_error_name_file(failure, request->read.source->path);
+    rf_free(call->hop);
+    rf_free(call);
+    rf_request_end(request, failure);
+}
+
+static rf_status add_attempt(rf_client *c, rf_call *call, rf_error *err)
+{
+    rf_attempt *a = RF_OUTER(rf_list_shift(&c->spare_attempts), rf_attempt, link);
+    a = a ? a : rf_calloc(1, sizeof *a);
+    if (!a)
+        return rf_no_memory(err);
+    size_t which = call->attempts[0] != NULL;
+    call->attempts[which] = a;
+    c->attempts++;
+    c->seconds += (uint32_t)which;
+    rf_status status = rf_attempt_prepare(a, call, err);
+    if (status == RF_OK && curl_multi_add_handle(c->multi, a->curl) != CURLM_OK)
+        status = rf_no_memory(err);
+    if (status != RF_OK)
+        drop_attempt(c, call, which);
+    return status;
+}
+
+static void rest(rf_client *c, rf_call *call, uint64_t until)
+{
+    call->due = until;
+    rf_list_append(&c->resting, &call->link);
+}
+
+/* For a call that is in no list. */
+static void try_later(rf_client *c, rf_call *call, bool is_throttled, uint64_t asked_seconds,
+                      rf_error *err)
+{
+    if (++call->failures >= store_of(call)->settings.attempts) {
+        rf_error_append(err, "; given up after %u attempts", call->failures);
+        end_call(call, err);
+        return;
+    }
+    uint64_t longest = rf_min((is_throttled ? FIRST_THROTTLED_REST_NS : FIRST_REST_NS)
+                                  << rf_min(call->failures - 1, 16),
+                              LONGEST_REST_NS);
+    uint64_t allowed = rf_now_ns() + rf_min(asked_seconds, LONGEST_ASKED_SECONDS) * 1000 * MS;
+    if (asked_seconds && store_of(call)->kind == RF_STORE_HUB)
+        rf_raise(&store_of(call)->quiet_until, allowed);
+    rf_count(&c->io->requests, 1);
+    rf_count(&c->io->retries, 1);
+    rest(c, call, allowed + longest / 2 + rf_mix64(c->random += RF_GOLDEN_RATIO) % (longest / 2));
+}
+
+static bool is_being_resolved(const rf_client *c, const rf_source *source)
+{
+    for (const rf_call *call = call_at(c->active.first); call; call = call_at(call->link.next))
+        if (call->attempts[0]->is_resolving && call->request->read.source == source)
+            return true;
+    return false;
+}
+
+static uint64_t patience_for(const rf_client *c, const rf_call *call)
+{
+    double size = (double)call->request->read.size / (c->usual_bytes + 1);
+    double wait = (2 * c->usual_ns + 4 * c->spread_ns) * (size > 1 ? size : 1);
+    return c->usual_ns > 0 ? rf_max((uint64_t)(wait < 1e12 ? wait : 1e12), LEAST_PATIENCE_NS)
+                           : FIRST_PATIENCE_NS;
+}
+
+static void start_ready(rf_client *c)
+{
+    for (rf_call *call;
+         (call = call_at(c->ready.first)) && c->attempts - c->seconds < c->most_attempts;) {
+        rf_list_remove(&c->ready, &call->link);
+        rf_store *store = store_of(call);
+        rf_error err;
+        if (store->kind == RF_STORE_HUB && rf_call_needs_resolving(call) &&
+            (rf_now_ns() < store->quiet_until ||
+             is_being_resolved(c, call->request->read.source))) {
+            rest(c, call, store->quiet_until);
+        } else if (add_attempt(c, call, &err) == RF_OK) {
+            call->heard = rf_now_ns();
+            call->patience = 1;
+            rf_list_append(&c->active, &call->link);
+        } else {
+            end_call(call, &err);
+        }
+    }
+}
+
+static void note_success(rf_client *c, const rf_attempt *a)
+{
+    double took = (double)(rf_now_ns() - a->began), weight = c->usual_ns > 0 ? 1.0 / 32 : 1;
+    double off = took > c->usual_ns ? took - c->usual_ns : c->usual_ns - took;
+    c->spread_ns += (off - c->spread_ns) * weight;
+    c->usual_ns += (took - c->usual_ns) * weight;
+    c->usual_bytes += ((double)a->received - c->usual_bytes) * weight;
+}
+
+static void end_attempt(rf_client *c, rf_attempt *a, CURLcode code)
+{
+    rf_call *call = a->call;
+    rf_error err;
+    rf_verdict verdict = rf_attempt_judge(a, code, &err);
+    uint64_t asked_seconds = a->reply.wait_seconds;
+    if (verdict == RF_VERDICT_TRANSIENT && call->attempts[1]) {
+        drop_attempt(c, call, a == call->attempts[1]);
+        return;
+    }
+    if (verdict == RF_VERDICT_DONE)
+        note_success(c, a);
+    leave(c, &c->active, call);
+    if (verdict == RF_VERDICT_AGAIN) {
+        rf_count(&c->io->requests, 1);
+        rf_list_prepend(&c->ready, &call->link);
+    } else if (verdict == RF_VERDICT_DONE || verdict == RF_VERDICT_FINAL) {
+        end_call(call, verdict == RF_VERDICT_DONE ? NULL : &err);
+    } else {
+        try_later(c, call, verdict == RF_VERDICT_THROTTLED, asked_seconds, &err);
+    }
+}
+
+static void watch(rf_client *c, rf_call *call, uint64_t now)
+{
+    rf_error err;
+    if (rf_sub(now, call->heard) > store_of(call)->settings.timeout_ns) {
+        rf_error_set(&err, RF_ERR_IO, "the server has sent nothing for %g s",
+                     (double)store_of(call)->settings.timeout_ns * 1e-9);
+        leave(c, &c->active, call);
+        try_later(c, call, false, 0, &err);
+        return;
+    }
+    /* Second requests are few, since a server that is slow for all would only get slower. */
+    rf_attempt *const *both = call->attempts;
+    const rf_attempt *newest = both[both[1] != NULL];
+    if (rf_sub(now, newest->began) < rf_mul(patience_for(c, call), call->patience) ||
+        (!both[1] && c->seconds > c->most_attempts / 8))
+        return;
+    if (both[1])
+        drop_attempt(c, call, both[1]->received < both[0]->received);
+    call->patience = rf_mul(call->patience, 2);
+    rf_count(&c->io->requests, 1);
+    rf_count(&c->io->retries, 1);
+    (void)add_attempt(c, call, NULL);
+}
+
+static void tick(rf_client *c, uint64_t now)
+{
+    rf_list *const lists[] = {&c->ready, &c->active, &c->resting};
+    for (size_t i = 0; i < RF_COUNT_OF(lists); i++) {
+        for (rf_call *call = call_at(lists[i]->first), *next; call; call = next) {
+            next = call_at(call->link.next);
+            if (call->request->cancelled && *call->request->cancelled) {
+                leave(c, lists[i], call);
+                end_call(call, &(rf_error){RF_ERR_CANCELLED, "stopped"});
+            } else if (lists[i] == &c->active) {
+                watch(c, call, now);
+            } else if (lists[i] == &c->resting && now >= call->due) {
+                leave(c, lists[i], call);
+                rf_list_prepend(&c->ready, &call->link);
+            }
+        }
+    }
+}
+
+static int on_socket(CURL *curl, curl_socket_t fd, int wanted, void *user, void *own)
+{
+    const rf_client *c = user;
+    struct epoll_event event = {(wanted & CURL_POLL_IN ? EPOLLIN : 0u) |
+                                    (wanted & CURL_POLL_OUT ? EPOLLOUT : 0u),
+                                {.fd = fd}};
+    if (wanted == CURL_POLL_REMOVE)
+        epoll_ctl(c->poller, EPOLL_CTL_DEL, fd, NULL);
+    else if (epoll_ctl(c->poller, EPOLL_CTL_ADD, fd, &event) != 0)
+        epoll_ctl(c->poller, EPOLL_CTL_MOD, fd, &event);
+    return 0;
+}
+
+static int on_timer(CURLM *multi, long ms, void *user)
+{
+    ((rf_client *)user)->curl_due = ms < 0 ? RF_NO_DEADLINE : rf_now_ns() + (uint64_t)ms * MS;
+    return 0;
+}
+
+static void drive(rf_client *c, uint64_t until)
+{
+    struct epoll_event events[128];
+    int running;
+    until = rf_min(until, c->curl_due);
+    int count =
+        epoll_wait(c->poller, events, RF_COUNT_OF(events),
+                   until == RF_NO_DEADLINE ? -1 : (int)rf_ceil_div(rf_sub(until, rf_now_ns()), MS));
+    for (int i = 0; i < count; i++) {
+        uint32_t found = events[i].events;
+        if (events[i].data.fd == c->bell)
+            eventfd_read(c->bell, &(eventfd_t){0});
+        else
+            curl_multi_socket_action(c->multi, events[i].data.fd,
+                                     (found & EPOLLIN ? CURL_CSELECT_IN : 0) |
+                                         (found & EPOLLOUT ? CURL_CSELECT_OUT : 0),
+                                     &running);
+    }
+    if (rf_now_ns() >= c->curl_due) {
+        c->curl_due = RF_NO_DEADLINE;
+        curl_multi_socket_action(c->multi, CURL_SOCKET_TIMEOUT, 0, &running);
+    }
+    for (const CURLMsg *message; (message = curl_multi_info_read(c->multi, &running));) {
+        char *attempt = NULL;
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &attempt);
+        end_attempt(c, (rf_attempt *)attempt, message->data.result);
+    }
+}
+
+/* False once the client is closing. */
+static bool take_submitted(rf_client *c)
+{
+    pthread_mutex_lock(&c->lock);
+    if (c->submitted.first) {
+        c->most_attempts = rf_client_connections(store_of(call_at(c->submitted.first)));
+        curl_multi_setopt(c->multi, CURLMOPT_MAXCONNECTS,
+                          (long)(c->most_attempts + c->most_attempts / 8 + 1));
+    }
+    for (rf_link *link; (link = rf_list_shift(&c->submitted));)
+        rf_list_append(&c->ready, link);
+    bool goes_on = !c->closing;
+    pthread_mutex_unlock(&c->lock);
+    return goes_on;
+}
+
+static void *serve(void *arg)
+{
+    rf_client *c = arg;
+    for (uint64_t next_tick = 0; take_submitted(c);) {
+        if (rf_now_ns() >= next_tick) {
+            tick(c, rf_now_ns());
+            next_tick = rf_now_ns() + TICK_NS;
+        }
+        start_ready(c);
+        drive(c, c->active.first || c->resting.first ? next_tick : RF_NO_DEADLINE);
+    }
+    return NULL;
+}
+
+void rf_client_submit(rf_client *c, rf_request *requests, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        rf_call *call = rf_calloc(1, sizeof *call);
+        if (!call) {
+            rf_request_end(&requests[i], &(rf_error){RF_ERR_NOMEM, "out of memory"});
+            continue;
+        }
+        call->request = &requests[i];
+        pthread_mutex_lock(&c->lock);
+        rf_list_append(&c->submitted, &call->link);
+        pthread_mutex_unlock(&c->lock);
+    }
+    eventfd_write(c->bell, 1);
+}
+
+void rf_client_destroy(rf_client *c)
+{
+    if (!c)
+        return;
+    if (c->has_thread) {
+        pthread_mutex_lock(&c->lock);
+        c->closing = true;
+        pthread_mutex_unlock(&c->lock);
+        eventfd_write(c->bell, 1);
+        pthread_join(c->thread, NULL);
+    }
+    for (rf_attempt *a; (a = RF_OUTER(rf_list_shift(&c->spare_attempts), rf_attempt, link));) {
+        curl_easy_cleanup(a->curl);
+        rf_free(a);
+    }
+    curl_multi_cleanup(c->multi);
+    if (c->poller >= 0)
+        close(c->poller);
+    if (c->bell >= 0)
+        close(c->bell);
+    pthread_mutex_destroy(&c->lock);
+    rf_free(c);
+}
+
+static rf_status start(rf_client *c, rf_error *err)
+{
+    if (c->poller < 0 || c->bell < 0 ||
+        epoll_ctl(c->poller, EPOLL_CTL_ADD, c->bell,
+                  &(struct epoll_event){EPOLLIN, {.fd = c->bell}}) != 0)
+        return rf_fail_errno(err, errno, "epoll");
+    if (!c->multi)
+        return rf_no_memory(err);
+    curl_multi_setopt(c->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
+    curl_multi_setopt(c->multi, CURLMOPT_SOCKETDATA, c);
+    curl_multi_setopt(c->multi, CURLMOPT_TIMERFUNCTION, on_timer);
+    curl_multi_setopt(c->multi, CURLMOPT_TIMERDATA, c);
+    RF_TRY(rf_thread_start(&c->thread, "reelfeed-http", serve, c, err));
+    c->has_thread = true;
+    return RF_OK;
+}
+
+rf_status rf_client_create(rf_io *io, rf_client **out, rf_error *err)
+{
+    rf_client *c = rf_malloc(sizeof *c);
+    if (!c)
+        return rf_no_memory(err);
+    *c = (rf_client){io,
+                     curl_multi_init(),
+                     epoll_create1(EPOLL_CLOEXEC),
+                     eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                     .curl_due = RF_NO_DEADLINE,
+                     .random = rf_now_ns()};
+    rf_status status = start(c, err);
+    if (status == RF_OK)
+        *out = c;
+    else
+        rf_client_destroy(c);
+    return status;
+}

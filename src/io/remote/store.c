@@ -1,0 +1,98 @@
+#include "io/remote/store.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void rf_remote_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void rf_remote_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+static void set_up(void)
+{
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    pthread_atfork(rf_remote_lock, rf_remote_unlock, rf_remote_unlock);
+}
+
+static rf_status open_store(rf_io *io, rf_store *store, const char *url, const rf_option *options,
+                            char **path, rf_error *err)
+{
+    if (strncmp(url, "s3://", 5) == 0)
+        store->kind = RF_STORE_S3;
+    else if (strncmp(url, "hf://", 5) == 0)
+        store->kind = RF_STORE_HUB;
+    else if (strncmp(url, "http://", 7) == 0 || strncmp(url, "https://", 8) == 0)
+        store->kind = RF_STORE_WEB;
+    else
+        return rf_fail(err, RF_ERR_UNSUPPORTED,
+                       "%.*s:// cannot be read, only paths, s3://, http://, https:// and hf://",
+                       (int)strcspn(url, ":"), url);
+    RF_TRY(rf_store_settings_read(&store->settings, options, err));
+    if (store->kind == RF_STORE_HUB)
+        return rf_hub_open(io, store, url, path, err);
+    return (store->kind == RF_STORE_S3 ? rf_s3_open : rf_web_open)(store, url, path, err);
+}
+
+rf_status rf_remote_source_open(rf_io *io, const char *url, const rf_option *options,
+                                rf_source **out, rf_error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_up);
+    rf_store *store = rf_calloc(1, sizeof *store);
+    if (!store)
+        return rf_no_memory(err);
+    store->refs = 1;
+    char *path = NULL;
+    rf_status status = open_store(io, store, url, options, &path, err);
+    if (status == RF_OK) {
+        size_t length = strlen(path);
+        while (length > store->root_length && path[length - 1] == '/')
+            length--;
+        *out = rf_source_create(&(rf_source){.store = store}, "%.*s", (int)length, path);
+        status = *out ? RF_OK : rf_no_memory(err);
+    }
+    rf_free(path);
+    rf_store_release(store);
+    return status;
+}
+
+void rf_store_release(rf_store *store)
+{
+    if (!store || !rf_unref(&store->refs))
+        return;
+    rf_store_settings_free(&store->settings);
+    rf_keys_free(&store->credentials.keys);
+    rf_free(store->name);
+    rf_free(store->query);
+    rf_free(store->login);
+    rf_free(store->snapshot);
+    rf_free(store);
+}
+
+rf_status rf_document_get(rf_io *io, const rf_source *about, rf_document *document, rf_error *err)
+{
+    return rf_io_read(io, &(rf_read){about, .document = document}, 1, NULL, err);
+}
+
+void rf_document_free(rf_document *document)
+{
+    rf_free(document->body.items);
+    rf_free(document->next);
+    *document = (rf_document){0};
+}
+
+rf_status rf_listing_add(rf_listing *listing, const char *name, size_t length, rf_error *err)
+{
+    if (listing->is_deep || !length || *name == '.' || memchr(name, '/', length) ||
+        memchr(name, '\0', length))
+        return RF_OK;
+    char *copy = rf_strndup(name, length);
+    if (copy && RF_VEC_APPEND(*listing->names, &copy, 1))
+        return RF_OK;
+    rf_free(copy);
+    return rf_no_memory(err);
+}
