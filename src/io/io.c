@@ -1,3 +1,4 @@
+#include "base/machine.h"
 #include "io/backend.h"
 #include "io/remote/client.h"
 
@@ -32,7 +33,8 @@ void rf_io_destroy(rf_io *io)
 {
     if (!io)
         return;
-    rf_client_destroy(io->client);
+    for (size_t i = 0; i < RF_MAX_CLIENTS; i++)
+        rf_client_destroy(io->clients[i]);
     io->ops->destroy(io);
 }
 
@@ -63,22 +65,34 @@ rf_status rf_io_try(rf_io *io, const rf_read *read, rf_error *err)
     return RF_OK;
 }
 
-static void submit_remote(rf_io *io, rf_request *requests, size_t count)
+static rf_status get_client(rf_io *io, const rf_source *source, rf_client **out, rf_error *err)
 {
-    rf_client *client = io->client, *other = NULL;
+    if (!io->client_count) {
+        io->client_count =
+            (uint32_t)rf_min(rf_max(rf_usable_cores() / rf_local_ranks(), 1), RF_MAX_CLIENTS);
+        /* A queue behind the connections keeps them busy. */
+        rf_raise(&io->depth, (uint64_t)2 * rf_client_connections(source->store));
+    }
+    rf_client *_Atomic *slot = &io->clients[io->turn++ % io->client_count];
+    rf_client *made;
+    if ((*out = *slot))
+        return RF_OK;
+    RF_TRY(rf_client_create(io, &made, err));
+    if (atomic_compare_exchange_strong(slot, out, made))
+        *out = made;
+    else
+        rf_client_destroy(made);
+    return RF_OK;
+}
+
+static void submit_remote(rf_io *io, rf_request *request)
+{
+    rf_client *client;
     rf_error err;
-    if (!client && rf_client_create(io, &client, &err) != RF_OK) {
-        for (size_t i = 0; i < count; i++)
-            rf_request_end(&requests[i], &err);
-        return;
-    }
-    if (!atomic_compare_exchange_strong(&io->client, &other, client) && other != client) {
-        rf_client_destroy(client);
-        client = other;
-    }
-    if (!other) /* a queue behind the connections keeps them busy */
-        rf_raise(&io->depth, (uint64_t)2 * rf_client_connections(requests->read.source->store));
-    rf_client_submit(client, requests, count);
+    if (get_client(io, request->read.source, &client, &err) == RF_OK)
+        rf_client_submit(client, request);
+    else
+        rf_request_end(request, &err);
 }
 
 void rf_io_submit(rf_io *io, const rf_read *reads, size_t count, const atomic_bool *cancelled,
@@ -103,10 +117,12 @@ void rf_io_submit(rf_io *io, const rf_read *reads, size_t count, const atomic_bo
         count_read(io, &reads[i]);
     }
     for (size_t first = 0, end = 0; first < count; first = end) {
-        bool is_remote = rf_source_is_remote(fetch->requests[first].read.source);
-        while (end < count && rf_source_is_remote(fetch->requests[end].read.source) == is_remote)
+        while (end < count && !rf_source_is_remote(fetch->requests[end].read.source))
             end++;
-        (is_remote ? submit_remote : io->ops->submit)(io, fetch->requests + first, end - first);
+        if (end > first)
+            io->ops->submit(io, fetch->requests + first, end - first);
+        else
+            submit_remote(io, &fetch->requests[end++]);
     }
 }
 

@@ -17,6 +17,9 @@ typedef struct rf_read {
  * batch has ended. `failure` is NULL if all are complete. */
 typedef void rf_fetched_fn(void *user, const rf_error *failure);
 
+/* One thread manages a few thousand requests a second. */
+#define RF_MAX_CLIENTS 4
+
 typedef struct rf_io_manners {
     uint64_t page_bytes; /* indexes are fetched in whole pages of this size */
     uint64_t merge_gap;  /* a gap this small costs less to read than a second request */
@@ -27,7 +30,8 @@ typedef struct rf_io {
     rf_io_manners local;
     _Atomic uint64_t depth; /* reads worth keeping in flight */
     _Atomic uint64_t requests, retries, bytes;
-    struct rf_client *_Atomic client; /* for remote sources; made when first needed */
+    struct rf_client *_Atomic clients[RF_MAX_CLIENTS]; /* for remote sources; made when needed */
+    _Atomic uint32_t client_count, turn;
 } rf_io;
 
 /* The back end is the one that the variable REELFEED_IO names, by default the fastest. */

@@ -19,7 +19,8 @@ typedef struct rf_source {
     /* Of a remote file, under rf_remote_lock. */
     char *etag, *location; /* the second is where a redirect has led */
     uint64_t location_number;
-    char path[]; /* absolute, or a URL */
+    const void *_Atomic resolver; /* the one call that is asking for it */
+    char path[];                  /* absolute, or a URL */
 } rf_source;
 
 static inline bool rf_source_is_remote(const rf_source *source)

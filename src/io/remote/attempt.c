@@ -150,14 +150,6 @@ static bool needs_resolving(const rf_read *read)
     return read->source->store->kind == RF_STORE_HUB && !read->document && !read->source->location;
 }
 
-bool rf_call_needs_resolving(const rf_call *call)
-{
-    rf_remote_lock();
-    bool needs = needs_resolving(&call->request->read);
-    rf_remote_unlock();
-    return needs;
-}
-
 /* Under the lock. Says whether the URL is on the store's own host. */
 static rf_status choose_url(rf_attempt *a, bool *is_own, rf_error *err)
 {

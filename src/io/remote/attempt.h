@@ -51,9 +51,6 @@ typedef struct rf_attempt {
     char curl_error[CURL_ERROR_SIZE];
 } rf_attempt;
 
-/* Whether the call must first ask where its file is. */
-bool rf_call_needs_resolving(const rf_call *call);
-
 /* Clear it also if this fails. */
 rf_status rf_attempt_prepare(rf_attempt *attempt, rf_call *call, rf_error *err);
 void rf_attempt_clear(rf_attempt *attempt);

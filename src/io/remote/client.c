@@ -36,6 +36,7 @@ struct rf_client {
     rf_list ready, active, resting, spare_attempts;
     uint32_t attempts, seconds; /* in flight: all, and second ones */
     uint32_t most_attempts;
+    const rf_store *sized_for; /* only compared */
     uint64_t curl_due, random;
     double usual_ns, spread_ns, usual_bytes; /* running means over the attempts that succeed */
 };
@@ -86,6 +87,8 @@ static void end_call(rf_call *call, rf_error *failure)
     rf_request *request = call->request;
     if (failure)
         rf_error_name_file(failure, request->read.source->path);
+    atomic_compare_exchange_strong(&((rf_source *)request->read.source)->resolver,
+                                   &(const void *){call}, NULL);
     rf_free(call->hop);
     rf_free(call);
     rf_request_end(request, failure);
@@ -135,12 +138,19 @@ static void try_later(rf_client *c, rf_call *call, bool is_throttled, uint64_t a
     rest(c, call, allowed + longest / 2 + rf_mix64(c->random += RF_GOLDEN_RATIO) % (longest / 2));
 }
 
-static bool is_being_resolved(const rf_client *c, const rf_source *source)
+/* The Hub counts each request for where a file is, so one call asks and the others wait. */
+static bool must_wait(const rf_call *call)
 {
-    for (const rf_call *call = call_at(c->active.first); call; call = call_at(call->link.next))
-        if (call->attempts[0]->is_resolving && call->request->read.source == source)
-            return true;
-    return false;
+    rf_source *source = (rf_source *)call->request->read.source;
+    if (source->store->kind != RF_STORE_HUB || call->request->read.document)
+        return false;
+    rf_remote_lock();
+    if (!source->location && !source->resolver)
+        source->resolver = call;
+    bool waits =
+        !source->location && (source->resolver != call || rf_now_ns() < source->store->quiet_until);
+    rf_remote_unlock();
+    return waits;
 }
 
 static uint64_t patience_for(const rf_client *c, const rf_call *call)
@@ -158,9 +168,7 @@ static void start_ready(rf_client *c)
         rf_list_remove(&c->ready, &call->link);
         rf_store *store = store_of(call);
         rf_error err;
-        if (store->kind == RF_STORE_HUB && rf_call_needs_resolving(call) &&
-            (rf_now_ns() < store->quiet_until ||
-             is_being_resolved(c, call->request->read.source))) {
+        if (must_wait(call)) {
             rest(c, call, store->quiet_until);
         } else if (add_attempt(c, call, &err) == RF_OK) {
             call->heard = rf_now_ns();
@@ -299,8 +307,11 @@ static void drive(rf_client *c, uint64_t until)
 static bool take_submitted(rf_client *c)
 {
     pthread_mutex_lock(&c->lock);
-    if (c->submitted.first) {
-        c->most_attempts = rf_client_connections(store_of(call_at(c->submitted.first)));
+    const rf_call *first = call_at(c->submitted.first);
+    if (first && store_of(first) != c->sized_for) {
+        c->sized_for = store_of(first);
+        c->most_attempts =
+            (uint32_t)rf_ceil_div(rf_client_connections(c->sized_for), c->io->client_count);
         curl_multi_setopt(c->multi, CURLMOPT_MAXCONNECTS,
                           (long)(c->most_attempts + c->most_attempts / 8 + 1));
     }
@@ -325,20 +336,19 @@ static void *serve(void *arg)
     return NULL;
 }
 
-void rf_client_submit(rf_client *c, rf_request *requests, size_t count)
+void rf_client_submit(rf_client *c, rf_request *request)
 {
-    for (size_t i = 0; i < count; i++) {
-        rf_call *call = rf_calloc(1, sizeof *call);
-        if (!call) {
-            rf_request_end(&requests[i], &(rf_error){RF_ERR_NOMEM, "out of memory"});
-            continue;
-        }
-        call->request = &requests[i];
-        pthread_mutex_lock(&c->lock);
-        rf_list_append(&c->submitted, &call->link);
-        pthread_mutex_unlock(&c->lock);
+    rf_call *call = rf_calloc(1, sizeof *call);
+    if (!call) {
+        rf_request_end(request, &(rf_error){RF_ERR_NOMEM, "out of memory"});
+        return;
     }
-    eventfd_write(c->bell, 1);
+    call->request = request;
+    pthread_mutex_lock(&c->lock);
+    if (!c->submitted.first)
+        eventfd_write(c->bell, 1);
+    rf_list_append(&c->submitted, &call->link);
+    pthread_mutex_unlock(&c->lock);
 }
 
 void rf_client_destroy(rf_client *c)

@@ -11,7 +11,7 @@ rf_status rf_client_create(rf_io *io, rf_client **out, rf_error *err);
 
 /* Only once nothing is in flight. */
 void rf_client_destroy(rf_client *client);
-void rf_client_submit(rf_client *client, rf_request *requests, size_t count);
+void rf_client_submit(rf_client *client, rf_request *request);
 
 /* The most requests to have in flight to this store. */
 uint32_t rf_client_connections(const rf_store *store);

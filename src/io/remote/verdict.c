@@ -105,6 +105,7 @@ static rf_verdict go_to(rf_attempt *a, const char *url, rf_error *err)
     rf_free(*place);
     *place = copy;
     source->location_number += !is_hop;
+    source->resolver = is_hop ? source->resolver : NULL;
     rf_remote_unlock();
     return RF_VERDICT_AGAIN;
 }
