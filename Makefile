@@ -17,8 +17,8 @@ CHECKED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=RelWithDebInfo -DREELFEED_
 	-DREELFEED_WERROR=ON
 ASAN = address,undefined
 
-.PHONY: build install demo python test test-c test-python check lint format asan tsan neon fuzz \
-	compare compare-convert agree clean
+.PHONY: build install demo python test test-c test-python test-distributed check lint format asan tsan neon fuzz \
+	compare compare-convert bench-order agree clean
 .NOTPARALLEL:
 
 build:
@@ -91,6 +91,12 @@ compare: python
 
 compare-convert: python
 	$(IN_SITE) $(PEER_ENV)/bin/python bench/compare_convert.py $(COMPARE_ARGS)
+
+test-distributed: python
+	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest tests/distributed $(PYTEST_ARGS)
+
+bench-order: python
+	$(IN_SITE) $(PYTHON_ENV)/bin/python bench/order.py
 
 agree: python
 	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest bench/agreement.py $(PYTEST_ARGS)

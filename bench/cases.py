@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -29,6 +29,8 @@ class Case:
     open_peer: Callable
     shuffle: bool = True
     is_remote: bool = False
+    options: dict = field(default_factory=dict)
+    """For reelfeed's loader alone."""
 
 
 def synth(compression, folder, episodes):
@@ -106,6 +108,9 @@ CASES = {
     "lance-in-order": Case("Lance, JPEG, in order", partial(converted, "lance"), peer_lance, False),
     "video": Case("H.264, a key frame an episode", partial(converted, "video"), peer_video),
 }
+CASES["video-grouped"] = replace(
+    CASES["video"], title="The same, grouped", options={"shuffle": "grouped", "memory": "768MiB"}
+)
 CASES |= {
     f"s3-{name}": replace(CASES[name], title=f"S3: {CASES[name].title}", is_remote=True)
     for name in ("hdf5", "hdf5-blosc", "lance")

@@ -36,7 +36,8 @@ def skip(batches, count):
 
 
 def open_loader(case, path, **options):
-    return rf.Loader(rf.open(path).clips(**CLIPS), BATCH_SIZE, shuffle=case.shuffle, **options)
+    options = {"shuffle": case.shuffle, **case.options, **options}
+    return rf.Loader(rf.open(path).clips(**CLIPS), BATCH_SIZE, **options)
 
 
 def check(case, path):

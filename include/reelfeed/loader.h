@@ -3,14 +3,10 @@
 #define REELFEED_LOADER_H
 
 #include <reelfeed/clips.h>
+#include <reelfeed/order.h>
 
 /* Calls on one loader take turns: a waiting rf_loader_next holds up the others. */
 typedef struct rf_loader rf_loader;
-
-typedef enum rf_shuffle {
-    RF_SHUFFLE_EXACT = 0, /* each epoch is a new permutation of all clips */
-    RF_SHUFFLE_NONE = 1,  /* the dataset's order */
-} rf_shuffle;
 
 enum rf_loader_flags {
     /* Leave out the clips that do not fill a batch on every rank. */
@@ -19,6 +15,8 @@ enum rf_loader_flags {
     RF_LOADER_UNEVEN = 2,
     /* Add the int64 arrays "clip_id", "episode_id" and "row_id" and the bool array "is_repeat". */
     RF_LOADER_WITH_IDS = 4,
+    /* A pass goes on through epoch after epoch. */
+    RF_LOADER_ENDLESS = 8,
 };
 
 #define RF_THREADS_CALLER (-1) /* no workers: rf_loader_next does the work */
@@ -35,26 +33,43 @@ typedef struct rf_loader_opts {
     int32_t threads;     /* 0: this rank's share of the usable cores */
     uint32_t prefetch;   /* most batches made ahead; 0: chosen from their size */
     uint64_t memory;     /* bytes; 0: this rank's share of the machine's or the cgroup's memory */
+    const rf_partition_opts *partition; /* NULL: round robin */
+    uint32_t run_length;                /* of a grouped shuffle; 0: 8 */
+    uint32_t lanes;                     /* runs that it plays at once; 0: batch_size * world_size */
+    /* The state is saved there, atomically, each time this rank has delivered so many samples. */
+    const char *checkpoint_path;
+    uint64_t checkpoint_interval; /* 0: 1000 */
 } rf_loader_opts;
 
 #define RF_LOADER_OPTS(...) ((rf_loader_opts){.struct_size = sizeof(rf_loader_opts), __VA_ARGS__})
 
 /* Counts run from the loader's creation. Work done ahead of delivery is included. */
 typedef struct rf_loader_stats {
-    uint64_t struct_size; /* set by the caller */
-    uint64_t batches;     /* delivered */
-    uint64_t samples;     /* delivered */
-    uint64_t requests;    /* reads of data and of indexes */
-    uint64_t retries;     /* of those: after a failure, or beside a straggler */
+    uint64_t struct_size;      /* set by the caller */
+    uint64_t batches;          /* delivered */
+    uint64_t samples;          /* delivered */
+    uint64_t samples_repeated; /* of those, to keep the ranks level */
+    uint64_t samples_dropped;  /* of this rank's clips, in the epochs that it has finished */
+    uint64_t prefetch_hits;    /* batches that were ready when they were asked for */
+    uint64_t prefetch_misses;
+    uint64_t checkpoints;
+    uint64_t requests; /* reads of data and of indexes */
+    uint64_t retries;  /* of those: after a failure, or beside a straggler */
     uint64_t bytes_read;
+    uint64_t cache_hits; /* of indexes and of small decoded columns */
+    uint64_t cache_misses;
     uint64_t rows_decoded;
     uint64_t rows_written;   /* more than rows_decoded where clips share rows */
     uint64_t frames_decoded; /* of images and videos, also on the way to others */
-    uint64_t frames_written;
+    uint64_t frames_delivered;
     uint64_t threads;
     uint64_t memory_budget;
-    uint64_t memory_peak; /* of what the budget bounds */
-    double wait_seconds;  /* spent inside rf_loader_next */
+    uint64_t memory_peak;     /* of what the budget bounds */
+    double mean_load_seconds; /* from the start of the work on a batch until it is ready */
+    double wait_seconds;      /* spent inside rf_loader_next */
+    /* That, divided by what the threads were doing or waiting for. */
+    double wait_plan_seconds, wait_read_seconds, wait_decode_seconds, wait_memory_seconds;
+    char bottleneck[256]; /* a sentence for people */
 } rf_loader_stats;
 
 #define RF_LOADER_STATS_INIT ((rf_loader_stats){.struct_size = sizeof(rf_loader_stats)})
@@ -71,7 +86,8 @@ RF_API uint64_t rf_loader_length(const rf_loader *loader);
 /* Chooses the epoch of the next pass. The pass under way is not affected. */
 RF_API rf_status rf_loader_set_epoch(rf_loader *loader, uint64_t epoch, rf_error *err);
 
-/* Begins a pass over the epoch that was set, or else the one after the last pass (at first, 0). */
+/* Begins a pass over the epoch that was set, or else the one after the last pass (at first, 0).
+ * From a position that was restored, it goes on, unless another epoch was set. */
 RF_API rf_status rf_loader_start(rf_loader *loader, rf_error *err);
 
 /* Delivers the next batch of the pass, beginning the first pass if need be. Returns RF_OK,
@@ -79,6 +95,26 @@ RF_API rf_status rf_loader_start(rf_loader *loader, rf_error *err);
  * that it belongs to and skips nothing: the next call tries that batch again. */
 RF_API rf_status rf_loader_next(rf_loader *loader, int64_t timeout_ms, rf_batch **out,
                                 rf_error *err);
+
+/* Where the delivered batches have got to, as JSON, which the caller gives to free(). */
+RF_API rf_status rf_loader_get_state(rf_loader *loader, char **json, rf_error *err);
+
+/* These four set the position, in constant time, and drop what was made ahead. A state that does
+ * not fit is refused with what differs. */
+RF_API rf_status rf_loader_set_state(rf_loader *loader, const char *json, rf_error *err);
+/* From checkpoint_path; RF_END if there is no such file. */
+RF_API rf_status rf_loader_load_checkpoint(rf_loader *loader, rf_error *err);
+/* To where all ranks together have taken this many samples since epoch 0 began, repeats included.
+ */
+RF_API rf_status rf_loader_seek(rf_loader *loader, uint64_t samples, rf_error *err);
+/* To the start of the current epoch. */
+RF_API rf_status rf_loader_reset(rf_loader *loader, rf_error *err);
+
+/* Takes each rank's samples a second, 0 for a silent one. All ranks must give the same figures at
+ * the same step. If the partition is adaptive, this sets the batch sizes from the next epoch on.
+ * Both outputs have an item for each rank, and may be NULL. */
+RF_API rf_status rf_loader_rebalance(rf_loader *loader, const double *rates, rf_health *health,
+                                     uint32_t *batch_sizes, rf_error *err);
 
 RF_API rf_status rf_loader_get_stats(rf_loader *loader, rf_loader_stats *stats, rf_error *err);
 

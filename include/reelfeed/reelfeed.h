@@ -16,6 +16,7 @@
 #include <reelfeed/core.h>
 #include <reelfeed/dataset.h>
 #include <reelfeed/loader.h>
+#include <reelfeed/order.h>
 #include <reelfeed/pool.h>
 #include <reelfeed/writer.h>
 

@@ -15,21 +15,42 @@ static int as_loader(PyObject *capsule, rf_loader **out)
     return *out != NULL;
 }
 
+static bool assign(void *callback, uint64_t first, size_t count, uint32_t world_size,
+                   uint32_t *ranks)
+{
+    PyGILState_STATE state = PyGILState_Ensure();
+    PyObject *packed = PyObject_CallFunction(callback, "KnI", (unsigned long long)first,
+                                             (Py_ssize_t)count, world_size);
+    bool ok = packed && (size_t)PyBytes_Size(packed) == count * sizeof *ranks;
+    if (ok)
+        memcpy(ranks, PyBytes_AsString(packed), count * sizeof *ranks);
+    Py_XDECREF(packed);
+    PyGILState_Release(state);
+    return ok;
+}
+
+static int as_partition(PyObject *tuple, rf_partition_opts *out)
+{
+    Py_ssize_t bytes;
+    *out = RF_PARTITION_OPTS(.assign = assign);
+    return PyArg_ParseTuple(tuple, "IIkz#z#z#Odd", &out->kind, &out->num_partitions,
+                            &out->hash_seed, &out->ranges, &bytes, &out->column, &bytes,
+                            &out->episode_classes, &bytes, &out->user, &out->threshold,
+                            &out->max_share);
+}
+
 static PyObject *loader_create(PyObject *module, PyObject *args)
 {
     rf_clips *clips;
-    rf_loader_opts opts = RF_LOADER_OPTS();
-    int shuffle, even, drop_last, with_ids;
-    unsigned long long seed, memory;
-    if (!PyArg_ParseTuple(args, "O&IpKIIpppiIK", as_clips, &clips, &opts.batch_size, &shuffle,
-                          &seed, &opts.rank, &opts.world_size, &even, &drop_last, &with_ids,
-                          &opts.threads, &opts.prefetch, &memory))
+    rf_partition_opts partition;
+    rf_loader_opts opts = RF_LOADER_OPTS(.partition = &partition);
+    Py_ssize_t bytes;
+    if (!PyArg_ParseTuple(args, "O&I(III)kIIO&kiIkz#k", as_clips, &clips, &opts.batch_size,
+                          &opts.shuffle, &opts.lanes, &opts.run_length, &opts.seed, &opts.rank,
+                          &opts.world_size, as_partition, &partition, &opts.flags, &opts.threads,
+                          &opts.prefetch, &opts.memory, &opts.checkpoint_path, &bytes,
+                          &opts.checkpoint_interval))
         return NULL;
-    opts.shuffle = shuffle ? RF_SHUFFLE_EXACT : RF_SHUFFLE_NONE;
-    opts.seed = seed;
-    opts.memory = memory;
-    opts.flags = (even ? 0u : RF_LOADER_UNEVEN) | (drop_last ? RF_LOADER_DROP_LAST : 0u) |
-                 (with_ids ? RF_LOADER_WITH_IDS : 0u);
     rf_loader *loader;
     rf_error err;
     rf_status status;
@@ -43,27 +64,100 @@ static PyObject *loader_create(PyObject *module, PyObject *args)
     return Py_BuildValue("NK", handle, length);
 }
 
-static PyObject *loader_start(PyObject *module, PyObject *args)
+static PyObject *call_plain(PyObject *args, __typeof__(rf_loader_start) *call)
 {
     rf_loader *loader;
     if (!PyArg_ParseTuple(args, "O&", as_loader, &loader))
         return NULL;
     rf_error err;
     rf_status status;
-    WITHOUT_GIL(status = rf_loader_start(loader, &err));
+    WITHOUT_GIL(status = call(loader, &err));
+    return status >= 0 ? PyBool_FromLong(status == RF_OK) : raise_error(&err);
+}
+
+static PyObject *loader_start(PyObject *module, PyObject *args)
+{
+    return call_plain(args, rf_loader_start);
+}
+
+static PyObject *loader_reset(PyObject *module, PyObject *args)
+{
+    return call_plain(args, rf_loader_reset);
+}
+
+static PyObject *loader_load_checkpoint(PyObject *module, PyObject *args)
+{
+    return call_plain(args, rf_loader_load_checkpoint);
+}
+
+static PyObject *call_with_number(PyObject *args, __typeof__(rf_loader_seek) *call)
+{
+    rf_loader *loader;
+    unsigned long long number;
+    if (!PyArg_ParseTuple(args, "O&K", as_loader, &loader, &number))
+        return NULL;
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = call(loader, number, &err));
     return none_or_error(status, &err);
 }
 
 static PyObject *loader_set_epoch(PyObject *module, PyObject *args)
 {
+    return call_with_number(args, rf_loader_set_epoch);
+}
+
+static PyObject *loader_seek(PyObject *module, PyObject *args)
+{
+    return call_with_number(args, rf_loader_seek);
+}
+
+static PyObject *loader_get_state(PyObject *module, PyObject *args)
+{
     rf_loader *loader;
-    unsigned long long epoch;
-    if (!PyArg_ParseTuple(args, "O&K", as_loader, &loader, &epoch))
+    if (!PyArg_ParseTuple(args, "O&", as_loader, &loader))
+        return NULL;
+    char *json = NULL;
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_loader_get_state(loader, &json, &err));
+    PyObject *result = status == RF_OK ? text(json) : raise_error(&err);
+    free(json);
+    return result;
+}
+
+static PyObject *loader_set_state(PyObject *module, PyObject *args)
+{
+    rf_loader *loader;
+    const char *json;
+    if (!PyArg_ParseTuple(args, "O&s", as_loader, &loader, &json))
         return NULL;
     rf_error err;
     rf_status status;
-    WITHOUT_GIL(status = rf_loader_set_epoch(loader, epoch, &err));
+    WITHOUT_GIL(status = rf_loader_set_state(loader, json, &err));
     return none_or_error(status, &err);
+}
+
+/* From packed rates, to packed health followed by packed batch sizes. */
+static PyObject *loader_rebalance(PyObject *module, PyObject *args)
+{
+    rf_loader *loader;
+    const double *rates;
+    Py_ssize_t bytes;
+    PyObject *result = PyArg_ParseTuple(args, "O&y#", as_loader, &loader, &rates, &bytes)
+                           ? PyBytes_FromStringAndSize(NULL, bytes)
+                           : NULL;
+    if (!result)
+        return NULL;
+    char *out = PyBytes_AsString(result);
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_loader_rebalance(loader, rates, (rf_health *)out,
+                                             (uint32_t *)(out + bytes / 2), &err));
+    if (status == RF_OK)
+        return result;
+    Py_DECREF(result);
+    return raise_error(&err);
 }
 
 /* None at the end of the pass. */
@@ -94,16 +188,25 @@ static PyObject *loader_stats(PyObject *module, PyObject *args)
     WITHOUT_GIL(status = rf_loader_get_stats(loader, &stats, &err));
     if (status != RF_OK)
         return raise_error(&err);
-#define COUNT(field) #field, (unsigned long long)stats.field
-    return Py_BuildValue("{sK sK sK sK sK sK sK sK sK sK sK sK sd}", COUNT(batches), COUNT(samples),
-                         COUNT(requests), COUNT(retries), COUNT(bytes_read), COUNT(rows_decoded),
-                         COUNT(rows_written), COUNT(frames_decoded), COUNT(frames_written),
-                         COUNT(threads), COUNT(memory_budget), COUNT(memory_peak), "wait_seconds",
-                         stats.wait_seconds);
-#undef COUNT
+#define FIELD(name) #name, stats.name
+    return Py_BuildValue(
+        "{sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk "
+        "sd sd sd sd sd sd ss}",
+        FIELD(batches), FIELD(samples), FIELD(samples_repeated), FIELD(samples_dropped),
+        FIELD(prefetch_hits), FIELD(prefetch_misses), FIELD(checkpoints), FIELD(requests),
+        FIELD(retries), FIELD(bytes_read), FIELD(cache_hits), FIELD(cache_misses),
+        FIELD(rows_decoded), FIELD(rows_written), FIELD(frames_decoded), FIELD(frames_delivered),
+        FIELD(threads), FIELD(memory_budget), FIELD(memory_peak), FIELD(mean_load_seconds),
+        FIELD(wait_seconds), FIELD(wait_plan_seconds), FIELD(wait_read_seconds),
+        FIELD(wait_decode_seconds), FIELD(wait_memory_seconds), FIELD(bottleneck));
+#undef FIELD
 }
 
 PyMethodDef loader_methods[] = {
-    METHOD(loader_create), METHOD(loader_start), METHOD(loader_set_epoch),
-    METHOD(loader_next),   METHOD(loader_stats), {NULL, NULL, 0, NULL},
+    METHOD(loader_create),    METHOD(loader_start),
+    METHOD(loader_reset),     METHOD(loader_load_checkpoint),
+    METHOD(loader_seek),      METHOD(loader_get_state),
+    METHOD(loader_set_state), METHOD(loader_rebalance),
+    METHOD(loader_set_epoch), METHOD(loader_next),
+    METHOD(loader_stats),     {NULL, NULL, 0, NULL},
 };

@@ -22,30 +22,40 @@ from ._errors import (
     UnknownKeyError,
     UnsupportedError,
 )
-from ._loader import Loader
+from ._loader import Loader, RankReport
+from ._order import Adaptive, Contiguous, Custom, Grouped, Hash, Range, RoundRobin, Stratified
 from ._writer import Writer, convert
 
 __version__: str = _native.version()
 
 __all__ = [
+    "Adaptive",
     "ArgumentError",
     "BudgetError",
     "Clips",
     "Column",
+    "Contiguous",
     "CorruptError",
+    "Custom",
     "Dataset",
     "DatasetWarning",
     "DeniedError",
     "Error",
     "ExistsError",
     "FormatError",
+    "Grouped",
+    "Hash",
     "Loader",
     "LossWarning",
     "NotFoundError",
     "OutOfMemoryError",
     "OutOfRangeError",
+    "Range",
+    "RankReport",
+    "RoundRobin",
     "StateError",
     "StorageError",
+    "Stratified",
     "TruncatedError",
     "UnknownKeyError",
     "UnsupportedError",

@@ -1,18 +1,33 @@
 from __future__ import annotations
 
-from collections.abc import Iterator
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from . import _native
-from ._arguments import UINT64_MAX, integer
+from ._arguments import UINT64_MAX, Path, integer
 from ._arrays import Batch, to_batch
 from ._clips import Clips
 from ._dataset import Dataset
 from ._errors import ArgumentError, StateError
+from ._order import Grouped, Partition, pack_partition, pack_shuffle
 
 _CALLING_THREAD = -1
+_HEALTH = ("healthy", "slow", "silent")
+
+
+@dataclass(frozen=True)
+class RankReport:
+    rate: float | None
+    """Samples a second."""
+    health: str
+    """healthy; slow, at under three quarters of the median rate; or silent."""
+    batch_size: int
+    """From the next epoch on."""
 
 
 class Loader:
@@ -23,9 +38,12 @@ class Loader:
 
     Args:
         source: Clips, or a dataset for its plain rows.
-        rank, world_size: The ranks take the epoch's clips in turn.
+        shuffle: True, False, or for videos with long GOPs "grouped" or a `Grouped`.
+        partition: How the ranks share the clips. By default they take them in turn.
         even: Repeats clips so that all ranks have equally many.
         drop_last: Leaves out the clips that do not fill a batch.
+        endless: A pass goes on through epoch after epoch.
+        checkpoint_path: The state is saved there after each `checkpoint_interval` samples.
         with_ids: Adds "clip_id", "episode_id", "row_id" and "is_repeat" to each batch.
         threads: By default this rank's share of the cores. With 0, `next` does the work.
         prefetch: The most batches to make ahead.
@@ -38,12 +56,16 @@ class Loader:
         source: Clips | Dataset,
         batch_size: int = 1,
         *,
-        shuffle: bool = True,
+        shuffle: bool | str | Grouped = True,
         seed: int = 0,
         rank: int = 0,
         world_size: int = 1,
+        partition: Partition = "round_robin",
         even: bool = True,
         drop_last: bool = False,
+        endless: bool = False,
+        checkpoint_path: Path | None = None,
+        checkpoint_interval: int = 1000,
         with_ids: bool = False,
         threads: int | None = None,
         prefetch: int | None = None,
@@ -52,26 +74,28 @@ class Loader:
         clips = source.clips(offsets={}) if isinstance(source, Dataset) else source
         if not isinstance(clips, Clips):
             raise ArgumentError(f"a loader takes clips or a dataset, not {type(source).__name__}")
-        if not isinstance(shuffle, bool | np.bool_):
-            raise ArgumentError(f"shuffle must be True or False, not {shuffle!r}")
         if isinstance(memory, str):
             memory = _native.parse_bytes(memory)
         self.clips = clips
+        self.rank = integer("rank", rank, 0)
+        self.world_size = integer("world_size", world_size, 1)
+        flags = (drop_last, not even, with_ids, endless)  # by rf_loader_flags
         self._passes = 0
         self._handle: object | None
         self._handle, self._length = _native.loader_create(
             clips._handle,
             integer("batch_size", batch_size, 1),
-            shuffle,
+            pack_shuffle(shuffle),
             integer("seed", seed, 0, UINT64_MAX),
-            integer("rank", rank, 0),
-            integer("world_size", world_size, 1),
-            even,
-            drop_last,
-            with_ids,
+            self.rank,
+            self.world_size,
+            pack_partition(partition, self.world_size, len(clips.dataset.lengths)),
+            sum(bool(is_set) << bit for bit, is_set in enumerate(flags)),
             0 if threads is None else integer("threads", threads, 0, 2**31 - 1) or _CALLING_THREAD,
             0 if prefetch is None else integer("prefetch", prefetch, 1),
             0 if memory is None else integer("memory", memory, 1, UINT64_MAX),
+            None if checkpoint_path is None else os.fsencode(checkpoint_path),
+            integer("checkpoint_interval", checkpoint_interval, 1, 2**63),
         )
 
     def _open_handle(self) -> object:
@@ -84,7 +108,7 @@ class Loader:
         return self._length
 
     def __iter__(self) -> Iterator[Batch]:
-        """Begins a pass over the epoch that was set, or else the next one."""
+        """Begins a pass: from a restored position, or over the epoch that was set, or the next."""
         _native.loader_start(self._open_handle())
         self._passes += 1
         return _Pass(self)
@@ -92,6 +116,40 @@ class Loader:
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next pass."""
         _native.loader_set_epoch(self._open_handle(), integer("epoch", epoch, 0, UINT64_MAX))
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where the delivered batches have got to. It is small, and can be saved as JSON."""
+        state: dict[str, Any] = json.loads(_native.loader_get_state(self._open_handle()))
+        return state
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Goes on from there. `set_epoch` with that same epoch keeps the position."""
+        _native.loader_set_state(self._open_handle(), json.dumps(dict(state)))
+
+    def load_checkpoint(self) -> bool:
+        """Goes on from the state at `checkpoint_path`, and says whether there is one."""
+        return _native.loader_load_checkpoint(self._open_handle())
+
+    def seek(self, samples_consumed: int) -> None:
+        """Goes to where all ranks together have taken so many samples since epoch 0 began."""
+        samples = integer("samples_consumed", samples_consumed, 0, UINT64_MAX)
+        _native.loader_seek(self._open_handle(), samples)
+
+    def reset(self) -> None:
+        """Goes back to the start of the current epoch."""
+        _native.loader_reset(self._open_handle())
+
+    def rebalance(self, rates: Sequence[float | None]) -> list[RankReport]:
+        """Takes each rank's samples a second, or None, and sets an adaptive partition's shares.
+
+        All ranks must give the same figures at the same step, which `distributed.Coordinator` does.
+        """
+        if len(rates) != self.world_size:
+            raise ArgumentError(f"there are {len(rates)} rates for {self.world_size} ranks")
+        packed = np.array([rate or 0 for rate in rates], np.float64).tobytes()
+        result = _native.loader_rebalance(self._open_handle(), packed)
+        health, sizes = np.frombuffer(result, np.uint32).reshape(2, -1).tolist()
+        return [RankReport(rate, _HEALTH[health[r]], sizes[r]) for r, rate in enumerate(rates)]
 
     def stats(self) -> dict[str, Any]:
         """Counts since the loader was made, including work done ahead of delivery."""

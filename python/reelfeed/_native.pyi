@@ -14,6 +14,19 @@ Input: TypeAlias = tuple[bytes, str, bytes, int, bytes | None]
 # format, codec, mode, quality, gop, fps, chunk_rows, threads, flags
 WriterOptions: TypeAlias = tuple[str | None, str | None, int, int, int, int, int, int, int]
 
+# The fields of rf_partition_opts
+RawPartition: TypeAlias = tuple[
+    int,
+    int,
+    int,
+    bytes | None,
+    bytes | None,
+    bytes | None,
+    Callable[[int, int, int], bytes] | None,
+    float,
+    float,
+]
+
 class Opened(TypedDict):
     handle: Handle
     path: bytes
@@ -51,19 +64,26 @@ def clips_read(clips: Handle, ids: bytes, /) -> list[RawArray]: ...
 def loader_create(
     clips: Handle,
     batch_size: int,
-    shuffle: bool,
+    shuffle: tuple[int, int, int],
     seed: int,
     rank: int,
     world_size: int,
-    even: bool,
-    drop_last: bool,
-    with_ids: bool,
+    partition: RawPartition,
+    flags: int,
     threads: int,
     prefetch: int,
     memory: int,
+    checkpoint_path: bytes | None,
+    checkpoint_interval: int,
     /,
 ) -> tuple[Handle, int]: ...
-def loader_start(loader: Handle, /) -> None: ...
+def loader_start(loader: Handle, /) -> bool: ...
+def loader_reset(loader: Handle, /) -> bool: ...
+def loader_load_checkpoint(loader: Handle, /) -> bool: ...
+def loader_seek(loader: Handle, samples: int, /) -> None: ...
+def loader_get_state(loader: Handle, /) -> str: ...
+def loader_set_state(loader: Handle, json: str, /) -> None: ...
+def loader_rebalance(loader: Handle, rates: bytes, /) -> bytes: ...
 def loader_set_epoch(loader: Handle, epoch: int, /) -> None: ...
 def loader_next(loader: Handle, /) -> list[RawArray] | None: ...
 def loader_stats(loader: Handle, /) -> dict[str, Any]: ...

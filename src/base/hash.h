@@ -12,13 +12,19 @@ static inline uint64_t rf_mix64(uint64_t x)
     return x ^ (x >> 31);
 }
 
-static inline uint64_t rf_hash_text(uint64_t seed, const char *text)
+#define RF_GOLDEN_RATIO 0x9e3779b97f4a7c15u
+
+/* Saved states and orders depend on these two as well. */
+static inline uint64_t rf_hash_add(uint64_t hash, uint64_t value)
 {
-    for (seed = rf_mix64(seed); *text; text++)
-        seed = rf_mix64(seed + (uint8_t)*text);
-    return seed;
+    return rf_mix64(rf_mix64(hash + RF_GOLDEN_RATIO) + value);
 }
 
-#define RF_GOLDEN_RATIO 0x9e3779b97f4a7c15u
+static inline uint64_t rf_hash_text(uint64_t hash, const char *text)
+{
+    while (*text)
+        hash = rf_hash_add(hash, (uint8_t)*text++);
+    return hash;
+}
 
 #endif

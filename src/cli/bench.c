@@ -99,10 +99,11 @@ static void print_report(const report *r, bool as_json)
     const bench_settings *s = &r->settings;
     if (as_json) {
         json_t *settings = json_pack(
-            "{sI sI sI sI sI sI sb sI}", "num_steps", (json_int_t)s->num_steps, "frameskip",
+            "{sI sI sI sI sI sI so sI}", "num_steps", (json_int_t)s->num_steps, "frameskip",
             (json_int_t)s->frameskip, "batch_size", (json_int_t)s->batch_size, "threads",
             (json_int_t)r->threads, "warmup", (json_int_t)s->warmup, "steps", (json_int_t)s->steps,
-            "shuffle", s->shuffle, "seed", (json_int_t)s->seed);
+            "shuffle", s->grouped ? json_string("grouped") : json_boolean(s->shuffle), "seed",
+            (json_int_t)s->seed);
         cli_print_json(json_pack("{so sO sO}", "benchmark", settings, "results", r->results,
                                  "skipped", r->skipped));
         return;
@@ -111,9 +112,11 @@ static void print_report(const report *r, bool as_json)
         return;
     printf("Order: %s. Threads: %" PRIu64 "%s. Batch %" PRIu64 ", num_steps %" PRIu64
            ", frameskip %" PRIu64 "; %" PRIu64 " steps timed.\n\n",
-           s->shuffle ? "shuffled" : "in order", r->threads,
-           r->threads ? "" : " (the calling thread)", s->batch_size, s->num_steps, s->frameskip,
-           s->steps);
+           s->grouped   ? "grouped"
+           : s->shuffle ? "shuffled"
+                        : "in order",
+           r->threads, r->threads ? "" : " (the calling thread)", s->batch_size, s->num_steps,
+           s->frameskip, s->steps);
     cli_print_table(json_incref(r->table), "llllrrr");
 }
 

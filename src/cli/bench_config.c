@@ -83,7 +83,9 @@ bool bench_read_settings(json_t *root, bool shuffle, bench_settings *out, rf_err
                             .steps = 100,
                             .shuffle = shuffle};
     json_t *section = value_of(root, "benchmark");
-    const char *memory = NULL;
+    const char *memory = NULL, *order = json_string_value(value_of(section, "shuffle"));
+    out->grouped = order && strcmp(order, "grouped") == 0;
+    out->shuffle |= out->grouped;
     return !section ||
            (check_keys(
                 section, "benchmark",
@@ -97,7 +99,7 @@ bool bench_read_settings(json_t *root, bool shuffle, bench_settings *out, rf_err
             read_count(section, "warmup", 0, UINT32_MAX, &out->warmup, err) &&
             read_count(section, "steps", 1, UINT32_MAX, &out->steps, err) &&
             read_count(section, "seed", 0, INT64_MAX, &out->seed, err) &&
-            read_flag(section, "shuffle", &out->shuffle, err) &&
+            (out->grouped || read_flag(section, "shuffle", &out->shuffle, err)) &&
             read_text(section, "memory", &memory, err) &&
             (!memory || rf_parse_bytes(memory, &out->memory, err) == RF_OK));
 }

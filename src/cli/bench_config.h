@@ -8,7 +8,7 @@
 
 typedef struct bench_settings {
     uint64_t num_steps, frameskip, batch_size, num_workers, warmup, steps, seed, memory;
-    bool shuffle;
+    bool shuffle, grouped;
 } bench_settings;
 
 /* The texts point into the tree. */

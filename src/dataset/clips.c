@@ -204,6 +204,7 @@ rf_status rf_clips_create(rf_dataset *dataset, const rf_clips_opts *user_opts, r
     if (!clips)
         return rf_no_memory(err);
     clips->refs = 1;
+    clips->frameskip = opts.frameskip;
     clips->dataset = rf_dataset_retain(dataset);
     rf_status status = count_clips(clips, &opts, err);
     if (status == RF_OK)

@@ -17,7 +17,7 @@ typedef struct rf_window {
 struct rf_clips {
     rf_refs refs;
     rf_dataset *dataset;
-    uint64_t count;
+    uint64_t count, frameskip;
     uint64_t *ends; /* the number after each episode's last clip */
     size_t output_count;
     rf_output *outputs;

@@ -26,7 +26,7 @@ static rf_status add_runs(const rf_opener *o, const rf_array *window, uint64_t f
 {
     for (uint64_t i = 0; i < window->shape[0]; i++) {
         int64_t id = rf_array_integer(window, i);
-        size_t count = r->ids->count;
+        size_t count = r->lengths.count;
         if (count && id == r->ids->items[count - 1]) {
             r->lengths.items[count - 1]++;
         } else if (count && id < r->ids->items[count - 1]) {

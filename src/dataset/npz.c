@@ -6,15 +6,17 @@
 static rf_status build(const rf_opener *o, const rf_npz_arrays *arrays)
 {
     rf_leaves leaves = {0};
-    if (!RF_VEC_APPEND(leaves, NULL, arrays->count))
-        return rf_no_memory(o->err);
-    for (size_t i = 0; i < arrays->count; i++) {
+    rf_status status = RF_OK;
+    for (size_t i = 0; i < arrays->count && status == RF_OK; i++) {
         const rf_npz_array *array = &arrays->items[i];
-        leaves.items[i] =
-            (rf_leaf){array->name, array->problem, array->column,
-                      array->column && !array->is_scalar, array->column ? array->column->rows : 0};
+        rf_leaf leaf = {array->name, array->problem, array->column,
+                        array->column && !array->is_scalar,
+                        array->column ? array->column->rows : 0};
+        if (!RF_VEC_APPEND(leaves, &leaf, 1))
+            status = rf_no_memory(o->err);
     }
-    rf_status status = rf_flat_build(o, &leaves);
+    if (status == RF_OK)
+        status = rf_flat_build(o, &leaves);
     rf_free(leaves.items);
     return status;
 }

@@ -86,6 +86,8 @@ void rf_context_destroy(rf_context *context)
 rf_context_stats rf_context_get_stats(rf_context *context)
 {
     return (rf_context_stats){.requests = context->io->requests,
+                              .cache_hits = context->cache.hits,
+                              .cache_misses = context->cache.misses,
                               .retries = context->io->retries,
                               .bytes_read = context->io->bytes,
                               .rows_decoded = context->rows_decoded,

@@ -25,6 +25,7 @@ typedef struct rf_runner {
     rf_link link;
     rf_context *context;
     rf_codecs codecs;
+    uint64_t read_ns; /* of the work that it is running */
     pthread_t thread;
 } rf_runner;
 
@@ -81,6 +82,7 @@ struct rf_job {
     uint64_t charge;      /* kept from work that has ended */
     atomic_bool stopping; /* also read by the reads in flight */
     bool done, needs_finish;
+    uint64_t began_ns, ended_ns;
     rf_error error;
     rf_blame blame;
     rf_arena values; /* copies of the variable outputs' values, until it finishes */
@@ -107,6 +109,9 @@ struct rf_context {
     size_t busy;      /* work that is running or waiting for reads */
     uint64_t reserve; /* enough for the largest task that is expected */
     bool closing;
+    bool is_short_of_memory; /* for the work that comes next */
+    rf_stage_times times;
+    uint64_t sleepers, slept_until; /* when their time was last added */
 
     /* Written under the lock, and read without it. */
     _Atomic uint64_t limit, used, peak;
@@ -127,6 +132,8 @@ rf_fetched_fn rf_work_fetched;
 
 /* job.c */
 extern const rf_work_ops rf_prepare_ops, rf_finish_ops;
+/* What its arrays of a fixed size take in one batch. */
+uint64_t rf_job_batch_bytes(const rf_job_spec *spec);
 uint64_t rf_job_reserve(const rf_job_spec *spec);
 /* Frees what the job's work has made, so that it can start again. */
 void rf_job_clear(rf_job *job);

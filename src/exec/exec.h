@@ -52,9 +52,25 @@ typedef struct rf_context_opts {
 } rf_context_opts;
 
 typedef struct rf_context_stats {
-    uint64_t requests, retries, bytes_read, rows_decoded, rows_written, memory_budget, memory_peak;
+    uint64_t cache_hits, cache_misses, requests, retries, bytes_read, rows_decoded, rows_written,
+        memory_budget, memory_peak;
     uint64_t frames_decoded, frames_written; /* of images and videos; on the way to others too */
 } rf_context_stats;
+
+typedef enum rf_work_stage {
+    RF_STAGE_PLAN,
+    RF_STAGE_READ, /* or waiting for reads */
+    RF_STAGE_DECODE,
+    RF_STAGE_MEMORY, /* waiting for it */
+    RF_STAGES,
+} rf_work_stage;
+
+/* The threads' time, added up. */
+typedef struct rf_stage_times {
+    uint64_t ns[RF_STAGES];
+} rf_stage_times;
+
+rf_stage_times rf_context_stage_times(rf_context *context);
 
 /* The variable REELFEED_MEMORY, or else this rank's share of the machine. */
 rf_status rf_default_memory(uint64_t *bytes, rf_error *err);
@@ -74,7 +90,11 @@ void rf_context_settle(rf_context *context);
 rf_status rf_job_submit(rf_context *context, const rf_job_spec *spec, rf_job **out, rf_error *err);
 /* RF_OK, RF_TIMEOUT or the job's error. `blame` is set with an error. */
 rf_status rf_job_wait(rf_job *job, uint64_t deadline_ns, rf_blame *blame, rf_error *err);
-/* Hands over a batch of the oldest job, once that has succeeded. */
+bool rf_job_is_done(const rf_job *job);
+/* Of a job that is done: since its first work began. */
+uint64_t rf_job_duration_ns(const rf_job *job);
+
+/* Hands over a batch of the oldest job, once that has succeeded. It leaves the budget. */
 rf_batch *rf_job_take(rf_job *job, size_t batch);
 /* Stops the job if need be, and waits until nothing is writing to its memory. */
 void rf_job_release(rf_job *job);

@@ -54,6 +54,14 @@ uint64_t rf_job_bytes(const rf_job_spec *spec)
     return rf_mul(per_batch, count_batches(spec));
 }
 
+uint64_t rf_job_batch_bytes(const rf_job_spec *spec)
+{
+    uint64_t bytes = 0;
+    for (size_t k = 0; k < spec->output_count; k++)
+        bytes += is_variable(&spec->outputs[k]) ? 0 : buffer_bytes(spec, &spec->outputs[k]);
+    return bytes;
+}
+
 uint64_t rf_job_reserve(const rf_job_spec *spec)
 {
     uint64_t task = RF_TASK_BYTES, values = 0;

@@ -25,6 +25,35 @@ static rf_work *work_at(const rf_link *link)
     return RF_OUTER(link, rf_work, link);
 }
 
+/* Call before anything changes what the sleeping threads wait for. */
+static uint64_t note_sleep(rf_context *context)
+{
+    uint64_t now = rf_now_ns(), slept = context->sleepers * (now - context->slept_until);
+    if (context->reads_out)
+        context->times.ns[RF_STAGE_READ] += slept;
+    else if (context->is_short_of_memory)
+        context->times.ns[RF_STAGE_MEMORY] += slept;
+    return context->slept_until = now;
+}
+
+static void sleep_until(rf_context *context, uint64_t deadline)
+{
+    note_sleep(context);
+    context->sleepers++;
+    rf_cond_wait_until(&context->work_queued, &context->lock, deadline);
+    note_sleep(context);
+    context->sleepers--;
+}
+
+rf_stage_times rf_context_stage_times(rf_context *context)
+{
+    pthread_mutex_lock(&context->lock);
+    note_sleep(context);
+    rf_stage_times times = context->times;
+    pthread_mutex_unlock(&context->lock);
+    return times;
+}
+
 static void enqueue(rf_work *work, rf_queue queue)
 {
     rf_list_append(&work->job->queues[queue], &work->link);
@@ -81,6 +110,7 @@ static void advance(rf_job *job)
         return;
     }
     job->done = true;
+    job->ended_ns = rf_now_ns();
     pthread_cond_broadcast(&context->job_changed);
     if (!context->opts.threads)
         pthread_cond_broadcast(&context->work_queued);
@@ -181,6 +211,7 @@ static rf_work *pick(rf_context *context)
         stuck = job;
         stuck_queue = queue;
     }
+    context->is_short_of_memory = stuck;
     /* A job behind a finished one just waits for that to be released. */
     bool hopeless = stuck && !context->busy && &stuck->link == context->jobs.first;
     return hopeless ? unstick(stuck, stuck_queue) : NULL;
@@ -197,16 +228,22 @@ static void wake_one(rf_context *context)
 static bool run_one(rf_runner *runner)
 {
     rf_context *context = runner->context;
+    uint64_t began = note_sleep(context);
     rf_work *work = pick(context);
     if (!work)
         return false;
     wake_one(context);
     rf_job *job = work->job;
+    rf_work_stage stage = work->ops->queue == RF_QUEUE_PLAN ? RF_STAGE_PLAN : RF_STAGE_DECODE;
+    job->began_ns = work->ops == &rf_prepare_ops ? began : job->began_ns;
+    runner->read_ns = 0;
     rf_list next = {0};
     rf_error err;
     pthread_mutex_unlock(&context->lock);
     rf_status status = work->ops->run(work, runner, &next, &err);
     pthread_mutex_lock(&context->lock);
+    context->times.ns[stage] += note_sleep(context) - began - runner->read_ns;
+    context->times.ns[RF_STAGE_READ] += runner->read_ns;
     if (status == RF_AGAIN)
         return true;
     if (status != RF_OK)
@@ -246,7 +283,7 @@ void *rf_worker_main(void *runner)
     pthread_mutex_lock(&context->lock);
     while (!context->closing)
         if (!run_one(runner))
-            pthread_cond_wait(&context->work_queued, &context->lock);
+            sleep_until(context, RF_NO_DEADLINE);
     pthread_mutex_unlock(&context->lock);
     return NULL;
 }
@@ -284,7 +321,7 @@ static rf_status work_until_done(rf_job *job, uint64_t deadline, rf_error *err)
     runner->context = context;
     do {
         if (!run_one(runner) && !job->done)
-            rf_cond_wait_until(&context->work_queued, &context->lock, deadline);
+            sleep_until(context, deadline);
     } while (!job->done && rf_now_ns() < deadline);
     rf_list_append(&context->spare_runners, &runner->link);
     wake_one(context);
@@ -309,8 +346,30 @@ rf_status rf_job_wait(rf_job *job, uint64_t deadline, rf_blame *blame, rf_error 
     return status;
 }
 
+bool rf_job_is_done(const rf_job *job)
+{
+    pthread_mutex_lock(&job->context->lock);
+    bool done = job->done;
+    pthread_mutex_unlock(&job->context->lock);
+    return done;
+}
+
+uint64_t rf_job_duration_ns(const rf_job *job)
+{
+    return job->ended_ns - job->began_ns;
+}
+
 rf_batch *rf_job_take(rf_job *job, size_t batch)
 {
+    rf_context *context = job->context;
+    if (batch + 1 < job->batch_count) { /* the last goes with the job */
+        uint64_t bytes = rf_job_batch_bytes(&job->spec);
+        pthread_mutex_lock(&context->lock);
+        job->charge -= bytes;
+        context->used -= bytes;
+        wake_one(context);
+        pthread_mutex_unlock(&context->lock);
+    }
     rf_batch *taken = job->batches[batch];
     job->batches[batch] = NULL;
     return taken;

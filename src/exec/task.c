@@ -30,9 +30,10 @@ static rf_status step_aside(rf_task *task, rf_io *io, uint8_t *free_input)
 }
 
 /* Points the unit's ranges at their bytes, reading what has not been read. */
-static rf_status read_unit(rf_task *task, rf_range *ranges, size_t count, rf_io *io,
+static rf_status read_unit(rf_task *task, rf_range *ranges, size_t count, rf_runner *runner,
                            uint8_t **free_input, rf_error *err)
 {
+    rf_io *io = runner->context->io;
     bool holds_input = false;
     for (rf_range *range = ranges; range != ranges + count; range++) {
         if (!rf_range_is_read(range))
@@ -42,7 +43,9 @@ static rf_status read_unit(rf_task *task, rf_range *ranges, size_t count, rf_io 
             if (!holds_input)
                 *free_input = (uint8_t *)rf_buffer_data(task->buffer) + task->scratch_bytes;
             read->dest = *free_input;
+            uint64_t began = rf_now_ns();
             rf_status status = rf_io_try(io, read, err);
+            runner->read_ns += rf_now_ns() - began;
             if (status != RF_OK)
                 return status == RF_AGAIN ? step_aside(task, io, *free_input) : status;
             *free_input += read->size;
@@ -73,7 +76,7 @@ static rf_status run_task(rf_work *work, rf_runner *runner, rf_list *next, rf_er
         rf_range *ranges = unit->range_count ? &plan->ranges.items[unit->first_range] : NULL;
         work->blame.row = unit->rows.ids[0];
         if (ranges)
-            RF_TRY(read_unit(task, ranges, unit->range_count, context->io, &free_input, err));
+            RF_TRY(read_unit(task, ranges, unit->range_count, runner, &free_input, err));
         decode.ranges = ranges;
         RF_TRY(rf_unit_decode(&decode, err));
         task->rows_decoded += unit->rows.count;

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/checked.h"
+#include "base/thread.h"
 
 uint64_t rf_entry_cost(uint64_t size)
 {
@@ -70,6 +71,7 @@ rf_entry *rf_cache_find(rf_cache *cache, rf_key key)
 {
     pthread_mutex_lock(&cache->lock);
     rf_entry *entry = cache->entries ? *place_of(cache, key) : NULL;
+    rf_count(entry ? &cache->hits : &cache->misses, 1);
     if (entry && entry->pins++ == 0)
         unlist(cache, entry);
     pthread_mutex_unlock(&cache->lock);

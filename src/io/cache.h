@@ -38,7 +38,7 @@ typedef struct rf_cache {
     rf_entry **buckets;
     size_t bucket_count, entries;
     rf_list unpinned; /* least recently used first */
-    _Atomic uint64_t unpinned_bytes;
+    _Atomic uint64_t unpinned_bytes, hits, misses;
 } rf_cache;
 
 /* What an entry costs, with its bookkeeping. */

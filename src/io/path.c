@@ -2,11 +2,14 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
 
 #include "base/text.h"
+
+#define SMALL_FILE_BYTES RF_MIB(1)
 
 bool rf_path_is_url(const char *path)
 {
@@ -84,4 +87,20 @@ void rf_names_free(rf_names *names)
         rf_free(names->items[i]);
     rf_free(names->items);
     *names = (rf_names){0};
+}
+
+rf_status rf_read_small_file(const char *path, char **out, rf_error *err)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return rf_fail_errno(err, errno, path);
+    char *text = rf_malloc(SMALL_FILE_BYTES);
+    size_t size = text ? fread(text, 1, SMALL_FILE_BYTES, file) : 0;
+    while (size && (uint8_t)text[size - 1] <= ' ')
+        size--;
+    *out = text && !ferror(file) ? rf_strndup(text, size) : NULL;
+    rf_status status = *out ? RF_OK : rf_fail_errno(err, errno, path);
+    fclose(file);
+    rf_free(text);
+    return status;
 }

@@ -3,6 +3,7 @@
 
 #include "base/machine.h"
 #include "base/opts.h"
+#include "io/path.h"
 #include "loader/loader.h"
 
 #define MOST_THREADS 1024
@@ -29,8 +30,9 @@ static rf_status check_opts(const rf_loader_opts *opts, rf_error *err)
     if (opts->threads < RF_THREADS_CALLER || opts->threads > MOST_THREADS)
         return rf_fail(err, RF_ERR_ARGUMENT, "%d threads are not between 0 and %d", opts->threads,
                        MOST_THREADS);
-    if ((unsigned)opts->shuffle > RF_SHUFFLE_NONE ||
-        opts->flags & ~(uint64_t)(RF_LOADER_DROP_LAST | RF_LOADER_UNEVEN | RF_LOADER_WITH_IDS))
+    if ((unsigned)opts->shuffle > RF_SHUFFLE_GROUPED ||
+        opts->flags & ~(uint64_t)(RF_LOADER_DROP_LAST | RF_LOADER_UNEVEN | RF_LOADER_WITH_IDS |
+                                  RF_LOADER_ENDLESS))
         return rf_fail(err, RF_ERR_ARGUMENT,
                        "a shuffle or flag is unknown to reelfeed " RF_VERSION);
     return RF_OK;
@@ -58,18 +60,10 @@ static rf_status set_outputs(rf_loader *loader, bool with_ids, rf_error *err)
     return RF_OK;
 }
 
-rf_job_spec rf_loader_job_spec(const rf_loader *loader, uint64_t samples)
-{
-    return (rf_job_spec){.outputs = loader->outputs,
-                         .output_count = loader->output_count,
-                         .samples = samples,
-                         .batch_size =
-                             rf_min(loader->order.batch_size, rf_max(loader->samples, 1))};
-}
-
 static rf_job_spec spec_of_batches(const rf_loader *loader, uint64_t batches)
 {
-    return rf_loader_job_spec(loader, rf_min(batches * loader->order.batch_size, loader->samples));
+    uint64_t size = loader->largest_batch;
+    return rf_loader_job_spec(loader, size, rf_min(batches, rf_max(loader->length, 1)) * size);
 }
 
 static rf_status choose_memory(const rf_loader *loader, uint64_t given, uint64_t *out,
@@ -88,7 +82,20 @@ static rf_status choose_memory(const rf_loader *loader, uint64_t given, uint64_t
                    "the memory budget of %" PRIu64
                    " bytes is too small: a batch of %u needs at least "
                    "%" PRIu64 " bytes (%.1f MiB)",
-                   *out, loader->order.batch_size, least, (double)least / (double)RF_MIB(1));
+                   *out, (unsigned)rf_max(loader->most_share, loader->order.batch_size), least,
+                   (double)least / (double)RF_MIB(1));
+}
+
+/* A round's clips share frames, so as much of one as fits is planned together. Room for a second
+ * stretch lets the workers go on while the first is taken. */
+static uint64_t batches_of_a_round(const rf_loader *loader, uint64_t memory, uint32_t prefetch)
+{
+    const rf_grouping *g = &loader->order.grouping;
+    rf_job_spec spec = spec_of_batches(loader, 1);
+    uint64_t room =
+        rf_sub(memory, rf_job_min_memory(&spec, loader->threads)) / rf_job_bytes(&spec) + 1;
+    uint64_t round = rf_ceil_div(g->lanes * g->run_length, rf_order_global_batch(&loader->order));
+    return rf_min(rf_min(round, prefetch ? prefetch : round), room * 2 / 3);
 }
 
 static void size_queue(rf_loader *loader, uint64_t memory, uint32_t prefetch)
@@ -102,7 +109,8 @@ static void size_queue(rf_loader *loader, uint64_t memory, uint32_t prefetch)
         if (rf_job_min_memory(&spec, loader->threads) <= memory)
             break;
     }
-    loader->stretch_batches = batches;
+    loader->stretch_batches = batches =
+        rf_max(batches, batches_of_a_round(loader, memory, prefetch));
     uint64_t for_workers =
         rf_min(loader->threads + 1, QUEUE_BYTES / rf_max(batches * batch_bytes, 1));
     if (rf_source_is_remote(loader->clips->dataset->source))
@@ -115,16 +123,11 @@ static void size_queue(rf_loader *loader, uint64_t memory, uint32_t prefetch)
 
 static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, rf_error *err)
 {
-    loader->order = (rf_order){.clips = loader->clips->count,
-                               .seed = opts->seed,
-                               .rank = opts->rank,
-                               .world_size = opts->world_size,
-                               .batch_size = opts->batch_size,
-                               .shuffle = opts->shuffle != RF_SHUFFLE_NONE,
-                               .even = !(opts->flags & RF_LOADER_UNEVEN),
-                               .drop_last = opts->flags & RF_LOADER_DROP_LAST};
-    loader->samples = rf_order_samples(&loader->order);
-    loader->length = rf_ceil_div(loader->samples, opts->batch_size);
+    RF_TRY(rf_loader_set_order(loader, opts, err));
+    loader->is_endless = opts->flags & RF_LOADER_ENDLESS;
+    loader->checkpoint_interval = opts->checkpoint_interval ? opts->checkpoint_interval : 1000;
+    if (opts->checkpoint_path)
+        RF_TRY(rf_path_resolve(opts->checkpoint_path, &loader->checkpoint_path, err));
     if (opts->threads == 0)
         loader->threads = (uint32_t)rf_max(rf_usable_cores() / rf_local_ranks(), 1);
     else if (opts->threads > 0)
@@ -179,6 +182,9 @@ void rf_loader_release(rf_loader *loader)
     rf_context_destroy(loader->context);
     rf_clips_release(loader->clips);
     pthread_mutex_destroy(&loader->lock);
+    rf_partition_free(&loader->order.partition);
+    rf_free(loader->shares);
+    rf_free(loader->checkpoint_path);
     rf_free(loader->queue);
     rf_free(loader->outputs);
     rf_free(loader);

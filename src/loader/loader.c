@@ -1,14 +1,12 @@
 /* The queue of batches. It runs on into the next epoch, which is nearly always what comes next. */
 #include "loader/loader.h"
 
-#include "base/opts.h"
-
 static void choose_sample(const void *user, uint64_t sample, void *const *slots)
 {
     const rf_stretch *stretch = user;
     const rf_loader *loader = stretch->loader;
-    rf_pick pick =
-        rf_order_pick(&stretch->order, stretch->first.batch * loader->order.batch_size + sample);
+    const rf_epoch_order *order = &stretch->first.order;
+    rf_pick pick = rf_order_pick(order, stretch->first.step * order->batch_size + sample);
     rf_place place = rf_clips_choose(loader->clips, pick.clip, slots);
     if (loader->output_count == loader->clips->output_count)
         return;
@@ -19,30 +17,57 @@ static void choose_sample(const void *user, uint64_t sample, void *const *slots)
     *(uint8_t *)ids[3] = pick.is_repeat;
 }
 
+rf_job_spec rf_loader_job_spec(const rf_loader *loader, uint64_t batch_size, uint64_t samples)
+{
+    return (rf_job_spec){.outputs = loader->outputs,
+                         .output_count = loader->output_count,
+                         .samples = samples,
+                         .batch_size = rf_min(batch_size, loader->largest_batch)};
+}
+
 static rf_stretch *stretch_at(const rf_loader *loader, size_t i)
 {
     return &loader->queue[(loader->head + i) % loader->capacity];
 }
 
+static rf_position start_of(const rf_loader *loader, uint64_t epoch)
+{
+    return (rf_position){
+        rf_order_of_epoch(&loader->order, (rf_origin){epoch, .shares = loader->next_shares})};
+}
+
+/* A grouped shuffle's runs are decoded once only if a job has all of a round, so none reaches into
+ * the next. */
+static uint64_t batches_from(const rf_loader *loader, const rf_position *at)
+{
+    uint64_t batches =
+        rf_min(loader->singles ? 1 : loader->stretch_batches, at->order.steps - at->step);
+    if (loader->order.shuffle != RF_SHUFFLE_GROUPED)
+        return batches;
+    uint64_t round = rf_mul(at->order.lanes, loader->order.grouping.run_length);
+    uint64_t left = rf_ceil_div(round - rf_order_position_after(&at->order, at->step) % round,
+                                rf_order_global_batch(&loader->order));
+    return rf_min(batches, rf_ceil_div(left, rf_ceil_div(left, loader->stretch_batches)));
+}
+
 static rf_status fill_queue(rf_loader *loader, rf_error *err)
 {
-    while (loader->queued < loader->capacity && loader->length) {
+    while (loader->queued < loader->capacity) {
         rf_position at = loader->submitted;
-        if (at.batch == loader->length)
-            at = (rf_position){at.epoch + 1, 0};
-        uint64_t batches =
-            rf_min(loader->singles ? 1 : loader->stretch_batches, loader->length - at.batch);
+        if (at.step == at.order.steps)
+            at = start_of(loader, at.order.epoch + 1);
+        if (!at.order.steps)
+            break;
         rf_stretch *stretch = stretch_at(loader, loader->queued);
-        *stretch =
-            (rf_stretch){loader, rf_order_of_epoch(&loader->order, at.epoch), at, batches, NULL};
-        uint64_t size = loader->order.batch_size;
-        rf_job_spec spec =
-            rf_loader_job_spec(loader, rf_min(batches * size, loader->samples - at.batch * size));
+        *stretch = (rf_stretch){loader, at, batches_from(loader, &at)};
+        uint64_t size = at.order.batch_size;
+        rf_job_spec spec = rf_loader_job_spec(
+            loader, size, rf_min(stretch->batches * size, at.order.samples - at.step * size));
         spec.choose = choose_sample;
         spec.user = stretch;
         RF_TRY(rf_job_submit(loader->context, &spec, &stretch->job, err));
         loader->queued++;
-        loader->submitted = (rf_position){at.epoch, at.batch + batches};
+        loader->submitted = (rf_position){at.order, at.step + stretch->batches};
         loader->singles = rf_sub(loader->singles, 1);
     }
     return RF_OK;
@@ -57,14 +82,36 @@ void rf_loader_flush(rf_loader *loader)
     loader->singles = 0;
 }
 
-static void start_pass(rf_loader *loader)
+void rf_loader_place(rf_loader *loader, rf_origin origin)
 {
-    bool follows_on = loader->started && loader->delivered.batch == loader->length &&
-                      loader->next_epoch == loader->delivered.epoch + 1;
-    loader->started = true;
-    loader->delivered = (rf_position){loader->next_epoch++, 0};
+    origin.shares = loader->shares;
+    loader->delivered = (rf_position){rf_order_of_epoch(&loader->order, origin)};
+    loader->is_placed = true;
+    loader->has_next_epoch = false;
+    rf_loader_flush(loader);
+}
+
+static void enter_epoch(rf_loader *loader, uint64_t epoch)
+{
+    const rf_position *at = &loader->delivered;
+    bool follows_on = at->step == at->order.steps && epoch == at->order.epoch + 1;
+    if (loader->shares)
+        memcpy(loader->shares, loader->next_shares,
+               loader->order.partition.world_size * sizeof *loader->shares);
+    loader->delivered = start_of(loader, epoch);
     if (!follows_on)
         rf_loader_flush(loader);
+}
+
+static void start_pass(rf_loader *loader)
+{
+    const rf_epoch_order *at = &loader->delivered.order;
+    bool stays =
+        loader->is_placed && (loader->has_next_epoch ? loader->next_epoch == at->epoch
+                                                     : !at->position || !rf_order_is_spent(at));
+    if (!stays)
+        enter_epoch(loader, loader->has_next_epoch ? loader->next_epoch : at->epoch + 1);
+    loader->is_placed = loader->has_next_epoch = false;
 }
 
 static rf_status wait_for_head(rf_loader *loader, uint64_t deadline, rf_error *err)
@@ -73,6 +120,7 @@ static rf_status wait_for_head(rf_loader *loader, uint64_t deadline, rf_error *e
         RF_TRY(fill_queue(loader, err));
         const rf_stretch *head = stretch_at(loader, 0);
         rf_blame blame;
+        loader->has_waited |= !rf_job_is_done(head->job);
         rf_status status = rf_job_wait(head->job, deadline, &blame, err);
         if (status >= 0)
             return status;
@@ -89,16 +137,22 @@ static rf_status wait_for_head(rf_loader *loader, uint64_t deadline, rf_error *e
 
 static rf_status next_batch(rf_loader *loader, uint64_t deadline, rf_batch **out, rf_error *err)
 {
-    if (!loader->started)
+    rf_position *at = &loader->delivered;
+    if (loader->is_placed || (loader->is_endless && at->step == at->order.steps))
         start_pass(loader);
-    if (loader->delivered.batch == loader->length)
+    if (loader->is_endless && at->step == at->order.steps) /* it was placed at an end */
+        start_pass(loader);
+    if (at->step == at->order.steps)
         return RF_END;
     RF_TRY(wait_for_head(loader, deadline, err));
+    uint64_t samples =
+        rf_min(at->order.batch_size, at->order.samples - at->step * at->order.batch_size);
+    RF_TRY(rf_loader_checkpoint(loader, samples, err));
     const rf_stretch *head = stretch_at(loader, 0);
-    uint64_t index = loader->delivered.batch++ - head->first.batch;
+    rf_loader_count_batch(loader, head->job, samples);
+    uint64_t index = at->step++ - head->first.step;
     *out = rf_job_take(head->job, index);
-    loader->stats.batches++;
-    loader->stats.samples += rf_batch_at(*out, 0)->shape[0];
+    loader->has_moved_since = true;
     if (index + 1 == head->batches) {
         rf_job_release(head->job);
         loader->head++;
@@ -108,7 +162,7 @@ static rf_status next_batch(rf_loader *loader, uint64_t deadline, rf_batch **out
     return RF_OK;
 }
 
-static rf_status lock(rf_loader *loader, rf_error *err)
+rf_status rf_loader_lock(rf_loader *loader, rf_error *err)
 {
     if (loader->fork_generation != rf_fork_generation())
         return rf_fail(err, RF_ERR_STATE,
@@ -122,16 +176,17 @@ rf_status rf_loader_next(rf_loader *loader, int64_t timeout_ms, rf_batch **out, 
     uint64_t began = rf_now_ns();
     uint64_t deadline =
         timeout_ms < 0 ? RF_NO_DEADLINE : rf_add(began, rf_mul((uint64_t)timeout_ms, 1000000));
-    RF_TRY(lock(loader, err));
+    RF_TRY(rf_loader_lock(loader, err));
+    rf_stage_times before = rf_context_stage_times(loader->context);
     rf_status status = next_batch(loader, deadline, out, err);
-    loader->stats.wait_seconds += (double)(rf_now_ns() - began) * 1e-9;
+    rf_loader_count_wait(loader, began, &before);
     pthread_mutex_unlock(&loader->lock);
     return status;
 }
 
 rf_status rf_loader_start(rf_loader *loader, rf_error *err)
 {
-    RF_TRY(lock(loader, err));
+    RF_TRY(rf_loader_lock(loader, err));
     start_pass(loader);
     (void)fill_queue(loader, NULL); /* as in next_batch */
     pthread_mutex_unlock(&loader->lock);
@@ -140,8 +195,10 @@ rf_status rf_loader_start(rf_loader *loader, rf_error *err)
 
 rf_status rf_loader_set_epoch(rf_loader *loader, uint64_t epoch, rf_error *err)
 {
-    RF_TRY(lock(loader, err));
+    RF_TRY(rf_loader_lock(loader, err));
     loader->next_epoch = epoch;
+    loader->has_next_epoch = true;
+    loader->has_moved_since = false;
     pthread_mutex_unlock(&loader->lock);
     return RF_OK;
 }
@@ -149,24 +206,4 @@ rf_status rf_loader_set_epoch(rf_loader *loader, uint64_t epoch, rf_error *err)
 uint64_t rf_loader_length(const rf_loader *loader)
 {
     return loader->length;
-}
-
-rf_status rf_loader_get_stats(rf_loader *loader, rf_loader_stats *out, rf_error *err)
-{
-    RF_TRY(lock(loader, err));
-    rf_loader_stats stats = loader->stats;
-    pthread_mutex_unlock(&loader->lock);
-    rf_context_stats engine = rf_context_get_stats(loader->context);
-    stats.requests = engine.requests;
-    stats.retries = engine.retries;
-    stats.bytes_read = engine.bytes_read;
-    stats.rows_decoded = engine.rows_decoded;
-    stats.rows_written = engine.rows_written;
-    stats.frames_decoded = engine.frames_decoded;
-    stats.frames_written = engine.frames_written;
-    stats.threads = loader->threads;
-    stats.memory_budget = engine.memory_budget;
-    stats.memory_peak = engine.memory_peak;
-    rf_report_write(out, &stats, sizeof stats);
-    return RF_OK;
 }

@@ -4,16 +4,17 @@
 #include <reelfeed/loader.h>
 
 #include "dataset/clips.h"
-#include "order/order.h"
+#include "order/state.h"
 
+/* The next batch to be delivered, or submitted. */
 typedef struct rf_position {
-    uint64_t epoch, batch;
+    rf_epoch_order order;
+    uint64_t step;
 } rf_position;
 
 /* Consecutive batches of one epoch, made by one job. */
 typedef struct rf_stretch {
     const rf_loader *loader;
-    rf_epoch_order order;
     rf_position first;
     uint64_t batches;
     rf_job *job;
@@ -24,8 +25,15 @@ struct rf_loader {
     uint64_t fork_generation;
     rf_clips *clips;
     rf_order order;
-    uint64_t samples, length; /* of an epoch */
-    rf_output *outputs;       /* the clips', and then the ids */
+    rf_fingerprint fingerprint;
+    uint64_t length;        /* of an epoch */
+    uint64_t largest_batch; /* that this rank can come to have */
+    bool is_endless;
+    double threshold;
+    uint32_t most_share;
+    char *checkpoint_path;
+    uint64_t checkpoint_interval;
+    rf_output *outputs; /* the clips', and then the ids */
     size_t output_count;
     rf_context *context;
     uint32_t threads;
@@ -33,18 +41,41 @@ struct rf_loader {
     size_t capacity; /* of the queue */
 
     pthread_mutex_t lock;
-    bool started;
+    rf_position delivered, submitted;
+    bool is_placed; /* `delivered` was set for the next pass, which has not begun */
+    bool has_next_epoch, has_moved_since; /* it was set, and a batch was delivered after that */
     uint64_t next_epoch;
-    rf_position delivered, submitted; /* the next batch to be so */
-    uint64_t singles;                 /* batches to submit one by one, to find which one fails */
-    rf_stretch *queue;                /* a ring */
+    uint32_t *shares, *next_shares; /* NULL unless adaptive: of this epoch, and of later ones */
+    uint64_t singles;               /* batches to submit one by one, to find which one fails */
+    rf_stretch *queue;              /* a ring */
     size_t head, queued;
+    uint64_t unsaved; /* samples since the last checkpoint */
+    bool has_waited;  /* for the next batch */
+    uint64_t first_call_ns, last_call_ns;
+    double load_seconds;
     rf_loader_stats stats;
 };
 
+/* loader.c */
+
 /* The job for `samples` samples, but for its choose and user. */
-rf_job_spec rf_loader_job_spec(const rf_loader *loader, uint64_t samples);
+rf_job_spec rf_loader_job_spec(const rf_loader *loader, uint64_t batch_size, uint64_t samples);
+rf_status rf_loader_lock(rf_loader *loader, rf_error *err);
+
 /* Stops and forgets all that was made ahead. */
 void rf_loader_flush(rf_loader *loader);
+
+/* Makes this the place at which the pass under way goes on, or the next begins. */
+void rf_loader_place(rf_loader *loader, rf_origin origin);
+
+/* set_order.c */
+rf_status rf_loader_set_order(rf_loader *loader, const rf_loader_opts *opts, rf_error *err);
+
+/* resume.c: saves the state that the next batch will leave, if it is time to. */
+rf_status rf_loader_checkpoint(rf_loader *loader, uint64_t samples, rf_error *err);
+
+/* stats.c */
+void rf_loader_count_batch(rf_loader *loader, const rf_job *job, uint64_t samples);
+void rf_loader_count_wait(rf_loader *loader, uint64_t began, const rf_stage_times *before);
 
 #endif

@@ -34,3 +34,9 @@ uint64_t rf_permute(const rf_permutation *p, uint64_t position)
     } while (position >= p->size);
     return position;
 }
+
+uint64_t rf_draw_one(rf_draw draw, uint64_t purpose, uint64_t size, uint64_t position)
+{
+    rf_permutation p = rf_permutation_make(size, rf_hash_add(draw.seed, purpose), draw.epoch);
+    return rf_permute(&p, position);
+}

@@ -19,4 +19,11 @@ typedef struct rf_permutation {
 rf_permutation rf_permutation_make(uint64_t size, uint64_t seed, uint64_t stream);
 uint64_t rf_permute(const rf_permutation *permutation, uint64_t position);
 
+typedef struct rf_draw {
+    uint64_t seed, epoch;
+} rf_draw;
+
+/* A position in one of an epoch's many permutations, which `purpose` tells apart. */
+uint64_t rf_draw_one(rf_draw draw, uint64_t purpose, uint64_t size, uint64_t position);
+
 #endif

@@ -217,7 +217,7 @@ rf_status rf_transaction_add(rf_transaction *t, const rf_episode_ref *episodes, 
                   .lock = PTHREAD_MUTEX_INITIALIZER,
                   .has_room = PTHREAD_COND_INITIALIZER,
                   .has_piece = PTHREAD_COND_INITIALIZER,
-                  .capacity = 2 * (threads + 1) * (t->fields->count + 1)};
+                  .capacity = 2 * ((size_t)threads + 1) * (t->fields->count + 1)};
     RF_TRY(measure(&p, err));
     p.ring = rf_calloc(p.capacity, sizeof *p.ring);
     p.is_copied = rf_calloc(t->fields->count, sizeof *p.is_copied);

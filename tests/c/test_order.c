@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "order/permutation.h"
+#include "order/order.h"
 #include "support.h"
 
 static void test_it_is_a_permutation(void **state)
@@ -82,10 +82,50 @@ static void test_a_seed_gives_the_same_order_for_ever(void **state)
     }
 }
 
+static bool assign_by_parity(void *user, uint64_t first, size_t count, uint32_t world_size,
+                             uint32_t *ranks)
+{
+    for (size_t i = 0; i < count; i++)
+        ranks[i] = (first + i) % 2;
+    return true;
+}
+
+static void test_partitions_of_no_clips_and_of_few(void **state)
+{
+    static const rf_partition_kind kinds[] = {RF_PARTITION_ROUND_ROBIN, RF_PARTITION_CONTIGUOUS,
+                                              RF_PARTITION_HASH,        RF_PARTITION_RANGE,
+                                              RF_PARTITION_STRATIFIED,  RF_PARTITION_CUSTOM};
+    for (size_t k = 0; k < RF_COUNT_OF(kinds); k++) {
+        for (uint64_t clips = 0; clips < 20; clips++) {
+            uint64_t seen = 0, ranges[] = {clips / 2, clips, 0, 0, 0, clips / 2};
+            for (uint32_t rank = 0; rank < 3; rank++) {
+                rf_order order = {
+                    {.clips = clips, .rank = rank, .world_size = 3}, .batch_size = 2, .even = true};
+                for (uint64_t clip = 0; clip < clips; clip++)
+                    require_ok(rf_strata_add(&order.partition.strata, clip % 5 / 2, 1, &err));
+                require_ok(rf_partition_set_up(
+                    &order.partition,
+                    &RF_PARTITION_OPTS(.kind = kinds[k], .num_partitions = 7, .ranges = ranges,
+                                       .assign = assign_by_parity),
+                    &err));
+                rf_epoch_order epoch = rf_order_of_epoch(&order, (rf_origin){0});
+                for (uint64_t sample = 0; sample < epoch.samples; sample++) {
+                    rf_pick pick = rf_order_pick(&epoch, sample);
+                    require(pick.clip < clips && (pick.is_repeat || !(seen >> pick.clip & 1)));
+                    seen |= (uint64_t)!pick.is_repeat << pick.clip;
+                }
+                rf_partition_free(&order.partition);
+            }
+            assert_int_equal(seen, (1u << clips) - 1);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_it_is_a_permutation),
+        cmocka_unit_test(test_partitions_of_no_clips_and_of_few),
         cmocka_unit_test(test_a_seed_gives_the_same_order_for_ever),
         cmocka_unit_test(test_all_orders_of_five_are_equally_likely),
         cmocka_unit_test(test_neighbours_are_unrelated),

@@ -1,6 +1,7 @@
 """Small valid inputs for each fuzz target, written with the real libraries."""
 
 import io
+import json
 import struct
 import sys
 import tempfile
@@ -164,12 +165,23 @@ def remote():
     )
     yield b'<a href="./a%20b/">a</a><a href="../">up</a><a href="c%25.h5">'
     yield b'[{"path": "a/b", "size": 3}]'
-    yield b'{"AccessKeyId": "a", "SecretAccessKey": "b", "Expiration": "2030-01-01T00:00:00.5+01:00"}'
+    yield b'{"AccessKeyId": "a", "SecretAccessKey": "b", "Expiration": "2030-01-01T00:00:00.5Z"}'
     yield (
         b'\nHTTP/1.1 429 No\nContent-Range: bytes 1-2/3\nLink: <u?a>; rel="next"\nETag: "e"\n'
         b"Retry-After: 3\nRateLimit: r=0;t=5\nContent-Encoding: gzip"
     )
     yield b"[default]\nregion = a\ns3 =\n  addressing_style = path\n[profile b]\nrole_arn=c"
+
+
+def states():
+    fingerprint = {"episodes": 1, "clips": 50, "shuffle": "grouped", "run_length": 4}
+    fingerprint |= dict.fromkeys(
+        ["episode_lengths", "keys_and_windows", "partition_options"], "0" * 16
+    )
+    state = {"format": "reelfeed.loader", "version": 1, "epoch": "1", "position": 12, "seed": 0}
+    state |= {"batch_size": 3, "lanes": 5, "shares": [2, 4], "next_shares": [3, 3]}
+    state["fingerprint"] = fingerprint | {"partition": "round_robin", "adaptive": True}
+    yield json.dumps(state).encode()
 
 
 SEEDS = {
@@ -180,5 +192,6 @@ SEEDS = {
     "lance": lance_folders,
     "npz": numpy_files,
     "remote": remote,
+    "state": states,
     "video": videos,
 }

@@ -77,7 +77,8 @@ def test_the_order_of_the_sources(tmp_path, monkeypatch, bucket, serve):
     assert signer(bucket) == ("process", "process-token", region)
     (tmp_path / ".aws/credentials").write_text(
         "[other]\naws_access_key_id = other\naws_secret_access_key = s\n# a comment\n"
-        f"[default]\r\naws_access_key_id=file\naws_secret_access_key=s\naws_session_token={'t' * 999}"
+        f"[default]\r\naws_access_key_id=file\naws_secret_access_key=s\n"
+        f"aws_session_token={'t' * 999}"
     )
     assert signer(bucket) == ("file", "t" * 999, region)
     monkeypatch.setenv("AWS_ENDPOINT_URL_STS", mock.url)

@@ -41,7 +41,7 @@ def test_what_is_no_file(tmp_path):
         rf.open(tmp_path / "pipe")
     with pytest.raises(rf.FormatError, match="holds no dataset"):
         rf.open(tmp_path)
-    with pytest.raises(rf.UnsupportedError, match="gs:.. cannot be read"):
+    with pytest.raises(rf.UnsupportedError, match="gs:// cannot be read"):
         rf.open("gs://bucket/f.h5")
 
 

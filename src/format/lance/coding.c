@@ -90,7 +90,7 @@ static rf_status decode_packed(const decoding *d, bool is_inline)
     for (uint64_t done = 0; done < count; done += RF_LANES_GROUP) {
         uint64_t bits = is_inline ? rf_take_le(&c, width) : flat_bits(rf_pb_child(d->message, 3));
         uint64_t rest = (count - done) * width;
-        if (!is_inline && count - done < RF_LANES_GROUP && c.left == rest) {
+        if (!is_inline && c.at && count - done < RF_LANES_GROUP && c.left == rest) {
             memcpy(data + done * width, c.at, rest);
             break;
         }

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "base/alloc.h"
-#include "io/remote/text.h"
+#include "io/path.h"
 
 static const char *const keys[RF_PROFILE_COUNT] = {
     "aws_access_key_id", "aws_secret_access_key",

@@ -1,14 +1,10 @@
 #include "io/remote/text.h"
 
-#include <errno.h>
 #include <expat.h>
 #include <limits.h>
-#include <stdio.h>
 #include <strings.h>
 
 #include "base/vec.h"
-
-#define SMALL_FILE_BYTES RF_MIB(1)
 
 static const char hex[] = "0123456789ABCDEF";
 
@@ -32,7 +28,7 @@ char *rf_url_encode(const char *text, const char *kept)
 
 static int digit_of(char c)
 {
-    const char *at = memchr(hex, c >= 'a' ? c - 32 : c, 16);
+    const char *at = c ? strchr(hex, c >= 'a' ? c - 32 : c) : NULL;
     return at ? (int)(at - hex) : -1;
 }
 
@@ -136,22 +132,6 @@ char *rf_xml_find(const char *xml, size_t size, const char *name)
     search s = {name};
     (void)rf_xml_read(xml, size, keep_if_wanted, &s, NULL);
     return s.found;
-}
-
-rf_status rf_read_small_file(const char *path, char **out, rf_error *err)
-{
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return rf_fail_errno(err, errno, path);
-    char *text = rf_malloc(SMALL_FILE_BYTES);
-    size_t size = text ? fread(text, 1, SMALL_FILE_BYTES, file) : 0;
-    while (size && (uint8_t)text[size - 1] <= ' ')
-        size--;
-    *out = text && !ferror(file) ? rf_strndup(text, size) : NULL;
-    rf_status status = *out ? RF_OK : rf_fail_errno(err, errno, path);
-    fclose(file);
-    rf_free(text);
-    return status;
 }
 
 bool rf_is_one_line(const char *text)

@@ -1,4 +1,4 @@
-/* URLs, XML and small files. What returns a pointer is for rf_free, and NULL if memory ran out. */
+/* URLs, XML and headers. What returns a pointer is for rf_free, and NULL if memory ran out. */
 #ifndef RF_IO_REMOTE_TEXT_H
 #define RF_IO_REMOTE_TEXT_H
 
@@ -21,9 +21,6 @@ rf_status rf_xml_read(const char *xml, size_t size, rf_xml_fn *take, void *user,
 
 /* The text of the first element of this name; NULL also if there is none. */
 char *rf_xml_find(const char *xml, size_t size, const char *name);
-
-/* Up to 1 MiB of a file, less the white space at its end. */
-rf_status rf_read_small_file(const char *path, char **out, rf_error *err);
 
 /* Whether it can go into a header without beginning another. */
 bool rf_is_one_line(const char *text);

@@ -1,0 +1,60 @@
+"""What the order costs at a billion clips, and what a grouped shuffle gives up."""
+
+import tempfile
+import time
+from itertools import islice, pairwise
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+import reelfeed as rf
+
+PARTITIONS = {
+    "round robin": {},
+    "round robin, grouped": {"shuffle": "grouped"},
+    "contiguous": {"partition": "contiguous"},
+    "hash": {"partition": rf.Hash(1024)},
+    "adaptive": {"partition": "adaptive"},
+}
+
+
+def open_clips(path, episodes, length):
+    """The rows are never written, so the file holds only the episode table."""
+    with h5py.File(path, "w") as file:
+        file["ep_len"], file["ep_offset"] = np.full(episodes, length), np.arange(episodes) * length
+        file.create_dataset("x", (episodes * length,), "u1", chunks=(1 << 20,))
+    return rf.open(path).clips(4, 5)
+
+
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
+
+
+def time_orders(clips):
+    print(f"{len(clips):,} clips\n\n| Order | Made, restored and a first batch, ms | MB more |")
+    print("|---|--:|--:|")
+    for name, options in PARTITIONS.items():
+        before, start = resident_bytes(), time.perf_counter()
+        loader = rf.Loader(clips, 64, rank=5, world_size=64, **options)
+        loader.load_state_dict(loader.state_dict() | {"epoch": 9, "position": 4096 * 200_000})
+        next(iter(loader))
+        seconds = time.perf_counter() - start
+        print(f"| {name} | {1e3 * seconds:.0f} | {(resident_bytes() - before) / 1e6:.1f} |")
+
+
+def measure_mixing(clips):
+    print("\n| Shuffle | Episodes in a batch | Frames that the batch before had |\n|---|--:|--:|")
+    for shuffle in (True, rf.Grouped(4), rf.Grouped(8), rf.Grouped(16)):
+        batches = list(islice(rf.Loader(clips, 64, shuffle=shuffle, with_ids=True), 256))
+        episodes = np.mean([len(set(batch["episode_id"])) for batch in batches])
+        starts = [batch["episode_id"] * 1000 + batch["row_id"] for batch in batches]
+        frames = [first[:, None] + np.arange(4) * 5 for first in starts]
+        overlap = np.mean([np.isin(after, before) for before, after in pairwise(frames)])
+        print(f"| {shuffle} | {episodes:.1f} | {overlap:.0%} |")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        time_orders(open_clips(Path(folder, "large.h5"), 10**6, 1019))
+        measure_mixing(open_clips(Path(folder, "small.h5"), 160, 125))

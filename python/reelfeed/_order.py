@@ -1,0 +1,156 @@
+"""The choices of a loader's order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import numpy.typing as npt
+
+from ._arguments import UINT64_MAX, integer, name
+from ._errors import ArgumentError
+
+if TYPE_CHECKING:
+    from ._native import RawPartition
+
+
+@dataclass(frozen=True)
+class RoundRobin:
+    """The ranks take the epoch's clips in turn. Its state resumes on any number of ranks."""
+
+
+@dataclass(frozen=True)
+class Contiguous:
+    """Each rank has an equal block of the dataset."""
+
+
+@dataclass(frozen=True)
+class Hash:
+    """Scatters the clips by a key, so that each stays with its rank from epoch to epoch."""
+
+    num_partitions: int | None = None
+    """Partition p is rank p % world_size's. By default, one for each rank."""
+    hash_seed: int = 0
+
+
+@dataclass(frozen=True)
+class Range:
+    """Each rank has the clips from its start up to its stop. They must cover all clips once."""
+
+    ranges: Sequence[tuple[int, int] | range]
+
+
+@dataclass(frozen=True)
+class Stratified:
+    """Each rank has an equal share of each class, to within one."""
+
+    by: str | Sequence[Hashable] | npt.NDArray[Any]
+    """The name of an episode column or of a column, or a class for each episode."""
+
+
+@dataclass(frozen=True)
+class Custom:
+    """`assign(clip_ids, world_size)` gives the rank of each clip in an array of them."""
+
+    assign: Callable[[npt.NDArray[np.int64], int], npt.ArrayLike]
+
+
+@dataclass(frozen=True)
+class Adaptive:
+    """Lets `Loader.rebalance` give slow ranks smaller batches, and the others larger ones."""
+
+    base: str | RoundRobin | Contiguous | Hash | Stratified = "round_robin"
+    threshold: float = 0.1
+    """How much longer than necessary a step must take before anything changes."""
+    max_share: float = 2
+    """The largest batch, in batch sizes."""
+
+
+@dataclass(frozen=True)
+class Grouped:
+    """Shuffles runs of clips that share frames, so that a long GOP is decoded once for a run."""
+
+    run_length: int = 8
+    lanes: int | None = None
+    """Runs that are played at once. By default, the batch size of all ranks together."""
+
+
+Partition = str | RoundRobin | Contiguous | Hash | Range | Stratified | Custom | Adaptive
+
+# By rf_partition_kind in reelfeed/order.h.
+_KINDS: list[type] = [RoundRobin, Contiguous, Hash, Range, Stratified, Custom]
+_NAMED: dict[str, Partition] = {
+    "round_robin": RoundRobin(),
+    "contiguous": Contiguous(),
+    "hash": Hash(),
+    "adaptive": Adaptive(),
+}
+
+
+def pack_shuffle(shuffle: bool | str | Grouped) -> tuple[int, int, int]:
+    """rf_shuffle, lanes and run length."""
+    if isinstance(shuffle, bool | np.bool_):
+        return 0 if shuffle else 1, 0, 0
+    grouped = Grouped() if shuffle == "grouped" else shuffle
+    if not isinstance(grouped, Grouped):
+        raise ArgumentError(f'shuffle must be True or False, "grouped" or Grouped, not {shuffle!r}')
+    lanes = 0 if grouped.lanes is None else integer("lanes", grouped.lanes, 1)
+    return 2, lanes, integer("run_length", grouped.run_length, 1)
+
+
+def _pack_ranges(ranges: Sequence[tuple[int, int] | range], world_size: int) -> bytes:
+    pairs = [(r.start, r.stop) if isinstance(r, range) and r.step == 1 else r for r in ranges]
+    if len(pairs) != world_size or any(isinstance(p, range) or len(p) != 2 for p in pairs):
+        raise ArgumentError(f"each of the {world_size} ranks needs one (start, stop)")
+    ends = [integer("the end of a range", end, 0, UINT64_MAX) for pair in pairs for end in pair]
+    return np.array(ends, np.uint64).tobytes()
+
+
+def _pack_classes(classes: Sequence[Hashable] | npt.NDArray[Any], episodes: int) -> bytes:
+    if len(classes) != episodes:
+        raise ArgumentError(f"there are {len(classes)} classes for {episodes} episodes")
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(c, len(numbers)) for c in classes], np.uint64).tobytes()
+
+
+def _assigner(custom: Custom) -> Callable[[int, int, int], bytes]:
+    def assign(first: int, count: int, world_size: int) -> bytes:
+        ranks = np.asarray(custom.assign(np.arange(first, first + count), world_size))
+        if ranks.shape != (count,) or ranks.dtype.kind not in "biu":
+            raise ArgumentError("a custom partition must give one integer for each clip")
+        if ranks.min() < 0 or ranks.max() >= world_size:
+            raise ArgumentError(f"a custom partition must give ranks from 0 to {world_size - 1}")
+        return ranks.astype(np.uint32).tobytes()
+
+    return assign
+
+
+def _by_name(partition: Partition) -> Partition:
+    return _NAMED.get(partition, partition) if isinstance(partition, str) else partition
+
+
+def pack_partition(given: Partition, world_size: int, episodes: int) -> RawPartition:
+    base, threshold, max_share = _by_name(given), 0.0, 0.0
+    if isinstance(base, Adaptive):
+        if not (base.threshold > 0 and base.max_share >= 1):
+            raise ArgumentError("adaptive needs a threshold above 0 and a max_share of at least 1")
+        threshold, max_share = base.threshold, base.max_share
+        base = _by_name(base.base)
+    if type(base) not in _KINDS:
+        raise ArgumentError(f"{given!r} is no partition; those with a name are {', '.join(_NAMED)}")
+    partitions, seed, ranges, column, classes = 0, 0, None, None, None
+    if isinstance(base, Hash):
+        if base.num_partitions is not None:
+            partitions = integer("num_partitions", base.num_partitions, 1)
+        seed = integer("hash_seed", base.hash_seed, 0, UINT64_MAX)
+    elif isinstance(base, Range):
+        ranges = _pack_ranges(base.ranges, world_size)
+    elif isinstance(base, Stratified) and isinstance(base.by, str):
+        column = name(base.by)
+    elif isinstance(base, Stratified):
+        classes = _pack_classes(base.by, episodes)
+    assign = _assigner(base) if isinstance(base, Custom) else None
+    kind = _KINDS.index(type(base))
+    return kind, partitions, seed, ranges, column, classes, assign, threshold, max_share

@@ -1,0 +1,26 @@
+#include <stdlib.h>
+
+#include "fuzz.h"
+#include "order/state.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const uint64_t clips = 50;
+    rf_order order = {{.clips = clips, .rank = 1, .world_size = 2},
+                      {&clips, 1, 3, 4, 6},
+                      .batch_size = 3,
+                      RF_SHUFFLE_GROUPED,
+                      true};
+    rf_state state = {.shares = (uint32_t[2]){0}, .next_shares = (uint32_t[2]){0}};
+    char *json = rf_strndup((const char *)data, size);
+    rf_error err;
+    if (rf_state_read(&order, (rf_fingerprint){1}, json, 6, &state, &err) == RF_OK) {
+        rf_epoch_order epoch = rf_order_of_epoch(
+            &order, (rf_origin){state.epoch, state.position, state.lanes, state.shares});
+        for (uint64_t sample = 0; sample < epoch.samples; sample++)
+            if (rf_order_pick(&epoch, sample).clip >= clips)
+                abort();
+    }
+    rf_free(json);
+    return 0;
+}
