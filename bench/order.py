@@ -15,6 +15,7 @@ PARTITIONS = {
     "round robin, grouped": {"shuffle": "grouped"},
     "contiguous": {"partition": "contiguous"},
     "hash": {"partition": rf.Hash(1024)},
+    "stratified by episode": {"partition": rf.Stratified(np.arange(10**6) % 10)},
     "adaptive": {"partition": "adaptive"},
 }
 
@@ -23,7 +24,7 @@ def open_clips(path, episodes, length):
     """The rows are never written, so the file holds only the episode table."""
     with h5py.File(path, "w") as file:
         file["ep_len"], file["ep_offset"] = np.full(episodes, length), np.arange(episodes) * length
-        file.create_dataset("x", (episodes * length,), "u1", chunks=(1 << 20,))
+        file.create_dataset("x", (episodes * length,), "u1", chunks=(1 << 14,))
     return rf.open(path).clips(4, 5)
 
 
