@@ -18,7 +18,7 @@ CHECKED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=RelWithDebInfo -DREELFEED_
 ASAN = address,undefined
 
 .PHONY: build install demo python test test-c test-python test-distributed check lint format asan tsan neon fuzz \
-	compare compare-convert bench-order agree clean
+	compare compare-convert bench-order bench-storage agree clean
 .NOTPARALLEL:
 
 build:
@@ -97,6 +97,10 @@ test-distributed: python
 
 bench-order: python
 	$(IN_SITE) $(PYTHON_ENV)/bin/python bench/order.py
+
+bench-storage: python
+	@scripts/system-packages bench
+	$(IN_SITE) $(PYTHON_ENV)/bin/python bench/storage.py
 
 agree: python
 	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest bench/agreement.py $(PYTEST_ARGS)

@@ -15,6 +15,12 @@ if(REELFEED_TESTS)
   add_test(test_loader_scrambled test_loader)
   set_tests_properties(test_loader_scrambled PROPERTIES ENVIRONMENT REELFEED_IO=scrambled)
 
+  add_test(test_pages_plain test_pages)
+  set_tests_properties(test_pages_plain PROPERTIES ENVIRONMENT REELFEED_IO=plain)
+  add_library(fake_3fs MODULE c/fake_3fs.c)
+  add_test(NAME test_pages_3fs COMMAND ${CMAKE_COMMAND} -E env
+           REELFEED_3FS_LIBRARY=$<TARGET_FILE:fake_3fs> $<TARGET_FILE:test_pages>)
+
   # It needs no test framework, so that it can also be cross-compiled (scripts/check-neon).
   add_executable(check_kernels c/check_kernels.c)
   target_include_directories(check_kernels PRIVATE ../src)

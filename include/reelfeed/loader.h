@@ -58,6 +58,8 @@ typedef struct rf_loader_stats {
     uint64_t bytes_read;
     uint64_t cache_hits; /* of indexes and of small decoded columns */
     uint64_t cache_misses;
+    uint64_t disk_cache_hits; /* reads that took no request */
+    uint64_t disk_cache_misses;
     uint64_t rows_decoded;
     uint64_t rows_written;   /* more than rows_decoded where clips share rows */
     uint64_t frames_decoded; /* of images and videos, also on the way to others */

@@ -17,6 +17,7 @@
 #include <reelfeed/dataset.h>
 #include <reelfeed/loader.h>
 #include <reelfeed/order.h>
+#include <reelfeed/page_file.h>
 #include <reelfeed/pool.h>
 #include <reelfeed/writer.h>
 

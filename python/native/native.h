@@ -19,7 +19,7 @@
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
 // clang-format on
 
-extern PyMethodDef dataset_methods[], loader_methods[], writer_methods[];
+extern PyMethodDef dataset_methods[], loader_methods[], page_file_methods[], writer_methods[];
 
 /* Names and strings come from files, and need not be UTF-8. This loses nothing. None for NULL. */
 PyObject *text(const char *string);

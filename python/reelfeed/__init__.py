@@ -24,6 +24,7 @@ from ._errors import (
 )
 from ._loader import Loader, RankReport
 from ._order import Adaptive, Contiguous, Custom, Grouped, Hash, Range, RoundRobin, Stratified
+from ._page_file import PageFile
 from ._writer import Writer, convert
 
 __version__: str = _native.version()
@@ -50,6 +51,7 @@ __all__ = [
     "NotFoundError",
     "OutOfMemoryError",
     "OutOfRangeError",
+    "PageFile",
     "Range",
     "RankReport",
     "RoundRobin",

@@ -165,6 +165,8 @@ def open(
     version: int | None = None,
     raw_columns: Iterable[str] | None = None,
     storage_options: Mapping[str, object] | None = None,
+    cache_dir: _arguments.Path | None = None,
+    cache_size: int | str | None = None,
 ) -> Dataset:
     """Opens a file or a folder, and detects its format and layout.
 
@@ -175,14 +177,18 @@ def open(
         version: Of a Lance table; by default the newest.
         raw_columns: These give images as their bytes, and lists as ragged.
         storage_options: For a URL: endpoint_url, region, anonymous, profile, token and more.
+        cache_dir: For a URL: what is fetched is kept there, for later epochs and other processes.
+        cache_size: Bytes, or a size such as "500GiB": the most that the folder's files take.
     """
+    folder = cache_dir and os.path.abspath(os.path.expanduser(os.fsdecode(cache_dir)))
+    cache = {"cache_dir": folder, "cache_size": cache_size}
     dataset = Dataset(
         os.fsencode(path),
         _arguments.names(columns),
         layout,
         0 if version is None else _arguments.integer("version", version, 1, _arguments.UINT64_MAX),
         _arguments.names(raw_columns),
-        _storage.pack(storage_options or {}),
+        _storage.pack(cache) + _storage.pack(storage_options or {}),
     )
     if dataset._warning:
         warnings.warn(dataset._warning, DatasetWarning, stacklevel=2)

@@ -5,6 +5,7 @@
 #include "io/io.h"
 
 typedef struct rf_request {
+    rf_link link;
     rf_read read;
     struct rf_fetch *fetch;
     const atomic_bool *cancelled;
@@ -22,7 +23,7 @@ typedef struct rf_io_ops {
 /* Ending the last request of a batch frees them all. `failure` is NULL for a complete read. */
 void rf_request_end(rf_request *request, const rf_error *failure);
 
-/* Local files. With `use_ring`, what the page cache lacks is read through io_uring. */
+/* Local files. With `use_ring`, what the page cache lacks is read through io_uring or USRBIO. */
 rf_status rf_local_io_create(bool use_ring, rf_io **out, rf_error *err);
 /* Defers every read and ends them in a random order, as a network would. For tests. */
 rf_status rf_scrambled_io_create(rf_io **out, rf_error *err);

@@ -1,12 +1,11 @@
-#include "base/machine.h"
-#include "io/backend.h"
-#include "io/remote/client.h"
-
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
-#include "base/checked.h"
+#include "base/machine.h"
+#include "io/disk/errand.h"
+#include "io/pages/usrbio.h"
+#include "io/remote/client.h"
+#include "io/remote/store.h"
 
 typedef struct rf_fetch {
     _Atomic size_t pending;
@@ -17,16 +16,24 @@ typedef struct rf_fetch {
     rf_request requests[];
 } rf_fetch;
 
+rf_status rf_io_choose(rf_io_choice *out, rf_error *err)
+{
+    static const char *const names[] = {"auto", "plain", "scrambled"};
+    const char *name = getenv("REELFEED_IO");
+    for (*out = 0; *out < RF_COUNT_OF(names); ++*out)
+        if (!name || !*name || strcmp(name, names[*out]) == 0)
+            return rf_usrbio_set_up(err);
+    return rf_fail(err, RF_ERR_ARGUMENT, "REELFEED_IO is '%s', not auto, plain or scrambled", name);
+}
+
 rf_status rf_io_create(rf_io **out, rf_error *err)
 {
-    const char *name = getenv("REELFEED_IO");
-    if (!name || !*name || strcmp(name, "auto") == 0)
-        return rf_local_io_create(true, out, err);
-    if (strcmp(name, "plain") == 0)
-        return rf_local_io_create(false, out, err);
-    if (strcmp(name, "scrambled") == 0)
-        return rf_scrambled_io_create(out, err);
-    return rf_fail(err, RF_ERR_ARGUMENT, "REELFEED_IO is '%s', not auto, plain or scrambled", name);
+    rf_io_choice choice;
+    RF_TRY(rf_io_choose(&choice, err));
+    RF_TRY(choice == RF_IO_SCRAMBLED ? rf_scrambled_io_create(out, err)
+                                     : rf_local_io_create(choice == RF_IO_AUTO, out, err));
+    rf_crew_init(&(*out)->disk_crew, rf_errands_serve, *out);
+    return RF_OK;
 }
 
 void rf_io_destroy(rf_io *io)
@@ -35,6 +42,7 @@ void rf_io_destroy(rf_io *io)
         return;
     for (size_t i = 0; i < RF_MAX_CLIENTS; i++)
         rf_client_destroy(io->clients[i]);
+    rf_crew_destroy(&io->disk_crew);
     io->ops->destroy(io);
 }
 
@@ -42,7 +50,11 @@ rf_io_manners rf_io_manners_for(const rf_io *io, const rf_source *source)
 {
     /* A request costs a server about as much as this many bytes do. */
     static const rf_io_manners remote = {.page_bytes = RF_KIB(32), .merge_gap = RF_KIB(64)};
-    return rf_source_is_remote(source) ? remote : io->local;
+    /* No whole page fits in this gap, so merging never asks for one that an epoch has not had. */
+    static const rf_io_manners cached = {.page_bytes = RF_KIB(32), .merge_gap = RF_KIB(8)};
+    if (!rf_source_is_remote(source))
+        return io->local;
+    return source->store->disk_cache ? cached : remote;
 }
 
 void rf_io_close_idle(rf_io *io)
@@ -59,7 +71,7 @@ static void count_read(rf_io *io, const rf_read *read)
 rf_status rf_io_try(rf_io *io, const rf_read *read, rf_error *err)
 {
     if (rf_source_is_remote(read->source))
-        return RF_AGAIN;
+        return rf_disk_cache_for(read) && rf_errand_try(io, read) ? RF_OK : RF_AGAIN;
     RF_TRY(io->ops->try_read(io, read, err));
     count_read(io, read);
     return RF_OK;
@@ -89,7 +101,9 @@ static void submit_remote(rf_io *io, rf_request *request)
 {
     rf_client *client;
     rf_error err;
-    if (get_client(io, request->read.source, &client, &err) == RF_OK)
+    if (rf_disk_cache_for(&request->read))
+        rf_errand_submit(io, request);
+    else if (get_client(io, request->read.source, &client, &err) == RF_OK)
         rf_client_submit(client, request);
     else
         rf_request_end(request, &err);
@@ -114,7 +128,8 @@ void rf_io_submit(rf_io *io, const rf_read *reads, size_t count, const atomic_bo
     fetch->user = user;
     for (size_t i = 0; i < count; i++) {
         fetch->requests[i] = (rf_request){.read = reads[i], .fetch = fetch, .cancelled = cancelled};
-        count_read(io, &reads[i]);
+        if (!rf_disk_cache_for(&reads[i]))
+            count_read(io, &reads[i]);
     }
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && !rf_source_is_remote(fetch->requests[end].read.source))

@@ -2,6 +2,9 @@
 #ifndef RF_IO_IO_H
 #define RF_IO_IO_H
 
+#include <sys/uio.h>
+
+#include "io/crew.h"
 #include "io/source.h"
 
 /* A read of no bytes looks at its source, which then has a size. If it was submitted and there is
@@ -11,6 +14,7 @@ typedef struct rf_read {
     uint64_t offset, size;
     uint8_t *dest;
     struct rf_document *document; /* if set, this is asked of a remote source's store instead */
+    const struct iovec *parts; /* if set, remote bytes fill these, and pass the disk cache by */
 } rf_read;
 
 /* Called once, from any thread and perhaps before rf_io_submit returns, when every read of the
@@ -29,12 +33,17 @@ typedef struct rf_io {
     const struct rf_io_ops *ops;
     rf_io_manners local;
     _Atomic uint64_t depth; /* reads worth keeping in flight */
-    _Atomic uint64_t requests, retries, bytes;
+    _Atomic uint64_t requests, retries, bytes, disk_hits, disk_misses;
+    rf_crew disk_crew;
     struct rf_client *_Atomic clients[RF_MAX_CLIENTS]; /* for remote sources; made when needed */
     _Atomic uint32_t client_count, turn;
 } rf_io;
 
-/* The back end is the one that the variable REELFEED_IO names, by default the fastest. */
+typedef enum rf_io_choice { RF_IO_AUTO, RF_IO_PLAIN, RF_IO_SCRAMBLED } rf_io_choice;
+
+/* By the variable REELFEED_IO. It also loads a 3FS library that is named. */
+rf_status rf_io_choose(rf_io_choice *out, rf_error *err);
+
 rf_status rf_io_create(rf_io **out, rf_error *err);
 /* Only once nothing is in flight. */
 void rf_io_destroy(rf_io *io);

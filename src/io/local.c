@@ -2,17 +2,17 @@
  * reading core's cache. RWF_NOWAIT tells that apart from cold data, which goes to io_uring so that
  * the disk sees a deep queue while the workers go on. Files are never mapped: a mapped file that
  * shrinks raises a signal. */
-#include <errno.h>
 #include <fcntl.h>
-#include <sys/uio.h>
 
 #include "base/alloc.h"
 #include "base/checked.h"
+#include "io/cluster.h"
 #include "io/ring.h"
 
 typedef struct local_io {
     rf_io io;
     rf_open_files files;
+    rf_cluster cluster;
     bool use_ring;
     pthread_mutex_t ring_lock;
     bool ring_tried;
@@ -23,14 +23,11 @@ static rf_status read_if_cached(rf_open_file *file, const rf_read *read, rf_erro
 {
     if (!read->size)
         return RF_OK;
-    if (!file->always_waits) {
-        struct iovec vector = {read->dest, read->size};
-        ssize_t got = preadv2(file->fd, &vector, 1, (off_t)read->offset, RWF_NOWAIT);
-        if (got >= 0 || errno == EAGAIN)
-            return (uint64_t)got == read->size ? RF_OK : RF_AGAIN;
-        file->always_waits = true;
-    }
-    return rf_open_file_read(file, read, 0, err);
+    if (file->is_on_3fs)
+        return RF_AGAIN;
+    if (rf_read_if_cached(file->fd, &file->always_waits, read->dest, read->size, read->offset))
+        return RF_OK;
+    return file->always_waits ? rf_open_file_read(file, read, 0, err) : RF_AGAIN;
 }
 
 static rf_status local_try_read(rf_io *io, const rf_read *read, rf_error *err)
@@ -65,9 +62,8 @@ static void submit_plain(local_io *local, rf_request *requests, size_t count)
     }
 }
 
-static void local_submit(rf_io *io, rf_request *requests, size_t count)
+static void submit_to_disk(local_io *local, rf_request *requests, size_t count)
 {
-    local_io *local = (local_io *)io;
     pthread_mutex_lock(&local->ring_lock);
     if (local->use_ring && !local->ring_tried)
         local->ring = rf_ring_create(&local->files);
@@ -79,6 +75,31 @@ static void local_submit(rf_io *io, rf_request *requests, size_t count)
         submit_plain(local, requests, count);
 }
 
+/* NULL unless the request's file is on 3FS. */
+static rf_open_file *get_if_on_3fs(local_io *local, const rf_request *request)
+{
+    rf_open_file *file;
+    if (rf_open_files_get(&local->files, request->read.source, &file, NULL) != RF_OK)
+        return NULL;
+    if (file->is_on_3fs)
+        return file;
+    rf_open_files_put(&local->files, file);
+    return NULL;
+}
+
+static void local_submit(rf_io *io, rf_request *requests, size_t count)
+{
+    local_io *local = (local_io *)io;
+    for (size_t next = 0; next < count; next++) {
+        rf_open_file *file = get_if_on_3fs(local, &requests[next]);
+        if (!file) { /* a batch is nearly always of one storage, and the kernel can read any */
+            submit_to_disk(local, requests + next, count - next);
+            return;
+        }
+        rf_cluster_submit(&local->cluster, &requests[next], file);
+    }
+}
+
 static void local_close_idle(rf_io *io)
 {
     rf_open_files_close_idle(&((local_io *)io)->files);
@@ -88,6 +109,7 @@ static void local_destroy(rf_io *io)
 {
     local_io *local = (local_io *)io;
     rf_ring_destroy(local->ring);
+    rf_cluster_destroy(&local->cluster);
     rf_open_files_destroy(&local->files);
     pthread_mutex_destroy(&local->ring_lock);
     rf_free(local);
@@ -104,6 +126,8 @@ rf_status rf_local_io_create(bool use_ring, rf_io **out, rf_error *err)
                         .depth = RF_RING_DEPTH / 2};
     local->use_ring = use_ring;
     rf_open_files_init(&local->files);
+    local->files.uses_3fs = use_ring;
+    rf_cluster_init(&local->cluster, &local->files);
     pthread_mutex_init(&local->ring_lock, NULL);
     *out = &local->io;
     return RF_OK;

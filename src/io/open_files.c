@@ -19,6 +19,8 @@ void rf_open_files_init(rf_open_files *files)
 
 static void close_slot(rf_open_files *files, size_t slot)
 {
+    if (files->source_ids[slot] && files->slots[slot].is_on_3fs)
+        rf_usrbio_deregister(files->slots[slot].fd);
     if (files->source_ids[slot])
         close(files->slots[slot].fd);
     files->source_ids[slot] = 0;
@@ -64,6 +66,7 @@ static rf_status fill_slot(rf_open_files *files, size_t slot, const rf_source *s
     /* The plan knows what comes next; the kernel's guesses would only waste the disk. */
     posix_fadvise(file->fd, 0, 0, POSIX_FADV_RANDOM);
     file->always_waits = false;
+    file->is_on_3fs = files->uses_3fs && rf_usrbio_register(file->fd, rf_source_local_path(source), &file->mount);
     files->source_ids[slot] = source->id;
     return RF_OK;
 }
@@ -107,4 +110,22 @@ rf_status rf_open_file_read(const rf_open_file *file, const rf_read *read, uint6
         done += got > 0 ? (uint64_t)got : 0;
     }
     return RF_OK;
+}
+
+void rf_open_files_end(rf_open_files *files, rf_request *request, uint64_t done)
+{
+    rf_error err;
+    rf_status status = rf_open_file_read(request->state, &request->read, done, &err);
+    rf_open_files_put(files, request->state);
+    rf_request_end(request, status == RF_OK ? NULL : &err);
+}
+
+bool rf_read_if_cached(int fd, atomic_bool *always_waits, void *data, uint64_t size, uint64_t offset)
+{
+    if (*always_waits)
+        return false;
+    ssize_t got = preadv2(fd, &(struct iovec){data, size}, 1, (off_t)offset, RWF_NOWAIT);
+    if (got < 0 && errno != EAGAIN)
+        *always_waits = true;
+    return (uint64_t)got == size;
 }

@@ -2,13 +2,16 @@
 #ifndef RF_IO_OPEN_FILES_H
 #define RF_IO_OPEN_FILES_H
 
-#include "io/io.h"
+#include "io/backend.h"
+#include "io/pages/usrbio.h"
 
 #define RF_MAX_OPEN_FILES 128
 
 typedef struct rf_open_file {
     int fd;
     atomic_bool always_waits; /* its file system cannot say whether a read would wait */
+    bool is_on_3fs;
+    rf_mount mount;
     uint64_t users, last_use;
 } rf_open_file;
 
@@ -16,6 +19,7 @@ typedef struct rf_open_files {
     pthread_mutex_t lock;
     pthread_cond_t freed;
     size_t capacity;
+    bool uses_3fs;
     uint64_t clock;
     uint64_t source_ids[RF_MAX_OPEN_FILES]; /* 0 where the slot is empty */
     rf_open_file slots[RF_MAX_OPEN_FILES];
@@ -33,5 +37,12 @@ void rf_open_files_put(rf_open_files *files, rf_open_file *file);
 /* Completes a read of which `done` bytes have come, waiting as long as it takes. */
 rf_status rf_open_file_read(const rf_open_file *file, const rf_read *read, uint64_t done,
                             rf_error *err);
+
+/* The same for a request whose state is its file. It puts the file, and ends the request. A plain
+ * read settles whatever came short or failed: it completes the request or names the cause. */
+void rf_open_files_end(rf_open_files *files, rf_request *request, uint64_t done);
+
+/* Whether the kernel had all these bytes in memory. Sets `always_waits` if it cannot tell. */
+bool rf_read_if_cached(int fd, atomic_bool *always_waits, void *data, uint64_t size, uint64_t offset);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -87,6 +88,17 @@ void rf_names_free(rf_names *names)
         rf_free(names->items[i]);
     rf_free(names->items);
     *names = (rf_names){0};
+}
+
+rf_status rf_make_parents(const char *path, rf_error *err)
+{
+    char folder[PATH_MAX];
+    for (const char *end = path; (end = strchr(end + 1, '/'));) {
+        snprintf(folder, sizeof folder, "%.*s", (int)(end - path), path);
+        if (access(folder, F_OK) != 0 && mkdir(folder, 0777) != 0 && errno != EEXIST)
+            return rf_fail_errno(err, errno, folder);
+    }
+    return RF_OK;
 }
 
 rf_status rf_read_small_file(const char *path, char **out, rf_error *err)

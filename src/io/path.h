@@ -19,6 +19,9 @@ bool rf_path_has_suffix(const char *path, const char *suffix);
 /* Whether a name from a file can only mean something inside the folder that it is joined to. */
 bool rf_path_stays_inside(const char *name, size_t length);
 
+/* Makes the folders that an absolute path lies in. */
+rf_status rf_make_parents(const char *path, rf_error *err);
+
 /* Up to 1 MiB of a local file, less the white space at its end, for rf_free. */
 rf_status rf_read_small_file(const char *path, char **out, rf_error *err);
 

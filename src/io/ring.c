@@ -16,17 +16,6 @@ struct rf_ring {
     size_t in_flight;
 };
 
-static void end_request(rf_ring *ring, rf_request *request, int result)
-{
-    /* A plain read settles whatever came short or failed: it completes the request or names the
-     * cause. That includes reads cancelled because the thread that submitted them has ended. */
-    rf_error err;
-    rf_status status =
-        rf_open_file_read(request->state, &request->read, result > 0 ? (uint64_t)result : 0, &err);
-    rf_open_files_put(ring->files, request->state);
-    rf_request_end(request, status == RF_OK ? NULL : &err);
-}
-
 static void *reap(void *arg)
 {
     rf_ring *ring = arg;
@@ -43,7 +32,8 @@ static void *reap(void *arg)
         pthread_mutex_unlock(&ring->lock);
         if (!request)
             return NULL;
-        end_request(ring, request, result);
+        /* Reads fail too when the thread that submitted them has ended. */
+        rf_open_files_end(ring->files, request, result > 0 ? (uint64_t)result : 0);
     }
 }
 

@@ -101,6 +101,8 @@ rf_status rf_loader_get_stats(rf_loader *loader, rf_loader_stats *out, rf_error 
     stats.bytes_read = engine.bytes_read;
     stats.cache_hits = engine.cache_hits;
     stats.cache_misses = engine.cache_misses;
+    stats.disk_cache_hits = engine.disk_hits;
+    stats.disk_cache_misses = engine.disk_misses;
     stats.rows_decoded = engine.rows_decoded;
     stats.rows_written = engine.rows_written;
     stats.frames_decoded = engine.frames_decoded;

@@ -185,6 +185,7 @@ def states():
 
 
 SEEDS = {
+    "cache": lambda: [bytes(400)],
     "config": config,
     "filters": filters,
     "hdf5": hdf5,

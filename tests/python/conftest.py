@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import reelfeed as rf
+from fake_3fs import fake_3fs_library, mount  # noqa: F401
 from remote_support import datasets, minio, no_outside_settings, proxy, serve  # noqa: F401
 from support import smallest_budget
 

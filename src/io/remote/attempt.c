@@ -85,6 +85,17 @@ static size_t on_header(const char *line, size_t one, size_t size, void *user)
     return size;
 }
 
+static void scatter(const struct iovec *part, uint64_t skip, const char *data, size_t size)
+{
+    for (; size; skip = rf_sub(skip, part++->iov_len)) {
+        size_t count = rf_min(rf_sub(part->iov_len, skip), size);
+        if (count)
+            memcpy((char *)part->iov_base + skip, data, count);
+        data += count;
+        size -= count;
+    }
+}
+
 static size_t on_body(const char *data, size_t one, size_t size, void *user)
 {
     rf_attempt *a = user;
@@ -101,7 +112,9 @@ static size_t on_body(const char *data, size_t one, size_t size, void *user)
     if (!a->is_checked || !rf_within(a->received, size, rf_max(read->size, 1)))
         return 0;
     /* A straggler's second request writes the same bytes to the same place. */
-    if (read->size)
+    if (read->parts)
+        scatter(read->parts, a->received, data, size);
+    else if (read->size)
         memcpy(read->dest + a->received, data, size);
     a->received += size;
     return size;

@@ -23,6 +23,8 @@ static const struct {
     [RF_SET_ATTEMPTS] = {{"max_attempts"}, {"AWS_MAX_ATTEMPTS"}},
     [RF_SET_TIMEOUT] = {{"timeout"}},
     [RF_SET_CONNECTIONS] = {{"connections"}},
+    [RF_SET_CACHE_DIR] = {{"cache_dir"}},
+    [RF_SET_CACHE_SIZE] = {{"cache_size"}},
     [RF_SET_S3_ENDPOINT] = {.variables = {"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}},
     [RF_SET_STS_ENDPOINT] = {.variables = {"AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"}},
     [RF_SET_ENV_KEY] = {.variables = {"AWS_ACCESS_KEY_ID"}},

@@ -18,6 +18,8 @@ typedef enum rf_setting {
     RF_SET_ATTEMPTS,
     RF_SET_TIMEOUT,
     RF_SET_CONNECTIONS,
+    RF_SET_CACHE_DIR,
+    RF_SET_CACHE_SIZE,
     /* The rest come only from the environment. */
     RF_SET_S3_ENDPOINT,
     RF_SET_STS_ENDPOINT,

@@ -1,5 +1,8 @@
 #include "io/remote/store.h"
 
+#include "base/hash.h"
+#include "io/disk/cache.h"
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 void rf_remote_lock(void)
@@ -37,6 +40,21 @@ static rf_status open_store(rf_io *io, rf_store *store, const char *url, const r
     return (store->kind == RF_STORE_S3 ? rf_s3_open : rf_web_open)(store, url, path, err);
 }
 
+static rf_status open_disk_cache(rf_store *store, const char *path, rf_error *err)
+{
+    char *const *of = store->settings.of;
+    uint64_t size = 0, place = 0;
+    if (!of[RF_SET_CACHE_DIR])
+        return of[RF_SET_CACHE_SIZE] ? rf_fail(err, RF_ERR_ARGUMENT, "cache_size needs a cache_dir")
+                                     : RF_OK;
+    if (of[RF_SET_CACHE_SIZE])
+        RF_TRY(rf_parse_bytes(of[RF_SET_CACHE_SIZE], &size, err));
+    const char *marks[] = {of[RF_SET_ENDPOINT], of[RF_SET_S3_ENDPOINT], store->query, store->login};
+    for (size_t i = 0; i < RF_COUNT_OF(marks); i++)
+        place = rf_hash_text(rf_hash_add(place, i), marks[i] ? marks[i] : "");
+    return rf_disk_cache_open(of[RF_SET_CACHE_DIR], of[RF_SET_CACHE_SIZE] ? rf_max(size, 1) : 0, path, place, &store->disk_cache, err);
+}
+
 rf_status rf_remote_source_open(rf_io *io, const char *url, const rf_option *options,
                                 rf_source **out, rf_error *err)
 {
@@ -48,6 +66,8 @@ rf_status rf_remote_source_open(rf_io *io, const char *url, const rf_option *opt
     store->refs = 1;
     char *path = NULL;
     rf_status status = open_store(io, store, url, options, &path, err);
+    if (status == RF_OK)
+        status = open_disk_cache(store, path, err);
     if (status == RF_OK) {
         size_t length = strlen(path);
         while (length > store->root_length && path[length - 1] == '/')
@@ -64,6 +84,7 @@ void rf_store_release(rf_store *store)
 {
     if (!store || !rf_unref(&store->refs))
         return;
+    rf_disk_cache_close(store->disk_cache);
     rf_store_settings_free(&store->settings);
     rf_keys_free(&store->credentials.keys);
     rf_free(store->name);

@@ -47,6 +47,7 @@ struct rf_store {
     char *query, *login; /* of a URL, kept out of the path since they may be secret */
     char *snapshot;      /* the commit's folder in the Hub's cache */
     bool is_offline;     /* and that is all there is */
+    struct rf_disk_cache *disk_cache;
     atomic_bool has_answered;
     _Atomic uint64_t quiet_until; /* the server has said that its quota is used up */
 

@@ -1,0 +1,32 @@
+/* Moves a batch of pages to or from files, and waits for it. One thread uses a channel at a time. */
+#ifndef RF_IO_PAGES_CHANNEL_H
+#define RF_IO_PAGES_CHANNEL_H
+
+#include <reelfeed/page_file.h>
+
+#include "base/error.h"
+
+typedef struct rf_transfer {
+    int fd;
+    rf_page *page; /* with `done` and `error` at 0 */
+} rf_transfer;
+
+typedef struct rf_channel {
+    void (*run)(struct rf_channel *channel, const rf_transfer *transfers, size_t count);
+    void (*destroy)(struct rf_channel *channel);
+    uint64_t fork_generation;
+} rf_channel;
+
+/* Moves what is left of a page with plain calls, until it is whole, the file ends or one fails. */
+void rf_transfer_finish(const rf_transfer *transfer, bool is_write);
+
+/* NULL where io_uring is missing or forbidden. */
+rf_channel *rf_uring_channel_create(uint32_t depth, bool is_write);
+
+/* With no channel, plain calls do it. */
+void rf_channel_run(rf_channel *channel, const rf_transfer *transfers, size_t count, bool is_write);
+
+/* Leaves be one from before a fork, whose rings are the parent's. */
+void rf_channel_destroy(rf_channel *channel);
+
+#endif

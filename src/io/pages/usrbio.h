@@ -1,0 +1,25 @@
+/* 3FS's own way to its files, past FUSE. */
+#ifndef RF_IO_PAGES_USRBIO_H
+#define RF_IO_PAGES_USRBIO_H
+
+#include "io/pages/channel.h"
+
+#define RF_USRBIO_DEPTH 256
+
+typedef struct rf_mount {
+    char path[256];
+} rf_mount;
+
+/* Loads the library now, if REELFEED_3FS_LIBRARY names one. */
+rf_status rf_usrbio_set_up(rf_error *err);
+
+/* False unless the file is on 3FS and the library can be had. Then plain calls serve. */
+bool rf_usrbio_register(int fd, const char *path, rf_mount *mount);
+
+/* Before it is closed. */
+void rf_usrbio_deregister(int fd);
+
+/* For registered files on that mount. NULL if it cannot be made. */
+rf_channel *rf_usrbio_channel_create(const rf_mount *mount, uint64_t staging_bytes, bool is_write);
+
+#endif

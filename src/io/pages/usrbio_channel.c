@@ -1,0 +1,124 @@
+/* Pages are cut into pieces and packed into the staging memory, in waves of as many as fit. */
+#include <errno.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/checked.h"
+#include "base/thread.h"
+#include "io/pages/usrbio.h"
+#include "io/pages/usrbio_abi.h"
+
+#define ANY_NODE (-1)
+
+typedef struct piece {
+    const rf_transfer *transfer;
+    uint64_t skip, size; /* within the page */
+    uint8_t *staged;
+    int64_t result;
+} piece;
+
+typedef struct usrbio_channel {
+    rf_channel channel;
+    const rf_usrbio *library;
+    rf_usrbio_memory memory;
+    rf_usrbio_ring ring;
+    uint64_t staging_bytes;
+    bool is_write;
+    int fault; /* of a wait. Requests may still be out, so the memory is never used again. */
+    piece pieces[RF_USRBIO_DEPTH];
+    rf_usrbio_result results[RF_USRBIO_DEPTH];
+} usrbio_channel;
+
+static bool start(usrbio_channel *c, piece *p)
+{
+    const rf_page *page = p->transfer->page;
+    p->result = -c->fault;
+    if (c->fault)
+        return false;
+    if (c->is_write)
+        memcpy(p->staged, (const uint8_t *)page->data + p->skip, p->size);
+    int slot = c->library->prep_io(&c->ring, &c->memory, !c->is_write, p->staged, p->transfer->fd,
+                                   page->offset + p->skip, p->size, p);
+    p->result = slot < 0 ? slot : -EIO;
+    return slot >= 0;
+}
+
+static void collect(usrbio_channel *c, int out)
+{
+    if (out)
+        c->fault = -c->library->submit_ios(&c->ring);
+    while (out && !c->fault) {
+        int count = c->library->wait_for_ios(&c->ring, c->results, out, 1, NULL);
+        c->fault = count < 0 && count != -EINTR ? -count : 0;
+        for (int i = 0; i < count; i++, out--) {
+            piece *p = c->results[i].user;
+            p->result = c->results[i].bytes;
+            if (!c->is_write && p->result > 0)
+                memcpy((uint8_t *)p->transfer->page->data + p->skip, p->staged,
+                       rf_min((uint64_t)p->result, p->size));
+        }
+    }
+}
+
+static void run_usrbio(rf_channel *channel, const rf_transfer *transfers, size_t count)
+{
+    usrbio_channel *c = (usrbio_channel *)channel;
+    for (size_t next = 0; next < count;) {
+        piece *end = c->pieces;
+        int out = 0;
+        for (uint64_t used = 0; next < count && end < c->pieces + RF_USRBIO_DEPTH; next++) {
+            const rf_page *page = transfers[next].page;
+            uint64_t size = rf_min(page->size - page->done, c->staging_bytes);
+            if (size > c->staging_bytes - used)
+                break;
+            if (!size)
+                continue;
+            *end = (piece){&transfers[next], page->done, size, c->memory.base + used};
+            out += start(c, end++);
+            used += size;
+        }
+        collect(c, out);
+        for (const piece *p = c->pieces; p < end; p++) {
+            rf_page *page = p->transfer->page;
+            page->done += p->result > 0 ? rf_min((uint64_t)p->result, p->size) : 0;
+            page->error = p->result < 0 ? (int)-p->result : 0;
+            /* A page that is larger than the memory has had a wave to itself, and needs more. */
+            if (page->done == p->skip + p->size && page->done < page->size)
+                next = (size_t)(p->transfer - transfers);
+        }
+    }
+    for (size_t i = 0; c->fault && i < count; i++) {
+        transfers[i].page->error = 0;
+        rf_transfer_finish(&transfers[i], c->is_write);
+    }
+}
+
+static void destroy_usrbio(rf_channel *channel)
+{
+    usrbio_channel *c = (usrbio_channel *)channel;
+    c->library->iordestroy(&c->ring);
+    c->library->iovdestroy(&c->memory);
+    rf_free(c);
+}
+
+rf_channel *rf_usrbio_channel_create(const rf_mount *mount, uint64_t staging_bytes, bool is_write)
+{
+    const rf_usrbio *library = rf_usrbio_library;
+    usrbio_channel *c = rf_calloc(1, sizeof *c);
+    if (!c || library->iovcreate(&c->memory, mount->path, staging_bytes, 0, ANY_NODE) != 0) {
+        rf_free(c);
+        return NULL;
+    }
+    library->iovunlink(&c->memory); /* so that a crash leaves nothing in /dev/shm */
+    /* A depth of 0 issues whatever is queued. Any other would hold back a short batch. */
+    if (library->iorcreate4(&c->ring, mount->path, RF_USRBIO_DEPTH, !is_write, 0, 0, ANY_NODE, 0)) {
+        library->iovdestroy(&c->memory);
+        rf_free(c);
+        return NULL;
+    }
+    c->channel = (rf_channel){run_usrbio, destroy_usrbio, rf_fork_generation()};
+    c->library = library;
+    c->staging_bytes = staging_bytes;
+    c->is_write = is_write;
+    return &c->channel;
+}
