@@ -6,6 +6,8 @@ PREFIX ?= /usr/local
 
 PYTHON_ENV = $$(scripts/python-env test tests/requirements.txt)
 PEER_ENV = $$(scripts/python-env peer bench/requirements.txt)
+LEROBOT_ENV = $$(PYTHON=$$(scripts/conda-program python3.12 python=3.12) \
+	scripts/python-env lerobot bench/requirements-lerobot.txt)
 IN_SITE = PYTHONPATH=$(CURDIR)/build/site PATH=$(CURDIR)/build/site/bin:$$PATH
 C_FILES = $(shell find bench examples include python src tests -name '*.[ch]')
 CTEST = ctest --output-on-failure --parallel $(JOBS) --no-tests=error --test-dir
@@ -18,7 +20,7 @@ CHECKED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=RelWithDebInfo -DREELFEED_
 ASAN = address,undefined
 
 .PHONY: build install demo python test test-c test-python test-distributed check lint format asan tsan neon fuzz \
-	compare compare-convert bench-order bench-storage agree clean
+	compare compare-convert compare-lerobot bench-order bench-storage bench-scale agree agree-lerobot clean
 .NOTPARALLEL:
 
 build:
@@ -52,7 +54,7 @@ test-c:
 	$(CTEST) build/release
 
 test-python: python
-	REELFEED_TEST_MINIO=$$(scripts/s3-server) $(IN_SITE) $(PYTHON_ENV)/bin/python -m pytest --numprocesses $(JOBS) $(PYTEST_ARGS)
+	REELFEED_TEST_MINIO=$$(scripts/conda-program minio minio-server) $(IN_SITE) $(PYTHON_ENV)/bin/python -m pytest --numprocesses $(JOBS) $(PYTEST_ARGS)
 
 check: lint asan tsan neon fuzz
 
@@ -101,6 +103,15 @@ bench-order: python
 bench-storage: python
 	@scripts/system-packages bench
 	$(IN_SITE) $(PYTHON_ENV)/bin/python bench/storage.py
+
+compare-lerobot: python
+	$(IN_SITE) $(LEROBOT_ENV)/bin/python bench/compare_lerobot.py $(COMPARE_ARGS)
+
+bench-scale: python
+	$(IN_SITE) $(PYTHON_ENV)/bin/python bench/scale.py
+
+agree-lerobot: python
+	$(IN_SITE) $(LEROBOT_ENV)/bin/python -m pytest bench/agreement_lerobot.py $(PYTEST_ARGS)
 
 agree: python
 	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest bench/agreement.py $(PYTEST_ARGS)

@@ -22,11 +22,11 @@ def endless(loader):
         yield from loader
 
 
-def rate(batches, seconds):
+def rate(batches, seconds, key="pixels"):
     samples, start = 0, time.perf_counter()
     while (elapsed := time.perf_counter() - start) < seconds:
         batch = next(batches)  # held until the next one comes, as in a training loop
-        samples += len(batch["pixels"])
+        samples += len(batch[key])
     return samples / elapsed
 
 

@@ -49,5 +49,5 @@ if(REELFEED_FUZZ)
   target_link_options(fuzz_hdf5 PRIVATE LINKER:--wrap=rf_index_get_verified)
   target_sources(fuzz_config PRIVATE ../src/cli/bench_config.c ../src/cli/cli.c
                                      ../src/cli/yaml_tree.c)
-  target_link_libraries(fuzz_config PRIVATE ${config_dependencies})
+  target_link_libraries(fuzz_config PRIVATE PkgConfig::jansson)
 endif()

@@ -12,6 +12,7 @@ typedef struct rf_key_offsets {
     const char *key;
     const int64_t *offsets;
     size_t count;
+    const double *seconds; /* in place of the offsets; each must be a whole number of rows */
 } rf_key_offsets;
 
 /* With num_steps, a clip spans num_steps * frameskip rows and every start that fits in its episode

@@ -11,11 +11,18 @@ typedef struct rf_dataset_opts {
     /* Ends with NULL. Opens only these columns. In the "arrays" layout this picks the
      * arrays that make up the one episode, and a scalar counts as one row. */
     const char *const *columns;
-    const char *layout; /* one of those in rf_dataset_info; NULL: detect it */
-    uint64_t version;   /* of a Lance table; 0: the newest */
+    /* The name of one, a description in YAML or JSON, or the path of a description; NULL: detect
+     * it. */
+    const char *layout;
+    uint64_t version; /* of a Lance table; 0: the newest */
     /* Ends with NULL. These give images as their bytes, and lists as ragged. */
     const char *const *raw_columns;
     const rf_option *storage_options; /* for a URL; ends with a NULL name; see docs/remote.md */
+    /* Keep only these episodes, and those of this split, in their stored order. A LeRobot dataset's
+     * are given by their episode_index. */
+    const uint64_t *episodes;
+    size_t episode_count;
+    const char *split;
 } rf_dataset_opts;
 
 #define RF_DATASET_OPTS(...)                                                                       \
@@ -50,19 +57,17 @@ typedef struct rf_skipped_info {
 } rf_skipped_info;
 
 typedef struct rf_dataset_info {
-    const char *path;   /* absolute; a URL is without its login and query, and has its commit */
-    const char *format; /* "hdf5", "lance", "lance_video", "video", "folder" or "npz" */
-    /* "stable-worldmodel", "episode-groups", "terminal-flags", "arrays", "table" or "video-files"
-     */
-    const char *layout;
-    uint64_t version; /* of a Lance table; else 0 */
-    uint64_t rows;    /* of all episodes */
+    const char *path; /* absolute; a URL is without its login and query, and has its commit */
+    const char *format, *layout; /* docs/formats.md names them */
+    uint64_t version;            /* of a Lance table; else 0 */
+    uint64_t rows;               /* of all episodes */
     uint64_t episodes;
     const uint64_t *lengths; /* rows of each episode */
     size_t columns;
     size_t episode_columns; /* with one row for each episode */
     size_t skipped;
-    const char *warning; /* what was left out that a user might miss, or NULL */
+    const char *warning; /* what was left out or is amiss, or NULL */
+    double fps;          /* rows a second; 0 if it does not say */
 } rf_dataset_info;
 
 /* Opens a file or a folder, by its path or an s3://, http(s):// or hf:// URL, and detects its
@@ -92,5 +97,10 @@ RF_API rf_status rf_dataset_episode_data(rf_dataset *dataset, uint64_t episode,
  * that a column could not have are left out. */
 RF_API rf_status rf_dataset_attributes(rf_dataset *dataset, const char *object, rf_batch **out,
                                        rf_error *err);
+
+/* As JSON, which the caller gives to free(): "tasks", a list of texts; "splits", a list of episodes
+ * for each name; LeRobot's "info" and "stats". RF_ERR_KEY if the dataset does not have it. */
+RF_API rf_status rf_dataset_metadata(rf_dataset *dataset, const char *name, char **json,
+                                     rf_error *err);
 
 #endif

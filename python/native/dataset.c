@@ -22,16 +22,20 @@ int as_clips(PyObject *capsule, rf_clips **out)
     return *out != NULL;
 }
 
-/* A tuple of (name, packed int64s), freed as a list of names is. */
+/* A tuple of (name, packed int64s or doubles, whether they are doubles), freed as a list of names
+ * is. */
 static int as_offsets(PyObject *tuple, rf_key_offsets **out)
 {
     Py_ssize_t count = PyTuple_Size(tuple), bytes;
     *out = room_for(tuple, sizeof **out);
     for (Py_ssize_t i = 0; *out && i < count; i++) {
         const char *packed;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "yy#", &(*out)[i].key, &packed, &bytes))
+        int in_seconds;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "yy#p", &(*out)[i].key, &packed, &bytes,
+                              &in_seconds))
             return 0;
         (*out)[i].offsets = (const int64_t *)packed;
+        (*out)[i].seconds = in_seconds ? (const double *)packed : NULL;
         (*out)[i].count = (size_t)bytes / sizeof(int64_t);
     }
     return *out != NULL;
@@ -75,12 +79,15 @@ static PyObject *dataset_open(PyObject *module, PyObject *args)
     const char *path, **columns = NULL, **raw = NULL;
     rf_option *options = NULL;
     unsigned long long version;
+    Py_ssize_t episode_bytes;
     rf_dataset_opts opts = RF_DATASET_OPTS();
     rf_dataset *dataset = NULL;
     rf_error err;
     rf_status status = RF_OK;
-    if (PyArg_ParseTuple(args, "yO&zKO&O&", &path, as_names, &columns, &opts.layout, &version,
-                         as_names, &raw, as_options, &options)) {
+    if (PyArg_ParseTuple(args, "yO&zKO&z#zO&", &path, as_names, &columns, &opts.layout, &version,
+                         as_names, &raw, &opts.episodes, &episode_bytes, &opts.split, as_options,
+                         &options)) {
+        opts.episode_count = (size_t)episode_bytes / sizeof *opts.episodes;
         opts.storage_options = options;
         opts.version = version;
         opts.raw_columns = raw;
@@ -99,13 +106,13 @@ static PyObject *dataset_open(PyObject *module, PyObject *args)
     }
     const rf_dataset_info *info = rf_dataset_describe(dataset);
     return Py_BuildValue(
-        "{sN sy ss ss sy# sN sN sN sN sK}", "handle", handle, "path", info->path, "format",
+        "{sN sy ss ss sy# sN sN sN sN sK sd}", "handle", handle, "path", info->path, "format",
         info->format, "layout", info->layout, "lengths", (const char *)info->lengths,
         (Py_ssize_t)(info->episodes * sizeof *info->lengths), "columns",
         list_of(info->columns, column_item, dataset), "skipped",
         list_of(info->skipped, skipped_item, dataset), "warning", text(info->warning),
         "episode_columns", list_of(info->episode_columns, episode_column_item, dataset), "version",
-        (unsigned long long)info->version);
+        (unsigned long long)info->version, "fps", info->fps);
 }
 
 static PyObject *read_episode(PyObject *args, __typeof__(rf_dataset_episode) *read)
@@ -146,6 +153,21 @@ static PyObject *dataset_attributes(PyObject *module, PyObject *args)
     rf_status status;
     WITHOUT_GIL(status = rf_dataset_attributes(dataset, object, &batch, &err));
     return batch_result(status, batch, &err);
+}
+
+static PyObject *dataset_metadata(PyObject *module, PyObject *args)
+{
+    rf_dataset *dataset;
+    const char *name;
+    if (!PyArg_ParseTuple(args, "O&s", as_dataset, &dataset, &name))
+        return NULL;
+    char *json = NULL;
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_dataset_metadata(dataset, name, &json, &err));
+    PyObject *result = status == RF_OK || status == RF_ERR_KEY ? text(json) : raise_error(&err);
+    free(json);
+    return result;
 }
 
 static PyObject *clips_create(PyObject *module, PyObject *args)
@@ -192,7 +214,7 @@ static PyObject *clips_read(PyObject *module, PyObject *args)
 }
 
 PyMethodDef dataset_methods[] = {
-    METHOD(dataset_open),       METHOD(dataset_episode), METHOD(dataset_episode_data),
-    METHOD(dataset_attributes), METHOD(clips_create),    METHOD(clips_read),
-    {NULL, NULL, 0, NULL},
+    METHOD(dataset_open),       METHOD(dataset_episode),  METHOD(dataset_episode_data),
+    METHOD(dataset_attributes), METHOD(dataset_metadata), METHOD(clips_create),
+    METHOD(clips_read),         {NULL, NULL, 0, NULL},
 };

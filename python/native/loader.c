@@ -189,17 +189,17 @@ static PyObject *loader_stats(PyObject *module, PyObject *args)
     if (status != RF_OK)
         return raise_error(&err);
 #define FIELD(name) #name, stats.name
-    return Py_BuildValue(
-        "{sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk "
-        "sd sd sd sd sd sd ss}",
-        FIELD(batches), FIELD(samples), FIELD(samples_repeated), FIELD(samples_dropped),
-        FIELD(prefetch_hits), FIELD(prefetch_misses), FIELD(checkpoints), FIELD(requests),
-        FIELD(retries), FIELD(bytes_read), FIELD(cache_hits), FIELD(cache_misses),
-        FIELD(disk_cache_hits), FIELD(disk_cache_misses),
-        FIELD(rows_decoded), FIELD(rows_written), FIELD(frames_decoded), FIELD(frames_delivered),
-        FIELD(threads), FIELD(memory_budget), FIELD(memory_peak), FIELD(mean_load_seconds),
-        FIELD(wait_seconds), FIELD(wait_plan_seconds), FIELD(wait_read_seconds),
-        FIELD(wait_decode_seconds), FIELD(wait_memory_seconds), FIELD(bottleneck));
+    return Py_BuildValue("{sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk "
+                         "sd sd sd sd sd sd ss}",
+                         FIELD(batches), FIELD(samples), FIELD(samples_repeated),
+                         FIELD(samples_dropped), FIELD(prefetch_hits), FIELD(prefetch_misses),
+                         FIELD(checkpoints), FIELD(requests), FIELD(retries), FIELD(bytes_read),
+                         FIELD(cache_hits), FIELD(cache_misses), FIELD(disk_cache_hits),
+                         FIELD(disk_cache_misses), FIELD(rows_decoded), FIELD(rows_written),
+                         FIELD(frames_decoded), FIELD(frames_delivered), FIELD(threads),
+                         FIELD(memory_budget), FIELD(memory_peak), FIELD(mean_load_seconds),
+                         FIELD(wait_seconds), FIELD(wait_plan_seconds), FIELD(wait_read_seconds),
+                         FIELD(wait_decode_seconds), FIELD(wait_memory_seconds), FIELD(bottleneck));
 #undef FIELD
 }
 

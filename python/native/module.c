@@ -28,7 +28,8 @@ PyMODINIT_FUNC PyInit__native(void)
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddFunctions(module, dataset_methods) ||
                    PyModule_AddFunctions(module, loader_methods) ||
-                   PyModule_AddFunctions(module, page_file_methods) || PyModule_AddFunctions(module, writer_methods)))
+                   PyModule_AddFunctions(module, page_file_methods) ||
+                   PyModule_AddFunctions(module, writer_methods)))
         Py_CLEAR(module);
     return module;
 }

@@ -1,9 +1,11 @@
 from __future__ import annotations
 
+import json
 import os
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
@@ -12,7 +14,7 @@ import numpy.typing as npt
 from . import _arguments, _native, _storage
 from ._arrays import Batch, is_text, to_batch
 from ._clips import Clips
-from ._errors import DatasetWarning, StorageError
+from ._errors import ArgumentError, DatasetWarning, StorageError
 
 if TYPE_CHECKING:
     from ._native import Names, RawArray, RawColumn
@@ -47,6 +49,8 @@ class Dataset:
     layout: str
     version: int | None
     """Of a Lance table."""
+    fps: float | None
+    """Rows a second, if the dataset or its layout says."""
     lengths: npt.NDArray[np.int64]
     """The rows of each episode."""
     columns: dict[str, Column]
@@ -62,11 +66,16 @@ class Dataset:
         layout: str | None,
         version: int,
         raw_columns: Names,
+        episodes: bytes | None,
+        split: str | None,
         storage_options: _storage.Options,
     ) -> None:
-        opened = _native.dataset_open(path, columns, layout, version, raw_columns, storage_options)
+        opened = _native.dataset_open(
+            path, columns, layout, version, raw_columns, episodes, split, storage_options
+        )
         self._handle = opened["handle"]
-        self._choices = (columns, layout, opened["version"], raw_columns)
+        self._choices = (columns, layout, opened["version"], raw_columns, episodes, split)
+        self.fps = opened["fps"] or None
         self._given = path, storage_options
         self.version = opened["version"] or None
         self._warning = opened["warning"]
@@ -77,6 +86,33 @@ class Dataset:
         self.columns = _describe(opened["columns"])
         self.episode_columns = _describe(opened["episode_columns"])
         self.skipped = dict(opened["skipped"])
+
+    def _metadata(self, name: str) -> Any:
+        return json.loads(_native.dataset_metadata(self._handle, name) or "null")
+
+    @cached_property
+    def tasks(self) -> list[str | None]:
+        """The instructions; of LeRobot, by task_index."""
+        return self._metadata("tasks") or []
+
+    @cached_property
+    def splits(self) -> dict[str, list[int]]:
+        """The episodes of each split that the dataset names."""
+        return self._metadata("splits") or {}
+
+    @cached_property
+    def info(self) -> dict[str, Any]:
+        """LeRobot's meta/info.json."""
+        return self._metadata("info") or {}
+
+    @cached_property
+    def stats(self) -> dict[str, dict[str, npt.NDArray[np.float64]]]:
+        """The stored statistics of all episodes, such as stats["action"]["mean"]."""
+        return {
+            column: {name: np.array(values, np.float64) for name, values in stats.items()}
+            for column, stats in (self._metadata("stats") or {}).items()
+            if isinstance(stats, dict)
+        }
 
     def episode(self, index: SupportsIndex, keys: Iterable[str] | None = None) -> Batch:
         """Reads all rows of an episode. Images are (T, C, H, W); strings and bytes are lists."""
@@ -98,6 +134,7 @@ class Dataset:
         frameskip: int = 1,
         *,
         offsets: Mapping[str, Iterable[int]] | None = None,
+        delta_timestamps: Mapping[str, Iterable[float]] | None = None,
         keys_to_load: Iterable[str] | None = None,
         keys_to_cache: Iterable[str] | None = None,
     ) -> Clips:
@@ -110,13 +147,18 @@ class Dataset:
             offsets: Each row is a sample, and these keys take the rows at these distances from
                 it. Rows outside the episode repeat its edge and are true in "<key>_is_pad".
                 Other keys have no time axis.
+            delta_timestamps: Offsets in seconds, each a whole number of rows at the dataset's fps.
             keys_to_load: By default, every column.
             keys_to_cache: Columns to read whole now and keep in memory.
         """
-        if num_steps is None and offsets is None:
+        if num_steps is None and offsets is None and delta_timestamps is None:
             num_steps = 1
         packed = tuple(
-            (_arguments.name(key), _pack(key, steps)) for key, steps in (offsets or {}).items()
+            (_arguments.name(key), _pack(key, steps), False)
+            for key, steps in (offsets or {}).items()
+        ) + tuple(
+            (_arguments.name(key), np.array(list(seconds), np.float64).tobytes(), True)
+            for key, seconds in (delta_timestamps or {}).items()
         )
         return Clips(
             self,
@@ -149,6 +191,24 @@ def _pack(key: str, steps: Iterable[int]) -> bytes:
     return np.array(checked, np.int64).tobytes()
 
 
+def _pack_layout(layout: _arguments.Path | Mapping[str, Any] | None) -> str | None:
+    if isinstance(layout, Mapping):
+        try:
+            return json.dumps(dict(layout), ensure_ascii=False)
+        except TypeError as error:
+            raise ArgumentError(f"the layout is not plain data: {error}") from None
+    text = None if layout is None else os.fsdecode(layout)
+    is_path = text and text.endswith((".yaml", ".yml", ".json")) and ": " not in text
+    return os.path.abspath(text) if text and is_path else text
+
+
+def _pack_episodes(episodes: Iterable[SupportsIndex] | None) -> bytes | None:
+    if episodes is None:
+        return None
+    numbers = [_arguments.integer("an episode", e, 0, _arguments.UINT64_MAX) for e in episodes]
+    return np.array(numbers, np.uint64).tobytes()
+
+
 def _reopen(source: tuple[Any, ...], lengths: npt.NDArray[np.int64]) -> Dataset:
     dataset = Dataset(*source)
     # Episodes added since are harmless: they come last, so no clip's number changes.
@@ -161,7 +221,9 @@ def open(
     path: _arguments.Path,
     *,
     columns: Iterable[str] | None = None,
-    layout: str | None = None,
+    episodes: Iterable[SupportsIndex] | None = None,
+    split: str | None = None,
+    layout: _arguments.Path | Mapping[str, Any] | None = None,
     version: int | None = None,
     raw_columns: Iterable[str] | None = None,
     storage_options: Mapping[str, object] | None = None,
@@ -173,7 +235,9 @@ def open(
     Args:
         path: A path, or an s3://, http(s):// or hf:// URL.
         columns: Opens only these. In the "arrays" layout, picks the arrays of the one episode.
-        layout: Reads it as this layout instead of detecting one.
+        episodes: Keeps only these, in their stored order. Of LeRobot, by episode_index.
+        split: Keeps only the episodes of this one of `Dataset.splits`.
+        layout: The name of one, in place of detecting it; or your own, as a dict or a YAML file.
         version: Of a Lance table; by default the newest.
         raw_columns: These give images as their bytes, and lists as ragged.
         storage_options: For a URL: endpoint_url, region, anonymous, profile, token and more.
@@ -185,9 +249,11 @@ def open(
     dataset = Dataset(
         os.fsencode(path),
         _arguments.names(columns),
-        layout,
+        _pack_layout(layout),
         0 if version is None else _arguments.integer("version", version, 1, _arguments.UINT64_MAX),
         _arguments.names(raw_columns),
+        _pack_episodes(episodes),
+        split,
         _storage.pack(cache) + _storage.pack(storage_options or {}),
     )
     if dataset._warning:

@@ -72,7 +72,7 @@ class LossWarning(UserWarning):
 
 
 class DatasetWarning(UserWarning):
-    """The dataset opened, but something in it was left out."""
+    """The dataset opened, but something in it was left out or is amiss."""
 
 
 # By rf_status in reelfeed/core.h.

@@ -86,6 +86,19 @@ static inline uint64_t rf_take_be64(rf_cursor *c)
     return __builtin_bswap64(rf_take_u64(c));
 }
 
+static inline uint64_t rf_take_varint(rf_cursor *c)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint8_t byte = rf_take_u8(c);
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return value;
+    }
+    rf_take(c, UINT64_MAX);
+    return 0;
+}
+
 /* Steps over as many bytes as `magic` has, and says whether they match it. */
 static inline bool rf_take_magic(rf_cursor *c, const char *magic)
 {

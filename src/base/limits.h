@@ -8,6 +8,7 @@
 #define RF_MAX_DIMS (RF_MAX_RANK + 1)   /* axes of an output: batch, time and a row's */
 #define RF_MAX_ROWS ((uint64_t)1 << 48) /* of an array, and of all episodes */
 #define RF_MAX_EPISODES ((uint64_t)1 << 26)
+#define RF_MAX_MARKED_ROWS ((uint64_t)1 << 32) /* of an array that is scanned for episodes */
 #define RF_MAX_ROW_BYTES RF_GIB(1)
 #define RF_MAX_CHUNK_BYTES RF_GIB(1)
 #define RF_MAX_CHUNKS_PER_ROW ((uint64_t)1 << 20)

@@ -13,6 +13,7 @@ static const char usage[] =
     "\n"
     "  --columns A,B,...   only these\n"
     "  --episodes LIST     only these, counted through all sources, such as 0-99,120\n"
+    "  --layout L          of the sources: a name, or a YAML file that describes one\n"
     "  --lossless          stop instead of losing anything\n" CLI_STORAGE_USAGE CLI_WRITING_USAGE
     "\n"
     "Examples:\n"
@@ -22,6 +23,7 @@ static const char usage[] =
 typedef struct job {
     cli_writing writing;
     cli_storage storage;
+    const char *layout;
     char *columns, *episodes;
     rf_dataset **sources;
     size_t count;
@@ -59,8 +61,10 @@ static int run(job *j, char **paths)
     rf_error err;
     uint64_t total = 0;
     for (size_t i = 0; i < j->count; i++) {
-        if (rf_dataset_open(paths[i], &RF_DATASET_OPTS(.storage_options = j->storage.options),
-                            &j->sources[i], &err) != RF_OK)
+        if (rf_dataset_open(
+                paths[i],
+                &RF_DATASET_OPTS(.layout = j->layout, .storage_options = j->storage.options),
+                &j->sources[i], &err) != RF_OK)
             return cli_fail(CLI_FAILED, "%s", err.message);
         total += rf_dataset_describe(j->sources[i])->episodes;
     }
@@ -78,6 +82,7 @@ int cli_convert(int argc, char **argv)
     static const struct option options[] = {{"columns", required_argument, NULL, 'c'},
                                             {"episodes", required_argument, NULL, 'e'},
                                             {"storage", required_argument, NULL, 's'},
+                                            {"layout", required_argument, NULL, 'L'},
                                             {"lossless", no_argument, NULL, 'l'},
                                             {"help", no_argument, NULL, 'h'},
                                             CLI_WRITING_OPTIONS,
@@ -94,6 +99,8 @@ int cli_convert(int argc, char **argv)
             j.columns = optarg;
         else if (code == 'e')
             j.episodes = optarg;
+        else if (code == 'L')
+            j.layout = optarg;
         else if (code == 'l')
             j.writing.refuses_loss = true;
         else if (code == 's' ? !cli_add_storage_option(&j.storage, optarg, &err)

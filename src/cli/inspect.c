@@ -10,7 +10,8 @@ static const char usage[] =
     "Shows a dataset's layout, its episodes, its columns and how each is stored.\n"
     "\n"
     "  --json         print JSON, with every episode's length\n"
-    "  --layout NAME  read it as this layout instead of detecting one\n" CLI_STORAGE_USAGE "\n"
+    "  --layout L     the name of a layout, or a YAML file that describes one\n" CLI_STORAGE_USAGE
+    "\n"
     "Example: reelfeed inspect pusht.h5\n";
 
 static json_t *numbers(const uint64_t *values, uint64_t count)

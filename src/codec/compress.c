@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 #include <lz4.h>
 #include <lzf.h>
+#include <snappy-c.h>
 #include <zstd.h>
 
 uint64_t rf_zstd_size(rf_bytes frame)
@@ -16,15 +17,25 @@ static rf_status damaged(rf_error *err, const char *name)
     return rf_fail(err, RF_ERR_CORRUPT, "the %s data is damaged", name);
 }
 
-static rf_status unzip(rf_codecs *codecs, rf_bytes in, uint8_t *out, size_t *size, rf_error *err)
+static rf_status unzip(rf_codecs *codecs, rf_compression wrapping, rf_bytes in, uint8_t *out,
+                       size_t *size, rf_error *err)
 {
     if (!codecs->deflate)
         codecs->deflate = libdeflate_alloc_decompressor();
     if (!codecs->deflate)
         return rf_no_memory(err);
-    enum libdeflate_result result =
-        libdeflate_zlib_decompress(codecs->deflate, in.data, in.size, out, *size, size);
-    return result == LIBDEFLATE_SUCCESS ? RF_OK : damaged(err, "gzip");
+    if (wrapping != RF_GZIP) {
+        enum libdeflate_result result =
+            (wrapping == RF_ZLIB ? libdeflate_zlib_decompress : libdeflate_deflate_decompress)(
+                codecs->deflate, in.data, in.size, out, *size, size);
+        return result == LIBDEFLATE_SUCCESS ? RF_OK : damaged(err, "gzip");
+    }
+    size_t room = *size; /* there may be several members */
+    for (size_t at = *size = 0, taken, made; at < in.size; at += taken, *size += made)
+        if (libdeflate_gzip_decompress_ex(codecs->deflate, in.data + at, in.size - at, out + *size,
+                                          room - *size, &taken, &made) != LIBDEFLATE_SUCCESS)
+            return damaged(err, "gzip");
+    return RF_OK;
 }
 
 static rf_status unzstd(rf_codecs *codecs, rf_bytes in, uint8_t *out, size_t *size, rf_error *err)
@@ -56,7 +67,11 @@ rf_status rf_decompress(rf_codecs *codecs, rf_compression compression, rf_bytes 
         *size = (size_t)got;
         return got >= 0 ? RF_OK : damaged(err, "LZ4");
     }
-    return unzip(codecs, in, out, size, err);
+    if (compression == RF_SNAPPY)
+        return snappy_uncompress((const char *)in.data, in.size, (char *)out, size) == SNAPPY_OK
+                   ? RF_OK
+                   : damaged(err, "Snappy");
+    return unzip(codecs, compression, in, out, size, err);
 }
 
 rf_status rf_decompress_exact(rf_codecs *codecs, rf_compression compression, rf_bytes in,

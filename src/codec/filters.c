@@ -2,7 +2,10 @@
 
 #include "base/checked.h"
 #include "codec/blosc.h"
+#include "codec/crc32c.h"
 #include "codec/fletcher.h"
+#include "codec/image.h"
+#include "codec/jpegxl.h"
 #include "codec/shuffle.h"
 
 /* One filter's work. `size` is the room in `out`, and then what was written. */
@@ -27,6 +30,12 @@ const char *rf_filter_name(rf_filter_kind kind)
         [RF_FILTER_BITSHUFFLE] = "bitshuffle",
         [RF_FILTER_BITSHUFFLE_LZ4] = "bitshuffle+lz4",
         [RF_FILTER_BITSHUFFLE_ZSTD] = "bitshuffle+zstd",
+        [RF_FILTER_GZIP_FILE] = "gzip",
+        [RF_FILTER_DEFLATE] = "deflated",
+        [RF_FILTER_SIZED_LZ4] = "lz4",
+        [RF_FILTER_CRC32C] = "crc32c",
+        [RF_FILTER_JPEGXL] = "JPEG XL",
+        [RF_FILTER_IMAGE] = "JPEG or PNG",
     };
     return names[kind];
 }
@@ -46,7 +55,8 @@ static unsigned turn_buffers(const rf_filters *filters)
 {
     unsigned writers = 0;
     for (uint32_t i = 0; i < filters->count; i++)
-        writers += filters->items[i].kind != RF_FILTER_FLETCHER32;
+        writers += filters->items[i].kind != RF_FILTER_FLETCHER32 &&
+                   filters->items[i].kind != RF_FILTER_CRC32C;
     return (unsigned)rf_min(writers, 2);
 }
 
@@ -137,11 +147,35 @@ static rf_status undo_bitshuffle(stage *s, rf_error *err)
     return RF_OK;
 }
 
+static rf_status undo_image(stage *s, rf_error *err)
+{
+    rf_image_info info;
+    RF_TRY(rf_image_describe(s->codecs, s->in, &info, err));
+    uint64_t size = (uint64_t)info.height * info.width * info.channels * (info.bits / 8);
+    if (size > s->size)
+        return damaged(s, err);
+    s->size = size;
+    return rf_image_decode(s->codecs, s->in, info, s->out, err);
+}
+
 static rf_status undo(stage *s, rf_error *err)
 {
     switch (s->filter->kind) {
     case RF_FILTER_GZIP:
         return rf_decompress(s->codecs, RF_ZLIB, s->in, s->out, &s->size, err);
+    case RF_FILTER_GZIP_FILE:
+        return rf_decompress(s->codecs, RF_GZIP, s->in, s->out, &s->size, err);
+    case RF_FILTER_DEFLATE:
+        return rf_decompress(s->codecs, RF_DEFLATE, s->in, s->out, &s->size, err);
+    case RF_FILTER_SIZED_LZ4:
+        return s->in.size < 4 ? damaged(s, err)
+                              : rf_decompress(s->codecs, RF_LZ4_BLOCK,
+                                              (rf_bytes){s->in.data + 4, s->in.size - 4}, s->out,
+                                              &s->size, err);
+    case RF_FILTER_JPEGXL:
+        return rf_jpegxl_decode(s->in, s->filter->width, s->out, &s->size, err);
+    case RF_FILTER_IMAGE:
+        return undo_image(s, err);
     case RF_FILTER_LZF:
         return rf_decompress(s->codecs, RF_LZF, s->in, s->out, &s->size, err);
     case RF_FILTER_ZSTD:
@@ -172,6 +206,12 @@ rf_status rf_filters_undo(const rf_filters *filters, uint32_t skipped, rf_codecs
             continue;
         if (filter->kind == RF_FILTER_FLETCHER32) {
             RF_TRY(verify_fletcher32(&in, err));
+            continue;
+        }
+        if (filter->kind == RF_FILTER_CRC32C) {
+            if (!rf_crc32c_passes(in.data, in.size, 0))
+                return rf_fail(err, RF_ERR_CORRUPT, "a chunk is damaged: its CRC is wrong");
+            in.size -= 4;
             continue;
         }
         stage s = {.filter = filter,

@@ -17,11 +17,18 @@ typedef enum rf_filter_kind {
     RF_FILTER_BITSHUFFLE,
     RF_FILTER_BITSHUFFLE_LZ4,
     RF_FILTER_BITSHUFFLE_ZSTD,
+    RF_FILTER_GZIP_FILE, /* with gzip's own header, where HDF5 has zlib's */
+    RF_FILTER_DEFLATE,
+    RF_FILTER_SIZED_LZ4, /* one block, after its plain size */
+    RF_FILTER_CRC32C,
+    RF_FILTER_JPEGXL,
+    RF_FILTER_IMAGE, /* a JPEG or a PNG */
+    RF_FILTER_KINDS,
 } rf_filter_kind;
 
 typedef struct rf_filter {
     rf_filter_kind kind;
-    uint32_t width; /* shuffles: bytes of an element */
+    uint32_t width; /* shuffles and JPEG XL: bytes of an element */
     uint32_t block; /* bitshuffle: elements of a block; 0 for its default */
 } rf_filter;
 

@@ -35,7 +35,18 @@ rf_status rf_image_describe(rf_codecs *codecs, rf_bytes file, rf_image_info *out
 rf_status rf_image_decode(rf_codecs *codecs, rf_bytes file, rf_image_info wanted, uint8_t *out,
                           rf_error *err)
 {
-    return read_image(codecs, file, &wanted, out, err);
+    RF_TRY(read_image(codecs, file, &wanted, out, err));
+    if (!wanted.is_bgr || wanted.channels != 3 || rf_image_format_of(file) == RF_IMAGE_JPEG)
+        return RF_OK;
+    size_t width = wanted.bits / 8, size = (size_t)wanted.height * wanted.width * 3 * width;
+    for (uint8_t *pixel = out; pixel < out + size; pixel += 3 * width) {
+        for (size_t i = 0; i < width; i++) {
+            uint8_t red = pixel[i];
+            pixel[i] = pixel[2 * width + i];
+            pixel[2 * width + i] = red;
+        }
+    }
+    return RF_OK;
 }
 
 rf_status rf_image_check(rf_image_info found, rf_image_info wanted, rf_error *err)

@@ -15,6 +15,7 @@ typedef struct rf_image_info {
     uint32_t height, width;
     uint32_t channels; /* 1 or 3: a palette is looked up and alpha is dropped */
     uint32_t bits;     /* 8 or 16 */
+    bool is_bgr;       /* wanted only: red and blue were swapped when it was written */
 } rf_image_info;
 
 /* By the first bytes. */

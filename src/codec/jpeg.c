@@ -82,7 +82,9 @@ static rf_status run(rf_jpeg *jpeg, rf_bytes file, rf_image_info *info, uint8_t 
         return RF_OK;
     }
     RF_TRY(rf_image_check(found, *info, err));
-    decoder->out_color_space = info->channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    decoder->out_color_space = info->channels == 1 ? JCS_GRAYSCALE
+                               : info->is_bgr      ? JCS_EXT_BGR
+                                                   : JCS_RGB;
     jpeg_start_decompress(decoder);
     while (decoder->output_scanline < found.height) {
         JSAMPROW lines[16];

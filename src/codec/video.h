@@ -43,6 +43,11 @@ rf_status rf_video_receive(rf_video_decoder *decoder, int64_t *stamp, rf_error *
 uint64_t rf_video_rgb_bytes(const rf_video_params *params);
 rf_status rf_video_to_rgb(rf_video_decoder *decoder, uint8_t *scratch, rf_error *err);
 
+/* Or looks up each 12-bit brightness, for (H, W). */
+#define RF_VIDEO_LEVELS 4096
+rf_status rf_video_to_levels(rf_video_decoder *decoder, const float *levels, float *out,
+                             rf_error *err);
+
 void rf_video_decoders_free(struct rf_video_decoders *decoders);
 
 #endif

@@ -56,13 +56,38 @@ static void turn(uint8_t *out, const uint8_t *in, const rf_video_params *params)
     }
 }
 
+static rf_status check_size(const rf_video_params *params, const AVFrame *frame, rf_error *err)
+{
+    if ((uint32_t)frame->width != params->width || (uint32_t)frame->height != params->height)
+        return rf_fail(err, RF_ERR_CORRUPT, "the frame is %dx%d, but the video's header says %ux%u",
+                       frame->width, frame->height, params->width, params->height);
+    return RF_OK;
+}
+
+rf_status rf_video_to_levels(rf_video_decoder *decoder, const float *levels, float *out,
+                             rf_error *err)
+{
+    const AVFrame *frame = decoder->frame;
+    const AVPixFmtDescriptor *format = av_pix_fmt_desc_get(frame->format);
+    RF_TRY(check_size(&decoder->params, frame, err));
+    if (!format || format->flags & (AV_PIX_FMT_FLAG_BE | AV_PIX_FMT_FLAG_RGB) ||
+        format->comp[0].depth != 12 || format->comp[0].step != 2 || format->comp[0].shift ||
+        decoder->params.quarter_turns)
+        return rf_fail(err, RF_ERR_UNSUPPORTED,
+                       "a video of depth must be upright, with 12 bits of brightness");
+    for (ptrdiff_t y = 0; y < frame->height; y++) {
+        const uint16_t *line = (const uint16_t *)(frame->data[0] + y * frame->linesize[0]);
+        for (int x = 0; x < frame->width; x++)
+            *out++ = levels[line[x] % RF_VIDEO_LEVELS];
+    }
+    return RF_OK;
+}
+
 rf_status rf_video_to_rgb(rf_video_decoder *decoder, uint8_t *scratch, rf_error *err)
 {
     const rf_video_params *params = &decoder->params;
     const AVFrame *frame = decoder->frame;
-    if ((uint32_t)frame->width != params->width || (uint32_t)frame->height != params->height)
-        return rf_fail(err, RF_ERR_CORRUPT, "the frame is %dx%d, but the video's header says %ux%u",
-                       frame->width, frame->height, params->width, params->height);
+    RF_TRY(check_size(params, frame, err));
     rf_video_colour colour = {frame->format, (int)frame->colorspace, (int)frame->color_range};
     if (!decoder->converter || memcmp(&colour, &decoder->colour, sizeof colour) != 0)
         RF_TRY(make_converter(decoder, colour, err));

@@ -36,6 +36,7 @@ typedef struct rf_chunk_store {
     rf_status (*find)(const struct rf_chunk_store *store, rf_index *index, const uint64_t *cell,
                       rf_chunk_memo *memo, rf_chunk *out, rf_error *err);
     void (*destroy)(struct rf_chunk_store *store);
+    bool needs_pins; /* its sources last only as long as they are pinned */
 } rf_chunk_store;
 
 typedef struct rf_chunked_spec {

@@ -54,6 +54,7 @@ static rf_status find_chunk(locator *l, const uint64_t *cell, found_chunk *found
     const rf_chunked *array = l->array;
     const rf_filters *filters = &array->spec.filters;
     RF_TRY(array->store->find(array->store, l->plan->index, cell, &l->memo, &found->chunk, err));
+    l->plan->needs_pins |= array->store->needs_pins;
     uint32_t applied = ~found->chunk.skipped_filters & ((1u << filters->count) - 1);
     found->access = !found->chunk.source ? RF_ACCESS_FILL
                     : applied            ? RF_ACCESS_WHOLE

@@ -19,6 +19,7 @@ void rf_column_init_like(rf_column *column, const rf_column_ops *ops, const rf_c
     if (like->is_variable && !column->is_variable)
         rf_column_make_ragged(column);
     column->is_frames = like->is_frames;
+    column->fills_while_planning = like->fills_while_planning;
     column->unit_bytes = like->unit_bytes;
     column->decoder_bytes = like->decoder_bytes;
 }

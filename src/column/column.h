@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "codec/compress.h"
 #include "column/sink.h"
-#include "io/index.h"
+#include "io/scratch.h"
 
 typedef struct rf_column rf_column;
 
@@ -99,9 +99,11 @@ struct rf_column {
     uint32_t ndim;
     uint64_t shape[RF_MAX_RANK - 1]; /* of one row */
     uint64_t rows;
-    uint64_t row_bytes;     /* of a variable column: an rf_value for each element */
-    bool is_variable;       /* each element is a string, bytes or a list of numbers, or null */
-    bool is_frames;         /* images or video: too large to be cached without being asked */
+    uint64_t row_bytes;        /* of a variable column: an rf_value for each element */
+    bool is_variable;          /* each element is a string, bytes or a list of numbers, or null */
+    bool is_frames;            /* images or video: too large to be cached without being asked */
+    bool fills_while_planning; /* its rows go to the plan's sink, so no other column can wrap it */
+    bool drops_lone_axis; /* a window of one row has no time axis, as LeRobot's videos have none */
     uint64_t decoder_bytes; /* what a thread's decoder holds for it */
     /* What the largest unit is expected to need, input and scratch together. The budget sets this
      * much aside. A unit that needs more still runs if the budget has it. */
@@ -151,5 +153,9 @@ static inline rf_status rf_unit_decode(const rf_decode *work, rf_error *err)
  * metadata cache. Restartable. `inner` has rows of a fixed size. */
 rf_status rf_plan_read(rf_plan *plan, const rf_column *inner, rf_rows rows, void *out,
                        rf_error *err);
+
+/* The same for a column of one number a row, as doubles in the scratch. */
+rf_status rf_plan_read_numbers(rf_plan *plan, const rf_column *inner, rf_rows rows,
+                               rf_scratch *scratch, double **out, rf_error *err);
 
 #endif

@@ -43,11 +43,20 @@ static void concat_destroy(rf_column *column)
     rf_free(concat);
 }
 
-const rf_column *rf_concat_part(const rf_column *column, size_t index)
+bool rf_column_is_concat(const rf_column *column)
+{
+    return column->ops->locate == concat_locate;
+}
+
+const rf_column *rf_concat_part(const rf_column *column, uint64_t first, uint64_t rows)
 {
     const concat_column *concat = (const concat_column *)column;
-    return column->ops->locate == concat_locate && index < concat->count ? concat->parts[index]
-                                                                         : NULL;
+    if (!rf_column_is_concat(column))
+        return NULL;
+    size_t p = rf_first_above(concat->ends, concat->count, first) - !rows;
+    return p < concat->count && concat->parts[p]->rows == rows && concat->ends[p] == first + rows
+               ? concat->parts[p]
+               : NULL;
 }
 
 rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_column **out,

@@ -1,5 +1,7 @@
 #include "column/image.h"
 
+#define LEAST_FILE_BYTES 64
+
 typedef struct image_column {
     rf_column column;
     rf_column *encoded;
@@ -16,6 +18,7 @@ static rf_status image_locate(const rf_column *column, rf_rows rows, rf_plan *pl
 {
     const rf_column *encoded = ((const image_column *)column)->encoded;
     size_t first = plan->units.count;
+    plan->keep_decoded = false; /* or cached rows would go to the sink as they are */
     RF_TRY(encoded->ops->locate(encoded, rows, plan, err));
     for (size_t i = first; i < plan->units.count; i++) {
         rf_unit *unit = &plan->units.items[i];
@@ -26,9 +29,15 @@ static rf_status image_locate(const rf_column *column, rf_rows rows, rf_plan *pl
     return RF_OK;
 }
 
+typedef struct decoding {
+    const rf_decode *work;
+    rf_error *err;
+    rf_status status; /* of the rows of bytes */
+} decoding;
+
 static rf_status decode_value(void *user, const uint64_t *id, rf_value value, rf_error *err)
 {
-    const rf_decode *work = user;
+    const rf_decode *work = ((const decoding *)user)->work;
     const image_column *image = (const image_column *)work->unit->outer;
     *work->blame = *id;
     if (!value.data)
@@ -39,13 +48,26 @@ static rf_status decode_value(void *user, const uint64_t *id, rf_value value, rf
     return RF_OK;
 }
 
+static void decode_row(void *user, const uint64_t *id, const uint8_t *row)
+{
+    decoding *d = user;
+    rf_value value = {row, d->work->unit->column->row_bytes};
+    /* A JPEG that was cut short must not be finished from the padding. */
+    while (value.size && !row[value.size - 1])
+        value.size--;
+    if (d->status == RF_OK)
+        d->status = decode_value(d, id, value, d->err);
+}
+
 static rf_status image_decode(const rf_decode *work, rf_error *err)
 {
-    rf_sink sink = {.take_value = decode_value, .user = (void *)work};
+    decoding d = {work, err};
+    rf_sink sink = {.take_value = decode_value, .take_row = decode_row, .user = &d};
     rf_decode inner = *work;
     inner.sink = &sink;
     inner.scratch += pixel_bytes(work->unit->outer);
     rf_status status = work->unit->column->ops->decode(&inner, err);
+    status = status == RF_OK ? d.status : status;
     const rf_range *last = work->ranges ? &work->ranges[work->unit->range_count - 1] : NULL;
     if (status != RF_OK && last && last->source)
         rf_error_name_file(err, last->source->path);
@@ -67,7 +89,19 @@ static void image_destroy(rf_column *column)
 
 const rf_column *rf_image_column_encoded(const rf_column *column)
 {
-    return column->ops->locate == image_locate ? ((const image_column *)column)->encoded : NULL;
+    const image_column *image = (const image_column *)column;
+    return column->ops->locate == image_locate && image->encoded->dtype == RF_BYTES &&
+                   !image->info.is_bgr
+               ? image->encoded
+               : NULL;
+}
+
+bool rf_column_may_hold_images(const rf_column *column)
+{
+    if (column->is_variable)
+        return rf_dtype_is_text(column->dtype) && !column->ndim;
+    return column->dtype == RF_UINT8 && column->ndim == 1 && column->shape[0] >= LEAST_FILE_BYTES &&
+           !column->fills_while_planning;
 }
 
 rf_status rf_image_column_create(rf_column *encoded, rf_image_info info, bool flat_grey,

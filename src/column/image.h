@@ -9,7 +9,10 @@
 rf_status rf_image_column_create(rf_column *encoded, rf_image_info info, bool flat_grey,
                                  rf_column **out, rf_error *err);
 
-/* The column of bytes, or NULL for any other kind of column. */
+/* Bytes, strings, or rows of uint8 that are padded with zeros. */
+bool rf_column_may_hold_images(const rf_column *column);
+
+/* The column of files that any reader decodes the same, or else NULL. */
 const rf_column *rf_image_column_encoded(const rf_column *column);
 
 #endif

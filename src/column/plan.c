@@ -1,3 +1,4 @@
+#include "base/number.h"
 #include "column/column.h"
 
 /* A vector may have room for twice its items, and the engine adds a read for each range. */
@@ -125,4 +126,16 @@ rf_status rf_plan_read(rf_plan *plan, const rf_column *inner, rf_rows rows, void
     plan->blame = own.blame;
     rf_plan_clear(&own);
     return status;
+}
+
+rf_status rf_plan_read_numbers(rf_plan *plan, const rf_column *inner, rf_rows rows,
+                               rf_scratch *scratch, double **out, rf_error *err)
+{
+    uint8_t *stored;
+    RF_TRY(rf_scratch_take(scratch, plan->index, rows.count * inner->row_bytes, &stored, err));
+    RF_TRY(rf_scratch_take(scratch, plan->index, rows.count * sizeof **out, out, err));
+    RF_TRY(rf_plan_read(plan, inner, rows, stored, err));
+    for (size_t i = 0; i < rows.count; i++)
+        (*out)[i] = rf_number_at(inner->dtype, stored, i);
+    return RF_OK;
 }

@@ -16,6 +16,10 @@ static void write_row(const rf_sink *sink, uint8_t *dest, const uint8_t *row)
 
 void rf_sink_row(rf_sink *sink, const uint64_t *id, const uint8_t *row)
 {
+    if (sink->take_row) {
+        sink->take_row(sink->user, id, row);
+        return;
+    }
     size_t i = (size_t)(id - sink->ids);
     if (sink->end_to_end) {
         write_row(sink, sink->end_to_end + i * sink->row_bytes, row);
@@ -27,8 +31,10 @@ void rf_sink_row(rf_sink *sink, const uint64_t *id, const uint8_t *row)
 
 void rf_sink_swapped_row(rf_sink *sink, const uint64_t *id, const uint8_t *row)
 {
-    size_t i = (size_t)(id - sink->ids);
     rf_sink_row(sink, id, row);
+    if (sink->take_row)
+        return;
+    size_t i = (size_t)(id - sink->ids);
     if (sink->end_to_end) {
         rf_swap_bytes(sink->end_to_end + i * sink->row_bytes, sink->row_bytes, sink->width);
         return;

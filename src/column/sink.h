@@ -32,6 +32,7 @@ typedef struct rf_sink {
     rf_arena *values;      /* holds copies of values */
     /* If set, gets the values instead: for a column that decodes another's. */
     rf_status (*take_value)(void *user, const uint64_t *id, rf_value value, rf_error *err);
+    void (*take_row)(void *user, const uint64_t *id, const uint8_t *row); /* the same, of bytes */
     void *user;
 } rf_sink;
 

@@ -2,6 +2,7 @@
 #include "dataset/clips.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/opts.h"
 #include "base/search.h"
@@ -93,7 +94,8 @@ static rf_output by_steps(rf_window *window, const rf_clips_opts *opts)
     return output;
 }
 
-static rf_status set_offsets(rf_window *window, const rf_key_offsets *given, rf_error *err)
+static rf_status set_offsets(rf_window *window, const rf_key_offsets *given, double fps,
+                             rf_error *err)
 {
     window->count = given->count;
     window->offsets = rf_calloc(given->count, sizeof *window->offsets);
@@ -102,7 +104,8 @@ static rf_status set_offsets(rf_window *window, const rf_key_offsets *given, rf_
     /* Further than any episode is long, and near enough that adding a row cannot overflow. */
     const int64_t far = (int64_t)RF_MAX_ROWS + 1;
     for (size_t i = 0; i < given->count; i++) {
-        int64_t offset = given->offsets[i];
+        int64_t offset =
+            given->seconds ? (int64_t)nearbyint(given->seconds[i] * fps) : given->offsets[i];
         window->offsets[i] = offset < -far ? -far : offset > far ? far : offset;
     }
     return RF_OK;
@@ -119,7 +122,7 @@ static rf_status add_pad_mask(rf_clips *clips, const rf_key_offsets *given, rf_e
         (rf_output){window->name, .dtype = RF_BOOL, .ndim = 1, .shape = {given->count}};
     if (is_taken)
         return rf_fail(err, RF_ERR_ARGUMENT, "the key '%s' would be given twice", window->name);
-    return set_offsets(window, given, err);
+    return set_offsets(window, given, clips->dataset->info.fps, err);
 }
 
 static rf_status add_key(rf_clips *clips, const rf_named_column *named, const rf_clips_opts *opts,
@@ -134,9 +137,10 @@ static rf_status add_key(rf_clips *clips, const rf_named_column *named, const rf
     if (!window->name)
         return rf_no_memory(err);
     RF_TRY(get_column(clips, named, opts, &window->column, err));
-    *output = given->key ? rf_output_of(window->name, window->column, given->count, true, true)
+    bool has_axis = given->count > 1 || !named->column->drops_lone_axis;
+    *output = given->key ? rf_output_of(window->name, window->column, given->count, has_axis, true)
                          : by_steps(window, opts);
-    return given->key ? set_offsets(window, given, err) : RF_OK;
+    return given->key ? set_offsets(window, given, clips->dataset->info.fps, err) : RF_OK;
 }
 
 static rf_status add_named_key(rf_clips *clips, const char *name, const rf_clips_opts *opts,
@@ -145,6 +149,23 @@ static rf_status add_named_key(rf_clips *clips, const char *name, const rf_clips
     const rf_named_column *named;
     RF_TRY(rf_dataset_find(clips->dataset, name, &named, err));
     return rf_clips_has_output(clips, name) ? RF_OK : add_key(clips, named, opts, err);
+}
+
+static rf_status check_seconds(const rf_key_offsets *given, double fps, rf_error *err)
+{
+    const double tolerance = 1e-4; /* in seconds, as LeRobot's */
+    if (!(fps > 0))
+        return rf_fail(
+            err, RF_ERR_ARGUMENT,
+            "the dataset does not say its fps: give it in the layout, or give offsets in rows");
+    for (size_t i = 0; i < given->count; i++) {
+        double rows = given->seconds[i] * fps;
+        if (!(fabs(rows) <= (double)RF_MAX_ROWS && fabs(rows - nearbyint(rows)) / fps <= tolerance))
+            return rf_fail(err, RF_ERR_ARGUMENT,
+                           "%g s, of '%s', is no whole number of rows at %g fps", given->seconds[i],
+                           given->key, fps);
+    }
+    return RF_OK;
 }
 
 /* Before anything slow is done. */
@@ -166,6 +187,7 @@ static rf_status check_opts(const rf_dataset *dataset, const rf_clips_opts *opts
         RF_TRY(rf_dataset_find(dataset, given->key, &named, err));
         if (!given->count)
             return rf_fail(err, RF_ERR_ARGUMENT, "the offsets of '%s' are empty", given->key);
+        RF_TRY(given->seconds ? check_seconds(given, dataset->info.fps, err) : RF_OK);
     }
     return RF_OK;
 }

@@ -1,6 +1,8 @@
 #include "dataset/dataset.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 #include "io/folder.h"
 
@@ -31,22 +33,27 @@ static void free_column(rf_named_column *named)
     rf_column_release(named->column);
 }
 
+void rf_named_columns_free(rf_named_columns *columns)
+{
+    for (size_t i = 0; i < columns->count; i++)
+        free_column(&columns->items[i]);
+    rf_free(columns->items);
+}
+
 void rf_dataset_release(rf_dataset *dataset)
 {
     if (!dataset || !rf_unref(&dataset->refs))
         return;
-    for (size_t i = 0; i < dataset->columns.count; i++)
-        free_column(&dataset->columns.items[i]);
+    rf_named_columns_free(&dataset->columns);
     for (size_t i = 0; i < dataset->skipped.count; i++) {
         rf_free(dataset->skipped.items[i].info.name);
         rf_free(dataset->skipped.items[i].info.reason);
     }
-    rf_free(dataset->columns.items);
     rf_free(dataset->skipped.items);
     rf_free(dataset->starts);
-    for (size_t i = 0; i < dataset->episode_columns.count; i++)
-        free_column(&dataset->episode_columns.items[i]);
-    rf_free(dataset->episode_columns.items);
+    rf_named_columns_free(&dataset->episode_columns);
+    rf_free(dataset->numbers);
+    json_decref(dataset->metadata);
     rf_free(dataset->episode_rows);
     for (size_t i = 0; i < dataset->storage.count; i++)
         rf_source_release(dataset->storage.items[i]);
@@ -122,8 +129,8 @@ static rf_kind kind_of(const rf_column *column)
     return rf_column_is_image(column) ? RF_KIND_IMAGE : RF_KIND_NUMERIC;
 }
 
-static rf_status add_column(rf_named_columns *columns, const char *name, rf_column *column,
-                            rf_error *err)
+rf_status rf_named_columns_add(rf_named_columns *columns, const char *name, rf_column *column,
+                               rf_error *err)
 {
     rf_named_column *named = RF_VEC_PUSH(*columns);
     if (!named)
@@ -139,13 +146,13 @@ static rf_status add_column(rf_named_columns *columns, const char *name, rf_colu
 rf_status rf_dataset_add_column(rf_dataset *dataset, const char *name, rf_column *column,
                                 rf_error *err)
 {
-    return add_column(&dataset->columns, name, column, err);
+    return rf_named_columns_add(&dataset->columns, name, column, err);
 }
 
 rf_status rf_dataset_add_episode_column(rf_dataset *dataset, const char *name, rf_column *column,
                                         rf_error *err)
 {
-    return add_column(&dataset->episode_columns, name, column, err);
+    return rf_named_columns_add(&dataset->episode_columns, name, column, err);
 }
 
 rf_status rf_dataset_number_episode_rows(rf_dataset *dataset, rf_error *err)
@@ -174,6 +181,32 @@ rf_status rf_dataset_skip(rf_dataset *dataset, const char *name, rf_skip_kind ki
         rf_error_append(&dataset->warning, "%s'%s' (%s)",
                         *dataset->warning.message ? ", " : "left out ", name, reason);
     return skipped->info.name && skipped->info.reason ? RF_OK : rf_no_memory(err);
+}
+
+bool rf_dataset_has_skipped(const rf_dataset *dataset, const char *name)
+{
+    for (size_t i = 0; i < dataset->skipped.count; i++)
+        if (strcmp(dataset->skipped.items[i].info.name, name) == 0)
+            return true;
+    return false;
+}
+
+void rf_dataset_note(rf_dataset *dataset, const char *format, ...)
+{
+    char note[sizeof dataset->notes.message];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(note, sizeof note, format, args);
+    va_end(args);
+    rf_error_append(&dataset->notes, "%s%s", *dataset->notes.message ? "; " : "", note);
+}
+
+uint64_t rf_dataset_extent(const rf_dataset *dataset)
+{
+    uint64_t end = 0;
+    for (uint64_t e = 0; e < dataset->info.episodes; e++)
+        end = rf_max(end, rf_add(dataset->starts[e], dataset->lengths[e]));
+    return end;
 }
 
 rf_status rf_dataset_find(const rf_dataset *dataset, const char *name, const rf_named_column **out,
@@ -232,6 +265,9 @@ rf_status rf_dataset_seal(rf_dataset *dataset, const char *const *wanted, rf_err
     info->columns = dataset->columns.count;
     info->episode_columns = dataset->episode_columns.count;
     info->skipped = dataset->skipped.count;
+    if (*dataset->notes.message)
+        rf_error_append(&dataset->warning, "%s%s", *dataset->warning.message ? "; " : "",
+                        dataset->notes.message);
     if (*dataset->warning.message) {
         rf_error_prefix(&dataset->warning, "%s", info->path);
         info->warning = dataset->warning.message;

@@ -4,6 +4,7 @@
 
 #include <reelfeed/dataset.h>
 
+#include "base/json.h"
 #include "exec/exec.h"
 #include "format/hdf5/hdf5.h"
 
@@ -36,9 +37,16 @@ struct rf_dataset {
     rf_named_columns columns, episode_columns;
     uint64_t *episode_rows; /* each episode's in the episode columns, or UINT64_MAX */
     RF_VEC(rf_skipped) skipped;
-    rf_error warning;
+    rf_error warning, notes; /* of what was left out, and of anything else until it is sealed */
+    uint64_t
+        *numbers; /* of the episodes, ascending, if the files have their own. Only for opening */
+    json_t *metadata;
     rf_h5_file *h5; /* for attributes */
 };
+
+rf_status rf_named_columns_add(rf_named_columns *columns, const char *name, rf_column *column,
+                               rf_error *err);
+void rf_named_columns_free(rf_named_columns *columns);
 
 /* These two take over the source, which is NULL if memory ran out. */
 rf_dataset *rf_dataset_create(rf_source *source);
@@ -58,6 +66,11 @@ rf_status rf_dataset_number_episode_rows(rf_dataset *dataset, rf_error *err);
 
 rf_status rf_dataset_skip(rf_dataset *dataset, const char *name, rf_skip_kind kind,
                           const char *reason, rf_error *err);
+bool rf_dataset_has_skipped(const rf_dataset *dataset, const char *name);
+/* Adds to the warning. */
+void rf_dataset_note(rf_dataset *dataset, const char *format, ...) RF_PRINTF(2);
+/* The row after the last of any episode. */
+uint64_t rf_dataset_extent(const rf_dataset *dataset);
 /* Ends the building: keeps only the `wanted` columns, if given, and fills in the info. */
 rf_status rf_dataset_seal(rf_dataset *dataset, const char *const *wanted, rf_error *err);
 
@@ -66,6 +79,14 @@ rf_status rf_dataset_find(const rf_dataset *dataset, const char *name, const rf_
                           rf_error *err);
 /* Begins the message with the dataset's path and, with `blame`, the column, episode and row. */
 void rf_dataset_blame(const rf_dataset *dataset, const rf_blame *blame, rf_error *err);
+
+/* metadata.c. The first two take over the value, which is NULL if memory ran out. */
+rf_status rf_dataset_set_metadata(rf_dataset *dataset, const char *name, json_t *value,
+                                  rf_error *err);
+rf_status rf_dataset_add_split(rf_dataset *dataset, const char *name, json_t *episodes,
+                               rf_error *err);
+rf_status rf_dataset_add_metadata_of(rf_dataset *dataset, const rf_dataset *part,
+                                     uint64_t first_episode, rf_error *err);
 
 /* read.c */
 /* An output of `rows` rows of a column a sample, with or without an axis for them. With `planar`,

@@ -5,7 +5,7 @@
 
 #include "column/files.h"
 #include "column/part.h"
-#include "dataset/flat.h"
+#include "dataset/leaves.h"
 #include "dataset/names.h"
 #include "format/npz/npz.h"
 
@@ -24,7 +24,7 @@ static bool is_numpy(const char *name)
 }
 
 /* A file's one array: arr_0, or its only one. The leaf lasts as long as `arrays`. */
-static rf_status open_array(const rf_opener *o, const char *file, rf_npz_arrays *arrays,
+static rf_status open_array(const rf_opener *o, const char *file, rf_stored_arrays *arrays,
                             rf_leaf *leaf)
 {
     const rf_source *root = o->dataset->source;
@@ -35,7 +35,7 @@ static rf_status open_array(const rf_opener *o, const char *file, rf_npz_arrays 
     RF_TRY(status);
     leaf->problem = "its file has no array arr_0";
     for (size_t i = 0; i < arrays->count; i++) {
-        const rf_npz_array *array = &arrays->items[i];
+        const rf_stored_array *array = &arrays->items[i];
         const char *name = strcmp(leaf->name, "ep_len") == 0 && array->column
                                ? rf_episode_data_name(array->name)
                                : NULL;
@@ -56,7 +56,7 @@ static rf_status open_array(const rf_opener *o, const char *file, rf_npz_arrays 
 static rf_status read_episodes(builder *b, const rf_names *names)
 {
     rf_dataset *dataset = b->o->dataset;
-    rf_npz_arrays arrays[2] = {{0}};
+    rf_stored_arrays arrays[2] = {{0}};
     rf_leaf leaves[2] = {{"ep_len"}, {"ep_offset"}};
     /* ep_len first: a writer that appends replaces it last. */
     rf_status status =
@@ -67,9 +67,9 @@ static rf_status read_episodes(builder *b, const rf_names *names)
             b->o, rf_names_have(names, "ep_offset.npy") ? "ep_offset.npy" : "ep_offset.npz",
             &arrays[1], &leaves[1]);
     if (status == RF_OK)
-        status = rf_flat_read_lengths(b->o, &(rf_leaves){leaves, 2}, &b->end);
-    rf_npz_arrays_free(&arrays[0]);
-    rf_npz_arrays_free(&arrays[1]);
+        status = rf_episodes_from_lengths(b->o, &leaves[0], &leaves[1], &b->end);
+    rf_stored_arrays_free(&arrays[0]);
+    rf_stored_arrays_free(&arrays[1]);
     RF_TRY(status);
 
     size_t count = dataset->info.episodes, bytes = count * sizeof *b->offsets;
@@ -126,12 +126,12 @@ static rf_status add_array(const builder *b, const char *file)
     if (strcmp(name, "ep_len") == 0 || strcmp(name, "ep_offset") == 0)
         return rf_dataset_skip(b->o->dataset, name, RF_SKIP_INDEX, "it marks the episodes",
                                b->o->err);
-    rf_npz_arrays arrays = {0};
+    rf_stored_arrays arrays = {0};
     rf_leaf leaf = {name};
     rf_status status = open_array(b->o, file, &arrays, &leaf);
     if (status == RF_OK)
         status = add_leaf(b, &leaf);
-    rf_npz_arrays_free(&arrays);
+    rf_stored_arrays_free(&arrays);
     return status;
 }
 

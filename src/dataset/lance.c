@@ -89,13 +89,29 @@ static rf_status build(const rf_opener *o, rf_lance_table *table, rf_episode_ids
     const char *asked = o->opts->layout;
     bool has_episodes =
         asked ? strcmp(asked, "table") != 0 : rf_lance_find(table, "episode_idx") != NULL;
-    o->dataset->info.version = table->version;
     RF_TRY(rf_opener_set_layout(o, has_episodes ? "stable-worldmodel" : "table"));
     RF_TRY(has_episodes ? find_episodes(o, table, ids)
                         : rf_dataset_set_one_episode(o->dataset, table->rows, o->err));
     for (size_t i = 0; i < table->leaves.count; i++)
         RF_TRY(add_leaf(o, table, &table->leaves.items[i], has_episodes));
     return RF_OK;
+}
+
+static rf_status build_own(const rf_opener *o, rf_lance_table *table)
+{
+    rf_stored_arrays arrays = {0};
+    rf_status status = RF_OK;
+    for (size_t i = 0; status == RF_OK && i < table->leaves.count; i++) {
+        const rf_lance_leaf *leaf = &table->leaves.items[i];
+        rf_column *column = NULL;
+        status = rf_lance_column_create(o->plan, table, leaf, rf_opener_is_raw(o, leaf->name),
+                                        &column, o->err);
+        status = rf_stored_arrays_add(&arrays, leaf->name, status, column, o->err);
+    }
+    if (status == RF_OK)
+        status = rf_leaves_build_arrays(o, &arrays);
+    rf_stored_arrays_free(&arrays);
+    return status;
 }
 
 rf_status rf_lance_dataset_open(const rf_opener *o, const rf_names *names)
@@ -105,8 +121,10 @@ rf_status rf_lance_dataset_open(const rf_opener *o, const rf_names *names)
     RF_TRY(rf_dataset_add_storage(o->dataset, rf_source_retain(o->dataset->source), o->err));
     RF_TRY(rf_lance_open(o->plan, o->dataset->source, o->opts->version, &table, o->err));
     rf_episode_ids ids = {0};
-    rf_status status = build(o, table, &ids);
-    if (status == RF_OK)
+    bool is_own = rf_layout_has_rule(o->own);
+    o->dataset->info.version = table->version;
+    rf_status status = is_own ? build_own(o, table) : build(o, table, &ids);
+    if (status == RF_OK && !is_own)
         status = rf_lance_add_side_tables(o, &ids, rf_names_have(names, RF_INCOMING_FOLDER));
     rf_free(ids.items);
     rf_lance_release(table);

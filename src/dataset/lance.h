@@ -2,7 +2,7 @@
 #ifndef RF_DATASET_LANCE_H
 #define RF_DATASET_LANCE_H
 
-#include "dataset/opener.h"
+#include "dataset/leaves.h"
 #include "format/lance/lance.h"
 
 /* Each episode's episode_idx, ascending. */

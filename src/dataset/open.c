@@ -1,9 +1,11 @@
 /* From a path to the format that reads it. */
 #include <errno.h>
+#include <stdio.h>
 
 #include "base/opts.h"
 #include "dataset/opener.h"
 #include "format/npz/npz.h"
+#include "format/parquet/parquet.h"
 #include "io/remote/store.h"
 
 static bool is_hdf5(const char *name)
@@ -22,6 +24,16 @@ static bool is_npz(const char *name)
     return rf_path_has_suffix(name, ".npz");
 }
 
+static bool is_zarr(const char *name)
+{
+    return rf_path_has_suffix(name, ".zarr") || rf_path_has_suffix(name, ".zarr.zip");
+}
+
+static bool is_parquet(const char *name)
+{
+    return rf_path_has_suffix(name, ".parquet");
+}
+
 static size_t count_names(const rf_names *names, bool (*matches)(const char *name),
                           const char **first)
 {
@@ -34,40 +46,97 @@ static size_t count_names(const rf_names *names, bool (*matches)(const char *nam
 
 static rf_status open_source(const rf_opener *o, bool may_enter);
 
+/* Takes over the source, which is NULL if memory ran out, as the dataset's own. */
+static rf_status move_to(const rf_opener *o, rf_source *inner)
+{
+    if (!inner)
+        return rf_no_memory(o->err);
+    rf_source_release(o->dataset->source);
+    o->dataset->source = inner;
+    o->dataset->info.path = inner->path;
+    return open_source(o, false);
+}
+
+/* Several files are one dataset only where they cannot be versions or splits of one. RF_END if not.
+ */
+static rf_status open_many(const rf_opener *o, const char *first)
+{
+    char pattern[RF_MAX_PATH];
+    const char *suffix = strrchr(first, '.');
+    bool is_numbered = strncmp(first, "episode_", 8) == 0 && first[8] >= '0' && first[8] <= '9';
+    if (!is_numbered && !(is_hdf5(first) && strstr(first, "_demo."))) /* LIBERO's tasks */
+        return RF_END;
+    snprintf(pattern, sizeof pattern, "%s%s", is_numbered ? "episode_[0-9]*" : "*_demo", suffix);
+    return rf_files_dataset_open(o, pattern);
+}
+
 /* A folder stands for the one dataset in it. RF_END if it has none of this kind. */
 static rf_status enter(const rf_opener *o, const rf_names *names, bool (*matches)(const char *name),
                        const char *kind)
 {
     const char *name = NULL;
     size_t count = count_names(names, matches, &name);
-    if (count > 1)
-        return rf_fail(o->err, RF_ERR_FORMAT, "the folder holds %zu %s: name one, such as %s",
-                       count, kind, name);
-    if (!count)
-        return RF_END;
-    rf_dataset *dataset = o->dataset;
-    rf_source *inner = rf_source_create(dataset->source, "%s/%s", dataset->source->path, name);
-    if (!inner)
-        return rf_no_memory(o->err);
-    rf_source_release(dataset->source);
-    dataset->source = inner;
-    dataset->info.path = inner->path;
-    return open_source(o, false);
+    rf_status status = count > 1 ? open_many(o, name) : RF_END;
+    if (count > 1 && status == RF_END)
+        return rf_fail(
+            o->err, RF_ERR_FORMAT,
+            "the folder holds %zu %s: name one, such as %s, or give a layout with 'files'", count,
+            kind, name);
+    if (count != 1)
+        return status;
+    return move_to(o,
+                   rf_source_create(o->dataset->source, "%s/%s", o->dataset->source->path, name));
+}
+
+/* Minari's is data/main_data.hdf5. */
+static rf_status open_minari(const rf_opener *o)
+{
+    const rf_source *root = o->dataset->source;
+    rf_source *file = rf_source_create(root, "%s/data/main_data.hdf5", root->path);
+    rf_status status = file ? rf_opener_probe(o, file) : rf_no_memory(o->err);
+    if (status == RF_OK)
+        return move_to(o, file);
+    rf_source_release(file);
+    return status == RF_ERR_NOT_FOUND ? RF_END : status;
+}
+
+static rf_status enter_any(const rf_opener *o, const rf_names *names)
+{
+    rf_status status = enter(o, names, is_main_table, "Lance tables");
+    if (status == RF_END)
+        status = enter(o, names, is_hdf5, "HDF5 files");
+    if (status == RF_END)
+        status = enter(o, names, is_zarr, "Zarr stores");
+    return status == RF_END && rf_names_have(names, "data") ? open_minari(o) : status;
+}
+
+static rf_status parse_layout(void *layout, rf_cursor text, rf_error *err)
+{
+    return rf_layout_parse((const char *)text.at, text.left, layout, err);
 }
 
 static rf_status open_folder(const rf_opener *o, const rf_names *names, bool may_enter)
 {
+    if (may_enter && !o->own->tree && !o->opts->layout && rf_names_have(names, RF_LAYOUT_FILE))
+        if (rf_opener_read_file(o, RF_LAYOUT_FILE, parse_layout, o->own) < 0)
+            return o->err->status;
+    if (may_enter && o->own->files)
+        return rf_files_dataset_open(o, o->own->files);
     if (rf_names_have(names, "_versions"))
         return rf_lance_dataset_open(o, names);
     if (rf_names_have(names, "ep_len.npz") || rf_names_have(names, "ep_len.npy"))
         return rf_folder_dataset_open(o, names);
-    rf_status status = may_enter ? enter(o, names, is_main_table, "Lance tables") : RF_END;
+    rf_status status = rf_names_have(names, "meta") ? rf_lerobot_dataset_open(o) : RF_END;
+    if (status == RF_END)
+        status = rf_zarr_dataset_open(o, false);
     if (status == RF_END && may_enter)
-        status = enter(o, names, is_hdf5, "HDF5 files");
+        status = enter_any(o, names);
     if (status == RF_END && count_names(names, rf_video_has_name, &(const char *){NULL}))
         status = rf_videos_dataset_open(o, names);
     if (status == RF_END && may_enter)
         status = enter(o, names, is_npz, ".npz files");
+    if (status == RF_END && may_enter)
+        status = enter(o, names, is_parquet, "Parquet files");
     return status == RF_END ? rf_fail(o->err, RF_ERR_FORMAT,
                                       "the folder holds no dataset that reelfeed can read")
                             : status;
@@ -75,7 +144,7 @@ static rf_status open_folder(const rf_opener *o, const rf_names *names, bool may
 
 typedef struct sniffing {
     const rf_opener *o;
-    bool is_npz, is_video;
+    bool is_npz, is_zip, is_parquet, is_video;
 } sniffing;
 
 static rf_status sniff(void *user, size_t step, rf_error *err)
@@ -86,6 +155,8 @@ static rf_status sniff(void *user, size_t step, rf_error *err)
     RF_TRY(rf_index_probe(s->o->plan->index, source, err));
     RF_TRY(rf_index_get(s->o->plan->index, source, 0, rf_min(source->size, 16), &head, err));
     s->is_npz = rf_npz_has_signature(head);
+    s->is_zip = s->is_npz && *head.at == 'P';
+    s->is_parquet = rf_take_magic(&(rf_cursor){head.at, head.left}, RF_PARQUET_MAGIC);
     s->is_video = rf_video_has_signature(head) || rf_video_has_name(source->path);
     return RF_OK;
 }
@@ -94,13 +165,16 @@ static rf_status open_file(const rf_opener *o)
 {
     sniffing s = {o};
     RF_TRY(rf_index_run(o->plan->index, sniff, &s, 1, o->err));
+    rf_status status = s.is_zip ? rf_zarr_dataset_open(o, true) : RF_END;
     if (s.is_npz)
-        return rf_npz_dataset_open(o);
+        return status == RF_END ? rf_npz_dataset_open(o) : status;
+    if (s.is_parquet)
+        return rf_parquet_dataset_open(o);
     if (s.is_video)
         return rf_videos_dataset_open(o, NULL);
-    rf_status status = rf_hdf5_dataset_open(o); /* whose signature may come later */
+    status = rf_hdf5_dataset_open(o); /* whose signature may come later */
     if (status == RF_ERR_FORMAT && !o->dataset->h5)
-        rf_error_append(o->err, ", a video or a NumPy file");
+        rf_error_append(o->err, ", a video or a Parquet or NumPy file");
     return status;
 }
 
@@ -131,6 +205,11 @@ static rf_status open_remote(const rf_opener *o, bool may_enter)
         return rf_lance_dataset_open(o, &(rf_names){0});
     if (as_file == RF_OK)
         return open_file(o);
+    if (status == RF_ERR_UNSUPPORTED || status == RF_ERR_DENIED) { /* LeRobot needs no listing */
+        rf_status as_lerobot = rf_lerobot_dataset_open(o);
+        if (o->dataset->metadata)
+            return as_lerobot;
+    }
     if (status == RF_END && as_file == RF_ERR_NOT_FOUND)
         return rf_fail_errno(o->err, ENOENT, source->path);
     if (is_table)
@@ -165,19 +244,41 @@ static rf_status make_source(const char *path, const rf_option *options, rf_sour
     return status;
 }
 
-static rf_status fill(rf_dataset *dataset, const rf_dataset_opts *opts, rf_error *err)
+static rf_status read_source(rf_opener o, bool may_enter)
 {
     rf_own_plan own;
-    RF_TRY(rf_own_plan_begin(&own, err));
-    rf_status status = open_source(&(rf_opener){dataset, opts, &own.plan, err}, true);
+    RF_TRY(rf_own_plan_begin(&own, o.err));
+    o.plan = &own.plan;
+    rf_status status = open_source(&o, may_enter);
     rf_own_plan_end(&own);
-    RF_TRY(status);
-    if (opts->version && !dataset->info.version)
+    return status;
+}
+
+rf_status rf_opener_open_part(const rf_opener *o, rf_source *source, rf_dataset **out,
+                              rf_error *err)
+{
+    if (!(*out = rf_dataset_create(rf_source_retain(source))))
+        return rf_no_memory(err);
+    rf_status status = read_source((rf_opener){*out, o->opts, NULL, err, o->own}, false);
+    if (status == RF_OK)
+        return RF_OK;
+    err->status = status;
+    rf_dataset_blame(*out, NULL, err);
+    return status;
+}
+
+static rf_status fill(rf_dataset *dataset, rf_dataset_opts opts, rf_layout *own, rf_error *err)
+{
+    rf_opener o = {dataset, &opts, NULL, err, own};
+    if (rf_layout_is_described(opts.layout)) {
+        RF_TRY(rf_layout_from_option(opts.layout, own, err));
+        opts.layout = NULL;
+    }
+    RF_TRY(read_source(o, true));
+    if (opts.version && !dataset->info.version)
         return rf_fail(err, RF_ERR_ARGUMENT, "only a Lance table has versions");
-    const rf_named_column *named;
-    for (const char *const *name = opts->raw_columns; name && *name; name++)
-        RF_TRY(rf_dataset_find(dataset, *name, &named, err));
-    return rf_dataset_seal(dataset, opts->columns, err);
+    RF_TRY(rf_opener_apply_choices(&o));
+    return rf_dataset_seal(dataset, opts.columns, err);
 }
 
 rf_status rf_dataset_open(const char *path, const rf_dataset_opts *user_opts, rf_dataset **out,
@@ -196,7 +297,9 @@ rf_status rf_dataset_open(const char *path, const rf_dataset_opts *user_opts, rf
     if (!dataset)
         return rf_no_memory(err);
     rf_error own; /* the reasons for skipping columns pass through it */
-    status = fill(dataset, &opts, &own);
+    rf_layout layout = {0};
+    status = fill(dataset, opts, &layout, &own);
+    rf_layout_free(&layout);
     if (status == RF_OK) {
         *out = dataset;
         return RF_OK;

@@ -1,7 +1,6 @@
 #include "dataset/opener.h"
 
 #include "column/concat.h"
-#include "column/image.h"
 
 /* Rows to look through for one that is not null. */
 #define SNIFFED_ROWS 16
@@ -9,6 +8,9 @@
 rf_status rf_opener_set_layout(const rf_opener *o, const char *layout)
 {
     o->dataset->info.layout = layout;
+    if (rf_layout_has_rule(o->own))
+        return rf_fail(o->err, RF_ERR_ARGUMENT,
+                       "its layout is '%s', which says itself where the episodes are", layout);
     if (o->opts->layout && strcmp(o->opts->layout, layout) != 0)
         return rf_fail(o->err, RF_ERR_ARGUMENT, "its layout is '%s', and it cannot be read as '%s'",
                        layout, o->opts->layout);
@@ -71,11 +73,12 @@ static rf_status peek(void *user, size_t i, rf_error *err)
 static rf_status sniff(const rf_opener *o, const char *name, const rf_column *bytes,
                        rf_image_info *info)
 {
-    bool may_be_image = !bytes->ndim && !rf_opener_is_raw(o, name);
+    bool may_be_image = rf_column_may_hold_images(bytes) && !rf_opener_is_raw(o, name);
     if (may_be_image && bytes->rows && bytes->ops->place)
         RF_TRY(
             rf_index_run(o->plan->index, peek, &(step){o->plan, bytes, &may_be_image}, 1, o->err));
-    for (uint64_t row = 0; may_be_image && row < rf_min(bytes->rows, SNIFFED_ROWS); row++) {
+    for (uint64_t row = o->sample_row;
+         may_be_image && row < rf_min(bytes->rows, o->sample_row + SNIFFED_ROWS); row++) {
         const rf_array *value;
         RF_TRY(rf_dataset_read_rows(o->dataset, name, bytes, row, 1, &value, o->err));
         rf_bytes file = {value->data, value->bytes};
@@ -101,12 +104,71 @@ rf_status rf_opener_add_bytes(const rf_opener *o, const char *name, rf_column *b
     if (status == RF_OK && info.format == RF_IMAGE_NONE)
         return rf_opener_add(o, name, bytes);
     info.channels = keep_grey || info.bits > 8 ? info.channels : 3;
+    info.is_bgr = rf_layout_is_bgr(o->own, name, false);
     rf_column *images = NULL;
     if (status == RF_OK)
         status = rf_image_column_create(bytes, info, keep_grey, &images, o->err);
     rf_column_release(bytes);
     return status == RF_OK ? rf_opener_add(o, name, images)
                            : rf_opener_skip_unsupported(o, name, status);
+}
+
+rf_status rf_opener_find_images(const rf_opener *o, const char *name, const rf_column *column,
+                                bool is_bgr, rf_image_info *info)
+{
+    rf_status status = sniff(o, name, column, info);
+    info->is_bgr = rf_layout_is_bgr(o->own, name, is_bgr);
+    if (status != RF_OK) /* what is wrong with the row is for whoever reads it to hear */
+        info->format = RF_IMAGE_NONE;
+    return status == RF_ERR_CORRUPT || status == RF_ERR_TRUNCATED || status == RF_ERR_UNSUPPORTED
+               ? RF_OK
+               : status;
+}
+
+rf_status rf_opener_decode(rf_column *column, rf_image_info info, rf_column **out, rf_error *err)
+{
+    if (info.format != RF_IMAGE_NONE)
+        return rf_image_column_create(column, info, false, out, err);
+    *out = rf_column_retain(column);
+    return RF_OK;
+}
+
+rf_status rf_opener_add_array(const rf_opener *o, const char *name, rf_column *column, bool is_bgr)
+{
+    rf_image_info info = {RF_IMAGE_NONE};
+    RF_TRY(rf_opener_find_images(o, name, column, is_bgr, &info));
+    RF_TRY(rf_opener_decode(column, info, &column, o->err));
+    return rf_opener_add(o, name, column);
+}
+
+typedef struct reading {
+    rf_index *index;
+    const rf_source *source;
+    rf_parse_fn *parse;
+    void *user;
+} reading;
+
+static rf_status read_whole(void *user, size_t i, rf_error *err)
+{
+    const reading *r = user;
+    rf_cursor bytes;
+    RF_TRY(rf_index_probe(r->index, r->source, err));
+    RF_TRY(rf_index_get(r->index, r->source, 0, r->source->size, &bytes, err));
+    return r->parse(r->user, bytes, err);
+}
+
+rf_status rf_opener_read_file(const rf_opener *o, const char *name, rf_parse_fn *parse, void *user)
+{
+    const rf_source *root = o->dataset->source;
+    rf_source *source = rf_source_create(root, "%s/%s", root->path, name);
+    if (!source)
+        return rf_no_memory(o->err);
+    rf_status status = rf_index_run(o->plan->index, read_whole,
+                                    &(reading){o->plan->index, source, parse, user}, 1, o->err);
+    if (status != RF_OK)
+        rf_error_name_file(o->err, source->path);
+    rf_source_release(source);
+    return status == RF_ERR_NOT_FOUND ? RF_END : status;
 }
 
 rf_status rf_opener_join(const rf_opener *o, rf_part_fn *make, const void *user, rf_column **out)
@@ -116,12 +178,15 @@ rf_status rf_opener_join(const rf_opener *o, rf_part_fn *make, const void *user,
     if (!parts)
         return rf_no_memory(o->err);
     rf_status status = RF_OK;
-    for (size_t e = 0; status == RF_OK && e < count; e++)
-        status = make(user, e, &parts[e], o->err);
+    size_t made = 0;
+    for (size_t e = 0; status == RF_OK && e < count; e++) {
+        status = make(user, e, &parts[made], o->err);
+        made += parts[made] != NULL;
+    }
     if (status == RF_OK)
-        status = rf_concat_column_create(parts, count, out, o->err);
-    for (size_t e = 0; e < count; e++)
-        rf_column_release(parts[e]);
+        status = rf_concat_column_create(parts, made, out, o->err);
+    while (made)
+        rf_column_release(parts[--made]);
     rf_free(parts);
     return status;
 }
@@ -138,10 +203,16 @@ static rf_status describe_video(void *user, size_t i, rf_error *err)
     return rf_video_describe(s->in, s->plan, s->out, err);
 }
 
+rf_status rf_opener_describe_video(const rf_opener *o, const rf_video_file *file,
+                                   rf_video_info *out)
+{
+    return rf_index_run(o->plan->index, describe_video, &(step){o->plan, file, out}, 1, o->err);
+}
+
 static rf_status make_video(const void *user, uint64_t e, rf_column **out, rf_error *err)
 {
     const videos *v = user;
-    return rf_video_column_create(&v->files[e], v->lengths[e], &v->first, out, err);
+    return rf_video_column_create(&v->files[e], v->lengths[e], &v->first, NULL, out, err);
 }
 
 rf_status rf_opener_add_videos(const rf_opener *o, const char *name, const rf_video_file *files)
@@ -150,8 +221,7 @@ rf_status rf_opener_add_videos(const rf_opener *o, const char *name, const rf_vi
     uint64_t first = 0;
     while (first + 1 < o->dataset->info.episodes && !v.lengths[first])
         first++;
-    RF_TRY(rf_index_run(o->plan->index, describe_video, &(step){o->plan, &files[first], &v.first},
-                        1, o->err));
+    RF_TRY(rf_opener_describe_video(o, &files[first], &v.first));
     rf_column *column;
     RF_TRY(rf_opener_join(o, make_video, &v, &column));
     return rf_opener_add(o, name, column);

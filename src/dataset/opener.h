@@ -2,7 +2,9 @@
 #ifndef RF_DATASET_OPENER_H
 #define RF_DATASET_OPENER_H
 
+#include "column/image.h"
 #include "dataset/dataset.h"
+#include "dataset/layout.h"
 #include "format/video/video.h"
 #include "io/folder.h"
 
@@ -11,17 +13,45 @@ typedef struct rf_opener {
     const rf_dataset_opts *opts;
     rf_plan *plan; /* its index may block */
     rf_error *err;
+    rf_layout *own;      /* from the options, or else from the folder */
+    uint64_t sample_row; /* whose value tells whether a column holds images */
 } rf_opener;
 
 /* Each reads the dataset's source, and fills in its format, layout, episodes and columns. */
 rf_status rf_hdf5_dataset_open(const rf_opener *o);
 rf_status rf_lance_dataset_open(const rf_opener *o, const rf_names *names);
 rf_status rf_npz_dataset_open(const rf_opener *o);
+rf_status rf_parquet_dataset_open(const rf_opener *o);
+/* These two give RF_END if it is not theirs. */
+rf_status rf_zarr_dataset_open(const rf_opener *o, bool is_zip);
+rf_status rf_lerobot_dataset_open(const rf_opener *o);
+rf_status rf_files_dataset_open(const rf_opener *o, const char *pattern);
 rf_status rf_folder_dataset_open(const rf_opener *o, const rf_names *names);
 /* With NULL names, the source is the one video. */
 rf_status rf_videos_dataset_open(const rf_opener *o, const rf_names *names);
 
+/* open.c: one of the dataset's files as a dataset that is not sealed. It may run on any thread. */
+rf_status rf_opener_open_part(const rf_opener *o, rf_source *source, rf_dataset **out,
+                              rf_error *err);
+
+/* choice.c */
+/* For each episode, whether the options keep it. Free the list also if this fails. */
+rf_status rf_opener_choose_episodes(const rf_opener *o, uint8_t **out);
+rf_status rf_opener_apply_choices(const rf_opener *o);
+
 /* opener.c */
+typedef rf_status rf_parse_fn(void *user, rf_cursor bytes, rf_error *err);
+/* Parses a file in the dataset's folder. RF_END if there is none. */
+rf_status rf_opener_read_file(const rf_opener *o, const char *name, rf_parse_fn *parse, void *user);
+rf_status rf_opener_describe_video(const rf_opener *o, const rf_video_file *file,
+                                   rf_video_info *out);
+/* For an array of any kind. The format stays RF_IMAGE_NONE unless its rows are images' files. */
+rf_status rf_opener_find_images(const rf_opener *o, const char *name, const rf_column *column,
+                                bool is_bgr, rf_image_info *info);
+/* A new reference: to the images, or with no format to the column itself. */
+rf_status rf_opener_decode(rf_column *column, rf_image_info info, rf_column **out, rf_error *err);
+/* Adds it as those two make it. */
+rf_status rf_opener_add_array(const rf_opener *o, const char *name, rf_column *column, bool is_bgr);
 /* Sets the layout, and fails if another was asked for. */
 rf_status rf_opener_set_layout(const rf_opener *o, const char *layout);
 bool rf_opener_is_raw(const rf_opener *o, const char *column);
@@ -39,7 +69,7 @@ rf_status rf_opener_add_bytes(const rf_opener *o, const char *name, rf_column *b
 rf_status rf_opener_add_videos(const rf_opener *o, const char *name, const rf_video_file *files);
 
 typedef rf_status rf_part_fn(const void *user, uint64_t episode, rf_column **out, rf_error *err);
-/* A column of each episode's part, end to end. */
+/* A column of each episode's part, end to end. An empty episode may make none. */
 rf_status rf_opener_join(const rf_opener *o, rf_part_fn *make, const void *user, rf_column **out);
 
 #endif

@@ -1,7 +1,7 @@
 /* Runs of rows, read through the same engine as a loader's batches. */
 #include <inttypes.h>
-#include <math.h>
 
+#include "base/number.h"
 #include "dataset/dataset.h"
 
 rf_output rf_output_of(const char *name, const rf_column *column, uint64_t rows, bool has_axis,
@@ -52,46 +52,9 @@ rf_status rf_dataset_read_rows(const rf_dataset *dataset, const char *name, cons
     return RF_OK;
 }
 
-static double half_to_double(uint16_t bits)
-{
-    int exponent = bits >> 10 & 31, mantissa = bits & 1023;
-    double size = exponent == 31 ? (mantissa ? NAN : INFINITY)
-                  : exponent     ? ldexp(mantissa + 1024, exponent - 25)
-                                 : ldexp(mantissa, -24);
-    return bits >> 15 ? -size : size;
-}
-
 double rf_array_number(const rf_array *array, size_t index)
 {
-#define ELEMENT(type) ((const type *)array->data)[index]
-    switch (array->dtype) {
-    case RF_BOOL:
-    case RF_UINT8:
-        return ELEMENT(uint8_t);
-    case RF_INT8:
-        return ELEMENT(int8_t);
-    case RF_INT16:
-        return ELEMENT(int16_t);
-    case RF_UINT16:
-        return ELEMENT(uint16_t);
-    case RF_INT32:
-        return ELEMENT(int32_t);
-    case RF_UINT32:
-        return ELEMENT(uint32_t);
-    case RF_INT64:
-        return (double)ELEMENT(int64_t);
-    case RF_UINT64:
-        return (double)ELEMENT(uint64_t);
-    case RF_FLOAT16:
-        return half_to_double(ELEMENT(uint16_t));
-    case RF_FLOAT32:
-        return ELEMENT(float);
-    case RF_FLOAT64:
-        return ELEMENT(double);
-    default:
-        return NAN;
-    }
-#undef ELEMENT
+    return rf_number_at(array->dtype, array->data, index);
 }
 
 int64_t rf_array_integer(const rf_array *array, size_t index)

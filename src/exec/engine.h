@@ -154,6 +154,7 @@ typedef struct rf_slice {
     rf_plan plan;
     rf_read *reads; /* the plan's ranges, merged */
     RF_VEC(struct rf_task) tasks;
+    bool has_waited;     /* for misses */
     size_t users;        /* itself and its tasks */
     uint64_t plan_bytes; /* the part of its charge that lasts as long as they do */
 } rf_slice;

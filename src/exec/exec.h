@@ -52,8 +52,8 @@ typedef struct rf_context_opts {
 } rf_context_opts;
 
 typedef struct rf_context_stats {
-    uint64_t cache_hits, cache_misses, disk_hits, disk_misses, requests, retries, bytes_read, rows_decoded, rows_written,
-        memory_budget, memory_peak;
+    uint64_t cache_hits, cache_misses, disk_hits, disk_misses, requests, retries, bytes_read,
+        rows_decoded, rows_written, memory_budget, memory_peak;
     uint64_t frames_decoded, frames_written; /* of images and videos; on the way to others too */
 } rf_context_stats;
 

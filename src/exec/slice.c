@@ -108,8 +108,10 @@ static rf_status give_way(const rf_slice *slice, rf_list *next, rf_error *err)
     const rf_output *output = slice->work.blame.output;
     rf_rows rows = slice->rows;
     uint64_t bytes = slice->work.charge, wanted = slice->index.wanted;
-    /* If one thing alone takes most of the allowance, fewer rows would need it just the same. */
-    if (rows.count == 1 || wanted - slice->index.held > bytes / 2)
+    /* If one thing alone takes most of the allowance, or the first row all of it, fewer rows would
+     * need it just the same. */
+    bool is_first_row = !slice->has_waited && slice->work.blame.row == rows.ids[0];
+    if (rows.count == 1 || is_first_row || wanted - slice->index.held > bytes / 2)
         return rf_slice_add(job, output, rows, rf_add(wanted, wanted / 2), next, err);
     size_t half = rows.count / 2;
     RF_TRY(rf_slice_add(job, output, rf_rows_slice(rows, 0, half), bytes, next, err));
@@ -149,6 +151,7 @@ static void *locate_blocking(void *arg)
 static rf_status step_aside(rf_slice *slice)
 {
     rf_plan_clear(&slice->plan);
+    slice->has_waited = true;
     rf_work_park(&slice->work, 1);
     pthread_t thread;
     rf_error err;

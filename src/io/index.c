@@ -251,6 +251,17 @@ void rf_index_publish(rf_index *index)
     mark_filled(index, &index->pins.items[index->pins.count - 1]);
 }
 
+void rf_index_publish_alone(rf_index *index, size_t keep)
+{
+    rf_index_publish(index);
+    rf_pin last = index->pins.items[index->pins.count - 1];
+    *slot_of(index, last.entry->key) = 0;
+    index->pins.count--;
+    rf_index_unpin(index, keep);
+    index->pins.items[index->pins.count++] = last;
+    *slot_of(index, last.entry->key) = (uint32_t)index->pins.count;
+}
+
 rf_status rf_index_store(rf_index *index, rf_key key, const void *data, size_t size, rf_cursor *out,
                          rf_error *err)
 {

@@ -62,6 +62,8 @@ rf_status rf_index_store(rf_index *index, rf_key key, const void *data, size_t s
  * moves. Nothing else may be pinned in between. If it cannot be finished, unpin it. */
 rf_status rf_index_create(rf_index *index, rf_key key, size_t size, uint8_t **data, rf_error *err);
 void rf_index_publish(rf_index *index);
+/* The same, and lets go of the other pins but the first `keep`: the bytes that it was made from. */
+void rf_index_publish_alone(rf_index *index, size_t keep);
 
 /* For a library that cannot be restarted: RF_OK if rf_index_read may be called, and else RF_AGAIN,
  * to be run again on a thread where it may. */

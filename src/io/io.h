@@ -14,7 +14,7 @@ typedef struct rf_read {
     uint64_t offset, size;
     uint8_t *dest;
     struct rf_document *document; /* if set, this is asked of a remote source's store instead */
-    const struct iovec *parts; /* if set, remote bytes fill these, and pass the disk cache by */
+    const struct iovec *parts;    /* if set, remote bytes fill these, and pass the disk cache by */
 } rf_read;
 
 /* Called once, from any thread and perhaps before rf_io_submit returns, when every read of the
@@ -39,7 +39,11 @@ typedef struct rf_io {
     _Atomic uint32_t client_count, turn;
 } rf_io;
 
-typedef enum rf_io_choice { RF_IO_AUTO, RF_IO_PLAIN, RF_IO_SCRAMBLED } rf_io_choice;
+typedef enum rf_io_choice {
+    RF_IO_AUTO,
+    RF_IO_PLAIN,
+    RF_IO_SCRAMBLED
+} rf_io_choice;
 
 /* By the variable REELFEED_IO. It also loads a 3FS library that is named. */
 rf_status rf_io_choose(rf_io_choice *out, rf_error *err);

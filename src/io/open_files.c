@@ -66,7 +66,8 @@ static rf_status fill_slot(rf_open_files *files, size_t slot, const rf_source *s
     /* The plan knows what comes next; the kernel's guesses would only waste the disk. */
     posix_fadvise(file->fd, 0, 0, POSIX_FADV_RANDOM);
     file->always_waits = false;
-    file->is_on_3fs = files->uses_3fs && rf_usrbio_register(file->fd, rf_source_local_path(source), &file->mount);
+    file->is_on_3fs =
+        files->uses_3fs && rf_usrbio_register(file->fd, rf_source_local_path(source), &file->mount);
     files->source_ids[slot] = source->id;
     return RF_OK;
 }
@@ -120,7 +121,8 @@ void rf_open_files_end(rf_open_files *files, rf_request *request, uint64_t done)
     rf_request_end(request, status == RF_OK ? NULL : &err);
 }
 
-bool rf_read_if_cached(int fd, atomic_bool *always_waits, void *data, uint64_t size, uint64_t offset)
+bool rf_read_if_cached(int fd, atomic_bool *always_waits, void *data, uint64_t size,
+                       uint64_t offset)
 {
     if (*always_waits)
         return false;

@@ -43,6 +43,7 @@ rf_status rf_open_file_read(const rf_open_file *file, const rf_read *read, uint6
 void rf_open_files_end(rf_open_files *files, rf_request *request, uint64_t done);
 
 /* Whether the kernel had all these bytes in memory. Sets `always_waits` if it cannot tell. */
-bool rf_read_if_cached(int fd, atomic_bool *always_waits, void *data, uint64_t size, uint64_t offset);
+bool rf_read_if_cached(int fd, atomic_bool *always_waits, void *data, uint64_t size,
+                       uint64_t offset);
 
 #endif

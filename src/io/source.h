@@ -16,7 +16,8 @@ typedef struct rf_source {
     _Atomic uint64_t version; /* tells the file from one that has replaced it */
     rf_store *store;          /* NULL for a path on this machine */
     char *copy;               /* of a store's file, on this machine, which is read instead */
-    atomic_bool is_marked; /* the server gives an ETag or a time, so the version holds across runs */
+    atomic_bool
+        is_marked; /* the server gives an ETag or a time, so the version holds across runs */
     /* Of a remote file, under rf_remote_lock. */
     char *etag, *location; /* the second is where a redirect has led */
     uint64_t location_number;

@@ -48,7 +48,7 @@ static rf_status check_rewritable(const rf_transaction *t, const char *name,
                                   const rf_column *column, rf_error *err)
 {
     /* The arrays are replaced one by one, so no row may change its place. */
-    bool is_scattered = column && rf_concat_part(column, 0);
+    bool is_scattered = column && rf_column_is_concat(column);
     if (!is_scattered && rf_exists(rf_path_of("%s/%s.npz", t->path.chars, name).chars))
         return RF_OK;
     return rf_fail(err, RF_ERR_UNSUPPORTED,

@@ -130,7 +130,10 @@ static rf_status copy_video(rf_piece_work *w, const rf_field *f, rf_error *err)
     rf_own_plan own;
     rf_range range;
     RF_TRY(rf_own_plan_begin(&own, err));
-    const rf_column *part = rf_concat_part(rf_field_column(f, w->from.dataset), w->from.episode);
+    const rf_dataset *source = w->from.dataset;
+    const rf_column *part =
+        rf_concat_part(rf_field_column(f, source), source->starts[w->from.episode],
+                       source->lengths[w->from.episode]);
     rf_status status = rf_video_column_bytes(part, &own.plan, &range, err);
     if (status == RF_OK)
         status = copy_bytes(w, &own.index, range, err);

@@ -249,10 +249,11 @@ rf_status rf_fields_fit(rf_fields *fields, const rf_write_settings *settings,
                           settings->opts.format);
 }
 
-static bool holds_mp4_files(const rf_column *column, uint64_t episodes)
+static bool holds_mp4_files(const rf_column *column, const rf_dataset *source)
 {
-    for (uint64_t e = 0; e < episodes; e++) {
-        const rf_video_file *file = rf_video_column_file(rf_concat_part(column, e));
+    for (uint64_t e = 0; e < source->info.episodes; e++) {
+        const rf_video_file *file =
+            rf_video_column_file(rf_concat_part(column, source->starts[e], source->lengths[e]));
         if (!file || (file->source && !rf_path_has_suffix(file->source->path, ".mp4")))
             return false;
     }
@@ -266,7 +267,7 @@ bool rf_field_is_copied(const rf_field *field, const rf_write_settings *settings
     if (!settings->may_copy)
         return false;
     if (field->treatment == RF_AS_VIDEO)
-        return holds_mp4_files(column, source->info.episodes);
+        return holds_mp4_files(column, source);
     return field->treatment == RF_AS_IMAGES && rf_image_column_encoded(column);
 }
 

@@ -18,7 +18,8 @@
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
 #define RULE(condition)                                                                            \
-    ((condition) ? (void)0 : (fprintf(stderr, "USRBIO's rule is broken: %s\n", #condition), abort()))
+    ((condition) ? (void)0                                                                         \
+                 : (fprintf(stderr, "USRBIO's rule is broken: %s\n", #condition), abort()))
 
 typedef struct iov {
     uint8_t *base;

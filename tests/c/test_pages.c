@@ -6,7 +6,12 @@
 
 #include "io/disk/cache.h"
 
-enum { THREADS = 4, ENTRIES = 8, PAGE = 5000, FILE_BYTES = 3000001 };
+enum {
+    THREADS = 4,
+    ENTRIES = 8,
+    PAGE = 5000,
+    FILE_BYTES = 3000001
+};
 
 static uint8_t byte_at(uint64_t offset)
 {
@@ -51,7 +56,8 @@ static void *write_and_read(void *arg)
         }
         rf_status status = rf_page_file_write(h->shared, out, ENTRIES, NULL);
         status = status == RF_OK ? rf_page_file_read(h->shared, in, ENTRIES, NULL) : status;
-        h->wrong += status == RF_OK ? memcmp(read, written, sizeof read) != 0 : status != RF_ERR_STATE;
+        h->wrong +=
+            status == RF_OK ? memcmp(read, written, sizeof read) != 0 : status != RF_ERR_STATE;
         if (status != RF_OK)
             return NULL;
     }
@@ -85,7 +91,8 @@ static void *use_cache(void *arg)
     for (uint64_t turn = 0, random = h->number << 32; turn < 300; turn++) {
         uint64_t unit = turn % 2 ? 1 : RF_DISK_PAGE / 2;
         uint64_t offset = random_below(&random, FILE_BYTES) / unit * unit;
-        uint64_t size = rf_min((random_below(&random, 50000) / unit + 1) * unit, FILE_BYTES - offset);
+        uint64_t size =
+            rf_min((random_below(&random, 50000) / unit + 1) * unit, FILE_BYTES - offset);
         uint8_t *data = malloc(size);
         require(data && rf_disk_span_init(span, cache, &(rf_read){source, offset, size, data}));
         bool is_whole = turn % 3 && rf_disk_span_try(span);

@@ -11,7 +11,11 @@
 #include "fuzz.h"
 #include "io/disk/cache.h"
 
-enum { SLOTS = 8, SIZE = 40000, KEPT_BYTES = 24 };
+enum {
+    SLOTS = 8,
+    SIZE = 40000,
+    KEPT_BYTES = 24
+};
 
 static void read_and_keep(rf_disk_cache *cache, const rf_source *source, uint64_t offset)
 {

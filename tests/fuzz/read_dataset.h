@@ -41,6 +41,9 @@ static inline void read_dataset(const char *path)
         rf_batch *episode_data = NULL;
         rf_dataset_episode_data(dataset, 0, NULL, &episode_data, &err);
         rf_batch_release(episode_data);
+        char *stats = NULL;
+        rf_dataset_metadata(dataset, "stats", &stats, &err);
+        free(stats);
     } else if (err.status >= 0 || !*err.message) {
         abort();
     }

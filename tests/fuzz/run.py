@@ -13,7 +13,8 @@ from pathlib import Path
 from seeds import SEEDS
 
 # For the seeds whose target has another name.
-TARGETS = {"npz": "file", "video": "file"}
+TARGETS = dict.fromkeys(["npz", "parquet", "video"], "file")
+TARGETS |= dict.fromkeys(["lance", "layout", "lerobot", "zarr"], "folder")
 
 
 def fuzz(folder, seconds, name):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 import struct
 import sys
 import tempfile
@@ -9,12 +10,18 @@ from pathlib import Path
 
 import h5py
 import hdf5plugin
+import imagecodecs
 import lance
+import numcodecs
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
+import zarr
 
 sys.path.append(str(Path(__file__).parents[1] / "python"))
+from lerobot_support import write_v2, write_v3
 from media_files import encode_image, moving, write_video
+from test_parquet import table_of_everything
 
 # In the order of rf_filter_kind.
 FILTERS = [
@@ -81,6 +88,10 @@ def filters():
             array = file.create_dataset(None, data=values, chunks=values.shape, **options)
             _, chunk = array.id.read_direct_chunk((0,) * values.ndim)
             yield struct.pack("<BBI", kind, values.itemsize, values.nbytes) + chunk
+    frame = moving(1, 16, 24)[0]
+    encoders = {10: numcodecs.GZip().encode, 12: numcodecs.LZ4().encode}
+    for kind, encode in (encoders | {14: imagecodecs.jpegxl_encode, 15: encode_image}).items():
+        yield struct.pack("<BBI", kind, 1, frame.nbytes) + encode(frame)
 
 
 def config():
@@ -89,12 +100,12 @@ def config():
     yield b"a: &a {source: s3}\ndatasets: [{<<: *a, path: p}]\0+benchmark.memory=1.5GiB"
 
 
-def pack_folder(folder):
-    """As fuzz_lance.c unpacks it."""
+def pack_folder(folder, parts=("*/_versions/*.manifest", "*/data/**/*", "*/_deletions/*")):
+    """As fuzz_folder.c unpacks it."""
     files = [
         (str(path.relative_to(folder)).encode(), path.read_bytes())
-        for part in ("_versions/*.manifest", "data/**/*", "_deletions/*")
-        for path in Path(folder).glob(f"*/{part}")
+        for part in parts
+        for path in Path(folder).glob(part)
         if path.is_file()
     ]
     return b"".join(struct.pack("<BI", len(name), len(data)) + name + data for name, data in files)
@@ -130,6 +141,71 @@ def lance_folders():
             table = pa.table({"x": np.arange(6000) // 100 % 60})
             lance.write_dataset(table, f"{folder}/a.lance").delete(where)
             yield pack_folder(folder)
+
+
+def parquet_files():
+    table = table_of_everything()[:12]
+    cases = [([name], {}) for name in table.column_names[8:]]
+    cases += [
+        (["grid", "text"], {"compression": codec}) for codec in ("snappy", "zstd", "gzip", "lz4")
+    ]
+    for names, encoding in [
+        (["int32", "int64"], "DELTA_BINARY_PACKED"),
+        (["float32"], "BYTE_STREAM_SPLIT"),
+        (["text"], "DELTA_LENGTH_BYTE_ARRAY"),
+        (["text"], "DELTA_BYTE_ARRAY"),
+        (["flag"], "RLE"),
+    ]:
+        options = {"use_dictionary": False, "column_encoding": encoding, "data_page_version": "2.0"}
+        cases.append((names, options))
+    tables = [(table.select(names), options) for names, options in cases]
+    tables.append(
+        (pa.table({"large": [bytes([n]) * 40_000 for n in range(3)]}), {"compression": "snappy"})
+    )
+    tables.append((pa.table({"pages": [[1, 1]] * 70_000}), {}))
+    for written, options in tables:
+        options = {"compression": "none", "store_schema": False} | options
+        pq.write_table(written, file := io.BytesIO(), **options)
+        yield file.getvalue()
+
+
+def zarr_stores():
+    for version, options in [(2, {}), (2, {"compressors": None}), (3, {}), (3, {"shards": (4, 3)})]:
+        with tempfile.TemporaryDirectory() as folder:
+            root = zarr.open_group(f"{folder}/a", zarr_format=version)
+            root.create_array("meta/episode_ends", data=np.array([2, 6]))
+            root.create_array("data/x", data=np.ones((6, 3), "f2"), chunks=(2, 3), **options)
+            yield pack_folder(f"{folder}/a", ["**/*"])
+            shutil.make_archive(f"{folder}/a.zarr", "zip", f"{folder}/a")
+            yield pack_folder(folder, ["*.zip"])
+
+
+def lerobot_sets():
+    for write in (write_v2, write_v3):
+        for cameras in ({}, {"camera": 2}):
+            with tempfile.TemporaryDirectory() as folder:
+                root = write(Path(folder), [3, 2], cameras)
+                line = '{"stats": {"x": {"mean": [[1]], "std": [[NaN]], "count": [3]}}}\n'
+                (root / "meta/episodes_stats.jsonl").write_text(line * 2)
+                yield pack_folder(folder, ["meta/**/*", "data/**/*", "videos/**/*"])
+
+
+def layouts():
+    rules = [
+        "ids: n",
+        "flags: [n]",
+        "ends: n",
+        "lengths: n\nstarts: n",
+        "groups: g*",
+        "files: '*.npz'",
+    ]
+    for rule in rules:
+        with tempfile.TemporaryDirectory() as folder:
+            np.savez(f"{folder}/a.npz", **{"n": [0, 1, 1], "g1/n": [1, 2, 3]})
+            Path(folder, "reelfeed.yaml").write_text(
+                f"{rule}\ncolumns: {{a: n}}\nfps: 3\nbgr: true"
+            )
+            yield pack_folder(folder, ["*.yaml", "*.npz"])
 
 
 def videos():
@@ -191,8 +267,12 @@ SEEDS = {
     "hdf5": hdf5,
     "image": images,
     "lance": lance_folders,
+    "layout": layouts,
+    "lerobot": lerobot_sets,
     "npz": numpy_files,
+    "parquet": parquet_files,
     "remote": remote,
     "state": states,
     "video": videos,
+    "zarr": zarr_stores,
 }

@@ -120,7 +120,7 @@ def wait_until_ready(process, url):
 def minio(tmp_path_factory, datasets):
     """Has the datasets in the bucket "data"."""
     if not (program := os.environ.get("REELFEED_TEST_MINIO")):
-        (pytest.fail if "CI" in os.environ else pytest.skip)("no MinIO: see scripts/s3-server")
+        (pytest.fail if "CI" in os.environ else pytest.skip)("no MinIO: see docs/testing.md")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     home = tmp_path_factory.mktemp("minio")

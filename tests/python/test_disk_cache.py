@@ -208,7 +208,9 @@ def test_four_processes_share_it_while_one_is_killed_again_and_again(tmp_path, s
                 victim.kill()
             assert (len(delivered), victim.returncode) == (1 + turn % 5, -9)
             assert bytes_in(tmp_path / "cache") <= 3 << 20
-        assert all(len(reader.stdout.read(40)) == 40 and reader.poll() is None for reader in readers)
+        assert all(
+            len(reader.stdout.read(40)) == 40 and reader.poll() is None for reader in readers
+        )
     finally:
         for reader in readers:
             reader.kill()

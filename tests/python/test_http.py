@@ -103,7 +103,7 @@ def test_a_straggler_gets_a_second_request(datasets, serve):
     server = serve(respond := files_in(datasets))
     options = {"max_attempts": 1, "timeout": 80_000}
     clips = rf.open(f"{server.url}/plain.h5", storage_options=options).clips(2, 3)
-    replies = iter([Reply(0, fault="stall")])
+    replies = iter([Reply(0, fault="stall")] * 2)  # one may go to a request that open gave up
     server.respond = lambda request: next(replies, None) or respond(request)
     with rf.Loader(clips, 8) as loader:
         assert sum(len(batch["pixels"]) for batch in loader) == len(clips)

@@ -73,14 +73,14 @@ def test_a_group_per_episode(tmp_path, prefix):
         for i in range(12)
     ]
     with h5py.File(tmp_path / "f.h5", "w") as file:
-        file["mask/train"] = np.array([b"demo_0"])
+        file["mask/train"] = np.array([f"{prefix}10".removeprefix("data/")], "S")
         for i, episode in enumerate(episodes):
             group = file.create_group(f"{prefix}{i}")
             group["initial_state"] = np.zeros((1, 4))
             for name, values in episode.items():
                 group.create_dataset(name, data=values, compression="gzip" if i % 2 else None)
     dataset = rf.open(tmp_path / "f.h5")
-    assert dataset.layout == "episode-groups"
+    assert (dataset.layout, dataset.splits) == ("episode-groups", {"train": [10]})
     assert_episodes(dataset, episodes)
     with pytest.raises(rf.UnknownKeyError, match="1 rows, not 3"):
         dataset.episode(0, ["initial_state"])

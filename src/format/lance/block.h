@@ -3,6 +3,7 @@
 #ifndef RF_FORMAT_LANCE_BLOCK_H
 #define RF_FORMAT_LANCE_BLOCK_H
 
+#include "base/number.h"
 #include "format/lance/reader.h"
 
 static inline bool rf_bit(const uint8_t *bits, uint64_t i)
@@ -107,8 +108,6 @@ rf_status rf_lance_inflate(rf_lance_reader *r, rf_compression scheme, rf_cursor 
 /* Steps over the header of compressed bytes, and returns the size of what they hold. */
 uint64_t rf_lance_take_inflated_size(rf_compression scheme, rf_cursor *bytes);
 rf_status rf_lance_scheme(rf_cursor general, rf_compression *out, rf_error *err);
-/* False for integers, which have no such value. */
-bool rf_lance_fill_nan(rf_dtype dtype, uint8_t *out, uint64_t bytes);
 
 /* mini_block.c and full_zip.c: rows of a page. */
 rf_status rf_lance_read_mini_block(rf_lance_walk *w, uint64_t first, uint64_t count);

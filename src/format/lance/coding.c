@@ -214,18 +214,6 @@ static rf_status decode_general(const decoding *d)
     return decode_inner(d, 3, d->out->count, d->out);
 }
 
-bool rf_lance_fill_nan(rf_dtype dtype, uint8_t *out, uint64_t bytes)
-{
-    if (dtype != RF_FLOAT16 && dtype != RF_FLOAT32 && dtype != RF_FLOAT64)
-        return false;
-    uint64_t nan = dtype == RF_FLOAT16   ? 0x7e00
-                   : dtype == RF_FLOAT32 ? 0x7fc00000
-                                         : 0x7ff8ull << 48;
-    for (size_t at = 0, width = rf_dtype_size(dtype); at + width <= bytes; at += width)
-        memcpy(out + at, &nan, width);
-    return true;
-}
-
 /* With no value, all are null. Writers use that for the items of fixed-size lists. */
 static rf_status decode_constant(const decoding *d)
 {
@@ -238,7 +226,7 @@ static rf_status decode_constant(const decoding *d)
     RF_TRY(rf_lance_allocate(d->r, rf_mul(count, width), &data));
     d->out->width = width;
     d->out->data = data;
-    if (value.failed && !rf_lance_fill_nan(dtype, data, count * width))
+    if (value.failed && !rf_fill_nan(dtype, data, count * width))
         d->out->nulls = memset(data, 1, count * width);
     for (uint64_t i = 0; !value.failed && i < count; i++)
         memcpy(data + i * width, value.at, width);
@@ -271,8 +259,7 @@ static rf_status decode_fixed_list(const decoding *d)
     out->nulls = memset(nulls, 0, out->count);
     for (uint64_t i = 0; i < count; i++)
         if ((valid && !rf_bit(valid, i)) || (items.nulls && items.nulls[i]))
-            nulls[i / size] |=
-                !rf_lance_fill_nan(d->r->leaf->dtype, data + i * items.width, items.width);
+            nulls[i / size] |= !rf_fill_nan(d->r->leaf->dtype, data + i * items.width, items.width);
     return RF_OK;
 }
 

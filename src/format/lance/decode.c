@@ -23,7 +23,7 @@ static rf_status join(const rf_decode *work, const rf_lance_leaf *leaf, const ui
             uint64_t times = kind_of(piece) == RF_PIECE_REPEATED ? number : 1;
             for (; piece->size && times; times--, at += piece->size)
                 memcpy(at, piece->data, piece->size);
-        } else if (rf_lance_fill_nan(leaf->dtype, at, number)) {
+        } else if (rf_fill_nan(leaf->dtype, at, number)) {
             at += number;
         } else {
             if (!unit->column->is_variable)

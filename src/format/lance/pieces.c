@@ -99,18 +99,10 @@ rf_status rf_lance_note_list(rf_lance_reader *r, uint32_t depth, uint64_t length
 
 rf_status rf_lance_allocate(rf_lance_reader *r, uint64_t bytes, void *address_of_pointer)
 {
-    if (bytes > RF_MAX_CHUNK_BYTES)
-        return rf_fail(r->err, RF_ERR_CORRUPT, "a block claims to hold over 1 GiB");
-    RF_TRY(rf_index_charge(r->plan->index, bytes + 8));
-    r->arena_bytes += bytes + 8;
-    void *data = rf_arena_take_aligned(&r->arena, bytes);
-    memcpy(address_of_pointer, &data, sizeof data);
-    return data ? RF_OK : rf_no_memory(r->err);
+    return rf_scratch_take(&r->scratch, r->plan->index, bytes, address_of_pointer, r->err);
 }
 
 void rf_lance_free_all(rf_lance_reader *r)
 {
-    rf_arena_free(&r->arena);
-    rf_index_refund(r->plan->index, r->arena_bytes);
-    r->arena_bytes = 0;
+    rf_scratch_free(&r->scratch, r->plan->index);
 }

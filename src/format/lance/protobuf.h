@@ -13,19 +13,6 @@ typedef struct rf_pb_field {
     rf_cursor whole; /* with its tag */
 } rf_pb_field;
 
-static inline uint64_t rf_take_varint(rf_cursor *c)
-{
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint8_t byte = rf_take_u8(c);
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return value;
-    }
-    rf_take(c, UINT64_MAX);
-    return 0;
-}
-
 /* False at the end, and at damage, which also fails the message. */
 static inline bool rf_pb_next(rf_cursor *message, rf_pb_field *field)
 {

@@ -5,6 +5,7 @@
 #define RF_FORMAT_LANCE_READER_H
 
 #include "format/lance/table.h"
+#include "io/scratch.h"
 
 /* A piece's tag is its kind, and above that a number. */
 typedef enum rf_piece_kind {
@@ -57,8 +58,7 @@ typedef struct rf_lance_reader {
     size_t first_piece;   /* of the unit */
     uint64_t bytes;       /* of the unit's values */
     uint64_t values;      /* the unit's strings and bytes */
-    rf_arena arena;       /* for a block while it is decoded */
-    uint64_t arena_bytes;
+    rf_scratch scratch;   /* for a block while it is decoded */
 } rf_lance_reader;
 
 /* What is cached of a data file. */

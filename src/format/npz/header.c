@@ -1,6 +1,7 @@
 /* The header is a Python dict: {'descr': '<f4', 'fortran_order': False, 'shape': (3, 2), } */
 #include <stdlib.h>
 
+#include "base/number.h"
 #include "format/npz/npy.h"
 
 static rf_status damaged(rf_error *err)
@@ -25,10 +26,8 @@ static rf_status read_type(const char *type, rf_npy_header *out, rf_error *err)
     out->is_wide_text = kind == 'U';
     out->element_bytes = rf_mul(strtoull(type + 2, NULL, 10), out->is_wide_text ? 4 : 1);
     out->is_swapped = *type == '>';
-    out->dtype = kind == 'U' || kind == 'S' ? RF_STRING : 0;
-    for (rf_dtype number = RF_BOOL; number <= RF_FLOAT64; number++)
-        if (*rf_dtype_name(number) == kind && rf_dtype_size(number) == out->element_bytes)
-            out->dtype = number;
+    out->dtype =
+        kind == 'U' || kind == 'S' ? RF_STRING : rf_dtype_of_numpy(kind, out->element_bytes);
     if (!out->dtype || !strchr("<>|=", *type) || !out->element_bytes)
         return rf_fail(err, RF_ERR_UNSUPPORTED, "the type %.*s is not supported",
                        *type == '[' ? 32 : (int)strcspn(type, "'\""), type);

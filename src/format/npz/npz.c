@@ -8,7 +8,7 @@ typedef struct opening {
     rf_source *source;
     bool is_zip;
     rf_zip_entries entries;
-    rf_npz_arrays *arrays;
+    rf_stored_arrays *arrays;
 } opening;
 
 bool rf_npz_has_signature(rf_cursor head)
@@ -26,7 +26,7 @@ static rf_status list_members(void *user, size_t step, rf_error *err)
     return o->is_zip ? rf_zip_list(o->index, o->source, &o->entries, err) : RF_OK;
 }
 
-static rf_status open_member(const opening *o, size_t i, rf_npz_array *array, rf_error *err)
+static rf_status open_member(const opening *o, size_t i, rf_stored_array *array, rf_error *err)
 {
     rf_zip_member member = {NULL, 0, o->source->size, o->source->size};
     if (o->is_zip)
@@ -51,7 +51,7 @@ static rf_status open_member(const opening *o, size_t i, rf_npz_array *array, rf
 static rf_status open_array(void *user, size_t i, rf_error *err)
 {
     const opening *o = user;
-    rf_npz_array *array = &o->arrays->items[i];
+    rf_stored_array *array = &o->arrays->items[i];
     rf_error own;
     rf_status status = open_member(o, i, array, &own);
     if (status == RF_ERR_UNSUPPORTED) {
@@ -73,9 +73,9 @@ static rf_status open_arrays(opening *o, rf_error *err)
                        RF_MAX_COLUMNS);
     for (size_t i = 0; i < (o->is_zip ? o->entries.count : 1); i++) {
         const char *name = o->is_zip ? o->entries.items[i].name : "arr_0";
-        rf_npz_array *array = RF_VEC_PUSH(*o->arrays);
+        rf_stored_array *array = RF_VEC_PUSH(*o->arrays);
         if (array)
-            *array = (rf_npz_array){
+            *array = (rf_stored_array){
                 rf_strndup(name, strlen(name) - (rf_path_has_suffix(name, ".npy") ? 4 : 0))};
         if (!array || !array->name)
             return rf_no_memory(err);
@@ -83,24 +83,13 @@ static rf_status open_arrays(opening *o, rf_error *err)
     return rf_index_run(o->index, open_array, o, o->arrays->count, err);
 }
 
-rf_status rf_npz_open(rf_index *index, rf_source *source, rf_npz_arrays *out, rf_error *err)
+rf_status rf_npz_open(rf_index *index, rf_source *source, rf_stored_arrays *out, rf_error *err)
 {
-    *out = (rf_npz_arrays){0};
+    *out = (rf_stored_arrays){0};
     opening o = {index, source, .arrays = out};
     rf_status status = open_arrays(&o, err);
     rf_zip_entries_free(&o.entries);
     if (status != RF_OK)
         rf_error_name_file(err, source->path);
     return status;
-}
-
-void rf_npz_arrays_free(rf_npz_arrays *arrays)
-{
-    for (size_t i = 0; i < arrays->count; i++) {
-        rf_free(arrays->items[i].name);
-        rf_free(arrays->items[i].problem);
-        rf_column_release(arrays->items[i].column);
-    }
-    rf_free(arrays->items);
-    *arrays = (rf_npz_arrays){0};
 }

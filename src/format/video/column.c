@@ -9,6 +9,7 @@ typedef struct video_column {
     rf_video_file file;
     uint32_t codec;
     uint64_t longest_gop;
+    const float *levels;
 } video_column;
 
 static void upright_shape(const rf_video_params *params, uint64_t *shape)
@@ -42,7 +43,9 @@ static rf_status add_unit(const rf_column *column, const rf_video_table *table,
         range.size += packet->size;
     }
     RF_TRY(rf_plan_range(plan, range, err));
-    rf_unit unit = {column, rows, .scratch_bytes = rf_video_rgb_bytes(&table->info.params),
+    rf_unit unit = {column, rows,
+                    .scratch_bytes =
+                        rf_max(rf_video_rgb_bytes(&table->info.params), column->row_bytes),
                     .extra_rows = rf_sub(last - key + 1, rows.count), .tag = last};
     return rf_plan_unit(plan, unit, err);
 }
@@ -117,7 +120,9 @@ static rf_status deliver_frames(pass *p, rf_error *err)
         /* Frames come in the order of showing. One that does not is missed, which is an error. */
         if (p->delivered == rows.count || stamp != p->table->frames[rf_row(rows, p->delivered)])
             continue;
-        RF_TRY(rf_video_to_rgb(p->decoder, work->scratch, err));
+        const float *levels = ((const video_column *)work->unit->column)->levels;
+        RF_TRY(levels ? rf_video_to_levels(p->decoder, levels, (float *)work->scratch, err)
+                      : rf_video_to_rgb(p->decoder, work->scratch, err));
         rf_sink_row(work->sink, &rows.ids[p->delivered++], work->scratch);
         *work->blame = rows.ids[rf_min(p->delivered, rows.count - 1)];
     }
@@ -214,21 +219,24 @@ rf_status rf_video_column_bytes(const rf_column *column, rf_plan *plan, rf_range
 }
 
 rf_status rf_video_column_create(const rf_video_file *file, uint64_t rows,
-                                 const rf_video_info *like, rf_column **out, rf_error *err)
+                                 const rf_video_info *like, const float *levels, rf_column **out,
+                                 rf_error *err)
 {
     static const rf_column_ops ops = {video_locate, video_decode, video_describe, video_destroy};
     video_column *video = rf_calloc(1, sizeof *video);
     if (!video)
         return rf_no_memory(err);
-    uint64_t shape[] = {rows, 0, 0, 3};
+    uint64_t shape[] = {rows, 0, 0, levels ? 1 : 3};
     upright_shape(&like->params, shape + 1);
-    rf_column_init(&video->column, &ops, RF_UINT8, shape, 4);
+    rf_column_init(&video->column, &ops, levels ? RF_FLOAT32 : RF_UINT8, shape, 4);
     video->column.is_frames = true;
     video->column.decoder_bytes = rf_video_decoder_bytes(&like->params);
     /* Other files of the column may be busier. */
     video->column.unit_bytes =
-        rf_add(rf_video_rgb_bytes(&like->params), rf_mul(like->largest_gop_bytes, 4));
+        rf_add(rf_max(rf_video_rgb_bytes(&like->params), video->column.row_bytes),
+               rf_mul(like->largest_gop_bytes, 4));
     video->file = *file;
+    video->levels = levels;
     if (file->source)
         rf_source_retain(file->source);
     else

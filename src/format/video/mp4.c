@@ -214,6 +214,7 @@ static rf_status read_edits(rf_cursor moov, rf_cursor track, rf_video_draft *dra
     rf_cursor edits = entries(box, is_wide ? 20 : 12);
     int64_t movie_scale = time_scale(child(moov, "mvhd"));
     int64_t track_scale = time_scale(child(child(track, "mdia"), "mdhd"));
+    draft->tick = track_scale ? 1 / (double)track_scale : 0;
     if (!box.failed && edits.failed)
         return damaged("elst", err);
     while (edits.left) {

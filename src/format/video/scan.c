@@ -186,6 +186,7 @@ static rf_status read_stream(scanner *s, AVFormatContext *format, rf_error *err)
         !RF_VEC_APPEND(draft->edits, &all, 1))
         return rf_no_memory(err);
     RF_TRY(add_packets(s, format, stream, err));
+    draft->tick = s->lacks_times ? 0 : av_q2d(format->streams[stream]->time_base);
     return s->lacks_times ? order_by_decoding(s, err) : RF_OK;
 }
 

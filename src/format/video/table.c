@@ -1,6 +1,7 @@
 #include "format/video/table.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "io/path.h"
@@ -114,7 +115,8 @@ static rf_status store(rf_video_draft *draft, uint64_t file_bytes, rf_index *ind
     RF_TRY(rf_index_create(index, key, size, &at, err));
     *out = rf_cursor_over(at, size);
     rf_video_table *table = append(&at, NULL, sizeof *table);
-    *table = (rf_video_table){info, draft->packets.count};
+    *table =
+        (rf_video_table){info, draft->packets.count, draft->edits.count == 1 ? draft->tick : 0};
     table->packets = append(&at, draft->packets.items, packet_bytes);
     uint32_t *frames = append(&at, NULL, info.frames * sizeof *frames);
     list_frames(draft, frames);
@@ -192,4 +194,31 @@ rf_status rf_video_describe(const rf_video_file *file, rf_plan *plan, rf_video_i
     RF_TRY(rf_video_table_get(file, plan, &bytes, &table, err));
     *out = table->info;
     return RF_OK;
+}
+
+static double time_of(const rf_video_table *table, uint64_t frame, double rate)
+{
+    const rf_packet *packets = table->packets;
+    return table->tick > 0 ? ((double)packets[table->frames[frame]].time -
+                              (double)packets[table->frames[0]].time) *
+                                 table->tick
+                           : (double)frame / rate;
+}
+
+rf_status rf_video_frame_at(const rf_video_file *file, rf_plan *plan, double seconds, double rate,
+                            double tolerance, uint64_t *out, rf_error *err)
+{
+    rf_video_bytes bytes;
+    const rf_video_table *table;
+    RF_TRY(rf_video_table_get(file, plan, &bytes, &table, err));
+    uint64_t count = table->info.frames, low = 0;
+    for (uint64_t high = count; high - low > 1;)
+        *(time_of(table, (low + high) / 2, rate) <= seconds ? &low : &high) = (low + high) / 2;
+    *out = low + (low + 1 < count &&
+                  time_of(table, low + 1, rate) - seconds < seconds - time_of(table, low, rate));
+    if (count && fabs(time_of(table, *out, rate) - seconds) * rate <= tolerance)
+        return RF_OK;
+    return rf_fail(err, RF_ERR_CORRUPT,
+                   "%s: it has no frame at %.4f s; the nearest of its %" PRIu64 " is at %.4f s",
+                   bytes.source->path, seconds, count, count ? time_of(table, *out, rate) : 0);
 }

@@ -28,6 +28,7 @@ typedef struct rf_video_draft {
     RF_VEC(uint8_t) setup, held;
     RF_VEC(rf_packet) packets; /* in the order of decoding */
     RF_VEC(rf_edit) edits;
+    double tick; /* in seconds; 0 if the times only give the order */
 } rf_video_draft;
 
 /* The bytes of one video. */
@@ -47,6 +48,7 @@ uint32_t rf_quarter_turns(int32_t a, int32_t b);
 typedef struct rf_video_table {
     rf_video_info info;
     uint64_t packet_count;
+    double tick;
     const rf_packet *packets;
     const uint32_t *frames; /* each one's packet */
     const uint8_t *setup, *held;

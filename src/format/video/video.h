@@ -27,10 +27,17 @@ bool rf_video_has_signature(rf_cursor head);
 rf_status rf_video_describe(const rf_video_file *file, rf_plan *plan, rf_video_info *out,
                             rf_error *err);
 
+/* The frame that is shown so long after the first, to within `tolerance` of a frame at this rate.
+ * Restartable. */
+rf_status rf_video_frame_at(const rf_video_file *file, rf_plan *plan, double seconds, double rate,
+                            double tolerance, uint64_t *out, rf_error *err);
+
 /* The file's first `rows` frames. It is not touched until they are wanted, and must then have
- * frames of the size that `like` has. */
+ * frames of the size that `like` has. With `levels`, which must outlast the column, each pixel is
+ * the float for its brightness. */
 rf_status rf_video_column_create(const rf_video_file *file, uint64_t rows,
-                                 const rf_video_info *like, rf_column **out, rf_error *err);
+                                 const rf_video_info *like, const float *levels, rf_column **out,
+                                 rf_error *err);
 
 /* NULL for NULL, and for any other kind of column. */
 const rf_video_file *rf_video_column_file(const rf_column *column);

@@ -4,6 +4,7 @@
 
 #include <reelfeed/page_file.h>
 
+#include "base/checked.h"
 #include "io/disk/table.h"
 #include "io/io.h"
 

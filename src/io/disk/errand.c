@@ -89,7 +89,7 @@ void rf_errand_submit(rf_io *io, rf_request *request)
     e->io = io;
     e->is_fetched = false;
     const rf_source *source = request->read.source;
-    if (source->size == RF_SIZE_UNKNOWN)
+    if (!source->version) /* a manifest may have given its size alone */
         rf_io_submit(io, &(rf_read){source}, 1, request->cancelled, looked, request);
     else
         looked(request, NULL);

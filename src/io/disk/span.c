@@ -19,7 +19,7 @@ bool rf_disk_span_init(rf_disk_span *span, rf_disk_cache *cache, const rf_read *
 {
     const rf_source *source = read->source;
     uint64_t file_size = source->size, end = read->offset + read->size;
-    if (!source->is_marked || file_size == RF_SIZE_UNKNOWN || end > file_size)
+    if (!source->version || !source->is_marked || file_size == RF_SIZE_UNKNOWN || end > file_size)
         return false;
     if (!cache->owner)
         take_ownership(cache, source);

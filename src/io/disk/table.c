@@ -2,7 +2,8 @@
  * nothing, and under LRU a page is mostly gone before it comes round again. So a full cache keeps
  * what it has, and its hit rate is its share of the data. A slot is given up only
  * - at once, if no process has its dataset open, or
- * - if it is not read for a whole turn of a second hand, which moves far slower than misses come. */
+ * - if it is not read for a whole turn of a second hand, which moves far slower than misses come.
+ */
 #include "io/disk/table.h"
 
 #include <errno.h>

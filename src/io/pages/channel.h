@@ -1,4 +1,5 @@
-/* Moves a batch of pages to or from files, and waits for it. One thread uses a channel at a time. */
+/* Moves a batch of pages to or from files, and waits for it. One thread uses a channel at a time.
+ */
 #ifndef RF_IO_PAGES_CHANNEL_H
 #define RF_IO_PAGES_CHANNEL_H
 

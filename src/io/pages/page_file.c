@@ -18,7 +18,11 @@
 #define MOST_STAGING_BYTES RF_MIB(64)
 #define DIRECT_ALIGNMENT 4096
 
-typedef enum backend { PLAIN, URING, USRBIO } backend;
+typedef enum backend {
+    PLAIN,
+    URING,
+    USRBIO
+} backend;
 
 struct rf_page_file {
     rf_refs refs;

@@ -26,10 +26,12 @@ static rf_status load(const char *name, rf_error *err)
     static const struct {
         const char *name;
         size_t offset;
-    } symbols[] = {SYMBOL(is_hf3fs),   SYMBOL(extract_mount_point), SYMBOL(iovcreate),
-                   SYMBOL(iovunlink),  SYMBOL(iovdestroy),          SYMBOL(iorcreate4),
-                   SYMBOL(iordestroy), SYMBOL(reg_fd),              SYMBOL(dereg_fd),
-                   SYMBOL(prep_io),    SYMBOL(submit_ios),          SYMBOL(wait_for_ios)};
+    } symbols[] = {SYMBOL(is_hf3fs),   SYMBOL(extract_mount_point),
+                   SYMBOL(iovcreate),  SYMBOL(iovunlink),
+                   SYMBOL(iovdestroy), SYMBOL(iorcreate4),
+                   SYMBOL(iordestroy), SYMBOL(reg_fd),
+                   SYMBOL(dereg_fd),   SYMBOL(prep_io),
+                   SYMBOL(submit_ios), SYMBOL(wait_for_ios)};
     static rf_usrbio kept;
     static atomic_bool is_being_kept;
     void *handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);

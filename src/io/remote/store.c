@@ -52,7 +52,8 @@ static rf_status open_disk_cache(rf_store *store, const char *path, rf_error *er
     const char *marks[] = {of[RF_SET_ENDPOINT], of[RF_SET_S3_ENDPOINT], store->query, store->login};
     for (size_t i = 0; i < RF_COUNT_OF(marks); i++)
         place = rf_hash_text(rf_hash_add(place, i), marks[i] ? marks[i] : "");
-    return rf_disk_cache_open(of[RF_SET_CACHE_DIR], of[RF_SET_CACHE_SIZE] ? rf_max(size, 1) : 0, path, place, &store->disk_cache, err);
+    return rf_disk_cache_open(of[RF_SET_CACHE_DIR], of[RF_SET_CACHE_SIZE] ? rf_max(size, 1) : 0,
+                              path, place, &store->disk_cache, err);
 }
 
 rf_status rf_remote_source_open(rf_io *io, const char *url, const rf_option *options,

@@ -20,7 +20,7 @@ static rf_status note_version(const rf_attempt *a, uint64_t size, rf_error *err)
     rf_source *source = source_of(a);
     const char *etag = a->reply.etag,
                *mark = *etag ? etag + (strncmp(etag, "W/", 2) == 0 ? 2 : 0) : a->reply.modified;
-    if (source->size == RF_SIZE_UNKNOWN)
+    if (!source->version)
         source->is_marked = *mark;
     RF_TRY(rf_source_seen(source, size, rf_hash_text(size, mark), err));
     rf_remote_lock();

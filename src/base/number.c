@@ -1,0 +1,66 @@
+#include "base/number.h"
+
+#include <math.h>
+#include <string.h>
+
+static double half_to_double(uint16_t bits)
+{
+    int exponent = bits >> 10 & 31, mantissa = bits & 1023;
+    double size = exponent == 31 ? (mantissa ? NAN : INFINITY)
+                  : exponent     ? ldexp(mantissa + 1024, exponent - 25)
+                                 : ldexp(mantissa, -24);
+    return bits >> 15 ? -size : size;
+}
+
+double rf_number_at(rf_dtype dtype, const void *numbers, size_t index)
+{
+#define ELEMENT(type) ((const type *)numbers)[index]
+    switch (dtype) {
+    case RF_BOOL:
+    case RF_UINT8:
+        return ELEMENT(uint8_t);
+    case RF_INT8:
+        return ELEMENT(int8_t);
+    case RF_INT16:
+        return ELEMENT(int16_t);
+    case RF_UINT16:
+        return ELEMENT(uint16_t);
+    case RF_INT32:
+        return ELEMENT(int32_t);
+    case RF_UINT32:
+        return ELEMENT(uint32_t);
+    case RF_INT64:
+        return (double)ELEMENT(int64_t);
+    case RF_UINT64:
+        return (double)ELEMENT(uint64_t);
+    case RF_FLOAT16:
+        return half_to_double(ELEMENT(uint16_t));
+    case RF_FLOAT32:
+        return ELEMENT(float);
+    case RF_FLOAT64:
+        return ELEMENT(double);
+    default:
+        return NAN;
+    }
+#undef ELEMENT
+}
+
+bool rf_fill_nan(rf_dtype dtype, uint8_t *out, uint64_t bytes)
+{
+    if (!rf_dtype_is_float(dtype))
+        return false;
+    uint64_t nan = dtype == RF_FLOAT16   ? 0x7e00
+                   : dtype == RF_FLOAT32 ? 0x7fc00000
+                                         : 0x7ff8ull << 48;
+    for (size_t at = 0, width = rf_dtype_size(dtype); at + width <= bytes; at += width)
+        memcpy(out + at, &nan, width);
+    return true;
+}
+
+rf_dtype rf_dtype_of_numpy(char kind, uint64_t bytes)
+{
+    for (rf_dtype number = RF_BOOL; number <= RF_FLOAT64; number++)
+        if (*rf_dtype_name(number) == kind && rf_dtype_size(number) == bytes)
+            return number;
+    return 0;
+}

@@ -1,0 +1,21 @@
+/* Numbers whose type is known only at run time. */
+#ifndef RF_BASE_NUMBER_H
+#define RF_BASE_NUMBER_H
+
+#include <reelfeed/core.h>
+
+static inline bool rf_dtype_is_float(rf_dtype dtype)
+{
+    return dtype == RF_FLOAT16 || dtype == RF_FLOAT32 || dtype == RF_FLOAT64;
+}
+
+/* NaN for text. Integers above 2^53 are rounded. */
+double rf_number_at(rf_dtype dtype, const void *numbers, size_t index);
+
+/* False if the type has no NaN. */
+bool rf_fill_nan(rf_dtype dtype, uint8_t *out, uint64_t bytes);
+
+/* From NumPy's letter and size, as in "f4". 0 if it is no number that we have. */
+rf_dtype rf_dtype_of_numpy(char kind, uint64_t bytes);
+
+#endif

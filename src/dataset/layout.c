@@ -1,0 +1,112 @@
+#include "dataset/layout.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "io/path.h"
+
+bool rf_layout_is_described(const char *option)
+{
+    return option && (strpbrk(option, "{:") || rf_path_has_suffix(option, ".yaml") ||
+                      rf_path_has_suffix(option, ".yml") || rf_path_has_suffix(option, ".json"));
+}
+
+static bool are_names(json_t *value, bool may_be_mapping)
+{
+    bool ok = json_is_string(value) || json_array_size(value) ||
+              (may_be_mapping && json_object_size(value));
+    for (size_t i = 0; i < json_array_size(value); i++)
+        ok &= json_is_string(json_array_get(value, i));
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+        ok &= json_is_string(json_object_iter_value(at));
+    return ok;
+}
+
+static rf_status read_key(rf_layout *l, const char *key, json_t *value, rf_error *err)
+{
+    const struct {
+        const char *key, **name;
+        json_t **names;
+    } keys[] = {{"lengths", &l->lengths},
+                {"starts", &l->starts},
+                {"ends", &l->ends},
+                {"ids", &l->ids},
+                {"flags", NULL, &l->flags},
+                {"groups", &l->groups},
+                {"files", &l->files},
+                {"columns", NULL, &l->columns},
+                {"bgr", NULL, &l->bgr},
+                {"fps"},
+                {"depth_unit"}};
+    const char *text = json_string_value(value);
+    size_t i = 0;
+    while (i < RF_COUNT_OF(keys) && strcmp(keys[i].key, key) != 0)
+        i++;
+    if (i == RF_COUNT_OF(keys)) {
+        rf_error_set(err, RF_ERR_ARGUMENT, "no key '%s'; they are:", key);
+        for (i = 0; i < RF_COUNT_OF(keys); i++)
+            rf_error_append(err, "%s %s", i ? "," : "", keys[i].key);
+        return RF_ERR_ARGUMENT;
+    }
+    bool ok = text;
+    char *end;
+    if (keys[i].names) {
+        ok = are_names(*keys[i].names = value, keys[i].names == &l->columns);
+    } else if (keys[i].name) {
+        *keys[i].name = text;
+    } else if (ok && strcmp(key, "fps") == 0) {
+        l->fps = strtod(text, &end);
+        ok = !*end && l->fps > 0 && l->fps < 1e9;
+    } else if (ok) {
+        l->depth_in_metres = strcmp(text, "m") == 0;
+        ok = l->depth_in_metres || strcmp(text, "mm") == 0;
+    }
+    return ok ? RF_OK : rf_fail(err, RF_ERR_ARGUMENT, "'%s' cannot have that value", key);
+}
+
+static rf_status read_keys(rf_layout *l, rf_error *err)
+{
+    if (!json_is_object(l->tree))
+        return rf_fail(err, RF_ERR_ARGUMENT, "it must be a mapping");
+    for (void *at = json_object_iter(l->tree); at; at = json_object_iter_next(l->tree, at))
+        RF_TRY(read_key(l, json_object_iter_key(at), json_object_iter_value(at), err));
+    if (!!l->lengths + !!l->ends + !!l->ids + !!l->flags + !!l->groups > 1 ||
+        (l->starts && !l->lengths))
+        return rf_fail(
+            err, RF_ERR_ARGUMENT,
+            "give at most one of lengths (with starts or not), ends, ids, flags and groups");
+    if (l->files && !rf_path_stays_inside(l->files, strlen(l->files)))
+        return rf_fail(err, RF_ERR_ARGUMENT, "'files' must stay inside the folder");
+    return RF_OK;
+}
+
+rf_status rf_layout_parse(const char *text, size_t size, rf_layout *out, rf_error *err)
+{
+    rf_status status = rf_yaml_parse(text, size, &out->tree, err);
+    if (status == RF_OK)
+        status = read_keys(out, err);
+    if (status != RF_OK)
+        rf_error_prefix(err, "the layout");
+    return status;
+}
+
+rf_status rf_layout_from_option(const char *option, rf_layout *out, rf_error *err)
+{
+    if (strchr(option, '{') || strstr(option, ": "))
+        return rf_layout_parse(option, strlen(option), out, err);
+    char *text = NULL;
+    rf_status status = rf_read_small_file(option, &text, err);
+    if (status == RF_OK)
+        status = rf_layout_parse(text, strlen(text), out, err);
+    rf_free(text);
+    return status;
+}
+
+bool rf_layout_is_bgr(const rf_layout *layout, const char *column, bool by_default)
+{
+    const char *name;
+    for (size_t i = 0; (name = rf_layout_name(layout->bgr, i)); i++)
+        if (strcasecmp(name, "true") == 0 || strcmp(name, column) == 0)
+            return true;
+    return by_default && !layout->bgr;
+}

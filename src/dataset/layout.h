@@ -1,0 +1,46 @@
+/* A layout that the user describes, in YAML or JSON. docs/formats.md lists the keys. */
+#ifndef RF_DATASET_LAYOUT_H
+#define RF_DATASET_LAYOUT_H
+
+#include "base/json.h"
+
+#define RF_LAYOUT_FILE "reelfeed.yaml"
+
+/* Zeroed, it asks for nothing. The pointers lead into the tree. */
+typedef struct rf_layout {
+    json_t *tree;
+    const char *lengths, *starts, *ends, *ids, *groups, *files;
+    json_t *flags, *columns, *bgr;
+    double fps;
+    bool depth_in_metres;
+} rf_layout;
+
+/* Whether the option is a description, or the path of one, and not the name of a layout. */
+bool rf_layout_is_described(const char *option);
+
+/* Free it also if these fail. */
+rf_status rf_layout_from_option(const char *option, rf_layout *out, rf_error *err);
+rf_status rf_layout_parse(const char *text, size_t size, rf_layout *out, rf_error *err);
+
+static inline void rf_layout_free(rf_layout *layout)
+{
+    json_decref(layout->tree);
+}
+
+/* Whether it says where the episodes of one file are. */
+static inline bool rf_layout_has_rule(const rf_layout *layout)
+{
+    return layout->lengths || layout->ends || layout->ids || layout->flags || layout->groups;
+}
+
+/* Of a key that takes one name or a list. NULL past the end. */
+static inline const char *rf_layout_name(const json_t *names, size_t index)
+{
+    return json_string_value(json_is_array(names) ? json_array_get(names, index)
+                             : index              ? NULL
+                                                  : names);
+}
+
+bool rf_layout_is_bgr(const rf_layout *layout, const char *column, bool by_default);
+
+#endif

@@ -1,0 +1,52 @@
+#ifndef RF_FORMAT_ZARR_STORE_H
+#define RF_FORMAT_ZARR_STORE_H
+
+#include "base/json.h"
+#include "column/chunked.h"
+#include "format/zip/zip.h"
+
+typedef struct rf_zarr_store {
+    rf_refs refs;
+    rf_source *source;
+    bool is_zip, has_deflated;
+    rf_zip_entries entries; /* by name, each once */
+} rf_zarr_store;
+
+/* store.c */
+rf_status rf_zarr_store_open(rf_index *index, rf_source *source, bool is_zip, rf_zarr_store **out,
+                             rf_error *err);
+void rf_zarr_store_release(rf_zarr_store *store);
+
+typedef struct rf_zarr_file {
+    const rf_source *source; /* NULL if there is none */
+    uint64_t offset, size, plain_size;
+    bool is_deflated;
+} rf_zarr_file;
+
+/* In a folder, its source lasts as long as a pin, unless there is a place to keep it. Restartable.
+ */
+rf_status rf_zarr_find(const rf_zarr_store *store, rf_index *index, const char *name,
+                       rf_source *_Atomic *kept, rf_zarr_file *out, rf_error *err);
+
+/* NULL if there is no such file. Restartable. */
+rf_status rf_zarr_read_json(const rf_zarr_store *store, rf_plan *plan, const char *name,
+                            json_t **out, rf_error *err);
+
+/* metadata.c */
+typedef struct rf_zarr_array {
+    rf_chunked_spec spec;
+    uint64_t fill;
+    bool is_scalar, has_key_prefix;
+    char separator;
+    /* A shard is a file of many chunks, with an index of them. */
+    bool is_sharded, index_is_first, index_has_crc;
+    uint64_t per_file[RF_MAX_RANK]; /* chunks along each axis */
+} rf_zarr_array;
+
+rf_status rf_zarr_read_array(const json_t *metadata, rf_zarr_array *out, rf_error *err);
+
+/* array.c: `folder` is empty, or ends with a slash. */
+rf_status rf_zarr_column_create(rf_zarr_store *store, const char *folder,
+                                const rf_zarr_array *array, rf_column **out, rf_error *err);
+
+#endif
