@@ -116,9 +116,7 @@ def main():
     DATA.mkdir(parents=True, exist_ok=True)
     rows = [compare(name, options) for name in options.cases]
     print(", ".join(f"{name} {version(name)}" for name in ("lerobot", "torch", "torchcodec")))
-    print(
-        "\n| Data | reelfeed | LeRobot | Times | reelfeed, MB more | LeRobot, MB more | Its workers |"
-    )
+    print("\n| Data | reelfeed | LeRobot | Times | reelfeed, MB | LeRobot, MB | Its workers |")
     print("|---|--:|--:|--:|--:|--:|--:|", *rows, sep="\n")
 
 

@@ -1,4 +1,4 @@
-"""LeRobot sets of 100,000 episodes and of 10,000 videos: the first batch, descriptors and memory."""
+"""LeRobot sets of 100,000 episodes and of 10,000 videos: first batch, descriptors and memory."""
 
 import os
 import resource
@@ -51,10 +51,9 @@ def watch_memory(root):
     before, batches = resident_bytes(), iter(open_loader(root, memory="64MiB"))
     for quarter in range(1, 5):
         samples = sum(len(batch["action"]) for batch in islice(batches, 500))
-        print(
-            f"10,000 videos, a budget of 64 MiB, after {quarter * samples:,} samples: "
-            f"{(resident_bytes() - before) / 1e6:.0f} MB more, {len(os.listdir('/proc/self/fd'))} descriptors"
-        )
+        megabytes, descriptors = (resident_bytes() - before) / 1e6, len(os.listdir("/proc/self/fd"))
+        print(f"10,000 videos in 64 MiB, after {quarter * samples:,} samples:", end=" ")
+        print(f"{megabytes:.0f} MB more, {descriptors} descriptors")
 
 
 if __name__ == "__main__":

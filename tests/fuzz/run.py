@@ -32,7 +32,7 @@ def fuzz(folder, seconds, name):
         environment = {**os.environ, "ASAN_OPTIONS": "allocator_may_return_null=1"}
         result = subprocess.run(command, env=environment, stderr=subprocess.PIPE)
     log = result.stderr.decode(errors="replace").splitlines()
-    print(f"fuzz_{name}:", "\n".join(log[-80:] if result.returncode else log[-2:]), flush=True)
+    print(f"fuzz_{name}:", "\n".join(log[-80:] if result.returncode else log[-1:]), flush=True)
     return result.returncode == 0
 
 

@@ -1,4 +1,4 @@
-"""Writes LeRobot's layouts with pyarrow and PyAV. bench/agreement_lerobot.py uses LeRobot itself."""
+"""Writes LeRobot's layouts with pyarrow and PyAV. `make agree-lerobot` uses LeRobot itself."""
 
 import json
 from fractions import Fraction

@@ -186,7 +186,7 @@ def test_a_large_page_of_images_is_decoded_once(tmp_path, engine, compression, u
 def test_what_cannot_be_read_is_named(tmp_path):
     path = tmp_path / "a"
     rows = [[1, 2]] * 3
-    table = pa.table({"x": rows + [[1]] + rows, "n": [1] * 3 + [None] + [1] * 3})
+    table = pa.table({"x": [*rows, [1], *rows], "n": [1] * 3 + [None] + [1] * 3})
     pq.write_table(table, path, row_group_size=3, write_statistics=False)
     with pytest.raises(rf.UnsupportedError, match=r"'x', episode 0, row 3.*raw_columns"):
         rf.open(path).episode(0, ["x"])

@@ -20,7 +20,7 @@ static rf_status parse_lines(void *user, rf_cursor text, rf_error *err)
         const uint8_t *end = memchr(text.at, '\n', text.left);
         rf_cursor line = rf_take_cursor(&text, end ? (size_t)(end - text.at) + 1 : text.left);
         json_t *value = NULL;
-        if (line.left <= strlen("\r\n") && *line.at <= ' ')
+        if (line.left <= strlen("\r\n") && rf_take_u8(&(rf_cursor){line.at, line.left}) <= ' ')
             continue;
         rf_status status = rf_json_parse(line.at, line.left, &value, err);
         if (status == RF_OK)

@@ -99,7 +99,7 @@ static rf_status add_text(locator *l, const rf_parquet_block *block, uint64_t sl
                              r->err);
     if (!data && (!body->snappy_blocks || l->column->lists))
         RF_TRY(rf_parquet_body_get(r, body, &data));
-    if (data)
+    if (data || !body->snappy_blocks)
         return rf_plan_pinned(r->plan, data + text.at, text.size, AS_IT_IS, r->err);
     uint64_t first = text.at / RF_SNAPPY_BLOCK,
              end = rf_ceil_div(text.at + text.size, RF_SNAPPY_BLOCK);

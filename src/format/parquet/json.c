@@ -53,7 +53,7 @@ static rf_status make_value(rf_parquet_reader *r, const rf_parquet_block *block,
 }
 
 typedef struct descent {
-    const rf_parquet_node *path[RF_MAX_NESTING + 1]; /* from the field to the leaf */
+    const rf_parquet_node *path[RF_MAX_NESTING + 2]; /* from the field to the leaf, and NULL */
     size_t indexes[RF_MAX_NESTING + 1];              /* by repetition level */
 } descent;
 
@@ -61,7 +61,7 @@ static rf_status add_slot(rf_parquet_reader *r, const descent *d, const rf_parqu
                           uint32_t slot, place p)
 {
     json_t *value = json_null();
-    for (const rf_parquet_node *const *node = d->path;; node++) {
+    for (const rf_parquet_node *const *node = d->path; *node; node++) {
         bool is_there = block->def[slot] >= (*node)->def;
         if ((*node)->is_repeated && !is_there)
             value = json_array();
@@ -69,7 +69,7 @@ static rf_status add_slot(rf_parquet_reader *r, const descent *d, const rf_parqu
             break;
         if ((*node)->is_repeated)
             p = (place){settle(p, json_array()), NULL, d->indexes[(*node)->rep]};
-        if ((*node)->is_leaf) {
+        if (!node[1]) {
             RF_TRY(make_value(r, block, slot, &value));
             break;
         }

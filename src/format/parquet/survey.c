@@ -28,10 +28,10 @@ static rf_status set_pattern(survey *s, const uint8_t *reps, uint64_t slots, rf_
     rf_parquet_column *column = s->column;
     uint64_t outer = 1;
     for (uint8_t level = 1; level <= column->lists; outer *= s->shape[level++]) {
-        uint64_t items = 0;
-        for (uint64_t slot = 0; slot < slots; slot++)
+        uint64_t items = 1;
+        for (uint64_t slot = 1; slot < slots; slot++)
             items += reps[slot] <= level;
-        s->shape[level] = items / outer;
+        s->shape[level] = rf_max(items / outer, 1);
     }
     uint8_t *own = rf_malloc(outer);
     if (!own)
@@ -135,7 +135,7 @@ static rf_status set_up(survey *s, rf_error *err)
     RF_TRY(rf_index_run(s->plan->index, look, s, 1, err));
     bool is_arrays = column->form == RF_PARQUET_ARRAYS;
     if (is_arrays && !column->lists)
-        RF_TRY(set_pattern(s, NULL, 1, err));
+        RF_TRY(set_pattern(s, &(uint8_t){0}, 1, err));
     column->pattern.slots *= is_arrays;
     column->id = rf_unique_id(); /* the survey's blocks are of another form */
     s->shape[0] = table->ends.items[table->ends.count - 1];

@@ -112,11 +112,11 @@ static bool has_setting(const json_t *codec, const char *key, const char *value)
 static rf_status read_sharding(const json_t *codec, rf_zarr_array *out, rf_error *err)
 {
     rf_chunked_spec *spec = &out->spec;
-    uint64_t inner[RF_MAX_RANK];
+    uint64_t inner[RF_MAX_RANK] = {0};
     if (!read_shape(setting(codec, "chunk_shape"), out, 1, inner))
         return damaged(err, "shards' shape");
     for (uint32_t d = 0; d < spec->rank; d++) {
-        if (spec->chunk[d] % inner[d])
+        if (!inner[d] || spec->chunk[d] % inner[d])
             return damaged(err, "shards' shape");
         out->per_file[d] = spec->chunk[d] / inner[d];
         spec->chunk[d] = inner[d];

@@ -87,13 +87,14 @@ static void begin(batch *b, rf_disk_cache *cache)
 /* Pages that lie together, both in the file and in memory, move as one. */
 static void join_runs(batch *b)
 {
+    rf_page *last = NULL;
     for (leaf *l = b->leaves; l < b->leaves + b->count; l++) {
-        rf_page *last = b->run_count ? &b->runs[b->run_count - 1] : NULL;
         if (last && last->offset + last->size == l->slot * RF_DISK_PAGE &&
             (uint8_t *)last->data + last->size == l->data)
             last->size += l->size;
         else
-            b->runs[b->run_count++] = (rf_page){l->slot * RF_DISK_PAGE, l->size, l->data};
+            *(last = &b->runs[b->run_count++]) =
+                (rf_page){l->slot * RF_DISK_PAGE, l->size, l->data};
         l->run = b->run_count - 1;
     }
 }
