@@ -20,7 +20,8 @@ CHECKED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=RelWithDebInfo -DREELFEED_
 ASAN = address,undefined
 
 .PHONY: build install demo python test test-c test-python test-distributed check lint format asan tsan neon fuzz \
-	compare compare-convert compare-lerobot bench-order bench-storage bench-scale agree agree-lerobot clean
+	compare compare-convert compare-lerobot bench-order bench-storage bench-scale bench-mix \
+	agree agree-lerobot clean
 .NOTPARALLEL:
 
 build:
@@ -106,6 +107,9 @@ bench-storage: python
 
 compare-lerobot: python
 	$(IN_SITE) $(LEROBOT_ENV)/bin/python bench/compare_lerobot.py $(COMPARE_ARGS)
+
+bench-mix: python
+	$(IN_SITE) $(PYTHON_ENV)/bin/python bench/mix.py
 
 bench-scale: python
 	$(IN_SITE) $(PYTHON_ENV)/bin/python bench/scale.py

@@ -18,6 +18,16 @@ typedef struct rf_array {
     const uint8_t *nulls; /* with offsets: 1 for each element that is null, or NULL if none is */
 } rf_array;
 
+/* A C-contiguous array in native byte order. Images are uint8, with rows of (H, W, 1 or 3). */
+typedef struct rf_input {
+    const char *name;
+    const void *data;
+    rf_dtype dtype;
+    uint32_t ndim;
+    const uint64_t *shape;
+    const uint64_t *offsets; /* for strings and bytes, as in rf_array */
+} rf_input;
+
 typedef struct rf_batch rf_batch;
 
 RF_API size_t rf_batch_count(const rf_batch *batch);

@@ -6,14 +6,50 @@
 
 typedef struct rf_clips rf_clips;
 
-/* The rows of one key, relative to the sample's own row. Rows outside the episode repeat its
- * edge, and are true in the extra array "<key>_is_pad". */
+/* What a window has for rows outside the episode. */
+typedef enum rf_pad {
+    RF_PAD_EDGE = 0,
+    RF_PAD_ZEROS = 1, /* nulls, for strings, bytes and lists */
+    RF_PAD_DROP = 2,  /* there is no such sample */
+} rf_pad;
+
+/* The extra array that marks those rows. */
+typedef enum rf_mask {
+    RF_MASK_IS_PAD = 0,  /* "<key>_is_pad" */
+    RF_MASK_IS_REAL = 1, /* "<key>_is_real", its opposite */
+    RF_MASK_NONE = 2,
+} rf_mask;
+
+/* A window: the rows of one key, relative to the sample's own row, its *anchor*. */
 typedef struct rf_key_offsets {
     const char *key;
     const int64_t *offsets;
     size_t count;
     const double *seconds; /* in place of the offsets; each must be a whole number of rows */
+    const char *column;    /* NULL: the key */
+    rf_pad pad;
+    rf_mask mask;
+    bool slides; /* a window that would begin before the episode begins with it instead */
+    /* This column's row at the anchor is taken from each row, which must be a vector of floats. */
+    const char *relative_to;
+    const uint64_t *relative_dims; /* only these; NULL: all, and the two must be equally wide */
+    size_t relative_dim_count;
+    uint64_t reserved[4]; /* zeros */
 } rf_key_offsets;
+
+/* Each sample gets a goal: one more row of some columns, drawn anew in each epoch. */
+typedef struct rf_goal_opts {
+    uint64_t struct_size;
+    const rf_option *keys; /* a column and its goal's key; ends with a NULL name */
+    /* The chances of any row of the dataset; of a step that is geometrically or evenly spread over
+     * the episode's rest; and of the current step. They add up to 1. */
+    double random, geometric, uniform, current;
+    double gamma;           /* the chance that a geometric goal lies yet a step further */
+    uint32_t current_steps; /* the current step is the last of so many; 0: of the clip's */
+    uint64_t seed;
+} rf_goal_opts;
+
+#define RF_GOAL_OPTS(...) ((rf_goal_opts){.struct_size = sizeof(rf_goal_opts), __VA_ARGS__})
 
 /* With num_steps, a clip spans num_steps * frameskip rows and every start that fits in its episode
  * is a clip. Keys take every frameskip-th row; "action" takes all rows and has the shape
@@ -27,6 +63,10 @@ typedef struct rf_clips_opts {
     const char *const *keys_to_load;  /* ends with NULL; NULL: every column */
     const char *const *keys_to_cache; /* ends with NULL; read whole now and kept in memory */
     const rf_key_offsets *offsets;    /* ends with a NULL key; these keys are always loaded */
+    /* Anchors to leave out of each episode. Below 0, drop_last adds some past its end. */
+    uint32_t drop_first;
+    int32_t drop_last;
+    const rf_goal_opts *goals;
 } rf_clips_opts;
 
 #define RF_CLIPS_OPTS(...) ((rf_clips_opts){.struct_size = sizeof(rf_clips_opts), __VA_ARGS__})
@@ -36,10 +76,27 @@ RF_API rf_status rf_clips_create(rf_dataset *dataset, const rf_clips_opts *opts,
 RF_API rf_clips *rf_clips_retain(rf_clips *clips);
 RF_API void rf_clips_release(rf_clips *clips);
 
+/* The samples of one epoch. */
 RF_API uint64_t rf_clips_count(const rf_clips *clips);
 
-/* Reads these clips as one batch, on the calling thread. Each array's first axis has `count`. */
+/* Reads these clips as one batch, on the calling thread. Each array's first axis has `count`. What
+ * is drawn at random is as in epoch 0 of a loader with seed 0. */
 RF_API rf_status rf_clips_read(rf_clips *clips, const uint64_t *ids, size_t count, rf_batch **out,
                                rf_error *err);
+
+/* These clips, in this order. */
+RF_API rf_status rf_clips_select(rf_clips *clips, const uint64_t *ids, size_t count, rf_clips **out,
+                                 rf_error *err);
+
+/* With a weight for each episode: the clips of one with twice the weight come twice as often. Each
+ * episode goes through its own clips from epoch to epoch. A length of 0 keeps their count. */
+RF_API rf_status rf_clips_weight(rf_clips *clips, const double *weights, uint64_t epoch_length,
+                                 rf_clips **out, rf_error *err);
+
+/* One sequence in which the sources take turns by their weights (NULL: their counts), each going
+ * through its own epochs. A length of 0 is the sum of their counts. Samples have all sources' keys,
+ * padded with zeros where "<key>_mask" is false, and "source_id". */
+RF_API rf_status rf_clips_mix(rf_clips *const *sources, const double *weights, size_t count,
+                              uint64_t epoch_length, rf_clips **out, rf_error *err);
 
 #endif

@@ -22,6 +22,11 @@ enum rf_loader_flags {
 #define RF_THREADS_CALLER (-1) /* no workers: rf_loader_next does the work */
 #define RF_WAIT_FOREVER (-1)
 
+/* Writes the clips of an epoch, in their order. It must give the same on all ranks, and again after
+ * a restore. It is called inside the loader's calls, perhaps an epoch ahead; returning false fails
+ * the first batch that needs it with RF_ERR_CANCELLED. */
+typedef bool rf_sampler_fn(void *user, uint64_t epoch, uint64_t *ids, size_t count);
+
 typedef struct rf_loader_opts {
     uint64_t struct_size;
     uint32_t batch_size; /* 0: 1 */
@@ -39,6 +44,10 @@ typedef struct rf_loader_opts {
     /* The state is saved there, atomically, each time this rank has delivered so many samples. */
     const char *checkpoint_path;
     uint64_t checkpoint_interval; /* 0: 1000 */
+    /* In place of a shuffle. The ranks share its sequence out as they would the clips. */
+    rf_sampler_fn *sampler;
+    void *sampler_user;
+    uint64_t sampler_length;
 } rf_loader_opts;
 
 #define RF_LOADER_OPTS(...) ((rf_loader_opts){.struct_size = sizeof(rf_loader_opts), __VA_ARGS__})

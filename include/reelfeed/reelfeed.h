@@ -19,6 +19,7 @@
 #include <reelfeed/order.h>
 #include <reelfeed/page_file.h>
 #include <reelfeed/pool.h>
+#include <reelfeed/views.h>
 #include <reelfeed/writer.h>
 
 #endif

@@ -46,16 +46,6 @@ typedef struct rf_writer_opts {
 
 #define RF_WRITER_OPTS(...) ((rf_writer_opts){.struct_size = sizeof(rf_writer_opts), __VA_ARGS__})
 
-/* A C-contiguous array in native byte order. Images are uint8, with rows of (H, W, 1 or 3). */
-typedef struct rf_input {
-    const char *name;
-    const void *data;
-    rf_dtype dtype;
-    uint32_t ndim;
-    const uint64_t *shape;
-    const uint64_t *offsets; /* for strings and bytes, as in rf_array */
-} rf_input;
-
 RF_API rf_status rf_writer_create(const char *path, const rf_writer_opts *opts, rf_writer **out,
                                   rf_error *err);
 

@@ -2,42 +2,13 @@
 
 static void drop_dataset(PyObject *capsule)
 {
-    rf_dataset_release(PyCapsule_GetPointer(capsule, "dataset"));
-}
-
-static void drop_clips(PyObject *capsule)
-{
-    rf_clips_release(PyCapsule_GetPointer(capsule, "clips"));
+    rf_dataset *dataset = PyCapsule_GetPointer(capsule, "dataset");
+    WITHOUT_GIL(rf_dataset_release(dataset));
 }
 
 int as_dataset(PyObject *capsule, rf_dataset **out)
 {
     *out = PyCapsule_GetPointer(capsule, "dataset");
-    return *out != NULL;
-}
-
-int as_clips(PyObject *capsule, rf_clips **out)
-{
-    *out = PyCapsule_GetPointer(capsule, "clips");
-    return *out != NULL;
-}
-
-/* A tuple of (name, packed int64s or doubles, whether they are doubles), freed as a list of names
- * is. */
-static int as_offsets(PyObject *tuple, rf_key_offsets **out)
-{
-    Py_ssize_t count = PyTuple_Size(tuple), bytes;
-    *out = room_for(tuple, sizeof **out);
-    for (Py_ssize_t i = 0; *out && i < count; i++) {
-        const char *packed;
-        int in_seconds;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "yy#p", &(*out)[i].key, &packed, &bytes,
-                              &in_seconds))
-            return 0;
-        (*out)[i].offsets = (const int64_t *)packed;
-        (*out)[i].seconds = in_seconds ? (const double *)packed : NULL;
-        (*out)[i].count = (size_t)bytes / sizeof(int64_t);
-    }
     return *out != NULL;
 }
 
@@ -65,13 +36,33 @@ static PyObject *skipped_item(const void *dataset, size_t i)
 }
 
 /* A tuple of (name, value), freed as a list of names is. */
-static int as_options(PyObject *tuple, rf_option **out)
+int as_options(PyObject *tuple, rf_option **out)
 {
     *out = room_for(tuple, sizeof **out);
     for (Py_ssize_t i = 0; *out && i < PyTuple_Size(tuple); i++)
         if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "ss", &(*out)[i].name, &(*out)[i].value))
             return 0;
     return *out != NULL;
+}
+
+PyObject *dataset_result(rf_status status, rf_dataset *dataset, const rf_error *err)
+{
+    if (status != RF_OK)
+        return raise_error(err);
+    PyObject *handle = PyCapsule_New(dataset, "dataset", drop_dataset);
+    if (!handle) {
+        rf_dataset_release(dataset);
+        return NULL;
+    }
+    const rf_dataset_info *info = rf_dataset_describe(dataset);
+    return Py_BuildValue(
+        "{sN sy ss ss sy# sN sN sN sN sK sd}", "handle", handle, "path", info->path, "format",
+        info->format, "layout", info->layout, "lengths", (const char *)info->lengths,
+        (Py_ssize_t)(info->episodes * sizeof *info->lengths), "columns",
+        list_of(info->columns, column_item, dataset), "skipped",
+        list_of(info->skipped, skipped_item, dataset), "warning", text(info->warning),
+        "episode_columns", list_of(info->episode_columns, episode_column_item, dataset), "version",
+        (unsigned long long)info->version, "fps", info->fps);
 }
 
 static PyObject *dataset_open(PyObject *module, PyObject *args)
@@ -97,22 +88,7 @@ static PyObject *dataset_open(PyObject *module, PyObject *args)
     PyMem_Free(columns);
     PyMem_Free(raw);
     PyMem_Free(options);
-    if (!dataset)
-        return status == RF_OK ? NULL : raise_error(&err);
-    PyObject *handle = PyCapsule_New(dataset, "dataset", drop_dataset);
-    if (!handle) {
-        rf_dataset_release(dataset);
-        return NULL;
-    }
-    const rf_dataset_info *info = rf_dataset_describe(dataset);
-    return Py_BuildValue(
-        "{sN sy ss ss sy# sN sN sN sN sK sd}", "handle", handle, "path", info->path, "format",
-        info->format, "layout", info->layout, "lengths", (const char *)info->lengths,
-        (Py_ssize_t)(info->episodes * sizeof *info->lengths), "columns",
-        list_of(info->columns, column_item, dataset), "skipped",
-        list_of(info->skipped, skipped_item, dataset), "warning", text(info->warning),
-        "episode_columns", list_of(info->episode_columns, episode_column_item, dataset), "version",
-        (unsigned long long)info->version, "fps", info->fps);
+    return dataset || status != RF_OK ? dataset_result(status, dataset, &err) : NULL;
 }
 
 static PyObject *read_episode(PyObject *args, __typeof__(rf_dataset_episode) *read)
@@ -170,51 +146,7 @@ static PyObject *dataset_metadata(PyObject *module, PyObject *args)
     return result;
 }
 
-static PyObject *clips_create(PyObject *module, PyObject *args)
-{
-    rf_dataset *dataset;
-    rf_clips_opts opts = RF_CLIPS_OPTS();
-    const char **load = NULL, **cache = NULL;
-    rf_key_offsets *offsets = NULL;
-    rf_clips *clips = NULL;
-    rf_error err;
-    rf_status status = RF_OK;
-    if (PyArg_ParseTuple(args, "O&IIO&O&O&", as_dataset, &dataset, &opts.num_steps, &opts.frameskip,
-                         as_names, &load, as_names, &cache, as_offsets, &offsets)) {
-        opts.keys_to_load = load;
-        opts.keys_to_cache = cache;
-        opts.offsets = offsets;
-        WITHOUT_GIL(status = rf_clips_create(dataset, &opts, &clips, &err));
-    }
-    PyMem_Free(load);
-    PyMem_Free(cache);
-    PyMem_Free(offsets);
-    if (!clips)
-        return status == RF_OK ? NULL : raise_error(&err);
-    unsigned long long count = rf_clips_count(clips);
-    PyObject *handle = PyCapsule_New(clips, "clips", drop_clips);
-    if (!handle)
-        rf_clips_release(clips);
-    return Py_BuildValue("NK", handle, count);
-}
-
-static PyObject *clips_read(PyObject *module, PyObject *args)
-{
-    rf_clips *clips;
-    const char *packed;
-    Py_ssize_t bytes;
-    if (!PyArg_ParseTuple(args, "O&y#", as_clips, &clips, &packed, &bytes))
-        return NULL;
-    rf_batch *batch = NULL;
-    rf_error err;
-    rf_status status;
-    WITHOUT_GIL(status = rf_clips_read(clips, (const uint64_t *)packed,
-                                       (size_t)bytes / sizeof(uint64_t), &batch, &err));
-    return batch_result(status, batch, &err);
-}
-
 PyMethodDef dataset_methods[] = {
     METHOD(dataset_open),       METHOD(dataset_episode),  METHOD(dataset_episode_data),
-    METHOD(dataset_attributes), METHOD(dataset_metadata), METHOD(clips_create),
-    METHOD(clips_read),         {NULL, NULL, 0, NULL},
+    METHOD(dataset_attributes), METHOD(dataset_metadata), {NULL, NULL, 0, NULL},
 };

@@ -29,6 +29,20 @@ static bool assign(void *callback, uint64_t first, size_t count, uint32_t world_
     return ok;
 }
 
+/* The callback gives None where it has failed. */
+static bool sample(void *callback, uint64_t epoch, uint64_t *ids, size_t count)
+{
+    PyGILState_STATE state = PyGILState_Ensure();
+    PyObject *packed = PyObject_CallFunction(callback, "k", epoch);
+    bool ok = packed && packed != Py_None && (size_t)PyBytes_Size(packed) == count * sizeof *ids;
+    if (ok)
+        memcpy(ids, PyBytes_AsString(packed), count * sizeof *ids);
+    PyErr_Clear();
+    Py_XDECREF(packed);
+    PyGILState_Release(state);
+    return ok;
+}
+
 static int as_partition(PyObject *tuple, rf_partition_opts *out)
 {
     Py_ssize_t bytes;
@@ -45,12 +59,13 @@ static PyObject *loader_create(PyObject *module, PyObject *args)
     rf_partition_opts partition;
     rf_loader_opts opts = RF_LOADER_OPTS(.partition = &partition);
     Py_ssize_t bytes;
-    if (!PyArg_ParseTuple(args, "O&I(III)kIIO&kiIkz#k", as_clips, &clips, &opts.batch_size,
+    if (!PyArg_ParseTuple(args, "O&I(III)kIIO&kiIkz#kOk", as_clips, &clips, &opts.batch_size,
                           &opts.shuffle, &opts.lanes, &opts.run_length, &opts.seed, &opts.rank,
                           &opts.world_size, as_partition, &partition, &opts.flags, &opts.threads,
                           &opts.prefetch, &opts.memory, &opts.checkpoint_path, &bytes,
-                          &opts.checkpoint_interval))
+                          &opts.checkpoint_interval, &opts.sampler_user, &opts.sampler_length))
         return NULL;
+    opts.sampler = opts.sampler_user == Py_None ? NULL : sample;
     rf_loader *loader;
     rf_error err;
     rf_status status;

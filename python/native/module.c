@@ -26,10 +26,10 @@ PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void)
 {
     PyObject *module = PyModule_Create(&definition);
-    if (module && (PyModule_AddFunctions(module, dataset_methods) ||
-                   PyModule_AddFunctions(module, loader_methods) ||
-                   PyModule_AddFunctions(module, page_file_methods) ||
-                   PyModule_AddFunctions(module, writer_methods)))
-        Py_CLEAR(module);
+    PyMethodDef *const lists[] = {dataset_methods, view_methods,      clips_methods,
+                                  loader_methods,  page_file_methods, writer_methods};
+    for (size_t i = 0; module && i < sizeof lists / sizeof *lists; i++)
+        if (PyModule_AddFunctions(module, lists[i]) != 0)
+            Py_CLEAR(module);
     return module;
 }

@@ -19,7 +19,8 @@
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
 // clang-format on
 
-extern PyMethodDef dataset_methods[], loader_methods[], page_file_methods[], writer_methods[];
+extern PyMethodDef dataset_methods[], loader_methods[], clips_methods[], page_file_methods[],
+    view_methods[], writer_methods[];
 
 /* Names and strings come from files, and need not be UTF-8. This loses nothing. None for NULL. */
 PyObject *text(const char *string);
@@ -35,12 +36,20 @@ item_fn number_item;
 /* Releases the batch. */
 PyObject *batch_result(rf_status status, rf_batch *batch, const rf_error *err);
 
+/* An Opened, which takes over the dataset. */
+PyObject *dataset_result(rf_status status, rf_dataset *dataset, const rf_error *err);
+
 /* Converters for PyArg_ParseTuple. */
 int as_dataset(PyObject *capsule, rf_dataset **out);
 int as_clips(PyObject *capsule, rf_clips **out);
 
 /* None, or a tuple of bytes. The caller frees the list, also if parsing fails. */
 int as_names(PyObject *tuple, const char ***out);
+
+/* Tuples, whose lists are freed in the same way. */
+int as_options(PyObject *tuple, rf_option **out);
+int as_inputs(PyObject *tuple, rf_input **out);
+int as_datasets(PyObject *tuple, rf_dataset ***out);
 
 /* Zeroed room for a tuple's items and one more, for PyMem_Free. */
 void *room_for(PyObject *tuple, size_t item_bytes);

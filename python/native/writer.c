@@ -34,7 +34,7 @@ static int as_writer_opts(PyObject *tuple, rf_writer_opts *out)
 }
 
 /* A tuple of (name, dtype, packed shape, address, packed offsets or None), freed as names are. */
-static int as_inputs(PyObject *tuple, rf_input **out)
+int as_inputs(PyObject *tuple, rf_input **out)
 {
     *out = room_for(tuple, sizeof **out);
     for (Py_ssize_t i = 0; *out && i < PyTuple_Size(tuple); i++) {
@@ -55,7 +55,7 @@ static int as_inputs(PyObject *tuple, rf_input **out)
     return *out != NULL;
 }
 
-static int as_datasets(PyObject *tuple, rf_dataset ***out)
+int as_datasets(PyObject *tuple, rf_dataset ***out)
 {
     *out = room_for(tuple, sizeof(rf_dataset *));
     for (Py_ssize_t i = 0; *out && i < PyTuple_Size(tuple); i++)

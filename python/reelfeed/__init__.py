@@ -1,7 +1,7 @@
 """Shuffled batches of clips from recorded episodes, read in place."""
 
 from . import _native
-from ._clips import Clips
+from ._clips import Clips, mix
 from ._dataset import Column, Dataset, open
 from ._errors import (
     ArgumentError,
@@ -25,6 +25,8 @@ from ._errors import (
 from ._loader import Loader, RankReport
 from ._order import Adaptive, Contiguous, Custom, Grouped, Hash, Range, RoundRobin, Stratified
 from ._page_file import PageFile
+from ._views import concat, from_arrays, merge
+from ._windows import Goals, Window
 from ._writer import Writer, convert
 
 __version__: str = _native.version()
@@ -44,6 +46,7 @@ __all__ = [
     "Error",
     "ExistsError",
     "FormatError",
+    "Goals",
     "Grouped",
     "Hash",
     "Loader",
@@ -61,7 +64,12 @@ __all__ = [
     "TruncatedError",
     "UnknownKeyError",
     "UnsupportedError",
+    "Window",
     "Writer",
+    "concat",
     "convert",
+    "from_arrays",
+    "merge",
+    "mix",
     "open",
 ]

@@ -2,9 +2,13 @@
 
 import operator
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import SupportsIndex
 
+import numpy as np
+import numpy.typing as npt
+
+from . import _native
 from ._errors import ArgumentError, OutOfRangeError
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -31,6 +35,32 @@ def position(noun: str, index: SupportsIndex, count: int) -> int:
     if not -count <= number < count:
         raise OutOfRangeError(f"no {noun} {number}; there are {count}")
     return number % count
+
+
+def positions(noun: str, indexes: npt.ArrayLike, count: int) -> bytes:
+    """Of many, or of where a mask is true."""
+    array = np.asarray(indexes)
+    if array.dtype == bool and array.shape == (count,):
+        array = np.flatnonzero(array)
+    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+        raise ArgumentError(f"give a list of {noun}s' numbers, or a mask of all {count}")
+    for end in (array.min(), array.max()) if array.size else ():
+        position(noun, end, count)
+    return (array.astype(np.int64) % max(count, 1)).tobytes()
+
+
+def weights(values: npt.ArrayLike, count: int, nouns: str) -> bytes:
+    array = np.asarray(values, np.float64)
+    if array.shape != (count,):
+        raise ArgumentError(f"there are {array.size} weights for {count} {nouns}")
+    return array.tobytes()
+
+
+def split(count: int, fractions: Sequence[float], seed: int) -> list[npt.NDArray[np.bool_]]:
+    """A mask for each part."""
+    packed = weights(fractions, len(fractions), "parts")
+    parts = _native.split(count, packed, integer("seed", seed, 0, UINT64_MAX))
+    return [np.frombuffer(parts, np.uint32) == part for part in range(len(fractions))]
 
 
 def name(text: str) -> bytes:

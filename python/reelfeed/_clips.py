@@ -1,26 +1,42 @@
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
+import numpy.typing as npt
 
 from . import _arguments, _native
 from ._arrays import Batch, to_batch
+from ._errors import ArgumentError
 
 if TYPE_CHECKING:
     from ._dataset import Dataset
 
 
+def _epoch_length(length: int | None) -> int:
+    return 0 if length is None else _arguments.integer("epoch_length", length, 1, 2**48)
+
+
 class Clips:
-    """The samples of a dataset, numbered by episode and then by row. Made by `Dataset.clips`."""
+    """Samples, numbered by episode and then by row. Made by `Dataset.clips` and by `mix`.
 
-    dataset: Dataset
+    `len` is the length of an epoch.
+    """
 
-    def __init__(self, dataset: Dataset, *options: Any) -> None:
-        self.dataset = dataset
-        self._options = options
-        self._handle, self._count = _native.clips_create(dataset._handle, *options)
+    dataset: Dataset | None
+    """None for a mix."""
+
+    def __init__(self, maker: str, source: Any, *options: Any) -> None:
+        self._recipe: tuple[Any, ...] = (maker, source, *options)
+        if isinstance(source, tuple):
+            self.dataset, handle = None, tuple(clips._handle for clips in source)
+        else:
+            self.dataset = source.dataset if isinstance(source, Clips) else source
+            handle = source._handle
+        self._handle: object
+        self._count: int
+        self._handle, self._count = getattr(_native, f"clips_{maker}")(handle, *options)
 
     def __len__(self) -> int:
         return self._count
@@ -34,8 +50,47 @@ class Clips:
         ids = np.array([_arguments.position("clip", i, self._count) for i in indexes], np.uint64)
         return to_batch(_native.clips_read(self._handle, ids.tobytes()))
 
+    def select(self, ids: npt.ArrayLike) -> Clips:
+        """These clips in this order, or those where a mask is true."""
+        return Clips("select", self, _arguments.positions("clip", ids, self._count))
+
+    def split(self, fractions: Sequence[float], seed: int = 0, by: str = "episode") -> list[Clips]:
+        """Parts of these relative sizes, at random. By "clip", neighbours leak between them."""
+        maker, source, *options = self._recipe
+        if by == "clip":
+            return [self.select(part) for part in _arguments.split(self._count, fractions, seed)]
+        if by != "episode" or maker != "create":
+            raise ArgumentError('split by "clip", or a dataset\'s own clips by "episode"')
+        return [Clips(maker, part, *options) for part in source.split(fractions, seed)]
+
+    def weighted(self, weights: npt.ArrayLike, epoch_length: int | None = None) -> Clips:
+        """The clips of an episode with twice the weight come twice as often."""
+        episodes = 0 if self.dataset is None else len(self.dataset.lengths)
+        packed = _arguments.weights(weights, episodes, "episodes")
+        return Clips("weight", self, packed, _epoch_length(epoch_length))
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Clips, (self.dataset, *self._options)
+        return Clips, self._recipe
 
     def __repr__(self) -> str:
-        return f"<reelfeed.Clips: {self._count} of {self.dataset.path!r}>"
+        origin = "a mix" if self.dataset is None else repr(self.dataset.path)
+        return f"<reelfeed.Clips: {self._count} of {origin}>"
+
+
+def mix(
+    sources: Iterable[Clips], weights: npt.ArrayLike | None = None, epoch_length: int | None = None
+) -> Clips:
+    """One sequence in which the sources take turns, each going through its own epochs.
+
+    Samples have "source_id" and all sources' keys. Narrower vectors and absent keys are filled with
+    zeros, which are false in "<key>_mask".
+
+    Args:
+        weights: The sources' shares of the samples. By default, their lengths.
+        epoch_length: By default, the sum of their lengths.
+    """
+    sources = tuple(sources)
+    if not all(isinstance(source, Clips) for source in sources):
+        raise ArgumentError("a mix takes clips, which Dataset.clips makes")
+    packed = None if weights is None else _arguments.weights(weights, len(sources), "sources")
+    return Clips("mix", sources, packed, _epoch_length(epoch_length))

@@ -2,8 +2,9 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex
@@ -15,9 +16,10 @@ from . import _arguments, _native, _storage
 from ._arrays import Batch, is_text, to_batch
 from ._clips import Clips
 from ._errors import ArgumentError, DatasetWarning, StorageError
+from ._windows import Goals, Window, pack_goals, pack_window
 
 if TYPE_CHECKING:
-    from ._native import Names, RawArray, RawColumn
+    from ._native import Opened, RawArray, RawColumn
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ def _describe(columns: list[RawColumn]) -> dict[str, Column]:
 
 
 class Dataset:
-    """An immutable snapshot of episodes and their columns. Made by `open`."""
+    """An immutable snapshot of episodes and their columns. Made by `open`, or of others."""
 
     path: str
     format: str
@@ -59,24 +61,9 @@ class Dataset:
     skipped: dict[str, str]
     """What is in the file but is not a column, and why."""
 
-    def __init__(
-        self,
-        path: bytes,
-        columns: Names,
-        layout: str | None,
-        version: int,
-        raw_columns: Names,
-        episodes: bytes | None,
-        split: str | None,
-        storage_options: _storage.Options,
-    ) -> None:
-        opened = _native.dataset_open(
-            path, columns, layout, version, raw_columns, episodes, split, storage_options
-        )
-        self._handle = opened["handle"]
-        self._choices = (columns, layout, opened["version"], raw_columns, episodes, split)
+    def __init__(self, opened: Opened, recipe: Callable[[], tuple[Any, ...]]) -> None:
+        self._handle, self._recipe = opened["handle"], recipe
         self.fps = opened["fps"] or None
-        self._given = path, storage_options
         self.version = opened["version"] or None
         self._warning = opened["warning"]
         self.path = os.fsdecode(opened["path"])
@@ -86,6 +73,11 @@ class Dataset:
         self.columns = _describe(opened["columns"])
         self.episode_columns = _describe(opened["episode_columns"])
         self.skipped = dict(opened["skipped"])
+
+    def _warn(self) -> Dataset:
+        if self._warning:
+            warnings.warn(self._warning, DatasetWarning, stacklevel=3)
+        return self
 
     def _metadata(self, name: str) -> Any:
         return json.loads(_native.dataset_metadata(self._handle, name) or "null")
@@ -128,15 +120,49 @@ class Dataset:
         """Reads the attributes of an object in an HDF5 file, such as "data/demo_0"."""
         return _unwrap(_native.dataset_attributes(self._handle, _arguments.name(name)))
 
+    def select(self, episodes: npt.ArrayLike) -> Dataset:
+        """These episodes in this order, or those where a mask is true."""
+        chosen = _arguments.positions("episode", episodes, len(self.lengths))
+        return derive("dataset_select", (self,), chosen)
+
+    def split(self, fractions: Sequence[float], seed: int = 0) -> list[Dataset]:
+        """Shares the episodes out among parts of these relative sizes, at random."""
+        return [self.select(part) for part in _arguments.split(len(self.lengths), fractions, seed)]
+
+    def rename(self, names: Mapping[str, str]) -> Dataset:
+        """Gives columns new names, by their old ones."""
+        return derive("dataset_rename", (self,), tuple(names.items()))
+
+    def slice(
+        self, column: str, start: int = 0, stop: int | None = None, *, name: str | None = None
+    ) -> Dataset:
+        """Keeps a part of a column's last axis; or with `name`, adds that part as a column."""
+        shape = self.columns[column].shape if column in self.columns else ()
+        part = range(shape[-1] if shape else 1)[start:stop]
+        slices = ((_arguments.name(column), part.start, part.stop),)
+        return derive("dataset_join", (self,), _arguments.name(name or column), slices)
+
+    def join(self, name: str, columns: str | Iterable[str]) -> Dataset:
+        """Adds a column with these side by side, or those whose names begin as a regex says."""
+        if isinstance(columns, str):
+            pattern = re.compile(columns)
+            columns = [column for column in self.columns if pattern.match(column)]
+        slices = tuple((_arguments.name(column), 0, _arguments.UINT64_MAX) for column in columns)
+        return derive("dataset_join", (self,), _arguments.name(name), slices)
+
     def clips(
         self,
         num_steps: int | None = None,
         frameskip: int = 1,
         *,
-        offsets: Mapping[str, Iterable[int]] | None = None,
-        delta_timestamps: Mapping[str, Iterable[float]] | None = None,
+        offsets: Mapping[str, Window | Iterable[int]] | None = None,
+        delta_timestamps: Mapping[str, Window | Iterable[float]] | None = None,
+        drop_first: int = 0,
+        drop_last: int = 0,
+        goals: Goals | None = None,
         keys_to_load: Iterable[str] | None = None,
         keys_to_cache: Iterable[str] | None = None,
+        keys_to_merge: Mapping[str, str | Iterable[str]] | None = None,
     ) -> Clips:
         """Cuts the episodes into samples.
 
@@ -145,33 +171,43 @@ class Dataset:
                 take every `frameskip`-th row; "action" takes all, as (num_steps, the rest);
                 strings and bytes give the first. 1 unless `offsets` is given.
             offsets: Each row is a sample, and these keys take the rows at these distances from
-                it. Rows outside the episode repeat its edge and are true in "<key>_is_pad".
-                Other keys have no time axis.
+                it. Rows outside the episode repeat its edge and are true in "<key>_is_pad",
+                unless a `Window` says otherwise. Other keys have no time axis.
             delta_timestamps: Offsets in seconds, each a whole number of rows at the dataset's fps.
+            drop_first: Samples to leave out at the start of each episode.
+            drop_last: And at its end. Below 0, it adds samples past the end.
             keys_to_load: By default, every column.
             keys_to_cache: Columns to read whole now and keep in memory.
+            keys_to_merge: More keys, each made as `join` makes a column.
         """
         if num_steps is None and offsets is None and delta_timestamps is None:
             num_steps = 1
-        packed = tuple(
-            (_arguments.name(key), _pack(key, steps), False)
-            for key, steps in (offsets or {}).items()
-        ) + tuple(
-            (_arguments.name(key), np.array(list(seconds), np.float64).tobytes(), True)
-            for key, seconds in (delta_timestamps or {}).items()
-        )
+        dataset, keys = self, _arguments.names(keys_to_load)
+        for name, columns in (keys_to_merge or {}).items():
+            dataset = dataset.join(name, columns)
+            keys = None if keys is None else (*keys, _arguments.name(name))
+        windows = [pack_window(key, given, False) for key, given in (offsets or {}).items()]
+        windows += [
+            pack_window(key, given, True) for key, given in (delta_timestamps or {}).items()
+        ]
+        loaded = dataset.columns if keys is None else [os.fsdecode(key) for key in keys]
         return Clips(
-            self,
+            "create",
+            dataset,
             0 if num_steps is None else _arguments.integer("num_steps", num_steps, 1),
             _arguments.integer("frameskip", frameskip, 1),
-            _arguments.names(keys_to_load),
+            keys,
             _arguments.names(keys_to_cache),
-            packed,
+            tuple(windows),
+            _arguments.integer("drop_first", drop_first, 0),
+            _arguments.integer("drop_last", drop_last, -(2**31), 2**31 - 1),
+            None
+            if goals is None
+            else pack_goals(goals, [*loaded, *(offsets or delta_timestamps or ())]),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        path, options = _storage.for_pickle(os.fsencode(self.path), *self._given)
-        return _reopen, ((path, *self._choices, options), self.lengths)
+        return self._recipe()
 
     def __repr__(self) -> str:
         return (
@@ -185,10 +221,11 @@ def _unwrap(arrays: list[RawArray]) -> Batch:
     return {k: v[()] if isinstance(v, np.ndarray) else v for k, v in to_batch(arrays).items()}
 
 
-def _pack(key: str, steps: Iterable[int]) -> bytes:
-    what = f"an offset of {key!r}"
-    checked = [_arguments.integer(what, step, -(2**63), 2**63 - 1) for step in steps]
-    return np.array(checked, np.int64).tobytes()
+def derive(maker: str, sources: tuple[Dataset, ...], *options: Any) -> Dataset:
+    if not all(isinstance(source, Dataset) for source in sources):
+        raise ArgumentError("that takes datasets, which open makes")
+    opened = getattr(_native, maker)(*(source._handle for source in sources), *options)
+    return Dataset(opened, lambda: (derive, (maker, sources, *options)))
 
 
 def _pack_layout(layout: _arguments.Path | Mapping[str, Any] | None) -> str | None:
@@ -209,8 +246,22 @@ def _pack_episodes(episodes: Iterable[SupportsIndex] | None) -> bytes | None:
     return np.array(numbers, np.uint64).tobytes()
 
 
+def _open(path: bytes, choices: tuple[Any, ...], storage_options: _storage.Options) -> Dataset:
+    columns, layout, version, raw_columns, episodes, split = choices
+    opened = _native.dataset_open(
+        path, columns, layout, version, raw_columns, episodes, split, storage_options
+    )
+
+    def recipe() -> tuple[Any, ...]:
+        found, options = _storage.for_pickle(opened["path"], path, storage_options)
+        pinned = (columns, layout, opened["version"], raw_columns, episodes, split)
+        return _reopen, ((found, pinned, options), np.frombuffer(opened["lengths"], np.int64))
+
+    return Dataset(opened, recipe)
+
+
 def _reopen(source: tuple[Any, ...], lengths: npt.NDArray[np.int64]) -> Dataset:
-    dataset = Dataset(*source)
+    dataset = _open(*source)
     # Episodes added since are harmless: they come last, so no clip's number changes.
     if not np.array_equal(dataset.lengths[: len(lengths)], lengths):
         raise StorageError(f"{dataset.path}: its episodes have changed since it was pickled")
@@ -246,16 +297,13 @@ def open(
     """
     folder = cache_dir and os.path.abspath(os.path.expanduser(os.fsdecode(cache_dir)))
     cache = {"cache_dir": folder, "cache_size": cache_size}
-    dataset = Dataset(
-        os.fsencode(path),
+    choices = (
         _arguments.names(columns),
         _pack_layout(layout),
         0 if version is None else _arguments.integer("version", version, 1, _arguments.UINT64_MAX),
         _arguments.names(raw_columns),
         _pack_episodes(episodes),
         split,
-        _storage.pack(cache) + _storage.pack(storage_options or {}),
     )
-    if dataset._warning:
-        warnings.warn(dataset._warning, DatasetWarning, stacklevel=2)
-    return dataset
+    options = _storage.pack(cache) + _storage.pack(storage_options or {})
+    return _open(os.fsencode(path), choices, options)._warn()

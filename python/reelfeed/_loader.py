@@ -13,8 +13,9 @@ from ._arguments import UINT64_MAX, Path, integer
 from ._arrays import Batch, to_batch
 from ._clips import Clips
 from ._dataset import Dataset
-from ._errors import ArgumentError, StateError
+from ._errors import ArgumentError, Error, StateError
 from ._order import Grouped, Partition, pack_partition, pack_shuffle
+from ._sampler import Sampler, Sampling
 
 _CALLING_THREAD = -1
 _HEALTH = ("healthy", "slow", "silent")
@@ -39,6 +40,8 @@ class Loader:
     Args:
         source: Clips, or a dataset for its plain rows.
         shuffle: True, False, or for videos with long GOPs "grouped" or a `Grouped`.
+        sampler: Gives each epoch's clips for all ranks, in place of a shuffle. If it is random, it
+            needs a `set_epoch` that fixes them, or else ranks and restored runs will differ.
         partition: How the ranks share the clips. By default they take them in turn.
         even: Repeats clips so that all ranks have equally many.
         drop_last: Leaves out the clips that do not fill a batch.
@@ -57,6 +60,7 @@ class Loader:
         batch_size: int = 1,
         *,
         shuffle: bool | str | Grouped = True,
+        sampler: Sampler | None = None,
         seed: int = 0,
         rank: int = 0,
         world_size: int = 1,
@@ -81,6 +85,8 @@ class Loader:
         self.world_size = integer("world_size", world_size, 1)
         flags = (drop_last, not even, with_ids, endless)  # by rf_loader_flags
         self._passes = 0
+        self._sampling = None if sampler is None else Sampling(sampler)
+        episodes = 0 if clips.dataset is None else len(clips.dataset.lengths)
         self._handle: object | None
         self._handle, self._length = _native.loader_create(
             clips._handle,
@@ -89,13 +95,15 @@ class Loader:
             integer("seed", seed, 0, UINT64_MAX),
             self.rank,
             self.world_size,
-            pack_partition(partition, self.world_size, len(clips.dataset.lengths)),
+            pack_partition(partition, self.world_size, episodes),
             sum(bool(is_set) << bit for bit, is_set in enumerate(flags)),
             0 if threads is None else integer("threads", threads, 0, 2**31 - 1) or _CALLING_THREAD,
             0 if prefetch is None else integer("prefetch", prefetch, 1),
             0 if memory is None else integer("memory", memory, 1, UINT64_MAX),
             None if checkpoint_path is None else os.fsencode(checkpoint_path),
             integer("checkpoint_interval", checkpoint_interval, 1, 2**63),
+            self._sampling,
+            self._sampling.length if self._sampling else 0,
         )
 
     def _open_handle(self) -> object:
@@ -182,7 +190,13 @@ class _Pass:
             raise StopIteration
         if self._number != self._loader._passes:
             raise StateError("a newer pass over this loader has begun")
-        arrays = _native.loader_next(self._loader._open_handle())
+        sampling = self._loader._sampling
+        try:
+            arrays = _native.loader_next(self._loader._open_handle())
+        except Error as error:
+            if type(error) is Error and sampling and sampling.failure:
+                raise sampling.failure from None
+            raise
         if arrays is None:
             self._ended = True
             raise StopIteration

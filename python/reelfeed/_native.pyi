@@ -27,6 +27,15 @@ RawPartition: TypeAlias = tuple[
     float,
 ]
 
+# key, packed offsets, whether in seconds, column, pad, mask, slides, relative_to, packed dims
+RawWindow: TypeAlias = tuple[
+    bytes, bytes, bool, bytes | None, int, int, bool, bytes | None, bytes | None
+]
+# The fields of rf_goal_opts
+RawGoals: TypeAlias = tuple[
+    tuple[tuple[str, str], ...], float, float, float, float, float, int, int
+]
+
 class Opened(TypedDict):
     handle: Handle
     path: bytes
@@ -55,13 +64,32 @@ def dataset_episode(dataset: Handle, episode: int, keys: Names, /) -> list[RawAr
 def dataset_episode_data(dataset: Handle, episode: int, keys: Names, /) -> list[RawArray]: ...
 def dataset_attributes(dataset: Handle, name: bytes, /) -> list[RawArray]: ...
 def dataset_metadata(dataset: Handle, name: str, /) -> str | None: ...
+def dataset_from_arrays(
+    columns: tuple[Input, ...], lengths: bytes | None, fps: float, owner: object, /
+) -> Opened: ...
+def dataset_select(dataset: Handle, episodes: bytes, /) -> Opened: ...
+def dataset_concat(*datasets: Handle) -> Opened: ...
+def dataset_merge(*datasets: Handle) -> Opened: ...
+def dataset_rename(dataset: Handle, names: tuple[tuple[str, str], ...], /) -> Opened: ...
+def dataset_join(
+    dataset: Handle, name: bytes, slices: tuple[tuple[bytes, int, int], ...], /
+) -> Opened: ...
+def split(count: int, fractions: bytes, seed: int, /) -> bytes: ...
+def clips_select(clips: Handle, ids: bytes, /) -> tuple[Handle, int]: ...
+def clips_weight(clips: Handle, weights: bytes, length: int, /) -> tuple[Handle, int]: ...
+def clips_mix(
+    sources: tuple[Handle, ...], weights: bytes | None, length: int, /
+) -> tuple[Handle, int]: ...
 def clips_create(
     dataset: Handle,
     num_steps: int,
     frameskip: int,
     keys_to_load: Names,
     keys_to_cache: Names,
-    offsets: tuple[tuple[bytes, bytes, bool], ...],
+    offsets: tuple[RawWindow, ...],
+    drop_first: int,
+    drop_last: int,
+    goals: RawGoals | None,
     /,
 ) -> tuple[Handle, int]: ...
 def clips_read(clips: Handle, ids: bytes, /) -> list[RawArray]: ...
@@ -79,6 +107,8 @@ def loader_create(
     memory: int,
     checkpoint_path: bytes | None,
     checkpoint_interval: int,
+    sampler: Callable[[int], bytes | None] | None,
+    sampler_length: int,
     /,
 ) -> tuple[Handle, int]: ...
 def loader_start(loader: Handle, /) -> bool: ...

@@ -64,3 +64,27 @@ rf_dtype rf_dtype_of_numpy(char kind, uint64_t bytes)
             return number;
     return 0;
 }
+
+void rf_set_number(rf_dtype dtype, void *numbers, size_t index, double value)
+{
+    if (dtype == RF_FLOAT32)
+        ((float *)numbers)[index] = (float)value;
+    else if (dtype == RF_FLOAT64)
+        ((double *)numbers)[index] = value;
+    else
+        ((int64_t *)numbers)[index] = (int64_t)value;
+}
+
+static bool fits_float32(rf_dtype dtype)
+{
+    return dtype == RF_FLOAT32 || rf_dtype_size(dtype) <= 2;
+}
+
+rf_dtype rf_dtype_for_both(rf_dtype a, rf_dtype b)
+{
+    if (a == b)
+        return a;
+    if (a < RF_UINT64 && b < RF_UINT64)
+        return RF_INT64;
+    return fits_float32(a) && fits_float32(b) ? RF_FLOAT32 : RF_FLOAT64;
+}

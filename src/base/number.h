@@ -12,6 +12,12 @@ static inline bool rf_dtype_is_float(rf_dtype dtype)
 /* NaN for text. Integers above 2^53 are rounded. */
 double rf_number_at(rf_dtype dtype, const void *numbers, size_t index);
 
+/* For float32, float64 and int64 alone. */
+void rf_set_number(rf_dtype dtype, void *numbers, size_t index, double value);
+
+/* The same type, or else one of those three that holds both. */
+rf_dtype rf_dtype_for_both(rf_dtype a, rf_dtype b);
+
 /* False if the type has no NaN. */
 bool rf_fill_nan(rf_dtype dtype, uint8_t *out, uint64_t bytes);
 

@@ -20,6 +20,7 @@ void rf_column_init_like(rf_column *column, const rf_column_ops *ops, const rf_c
         rf_column_make_ragged(column);
     column->is_frames = like->is_frames;
     column->fills_while_planning = like->fills_while_planning;
+    column->drops_lone_axis = like->drops_lone_axis;
     column->unit_bytes = like->unit_bytes;
     column->decoder_bytes = like->decoder_bytes;
 }
@@ -46,6 +47,12 @@ bool rf_column_is_image(const rf_column *column)
 {
     return !column->is_variable && column->ndim == 3 &&
            (column->shape[2] == 1 || column->shape[2] == 3);
+}
+
+bool rf_column_is_kept(const rf_column *column, uint64_t keep_bytes)
+{
+    return rf_mul(column->rows, column->row_bytes) <= keep_bytes && !column->is_frames &&
+           !rf_column_is_image(column);
 }
 
 bool rf_column_is_one_number(const rf_column *column)

@@ -5,6 +5,7 @@
 #define RF_COLUMN_COLUMN_H
 
 #include "base/limits.h"
+#include "base/search.h"
 #include "base/text.h"
 #include "codec/compress.h"
 #include "column/sink.h"
@@ -27,6 +28,16 @@ static inline uint64_t rf_row(rf_rows rows, size_t i)
 static inline rf_rows rf_rows_slice(rf_rows rows, size_t first, size_t end)
 {
     return (rf_rows){rows.ids + first, end - first, rows.base};
+}
+
+/* Of runs with these ends, the one that row `first` is in. `end` gets the row after its last. */
+static inline size_t rf_rows_run(rf_rows rows, size_t first, const uint64_t *ends, size_t count,
+                                 size_t *end)
+{
+    size_t run = rf_first_above(ends, count, rf_row(rows, first));
+    for (*end = first + 1; *end < rows.count && rf_row(rows, *end) < ends[run];)
+        ++*end;
+    return run;
 }
 
 typedef struct rf_range {
@@ -60,6 +71,7 @@ typedef struct rf_plan {
     rf_codecs *codecs;
     rf_sink *sink;         /* for rows that the cache already holds */
     bool keep_decoded;     /* the column is small enough to be cached as it is decoded */
+    uint64_t keep_bytes;   /* the most that such a column has */
     bool needs_pins;       /* the units refer to what the index has pinned */
     const uint64_t *blame; /* the row being located, for the error message */
     RF_VEC(rf_unit) units;
@@ -126,6 +138,9 @@ rf_column *rf_column_retain(rf_column *column);
 void rf_column_release(rf_column *column);
 
 bool rf_column_is_image(const rf_column *column);
+/* A shuffle would otherwise inflate thousands of small rows to deliver one. Frames are too large to
+ * be kept without being asked. */
+bool rf_column_is_kept(const rf_column *column, uint64_t keep_bytes);
 bool rf_column_is_one_number(const rf_column *column);
 bool rf_column_same_rows(const rf_column *a, const rf_column *b);
 

@@ -14,9 +14,7 @@ static rf_status concat_locate(const rf_column *column, rf_rows rows, rf_plan *p
     const concat_column *concat = (const concat_column *)column;
     bool missed = plan->index->wanted;
     for (size_t first = 0, end = 0; first < rows.count && !plan->index->wanted; first = end) {
-        size_t p = rf_first_above(concat->ends, concat->count, rf_row(rows, first));
-        while (end < rows.count && rf_row(rows, end) < concat->ends[p])
-            end++;
+        size_t p = rf_rows_run(rows, first, concat->ends, concat->count, &end);
         const rf_column *part = concat->parts[p];
         rf_rows own = rf_rows_slice(rows, first, end);
         own.base += concat->ends[p] - part->rows;
@@ -81,6 +79,8 @@ rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_colu
     for (; concat->count < count; concat->count++) {
         rf_column *part = concat->parts[concat->count] = rf_column_retain(parts[concat->count]);
         column->rows = concat->ends[concat->count] = rf_add(column->rows, part->rows);
+        column->is_frames |= part->is_frames;
+        column->fills_while_planning |= part->fills_while_planning;
         column->unit_bytes = rf_max(column->unit_bytes, part->unit_bytes);
         column->decoder_bytes = rf_max(column->decoder_bytes, part->decoder_bytes);
     }

@@ -18,7 +18,6 @@ static rf_status image_locate(const rf_column *column, rf_rows rows, rf_plan *pl
 {
     const rf_column *encoded = ((const image_column *)column)->encoded;
     size_t first = plan->units.count;
-    plan->keep_decoded = false; /* or cached rows would go to the sink as they are */
     RF_TRY(encoded->ops->locate(encoded, rows, plan, err));
     for (size_t i = first; i < plan->units.count; i++) {
         rf_unit *unit = &plan->units.items[i];

@@ -115,7 +115,12 @@ rf_status rf_plan_read(rf_plan *plan, const rf_column *inner, rf_rows rows, void
                        rf_error *err)
 {
     rf_sink sink = {.ids = rows.ids, .end_to_end = out, .row_bytes = inner->row_bytes};
-    rf_plan own = {.index = plan->index, .codecs = plan->codecs, .sink = &sink, .blame = rows.ids};
+    rf_plan own = {.index = plan->index,
+                   .codecs = plan->codecs,
+                   .sink = &sink,
+                   .keep_decoded = inner->dtype && rf_column_is_kept(inner, plan->keep_bytes),
+                   .keep_bytes = plan->keep_bytes,
+                   .blame = rows.ids};
     rf_status status = inner->ops->locate(inner, rows, &own, err);
     if (status == RF_OK)
         status = get_ranges(&own, err);

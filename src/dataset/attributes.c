@@ -19,6 +19,7 @@ static rf_status read_values(const rf_dataset *dataset, const rf_h5_attributes *
 rf_status rf_dataset_attributes(rf_dataset *dataset, const char *object, rf_batch **out,
                                 rf_error *err)
 {
+    dataset = dataset->parent ? dataset->parent : dataset;
     if (!dataset->h5)
         return rf_fail(err, RF_ERR_KEY, "%s: only HDF5 files have attributes", dataset->info.path);
     const rf_h5_node *node = rf_h5_find(dataset->h5, dataset->h5->nodes.items, object);

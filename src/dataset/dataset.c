@@ -60,6 +60,7 @@ void rf_dataset_release(rf_dataset *dataset)
     rf_free(dataset->storage.items);
     rf_source_release(dataset->source);
     rf_h5_close(dataset->h5);
+    rf_dataset_release(dataset->parent);
     rf_free(dataset);
     rf_shared_context_leave();
 }
@@ -106,7 +107,8 @@ rf_status rf_dataset_stored_bytes(const rf_dataset *dataset, uint64_t *bytes, rf
     RF_TRY(rf_own_plan_begin(&own, err));
     rf_status status = RF_OK;
     *bytes = 0;
-    for (size_t i = 0; status == RF_OK && i < rf_max(dataset->storage.count, 1); i++)
+    for (size_t i = 0;
+         status == RF_OK && !dataset->is_in_memory && i < rf_max(dataset->storage.count, 1); i++)
         status = rf_source_measure(
             own.index.io, dataset->storage.count ? dataset->storage.items[i] : dataset->source,
             bytes, err);
@@ -207,6 +209,15 @@ uint64_t rf_dataset_extent(const rf_dataset *dataset)
     for (uint64_t e = 0; e < dataset->info.episodes; e++)
         end = rf_max(end, rf_add(dataset->starts[e], dataset->lengths[e]));
     return end;
+}
+
+rf_column *rf_dataset_column_named(const rf_dataset *dataset, const char *name, bool per_episode)
+{
+    const rf_named_columns *columns = per_episode ? &dataset->episode_columns : &dataset->columns;
+    for (size_t i = 0; i < columns->count; i++)
+        if (strcmp(columns->items[i].info.name, name) == 0)
+            return columns->items[i].column;
+    return NULL;
 }
 
 rf_status rf_dataset_find(const rf_dataset *dataset, const char *name, const rf_named_column **out,

@@ -41,7 +41,9 @@ struct rf_dataset {
     uint64_t
         *numbers; /* of the episodes, ascending, if the files have their own. Only for opening */
     json_t *metadata;
-    rf_h5_file *h5; /* for attributes */
+    rf_h5_file *h5;               /* for attributes */
+    rf_dataset *parent;           /* of a view of one dataset, for the same */
+    bool is_remote, is_in_memory; /* some of a view's parts; all of it */
 };
 
 rf_status rf_named_columns_add(rf_named_columns *columns, const char *name, rf_column *column,
@@ -74,6 +76,13 @@ uint64_t rf_dataset_extent(const rf_dataset *dataset);
 /* Ends the building: keeps only the `wanted` columns, if given, and fills in the info. */
 rf_status rf_dataset_seal(rf_dataset *dataset, const char *const *wanted, rf_error *err);
 
+static inline bool rf_dataset_is_remote(const rf_dataset *dataset)
+{
+    return dataset->is_remote || rf_source_is_remote(dataset->source);
+}
+
+/* NULL if there is none. */
+rf_column *rf_dataset_column_named(const rf_dataset *dataset, const char *name, bool per_episode);
 /* Fails with why there is no such column, or with the names there are. */
 rf_status rf_dataset_find(const rf_dataset *dataset, const char *name, const rf_named_column **out,
                           rf_error *err);
@@ -87,6 +96,20 @@ rf_status rf_dataset_add_split(rf_dataset *dataset, const char *name, json_t *ep
                                rf_error *err);
 rf_status rf_dataset_add_metadata_of(rf_dataset *dataset, const rf_dataset *part,
                                      uint64_t first_episode, rf_error *err);
+
+/* views.c */
+bool rf_dataset_has_all_episode_rows(const rf_dataset *dataset);
+/* One of its columns with just the episodes' rows, end to end. */
+rf_status rf_dataset_pack_column(const rf_dataset *dataset, rf_column *column, bool per_episode,
+                                 rf_column **out, rf_error *err);
+
+/* concat.c */
+rf_status rf_dataset_fill_end_to_end(rf_dataset *whole, rf_dataset *const *parts, size_t count,
+                                     rf_error *err);
+
+/* inputs.c: one episode, with its data. The arrays must outlast it. */
+rf_status rf_dataset_of_inputs(const rf_input *columns, const rf_input *data, rf_dataset **out,
+                               rf_error *err);
 
 /* read.c */
 /* An output of `rows` rows of a column a sample, with or without an axis for them. With `planar`,

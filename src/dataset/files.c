@@ -2,8 +2,6 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
-#include "column/concat.h"
-#include "column/part.h"
 #include "dataset/opener.h"
 
 /* Opening a remote file is a chain of round trips. */
@@ -72,92 +70,19 @@ static rf_status open_all(builder *b)
     return b->has_failed ? rf_error_copy(b->o->err, &b->failure) : RF_OK;
 }
 
-static rf_column *column_of(const rf_dataset *part, const char *name, bool per_episode)
-{
-    const rf_named_columns *columns = per_episode ? &part->episode_columns : &part->columns;
-    for (size_t i = 0; i < columns->count; i++)
-        if (strcmp(columns->items[i].info.name, name) == 0)
-            return columns->items[i].column;
-    return NULL;
-}
-
-static rf_status join(const builder *b, const char *name, bool per_episode, rf_column **pieces)
-{
-    const rf_opener *o = b->o;
-    for (size_t i = 0; i < b->count; i++) {
-        const rf_dataset *part = b->parts[i];
-        rf_column *column = column_of(part, name, per_episode);
-        uint64_t rows = per_episode ? part->info.episodes : rf_dataset_extent(part);
-        bool is_in_order = true;
-        for (uint64_t e = 0; per_episode && column && e < rows; e++)
-            is_in_order &= part->episode_rows[e] == e;
-        if (!column || !is_in_order || (i && !rf_column_same_rows(column, pieces[0]))) {
-            rf_text reason = {0};
-            rf_text_add(&reason, column ? "its type or shape changes in %s" : "%s does not have it",
-                        part->info.path + strlen(o->dataset->info.path) + 1);
-            return rf_dataset_skip(o->dataset, name, RF_SKIP_MISFIT, reason.chars, o->err);
-        }
-        RF_TRY(rf_part_column_create(column, 0, rows, &pieces[i], o->err));
-    }
-    rf_column *whole;
-    RF_TRY(rf_concat_column_create(pieces, b->count, &whole, o->err));
-    rf_status status = (per_episode ? rf_dataset_add_episode_column
-                                    : rf_dataset_add_column)(o->dataset, name, whole, o->err);
-    rf_column_release(whole);
-    return status;
-}
-
-static rf_status add_columns(const builder *b, const rf_dataset *part, bool per_episode)
-{
-    const rf_named_columns *columns = per_episode ? &part->episode_columns : &part->columns;
-    rf_status status = RF_OK;
-    for (size_t c = 0; status == RF_OK && c < columns->count; c++) {
-        const char *name = columns->items[c].info.name;
-        if (column_of(b->o->dataset, name, per_episode) ||
-            rf_dataset_has_skipped(b->o->dataset, name))
-            continue;
-        rf_column **pieces = rf_calloc(b->count, sizeof(rf_column *));
-        status = pieces ? join(b, name, per_episode, pieces) : rf_no_memory(b->o->err);
-        for (size_t i = 0; pieces && i < b->count; i++)
-            rf_column_release(pieces[i]);
-        rf_free(pieces);
-    }
-    return status;
-}
-
-/* What only the first file says of skipped arrays stands for all. */
-static rf_status add_part(const builder *b, const rf_dataset *part, uint64_t episode, uint64_t row)
-{
-    rf_dataset *dataset = b->o->dataset;
-    for (uint64_t e = 0; e < part->info.episodes; e++) {
-        dataset->starts[episode + e] = rf_add(row, part->starts[e]);
-        dataset->lengths[episode + e] = part->lengths[e];
-    }
-    RF_TRY(add_columns(b, part, false));
-    RF_TRY(add_columns(b, part, true));
-    for (size_t i = 0; part == b->parts[0] && i < part->skipped.count; i++) {
-        const rf_skipped *s = &part->skipped.items[i];
-        RF_TRY(rf_dataset_skip(dataset, s->info.name, s->kind, s->info.reason, b->o->err));
-    }
-    return rf_dataset_add_metadata_of(dataset, part, episode, b->o->err);
-}
-
+/* What the first file says of the arrays that it skips stands for all. */
 static rf_status build(builder *b)
 {
     rf_dataset *dataset = b->o->dataset;
-    uint64_t episodes = 0;
     RF_TRY(open_all(b));
-    for (size_t i = 0; i < b->count; i++)
-        episodes += b->parts[i]->info.episodes;
-    RF_TRY(rf_dataset_set_episodes(dataset, episodes, b->o->err));
-    dataset->info.format = b->parts[0]->info.format;
-    dataset->info.layout = b->parts[0]->info.layout;
-    for (uint64_t i = 0, episode = 0, row = 0; i < b->count;
-         episode += b->parts[i++]->info.episodes) {
-        RF_TRY(add_part(b, b->parts[i], episode, row));
-        row = rf_add(row, rf_dataset_extent(b->parts[i]));
+    const rf_dataset *first = b->parts[0];
+    dataset->info.format = first->info.format;
+    dataset->info.layout = first->info.layout;
+    for (size_t i = 0; i < first->skipped.count; i++) {
+        const rf_skipped *s = &first->skipped.items[i];
+        RF_TRY(rf_dataset_skip(dataset, s->info.name, s->kind, s->info.reason, b->o->err));
     }
-    return rf_dataset_number_episode_rows(dataset, b->o->err);
+    return rf_dataset_fill_end_to_end(dataset, b->parts, b->count, b->o->err);
 }
 
 rf_status rf_files_dataset_open(const rf_opener *o, const char *pattern)

@@ -38,7 +38,7 @@ static rf_status add_instruction(const rf_opener *o, const rf_h5_attribute *attr
     const rf_array *text;
     json_t *info = NULL;
     if (column->dtype != RF_STRING || !column->rows ||
-        rf_dataset_find(o->dataset, "task", &(const rf_named_column *){NULL}, NULL) == RF_OK)
+        rf_dataset_column_named(o->dataset, "task", false))
         return RF_OK;
     RF_TRY(rf_dataset_read_rows(o->dataset, attribute->name, column, 0, 1, &text, o->err));
     (void)rf_json_parse(text->data, text->bytes, &info, NULL);

@@ -47,7 +47,7 @@ rf_status rf_dataset_add_metadata_of(rf_dataset *dataset, const rf_dataset *part
 rf_status rf_dataset_metadata(rf_dataset *dataset, const char *name, char **json, rf_error *err)
 {
     json_t *value = json_incref(json_object_get(dataset->metadata, name));
-    if (strcmp(name, "stats") == 0 && strcmp(dataset->info.format, "lerobot") == 0)
+    if (strcmp(name, "stats") == 0 && json_object_get(dataset->metadata, "info"))
         RF_TRY(rf_lerobot_read_stats(dataset, &value, err));
     if (!value)
         return rf_fail(err, RF_ERR_KEY, "%s: it has no '%s'", dataset->info.path, name);

@@ -22,6 +22,9 @@ typedef struct rf_output {
     uint64_t shape[RF_MAX_DIMS - 1]; /* of one sample */
 } rf_output;
 
+/* In place of a row: zeros, or nulls. */
+#define RF_NO_ROW UINT64_MAX
+
 /* Says what a sample is: writes its row numbers, as uint64_t, to slots[k] for each output k with a
  * column, and its values for each without. Runs on any thread, and perhaps more than once. */
 typedef void rf_choose_fn(const void *user, uint64_t sample, void *const *slots);

@@ -202,6 +202,20 @@ static void choose_rows(rf_job *job, size_t b, void **slots, size_t *steps)
     }
 }
 
+static void fill_blanks(rf_wants *wants, size_t row_bytes)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < wants->count; i++) {
+        if (wants->ids[i] == RF_NO_ROW) {
+            memset(wants->dests[i], 0, row_bytes);
+            continue;
+        }
+        wants->ids[kept] = wants->ids[i];
+        wants->dests[kept++] = wants->dests[i];
+    }
+    wants->count = kept;
+}
+
 static rf_sink sink_for(const rf_job *job, const rf_output *output, const rf_wants *wants)
 {
     const rf_kernels *kernels = &job->context->kernels;
@@ -232,6 +246,8 @@ static rf_status prepare(rf_work *work, rf_runner *runner, rf_list *next, rf_err
     for (size_t k = 0; k < spec->output_count; k++) {
         const rf_output *output = &spec->outputs[k];
         rf_wants *wants = &job->wants[k];
+        if (wants->count)
+            fill_blanks(wants, output->column->row_bytes);
         if (!wants->count || !output->column->row_bytes)
             continue;
         rf_count(&job->context->rows_written, wants->count);

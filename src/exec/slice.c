@@ -214,13 +214,10 @@ rf_status rf_slice_add(rf_job *job, const rf_output *output, rf_rows rows, uint6
     slice->users = 1;
     rf_index_init(&slice->index, job->context->io, &job->context->cache, bytes);
     slice->index.cancelled = &job->stopping;
-    /* A shuffle would otherwise inflate thousands of small rows to deliver one. Frames are too
-     * large to be kept without being asked. */
-    bool is_small = rf_mul(column->rows, column->row_bytes) <= job->keep_bytes;
-    slice->plan =
-        (rf_plan){.index = &slice->index,
-                  .sink = &slice->sink,
-                  .keep_decoded = is_small && !column->is_frames && !rf_column_is_image(column)};
+    slice->plan = (rf_plan){.index = &slice->index,
+                            .sink = &slice->sink,
+                            .keep_decoded = rf_column_is_kept(column, job->keep_bytes),
+                            .keep_bytes = job->keep_bytes};
     rf_list_append(next, &slice->work.link);
     return RF_OK;
 }

@@ -78,6 +78,14 @@ void rf_index_refund(rf_index *index, uint64_t bytes);
 /* Lets go of all but the first `keep` pins. Note pins.count before a step to undo just its own. */
 void rf_index_unpin(rf_index *index, size_t keep);
 
+/* The same for a step that has succeeded, but for a thread that may wait: that runs only for what
+ * it leaves pinned. */
+static inline void rf_index_let_go(rf_index *index, size_t keep)
+{
+    if (!index->may_block)
+        rf_index_unpin(index, keep);
+}
+
 bool rf_index_has_misses(const rf_index *index);
 /* Fetches the misses. After `fetched` reports success, call rf_index_fetched and run again. */
 void rf_index_submit(rf_index *index, rf_fetched_fn *fetched, void *user);

@@ -44,14 +44,14 @@ static rf_status set_outputs(rf_loader *loader, bool with_ids, rf_error *err)
                                     {"episode_id", .dtype = RF_INT64},
                                     {"row_id", .dtype = RF_INT64},
                                     {"is_repeat", .dtype = RF_BOOL}};
-    const rf_clips *clips = loader->clips;
+    const rf_clips *clips = rf_clips_maker(loader->clips);
     loader->outputs = rf_calloc(clips->output_count + RF_COUNT_OF(ids), sizeof(rf_output));
     if (!loader->outputs)
         return rf_no_memory(err);
     memcpy(loader->outputs, clips->outputs, clips->output_count * sizeof(rf_output));
     loader->output_count = clips->output_count;
     for (size_t i = 0; with_ids && i < RF_COUNT_OF(ids); i++) {
-        if (rf_clips_has_output(clips, ids[i].name))
+        if (rf_clips_find_output(clips, ids[i].name) < clips->output_count)
             return rf_fail(err, RF_ERR_ARGUMENT,
                            "with_ids adds the key '%s': leave that column out of keys_to_load",
                            ids[i].name);
@@ -113,7 +113,7 @@ static void size_queue(rf_loader *loader, uint64_t memory, uint32_t prefetch)
         rf_max(batches, batches_of_a_round(loader, memory, prefetch));
     uint64_t for_workers =
         rf_min(loader->threads + 1, QUEUE_BYTES / rf_max(batches * batch_bytes, 1));
-    if (rf_source_is_remote(loader->clips->dataset->source))
+    if (loader->clips->is_remote)
         for_workers =
             rf_min(rf_max(REMOTE_STRETCHES, REMOTE_SAMPLES / (batches * loader->order.batch_size)),
                    REMOTE_QUEUE_BYTES / rf_max(batches * batch_bytes, 1));
@@ -183,6 +183,8 @@ void rf_loader_release(rf_loader *loader)
     rf_clips_release(loader->clips);
     pthread_mutex_destroy(&loader->lock);
     rf_partition_free(&loader->order.partition);
+    rf_free(loader->sampled[0].ids);
+    rf_free(loader->sampled[1].ids);
     rf_free(loader->shares);
     rf_free(loader->checkpoint_path);
     rf_free(loader->queue);

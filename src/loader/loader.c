@@ -7,11 +7,15 @@ static void choose_sample(const void *user, uint64_t sample, void *const *slots)
     const rf_loader *loader = stretch->loader;
     const rf_epoch_order *order = &stretch->first.order;
     rf_pick pick = rf_order_pick(order, stretch->first.step * order->batch_size + sample);
-    rf_place place = rf_clips_choose(loader->clips, pick.clip, slots);
-    if (loader->output_count == loader->clips->output_count)
+    uint64_t id = loader->sampler ? loader->sampled[order->epoch % 2].ids[pick.clip] : pick.clip;
+    rf_turn turn = {loader->order.seed, order->epoch, loader->order.shuffle != RF_SHUFFLE_NONE,
+                    pick.clip};
+    rf_place place = rf_clips_choose(loader->clips, id, turn, slots);
+    size_t own_outputs = rf_clips_maker(loader->clips)->output_count;
+    if (loader->output_count == own_outputs)
         return;
-    void *const *ids = slots + loader->clips->output_count;
-    *(uint64_t *)ids[0] = pick.clip;
+    void *const *ids = slots + own_outputs;
+    *(uint64_t *)ids[0] = place.id;
     *(uint64_t *)ids[1] = place.episode;
     *(uint64_t *)ids[2] = place.row;
     *(uint8_t *)ids[3] = pick.is_repeat;
@@ -50,14 +54,34 @@ static uint64_t batches_from(const rf_loader *loader, const rf_position *at)
     return rf_min(batches, rf_ceil_div(left, rf_ceil_div(left, loader->stretch_batches)));
 }
 
+static rf_status ask_sampler(rf_loader *loader, uint64_t epoch, rf_error *err)
+{
+    rf_sampled *s = &loader->sampled[epoch % 2];
+    size_t count = loader->order.partition.clips;
+    if (s->is_filled && s->epoch == epoch)
+        return RF_OK;
+    *s = (rf_sampled){s->ids ? s->ids : rf_calloc(count, sizeof *s->ids), epoch};
+    if (!s->ids)
+        return rf_no_memory(err);
+    if (!loader->sampler(loader->sampler_user, epoch, s->ids, count))
+        return rf_fail(err, RF_ERR_CANCELLED, "the sampler has failed");
+    RF_TRY(rf_clips_check_ids(loader->clips, s->ids, count, err));
+    s->is_filled = true;
+    return RF_OK;
+}
+
 static rf_status fill_queue(rf_loader *loader, rf_error *err)
 {
     while (loader->queued < loader->capacity) {
         rf_position at = loader->submitted;
         if (at.step == at.order.steps)
             at = start_of(loader, at.order.epoch + 1);
-        if (!at.order.steps)
+        if (!at.order.steps ||
+            (loader->sampler && at.order.epoch - loader->delivered.order.epoch > 1))
             break;
+        rf_status sampled = loader->sampler ? ask_sampler(loader, at.order.epoch, err) : RF_OK;
+        if (sampled != RF_OK) /* the batches before that epoch are still due */
+            return loader->queued ? RF_OK : sampled;
         rf_stretch *stretch = stretch_at(loader, loader->queued);
         *stretch = (rf_stretch){loader, at, batches_from(loader, &at)};
         uint64_t size = at.order.batch_size;
@@ -127,7 +151,7 @@ static rf_status wait_for_head(rf_loader *loader, uint64_t deadline, rf_error *e
         uint64_t batches = head->batches;
         rf_loader_flush(loader);
         if (batches == 1) {
-            rf_dataset_blame(loader->clips->dataset, &blame, err);
+            rf_clips_blame(loader->clips, &blame, err);
             return status;
         }
         /* The batches before the bad one are still due. */

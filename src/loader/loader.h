@@ -3,7 +3,7 @@
 
 #include <reelfeed/loader.h>
 
-#include "dataset/clips.h"
+#include "clips/clips.h"
 #include "order/state.h"
 
 /* The next batch to be delivered, or submitted. */
@@ -20,11 +20,20 @@ typedef struct rf_stretch {
     rf_job *job;
 } rf_stretch;
 
+/* A sampler's clips for one epoch. */
+typedef struct rf_sampled {
+    uint64_t *ids, epoch;
+    bool is_filled;
+} rf_sampled;
+
 struct rf_loader {
     rf_refs refs;
     uint64_t fork_generation;
     rf_clips *clips;
     rf_order order;
+    rf_sampler_fn *sampler;
+    void *sampler_user;
+    rf_sampled sampled[2]; /* for even and odd epochs */
     rf_fingerprint fingerprint;
     uint64_t length;        /* of an epoch */
     uint64_t largest_batch; /* that this rank can come to have */
@@ -70,6 +79,10 @@ void rf_loader_place(rf_loader *loader, rf_origin origin);
 
 /* set_order.c */
 rf_status rf_loader_set_order(rf_loader *loader, const rf_loader_opts *opts, rf_error *err);
+
+/* classes.c */
+rf_status rf_loader_add_strata(rf_strata *strata, const rf_clips *clips,
+                               const rf_partition_opts *opts, rf_error *err);
 
 /* resume.c: saves the state that the next batch will leave, if it is time to. */
 rf_status rf_loader_checkpoint(rf_loader *loader, uint64_t samples, rf_error *err);

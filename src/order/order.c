@@ -1,10 +1,16 @@
 #include "order/order.h"
 
 #include "base/checked.h"
+#include "base/hash.h"
 
 static bool is_one_sequence(const rf_order *order)
 {
     return order->partition.kind == RF_PARTITION_ROUND_ROBIN;
+}
+
+static bool is_permuted(const rf_order *order)
+{
+    return order->shuffle != RF_SHUFFLE_NONE && !order->is_given;
 }
 
 /* Of the last step's `clips`, those that go to the ranks with the first `shares`. */
@@ -64,7 +70,7 @@ static uint64_t in_sequence(const rf_epoch_order *e, uint64_t position)
     position %= order->partition.clips;
     if (order->shuffle == RF_SHUFFLE_GROUPED)
         return rf_grouped_clip(&order->grouping, &e->permutation, e->lanes, position);
-    return order->shuffle == RF_SHUFFLE_NONE ? position : rf_permute(&e->permutation, position);
+    return is_permuted(order) ? rf_permute(&e->permutation, position) : position;
 }
 
 static uint64_t in_part(const rf_epoch_order *e, uint32_t rank, uint64_t index)
@@ -74,8 +80,7 @@ static uint64_t in_part(const rf_epoch_order *e, uint32_t rank, uint64_t index)
     if (!count) /* it has nothing of its own to repeat */
         return in_sequence(e, index);
     return rf_partition_clip(&order->partition, rank, index % count,
-                             order->shuffle == RF_SHUFFLE_NONE ? NULL
-                                                               : &(rf_draw){order->seed, e->epoch});
+                             is_permuted(order) ? &(rf_draw){order->seed, e->epoch} : NULL);
 }
 
 /* With round robin a rank takes its share of each step. Otherwise the ranks' own sequences are laid
@@ -98,12 +103,21 @@ static uint64_t pick_rebalanced(const rf_epoch_order *e, uint64_t sample)
     return in_part(e, rank, at - rf_even_start(p->clips, p->world_size, rank));
 }
 
+static uint64_t turn_of_rank(const rf_epoch_order *e, uint64_t sample)
+{
+    const rf_partition *p = &e->order->partition;
+    uint64_t first = e->position + sample * p->world_size;
+    bool rotates = e->order->rotates && first + p->world_size <= p->clips;
+    return first +
+           (p->rank + (rotates ? rf_hash_add(e->epoch, first) % p->world_size : 0)) % p->world_size;
+}
+
 rf_pick rf_order_pick(const rf_epoch_order *e, uint64_t sample)
 {
     const rf_partition *p = &e->order->partition;
     uint64_t clip = e->is_rebalanced ? pick_rebalanced(e, sample)
                     : is_one_sequence(e->order)
-                        ? in_sequence(e, e->position + sample * p->world_size + p->rank)
+                        ? in_sequence(e, turn_of_rank(e, sample))
                         : in_part(e, p->rank, e->position / p->world_size + sample);
     return (rf_pick){clip, sample >= e->clips};
 }

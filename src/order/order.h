@@ -17,6 +17,9 @@ typedef struct rf_order {
     uint32_t batch_size;
     rf_shuffle shuffle;
     bool even, drop_last;
+    bool is_given; /* the clips come as numbered, since a mix or a sampler has shuffled them */
+    bool rotates; /* the ranks take their turns in a changing order, or each might get one source of
+                     a mix */
 } rf_order;
 
 /* Where a rank begins in an epoch, and with what that epoch is played. */

@@ -18,10 +18,6 @@ rf_status rf_writer_take(rf_writer *w, rf_dataset *const *sources, size_t source
                          const char *const *columns, const rf_episode_ref *episodes, size_t count,
                          rf_error *err);
 
-/* inputs.c: a dataset of one episode, which refers to the inputs. */
-rf_status rf_dataset_of_inputs(const rf_input *columns, const rf_input *data, rf_dataset **out,
-                               rf_error *err);
-
 /* pending.c */
 
 /* Where the next recorded episode of an HDF5 file goes, or an empty path if into the file. */

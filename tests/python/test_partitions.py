@@ -253,3 +253,26 @@ def test_orders_and_saved_states_are_the_same_for_ever(request, rows, name):
     restored.load_state_dict(golden["state"])
     rest = ids(restored)
     assert rest == golden["order"][golden["delivered"] :]
+
+
+def golden_draws(rows):
+    clips = rows.clips(3, 2)
+    goals = rf.Goals((0.3, 0.3, 0.2, 0.2), 0.7, goal_keys={"row": "goal"}, seed=5)
+    return {
+        "split": (clips.split([1, 1], seed=4)[0], "row"),
+        "split by clip": (clips.split([2, 1], seed=4, by="clip")[1], "row"),
+        "weighted": (clips.weighted([1, 0.5, 2, 3]), "row"),
+        "mixed": (rf.mix([clips, clips.select([5, 6, 7]), clips], [0.2, 0.5, 0.3]), "row"),
+        "goals": (rows.clips(3, 2, goals=goals), "goal"),
+    }
+
+
+def first_rows(clips, key):
+    loader = loader_of(clips, 24, seed=7, rank=1, world_size=2)
+    loader.set_epoch(3)
+    return next(iter(loader))[key][:, 0].tolist()
+
+
+def test_draws_are_the_same_for_ever(request, rows):
+    golden = json.loads(request.path.with_name("golden_orders.json").read_text())["draws"]
+    assert {name: first_rows(*choice) for name, choice in golden_draws(rows).items()} == golden

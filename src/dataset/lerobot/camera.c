@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/search.h"
 #include "dataset/lerobot/lerobot.h"
 
 #define TOLERANCE 0.25 /* of the time between rows */
@@ -89,9 +88,7 @@ static rf_status camera_locate(const rf_column *column, rf_rows rows, rf_plan *p
     const camera *c = (const camera *)column;
     bool missed = plan->index->wanted;
     for (size_t first = 0, end = 0; first < rows.count && !plan->index->wanted; first = end) {
-        size_t e = rf_first_above(c->ends, c->episodes, rf_row(rows, first));
-        while (end < rows.count && rf_row(rows, end) < c->ends[e])
-            end++;
+        size_t e = rf_rows_run(rows, first, c->ends, c->episodes, &end);
         RF_TRY(rf_note_miss(locate_episode(c, e, rf_rows_slice(rows, first, end), plan, err),
                             &missed));
     }

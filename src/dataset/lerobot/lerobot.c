@@ -60,8 +60,7 @@ static rf_status add_data_column(data *d, const char *name)
 
 static bool has(const rf_dataset *dataset, const char *name)
 {
-    return rf_dataset_find(dataset, name, &(const rf_named_column *){NULL}, NULL) == RF_OK ||
-           rf_dataset_has_skipped(dataset, name);
+    return rf_dataset_column_named(dataset, name, false) || rf_dataset_has_skipped(dataset, name);
 }
 
 static rf_status add_tasks(const data *d)

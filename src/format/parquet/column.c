@@ -189,9 +189,8 @@ static rf_status locate_some(locator *l, rf_rows rows, size_t *taken)
 /* Lets go of what a step has pinned, unless a unit refers to it. */
 static rf_status end_step(rf_plan *plan, rf_status status, size_t pins_before, bool needed_pins)
 {
-    /* A thread that may wait runs only for what it leaves pinned. */
-    if (status == RF_OK && !plan->needs_pins && !plan->index->may_block)
-        rf_index_unpin(plan->index, pins_before);
+    if (status == RF_OK && !plan->needs_pins)
+        rf_index_let_go(plan->index, pins_before);
     plan->needs_pins |= needed_pins;
     return status;
 }
@@ -219,9 +218,7 @@ static rf_status parquet_locate(const rf_column *column, rf_rows rows, rf_plan *
     const rf_parquet_table *table = l.column->table;
     bool missed = plan->index->wanted;
     for (size_t first = 0, end = 0; first < rows.count && !plan->index->wanted; first = end) {
-        size_t file = rf_first_above(table->ends.items, table->ends.count, rf_row(rows, first));
-        while (end < rows.count && rf_row(rows, end) < table->ends.items[file])
-            end++;
+        size_t file = rf_rows_run(rows, first, table->ends.items, table->ends.count, &end);
         rf_rows own = rf_rows_slice(rows, first, end);
         own.base += file ? table->ends.items[file - 1] : 0;
         size_t pins_before = plan->index->pins.count;

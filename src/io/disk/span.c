@@ -88,7 +88,8 @@ static void begin(batch *b, rf_disk_cache *cache)
 static void join_runs(batch *b)
 {
     rf_page *last = NULL;
-    for (leaf *l = b->leaves; l < b->leaves + b->count; l++) {
+    for (size_t i = 0; i < b->count; i++) {
+        leaf *l = &b->leaves[i];
         if (last && last->offset + last->size == l->slot * RF_DISK_PAGE &&
             (uint8_t *)last->data + last->size == l->data)
             last->size += l->size;
@@ -174,6 +175,8 @@ static void write_batch(batch *b)
 {
     const rf_disk_table *table = &b->cache->table;
     uint32_t slots[RF_DISK_BATCH];
+    if (!b->count)
+        return;
     b->count = rf_disk_table_claim(table, b->cache->owner, slots, b->count);
     for (size_t i = 0; i < b->count; i++)
         b->leaves[i].slot = slots[i];

@@ -1,0 +1,58 @@
+/* Datasets made of others, or of arrays in memory. Nothing is copied, and each keeps alive what it
+ * was made from. */
+#ifndef REELFEED_VIEWS_H
+#define REELFEED_VIEWS_H
+
+#include <reelfeed/dataset.h>
+
+typedef struct rf_arrays_opts {
+    uint64_t struct_size;
+    const uint64_t *lengths; /* of the episodes; NULL: all rows are one */
+    size_t episodes;
+    double fps;
+    /* Called once, on any thread, when the arrays' data and offsets are no longer in use, also if
+     * this fails. Until then they must not change. */
+    void (*release)(void *user);
+    void *user;
+} rf_arrays_opts;
+
+#define RF_ARRAYS_OPTS(...) ((rf_arrays_opts){.struct_size = sizeof(rf_arrays_opts), __VA_ARGS__})
+
+/* The list ends with a NULL name. */
+RF_API rf_status rf_dataset_from_arrays(const rf_input *columns, const rf_arrays_opts *opts,
+                                        rf_dataset **out, rf_error *err);
+
+/* These episodes, in this order. */
+RF_API rf_status rf_dataset_select(rf_dataset *dataset, const uint64_t *episodes, size_t count,
+                                   rf_dataset **out, rf_error *err);
+
+/* One's episodes after another's. Columns that differ between them are left out, with a warning. */
+RF_API rf_status rf_dataset_concat(rf_dataset *const *datasets, size_t count, rf_dataset **out,
+                                   rf_error *err);
+
+/* The columns of datasets whose episodes are equally long. Of two with one name the first counts,
+ * with a warning. */
+RF_API rf_status rf_dataset_merge(rf_dataset *const *datasets, size_t count, rf_dataset **out,
+                                  rf_error *err);
+
+/* Each gives a column the second name. The list ends with a NULL name. */
+RF_API rf_status rf_dataset_rename(rf_dataset *dataset, const rf_option *names, rf_dataset **out,
+                                   rf_error *err);
+
+/* A part of a column's last axis. A single number counts as an axis of one. */
+typedef struct rf_column_slice {
+    const char *column;
+    uint64_t start, stop; /* a stop past the end means the end */
+} rf_column_slice;
+
+/* Adds a column, or replaces one, that has these slices side by side. */
+RF_API rf_status rf_dataset_join(rf_dataset *dataset, const char *name,
+                                 const rf_column_slice *slices, size_t count, rf_dataset **out,
+                                 rf_error *err);
+
+/* Shares `count` episodes or clips out among parts of these relative sizes, at random by the seed,
+ * and writes each one's part. The result is the same in every version. */
+RF_API rf_status rf_split(uint64_t count, const double *fractions, uint32_t parts, uint64_t seed,
+                          uint32_t *out, rf_error *err);
+
+#endif

@@ -1,0 +1,144 @@
+#include "native.h"
+
+static void drop_clips(PyObject *capsule)
+{
+    rf_clips *clips = PyCapsule_GetPointer(capsule, "clips");
+    WITHOUT_GIL(rf_clips_release(clips));
+}
+
+int as_clips(PyObject *capsule, rf_clips **out)
+{
+    *out = PyCapsule_GetPointer(capsule, "clips");
+    return *out != NULL;
+}
+
+/* (handle, count) */
+static PyObject *clips_result(rf_status status, rf_clips *clips, const rf_error *err)
+{
+    if (status != RF_OK)
+        return raise_error(err);
+    unsigned long long count = rf_clips_count(clips);
+    PyObject *handle = PyCapsule_New(clips, "clips", drop_clips);
+    if (!handle)
+        rf_clips_release(clips);
+    return Py_BuildValue("NK", handle, count);
+}
+
+/* A tuple of RawWindows, freed as a list of names is. */
+static int as_windows(PyObject *tuple, rf_key_offsets **out)
+{
+    *out = room_for(tuple, sizeof **out);
+    for (Py_ssize_t i = 0; *out && i < PyTuple_Size(tuple); i++) {
+        rf_key_offsets *w = &(*out)[i];
+        Py_ssize_t bytes, dim_bytes, unused;
+        int in_seconds, slides;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "yy#pz#IIpz#z#", &w->key, &w->offsets,
+                              &bytes, &in_seconds, &w->column, &unused, &w->pad, &w->mask, &slides,
+                              &w->relative_to, &unused, &w->relative_dims, &dim_bytes))
+            return 0;
+        w->seconds = in_seconds ? (const double *)w->offsets : NULL;
+        w->count = (size_t)bytes / sizeof *w->offsets;
+        w->slides = slides;
+        w->relative_dim_count = (size_t)dim_bytes / sizeof *w->relative_dims;
+    }
+    return *out != NULL;
+}
+
+/* None, or RawGoals. Its keys are freed as a list of names is. */
+static int as_goals(PyObject *tuple, rf_goal_opts *out)
+{
+    return tuple == Py_None ||
+           PyArg_ParseTuple(tuple, "O&dddddIk", as_options, &out->keys, &out->random,
+                            &out->geometric, &out->uniform, &out->current, &out->gamma,
+                            &out->current_steps, &out->seed);
+}
+
+static PyObject *clips_create(PyObject *module, PyObject *args)
+{
+    rf_dataset *dataset;
+    rf_clips_opts opts = RF_CLIPS_OPTS();
+    rf_goal_opts goals = RF_GOAL_OPTS();
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "O&IIO&O&O&IiO&", as_dataset, &dataset, &opts.num_steps,
+                         &opts.frameskip, as_names, &opts.keys_to_load, as_names,
+                         &opts.keys_to_cache, as_windows, &opts.offsets, &opts.drop_first,
+                         &opts.drop_last, as_goals, &goals)) {
+        rf_clips *clips = NULL;
+        rf_error err;
+        rf_status status;
+        opts.goals = goals.keys ? &goals : NULL;
+        WITHOUT_GIL(status = rf_clips_create(dataset, &opts, &clips, &err));
+        result = clips_result(status, clips, &err);
+    }
+    PyMem_Free((void *)opts.keys_to_load);
+    PyMem_Free((void *)opts.keys_to_cache);
+    PyMem_Free((void *)opts.offsets);
+    PyMem_Free((void *)goals.keys);
+    return result;
+}
+
+static PyObject *clips_read(PyObject *module, PyObject *args)
+{
+    rf_clips *clips;
+    const uint64_t *ids;
+    Py_ssize_t bytes;
+    if (!PyArg_ParseTuple(args, "O&y#", as_clips, &clips, &ids, &bytes))
+        return NULL;
+    rf_batch *batch = NULL;
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_clips_read(clips, ids, (size_t)bytes / sizeof *ids, &batch, &err));
+    return batch_result(status, batch, &err);
+}
+
+static PyObject *clips_select(PyObject *module, PyObject *args)
+{
+    rf_clips *source, *clips = NULL;
+    const uint64_t *ids;
+    Py_ssize_t bytes;
+    if (!PyArg_ParseTuple(args, "O&y#", as_clips, &source, &ids, &bytes))
+        return NULL;
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_clips_select(source, ids, (size_t)bytes / sizeof *ids, &clips, &err));
+    return clips_result(status, clips, &err);
+}
+
+static PyObject *clips_weight(PyObject *module, PyObject *args)
+{
+    rf_clips *source, *clips = NULL;
+    const double *weights;
+    Py_ssize_t bytes;
+    unsigned long length;
+    if (!PyArg_ParseTuple(args, "O&y#k", as_clips, &source, &weights, &bytes, &length))
+        return NULL;
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_clips_weight(source, weights, length, &clips, &err));
+    return clips_result(status, clips, &err);
+}
+
+static PyObject *clips_mix(PyObject *module, PyObject *args)
+{
+    PyObject *tuple, *result = NULL;
+    const double *weights;
+    Py_ssize_t bytes, count = 0;
+    unsigned long length;
+    if (!PyArg_ParseTuple(args, "Oz#k", &tuple, &weights, &bytes, &length))
+        return NULL;
+    rf_clips **sources = room_for(tuple, sizeof(rf_clips *)), *mix = NULL;
+    while (sources && count < PyTuple_Size(tuple) &&
+           as_clips(PyTuple_GetItem(tuple, count), &sources[count]))
+        count++;
+    if (!PyErr_Occurred()) {
+        rf_error err;
+        rf_status status;
+        WITHOUT_GIL(status = rf_clips_mix(sources, weights, (size_t)count, length, &mix, &err));
+        result = clips_result(status, mix, &err);
+    }
+    PyMem_Free(sources);
+    return result;
+}
+
+PyMethodDef clips_methods[] = {METHOD(clips_create), METHOD(clips_read), METHOD(clips_select),
+                               METHOD(clips_weight), METHOD(clips_mix),  {NULL, NULL, 0, NULL}};

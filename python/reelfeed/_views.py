@@ -1,0 +1,43 @@
+"""Datasets made of others, or of arrays in memory. Nothing is copied."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from . import _inputs, _native
+from ._arguments import UINT64_MAX, integer
+from ._dataset import Dataset, derive
+
+
+def _of_arrays(columns: dict[str, Any], lengths: bytes | None, fps: float) -> Dataset:
+    held: list[object] = []
+    inputs = _inputs.pack(columns, True, held)
+    opened = _native.dataset_from_arrays(inputs, lengths, fps, (inputs, held))
+    return Dataset(opened, lambda: (_of_arrays, (columns, lengths, fps)))
+
+
+def from_arrays(
+    columns: Mapping[str, Any], lengths: Iterable[int] | None = None, *, fps: float | None = None
+) -> Dataset:
+    """Arrays, or lists of strings, with all episodes' rows. They must not change afterwards.
+
+    Contiguous arrays are used where they lie; images are (N, H, W, C). With no `lengths`, the rows
+    are one episode.
+    """
+    if lengths is not None:
+        lengths = [integer("a length", length, 0, UINT64_MAX) for length in lengths]
+    packed = None if lengths is None else np.array(lengths, np.uint64).tobytes()
+    return _of_arrays(dict(columns), packed, fps or 0)
+
+
+def concat(datasets: Iterable[Dataset]) -> Dataset:
+    """One's episodes after another's. Columns that differ are left out, with a warning."""
+    return derive("dataset_concat", tuple(datasets))._warn()
+
+
+def merge(datasets: Iterable[Dataset]) -> Dataset:
+    """The columns of datasets with equally long episodes. Of namesakes, the first counts."""
+    return derive("dataset_merge", tuple(datasets))._warn()

@@ -1,0 +1,153 @@
+/* From a clip's number to its rows. Saved runs depend on every step of it. */
+#include <inttypes.h>
+
+#include "base/search.h"
+#include "clips/clips.h"
+#include "column/derived.h"
+#include "order/permutation.h"
+
+/* The stream's own clip at this turn of it. It goes through epochs of its own, which `turn` moves
+ * to. */
+static uint64_t take_turn(size_t stream, uint64_t clips, uint64_t turns, rf_turn *turn)
+{
+    *turn = (rf_turn){rf_hash_add(turn->seed, stream), turns / clips, turn->is_shuffled};
+    return turn->is_shuffled
+               ? rf_draw_one((rf_draw){turn->seed, turn->epoch}, 0, clips, turns % clips)
+               : turns % clips;
+}
+
+rf_place rf_clips_place(const rf_clips *clips, uint64_t id, rf_turn turn)
+{
+    if (clips->kind == RF_CLIPS_OF_DATASET) {
+        uint64_t episode = rf_first_above(clips->ends, clips->dataset->info.episodes, id);
+        return (rf_place){clips, 0, id, episode,
+                          clips->first_anchor + id - (episode ? clips->ends[episode - 1] : 0)};
+    }
+    const rf_clips *under = clips->sources[0];
+    if (clips->kind == RF_CLIPS_LISTED) {
+        rf_place place = rf_clips_place(under, clips->ids[id], turn);
+        place.id = id;
+        return place;
+    }
+    uint64_t turns;
+    size_t stream = rf_blend_at(&clips->blend, turn.epoch * clips->count + id, &turns);
+    if (clips->kind == RF_CLIPS_WEIGHTED) {
+        uint64_t first = stream ? under->ends[stream - 1] : 0;
+        id = first + take_turn(stream, under->ends[stream] - first, turns, &turn);
+        return rf_clips_place(under, id, turn);
+    }
+    id = take_turn(stream, clips->sources[stream]->count, turns, &turn);
+    rf_place place = rf_clips_place(clips->sources[stream], id, turn);
+    place.source = stream;
+    return place;
+}
+
+/* Writes the window's rows or its mask, and gives their count. */
+static uint64_t fill_window(rf_feed feed, const rf_place *place, void *slot)
+{
+    const rf_window *w = feed.window;
+    int64_t row = (int64_t)place->row,
+            last = (int64_t)place->clips->dataset->lengths[place->episode] - 1;
+    uint64_t start = w->starts[place->episode];
+    uint64_t zero = feed.base + start; /* what the episode's first row is called */
+    if (w->is_relative) {
+        uint64_t anchor = rf_min(place->row, (uint64_t)last);
+        zero = feed.base + (start + anchor) * (2 * w->reach + 1) + w->reach - anchor;
+    }
+    row = w->slides && row + w->least < 0 ? -w->least : row;
+    for (uint64_t i = 0; i < w->count; i++) {
+        int64_t wanted = row + (w->offsets ? w->offsets[i] : (int64_t)(i * w->stride));
+        int64_t held = wanted < 0 ? 0 : wanted > last ? last : wanted;
+        if (feed.role != RF_ROLE_ROWS)
+            ((uint8_t *)slot)[i] = (held != wanted) == (feed.role == RF_ROLE_IS_PAD);
+        else
+            ((uint64_t *)slot)[i] =
+                held != wanted && w->pad == RF_PAD_ZEROS ? RF_NO_ROW : zero + (uint64_t)held;
+    }
+    return w->count;
+}
+
+static void fill_slot(const rf_output *output, rf_feed feed, const rf_place *place, void *slot)
+{
+    if (feed.role == RF_ROLE_SOURCE) {
+        *(uint64_t *)slot = place->source;
+    } else if (feed.role == RF_ROLE_HAS) {
+        for (uint64_t i = 0; i < output->shape[0]; i++)
+            ((uint8_t *)slot)[i] = feed.window && (!i || i < rf_column_width(feed.window->column));
+    } else {
+        uint64_t filled = feed.window ? fill_window(feed, place, slot) : 0;
+        for (uint64_t i = filled; feed.role == RF_ROLE_ROWS && i < output->rows; i++)
+            ((uint64_t *)slot)[i] = RF_NO_ROW;
+        for (uint64_t i = filled; feed.role != RF_ROLE_ROWS && i < output->shape[0]; i++)
+            ((uint8_t *)slot)[i] = feed.role == RF_ROLE_IS_PAD;
+    }
+}
+
+rf_place rf_clips_choose(const rf_clips *clips, uint64_t id, rf_turn turn, void *const *slots)
+{
+    const rf_clips *maker = rf_clips_maker(clips);
+    rf_place place = rf_clips_place(clips, id, turn), goal = place;
+    if (place.clips->goals.struct_size)
+        rf_goals_draw(&goal, rf_hash_add(rf_hash_add(turn.seed, turn.epoch), turn.ticket));
+    const rf_feed *feeds = maker->feeds + place.source * maker->output_count;
+    for (size_t k = 0; k < maker->output_count; k++)
+        fill_slot(&maker->outputs[k], feeds[k],
+                  feeds[k].window && feeds[k].window->is_goal ? &goal : &place, slots[k]);
+    return place;
+}
+
+void rf_clips_blame(const rf_clips *clips, const rf_blame *blame, rf_error *err)
+{
+    const rf_clips *maker = rf_clips_maker(clips);
+    size_t k = blame->output ? rf_clips_find_output(maker, blame->output->name) : 0;
+    for (size_t source = 0; blame->output && source < rf_max(maker->source_count, 1); source++) {
+        const rf_feed *feed = &maker->feeds[source * maker->output_count + k];
+        const rf_window *w = feed->window;
+        uint64_t row = blame->row - feed->base;
+        if (!w || row >= w->column->rows)
+            continue;
+        uint64_t span = 2 * w->reach + 1;
+        rf_dataset_blame((maker->dataset ? maker : rf_clips_maker(maker->sources[source]))->dataset,
+                         &(rf_blame){blame->output, row / span + row % span - w->reach}, err);
+        return;
+    }
+    if (maker->dataset)
+        rf_dataset_blame(maker->dataset, NULL, err);
+}
+
+typedef struct listed {
+    const rf_clips *clips;
+    const uint64_t *ids;
+} listed;
+
+static void choose_listed(const void *user, uint64_t sample, void *const *slots)
+{
+    const listed *list = user;
+    rf_clips_choose(list->clips, list->ids[sample], (rf_turn){0, 0, true, list->ids[sample]},
+                    slots);
+}
+
+rf_status rf_clips_check_ids(const rf_clips *clips, const uint64_t *ids, size_t count,
+                             rf_error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ids[i] >= clips->count)
+            return rf_fail(err, RF_ERR_RANGE, "no clip %" PRId64 "; there are %" PRIu64,
+                           (int64_t)ids[i], clips->count);
+    return RF_OK;
+}
+
+rf_status rf_clips_read(rf_clips *clips, const uint64_t *ids, size_t count, rf_batch **out,
+                        rf_error *err)
+{
+    const rf_clips *maker = rf_clips_maker(clips);
+    RF_TRY(rf_clips_check_ids(clips, ids, count, err));
+    rf_job_spec spec = {maker->outputs, maker->output_count,
+                        choose_listed,  &(listed){clips, ids},
+                        count,          .batch_size = rf_max(count, 1)};
+    rf_blame blame;
+    rf_status status = rf_run_now(&spec, out, &blame, err);
+    if (status != RF_OK)
+        rf_clips_blame(clips, &blame, err);
+    return status;
+}

@@ -1,0 +1,140 @@
+/* A clip's number is turned into rows on demand, so memory follows episodes and not clips. A view
+ * first turns its own number into that of a clip under it, until one is of a dataset. */
+#ifndef RF_CLIPS_CLIPS_H
+#define RF_CLIPS_CLIPS_H
+
+#include <reelfeed/clips.h>
+
+#include "base/hash.h"
+#include "dataset/dataset.h"
+#include "order/blend.h"
+
+typedef enum rf_time_axis {
+    RF_AXIS_NONE,
+    RF_AXIS_ROWS,
+    RF_AXIS_STEPS, /* the rows are cut into steps, and each step's are flattened */
+} rf_time_axis;
+
+/* The rows of one key, relative to the anchor. */
+typedef struct rf_window {
+    char *name;
+    rf_column *column;
+    const uint64_t *starts; /* of the episodes, in that column */
+    uint64_t count, steps;
+    rf_time_axis axis;
+    int64_t *offsets, least; /* NULL: 0, stride, 2 * stride... */
+    uint64_t stride;
+    rf_pad pad;
+    bool slides, is_goal, is_relative;
+    uint64_t reach;  /* of a relative column */
+    uint64_t digest; /* of its choices that are not the defaults, or 0 */
+} rf_window;
+
+typedef enum rf_role {
+    RF_ROLE_ROWS,
+    RF_ROLE_IS_PAD,
+    RF_ROLE_IS_REAL,
+    RF_ROLE_HAS, /* which of the key's last axis the source has, or whether it has the key */
+    RF_ROLE_SOURCE,
+} rf_role;
+
+/* What an output is made from, for the samples of one source. */
+typedef struct rf_feed {
+    rf_role role;
+    const rf_window *window; /* NULL if the source does not have the key */
+    uint64_t base;           /* of its rows in the output's column */
+} rf_feed;
+
+typedef enum rf_clips_kind {
+    RF_CLIPS_OF_DATASET,
+    RF_CLIPS_LISTED,
+    RF_CLIPS_WEIGHTED,
+    RF_CLIPS_MIXED,
+} rf_clips_kind;
+
+struct rf_clips {
+    rf_refs refs;
+    rf_clips_kind kind;
+    uint64_t count;
+    bool is_remote;
+    uint64_t episodes, lengths_digest, keys_digest; /* for a saved state */
+    size_t output_count;
+    rf_output *outputs; /* with names of their own. A listed or a weighted view has none. */
+    rf_feed *feeds;     /* by source of a mix, and then by output */
+    size_t window_count;
+    rf_window *windows;
+
+    /* Of a dataset. */
+    rf_dataset *dataset;
+    uint64_t frameskip, first_anchor;
+    uint64_t *ends;       /* the number after each episode's last clip */
+    uint64_t *row_starts; /* of the episodes end to end, and then their end; NULL unless needed */
+    rf_goal_opts goals;   /* with no keys; its size is 0 if there are none */
+
+    /* Of a view. */
+    rf_clips **sources;
+    size_t source_count;
+    uint64_t *ids;
+    rf_blend blend;
+};
+
+/* All that a sample's random choices come from. */
+typedef struct rf_turn {
+    uint64_t seed, epoch;
+    bool is_shuffled;
+    uint64_t ticket; /* tells it from the epoch's other samples, even of the same clip */
+} rf_turn;
+
+typedef struct rf_place {
+    const rf_clips *clips; /* of a dataset */
+    size_t source;
+    uint64_t id; /* in the clips at hand; if they are mixed or weighted, in their source */
+    uint64_t episode, row;
+} rf_place;
+
+/* choose.c */
+rf_place rf_clips_place(const rf_clips *clips, uint64_t id, rf_turn turn);
+
+/* Fills a sample's slots, as an rf_choose_fn does. */
+rf_place rf_clips_choose(const rf_clips *clips, uint64_t id, rf_turn turn, void *const *slots);
+
+/* Begins the message with the dataset, the column, the episode and the row. */
+void rf_clips_blame(const rf_clips *clips, const rf_blame *blame, rf_error *err);
+
+rf_status rf_clips_check_ids(const rf_clips *clips, const uint64_t *ids, size_t count,
+                             rf_error *err);
+
+/* subsets.c: once the count is set. */
+rf_status rf_clips_set_blend(rf_clips *clips, const double *weights, const uint64_t *sizes,
+                             size_t count, rf_error *err);
+
+/* goals.c */
+rf_status rf_goals_check(rf_goal_opts *goals, uint32_t num_steps, rf_error *err);
+
+/* The rows that must follow an anchor. */
+uint64_t rf_goals_rows_after(const rf_clips *clips);
+uint64_t rf_goals_digest(const rf_goal_opts *goals);
+
+/* Moves the place to its goal. */
+void rf_goals_draw(rf_place *place, uint64_t luck);
+
+/* clips.c */
+
+/* With room for so many of each, and feeds for each source. NULL if memory ran out. */
+rf_clips *rf_clips_allocate(rf_clips_kind kind, size_t outputs, rf_clips *const *sources,
+                            size_t count);
+
+/* Gives the clips out, or releases them. */
+rf_status rf_clips_end(rf_clips *clips, rf_status status, rf_clips **out);
+
+/* The clips that own the outputs. */
+const rf_clips *rf_clips_maker(const rf_clips *clips);
+
+/* Its number, or the count of them. */
+size_t rf_clips_find_output(const rf_clips *clips, const char *name);
+
+/* Adds the output that has this role for the window, which is NULL for the source's number. */
+rf_status rf_clips_add_output(rf_clips *clips, const rf_window *window, rf_role role,
+                              rf_error *err);
+
+#endif
