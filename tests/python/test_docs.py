@@ -19,7 +19,7 @@ def blocks(page, language):
     return found
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/loading.md", "docs/order.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/loading.md", "docs/order.md", "docs/views.md"])
 def test_python_examples(tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
     subprocess.run(["reelfeed", "synth", "pusht.h5", "--episodes=2", "--length=60"], check=True)
@@ -35,6 +35,13 @@ def test_writing_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks("docs/writing.md", "python")), {})
     assert rf.open("demos-video").episode_data(2)["task"] == "push"
+
+
+@one_engine
+def test_the_page_file_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks("docs/storage.md", "python")[1], {})
+    assert (tmp_path / "kv/pages").read_bytes().count(1) == 2 << 16
 
 
 @one_engine
