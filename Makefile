@@ -86,8 +86,8 @@ neon:
 	scripts/check-neon
 
 FUZZ_SECONDS ?= 5
-fuzz: asan
-	$(PYTHON_ENV)/bin/python tests/fuzz/run.py build/asan/tests $(FUZZ_SECONDS)
+fuzz: asan python
+	$(IN_SITE) $(PYTHON_ENV)/bin/python tests/fuzz/run.py build/asan/tests $(FUZZ_SECONDS)
 
 compare: python
 	$(IN_SITE) $(PEER_ENV)/bin/python bench/compare.py $(COMPARE_ARGS)
