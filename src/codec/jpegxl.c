@@ -48,8 +48,8 @@ rf_status rf_jpegxl_decode(rf_bytes file, size_t width, uint8_t *out, size_t *si
     if (!decoder)
         return rf_no_memory(err);
     JxlDecoderSubscribeEvents(decoder, JXL_DEC_BASIC_INFO | JXL_DEC_FULL_IMAGE);
+    /* The input is left open: Debian's libjxl would print on finding that it ends early. */
     JxlDecoderSetInput(decoder, file.data, file.size);
-    JxlDecoderCloseInput(decoder);
     rf_status status = read_frames(decoder, width, out, size, err);
     JxlDecoderDestroy(decoder);
     return status;

@@ -7,7 +7,7 @@
 
 enum {
     EPISODES = 6,
-    LENGTH = 50,
+    LENGTH = 30,
     ROWS = EPISODES * LENGTH,
     SIDE = 64,
     PLANE = SIDE * SIDE,

@@ -19,6 +19,10 @@ settings.register_profile(
 settings.load_profile("reelfeed")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or else the collection before each test goes through every imported module
+
+
 @pytest.fixture(autouse=True, params=["usual", "scrambled-smallest"])
 def engine(request, monkeypatch):
     """Runs every test as usual, and with all reads deferred and reordered in the least memory."""

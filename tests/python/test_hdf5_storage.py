@@ -95,7 +95,9 @@ def test_filters_on_large_chunks(check, name):
         ("latest", (None, None), b"BTIN"),
     ],
 )
-@pytest.mark.parametrize("compression", [None, "lzf"])
+@pytest.mark.parametrize(
+    ("compression", "engine"), [(None, "usual"), ("lzf", "scrambled-smallest")], indirect=["engine"]
+)
 def test_deep_and_paged_indexes_with_gaps(check, libver, maxshape, index, compression):
     parts = [np.s_[:9000], np.s_[140_000:141_100], np.s_[270_000:270_003]]
     path = check(

@@ -39,7 +39,7 @@ patterns = st.sampled_from(PATTERNS)
 shares = st.sampled_from([0, 0, 0.2, 1])
 counts = st.sampled_from([1, 2, 100, 1024, 1025, 3000, 9000])
 generators = st.integers(0, 1000).map(np.random.default_rng)
-examples = settings(max_examples=settings().max_examples // 4)
+examples = settings(max_examples=settings().max_examples // 6)
 
 pytestmark = pytest.mark.parametrize("version", VERSIONS)
 

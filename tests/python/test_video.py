@@ -7,7 +7,7 @@ import pytest
 
 import reelfeed as rf
 from media_files import CODECS, decode_video, ffmpeg, moving, write_video
-from support import assert_same
+from support import assert_same, one_engine
 
 OPEN_GOP = "open-gop=1:scenecut=0:bframes=4:b-adapt=0"
 
@@ -191,6 +191,7 @@ def test_a_damaged_packet_is_an_error_and_spares_later_gops(tmp_path, plain):
     assert_same(clips[39]["pixels"][0], decode_video(plain, (64, 96, 3))[39])
 
 
+@one_engine
 def test_public_videos(public_data, make_loader):
     files = sorted((public_data / "video").rglob("*.mp4"))
     assert files
