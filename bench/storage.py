@@ -17,7 +17,7 @@ from cases import BATCH_SIZE, CLIPS, DATA, served, synth
 FILE_BYTES = 2 << 30
 DEPTH = 32
 SECONDS = 2
-ROUNDS = 5
+ROUNDS = 9
 
 
 def fio_rate(path, verb, page, is_direct):

@@ -59,6 +59,11 @@ typedef struct leaf {
     bool *is_whole; /* of its span */
 } leaf;
 
+static uint64_t key_at(const rf_disk_span *span, uint64_t at)
+{
+    return rf_mix64(span->keys[0] + span->offset + at) | 1;
+}
+
 static leaf leaf_at(const rf_disk_span *span, uint64_t at)
 {
     uint64_t skip = at, offset = span->offset + at;
@@ -66,7 +71,7 @@ static leaf leaf_at(const rf_disk_span *span, uint64_t at)
     for (; skip >= part->iov_len; part++)
         skip -= part->iov_len;
     leaf l = {(uint8_t *)part->iov_base + skip, rf_min(span->size - at, RF_DISK_PAGE),
-              rf_mix64(span->keys[0] + offset) | 1, span->keys[1] + offset};
+              key_at(span, at), span->keys[1] + offset};
     l.slot = rf_disk_table_find(&span->cache->table, l.key);
     return l;
 }
@@ -136,6 +141,8 @@ static void read_spans(rf_disk_span *const *spans, size_t count, bool may_wait, 
     begin(&b, spans[0]->cache);
     for (size_t i = 0; i < count; i++) {
         is_whole[i] = true;
+        for (uint64_t at = 0; at < spans[i]->size; at += RF_DISK_PAGE)
+            rf_disk_table_expect(&b.cache->table, key_at(spans[i], at));
         for (uint64_t at = 0; at < spans[i]->size && is_whole[i]; at += RF_DISK_PAGE) {
             leaf *l = &b.leaves[b.count];
             *l = leaf_at(spans[i], at);

@@ -96,6 +96,11 @@ static _Atomic uint64_t *cell_for(const rf_disk_table *table, uint64_t key, uint
     return &table->cells[(key / 2 + probe) % ((uint64_t)table->slot_count * CELLS_A_SLOT)];
 }
 
+void rf_disk_table_expect(const rf_disk_table *table, uint64_t key)
+{
+    __builtin_prefetch(&table->cells[key / 2 % ((uint64_t)table->slot_count * CELLS_A_SLOT)]);
+}
+
 /* What the cell's slot holds, if that is still what the cell was written for, or else 0. */
 static uint64_t key_behind(const rf_disk_table *table, uint64_t cell)
 {

@@ -37,6 +37,8 @@ void rf_disk_table_close(rf_disk_table *table);
 /* Keeps the owner's pages from others, until the table is closed or the process ends. */
 void rf_disk_table_hold(const rf_disk_table *table, uint32_t owner);
 
+/* Lets the cache misses of several look-ups overlap. */
+void rf_disk_table_expect(const rf_disk_table *table, uint64_t key);
 uint32_t rf_disk_table_find(const rf_disk_table *table, uint64_t key);
 void rf_disk_table_touch(const rf_disk_table *table, uint32_t slot, uint32_t owner);
 void rf_disk_table_forget(const rf_disk_table *table, uint32_t slot, uint64_t key);

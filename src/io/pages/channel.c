@@ -47,8 +47,12 @@ static void run_uring(rf_channel *channel, const rf_transfer *transfers, size_t 
 {
     uring_channel *c = (uring_channel *)channel;
     for (size_t queued = 0, ended = 0; ended < count;) {
-        while (queued < count && queued - ended < c->depth)
+        while (queued < count && queued - ended < c->depth) {
             queue(c, &transfers[queued++]);
+            /* The device begins with the first while the kernel maps the rest. */
+            if (queued < count && queued > 1 && rf_is_power_of_two(queued))
+                io_uring_submit(&c->uring);
+        }
         /* Queued entries cannot be taken back, and are refused only while memory is short. */
         if (io_uring_submit_and_wait(&c->uring, queued < count ? 1 : (unsigned)(count - ended)) < 0)
             sched_yield();
