@@ -25,6 +25,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE=1)
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wvla -Wformat=2 -Wmissing-prototypes
                     -Wno-unused-parameter -Wno-missing-field-initializers)
+# A fused multiply-add rounds differently, and batches must be the same on every CPU.
+add_compile_options(-ffp-contract=off)
 if(REELFEED_WERROR)
   add_compile_options(-Werror)
 endif()

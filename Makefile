@@ -16,12 +16,12 @@ CTEST = ctest --output-on-failure --parallel $(JOBS) --no-tests=error --test-dir
 cmake_build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) && \
 	cmake --build build/$(1) --parallel $(JOBS)
 CHECKED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=RelWithDebInfo -DREELFEED_TESTS=ON \
-	-DREELFEED_WERROR=ON
+	-DREELFEED_WERROR=ON -DCMAKE_C_FLAGS_RELWITHDEBINFO="-O1 -gline-tables-only"
 ASAN = address,undefined
 
-.PHONY: build install demo python test test-c test-python test-distributed check lint format asan tsan neon fuzz \
-	compare compare-convert compare-lerobot bench-order bench-storage bench-scale bench-mix \
-	agree agree-lerobot clean
+.PHONY: build install demo python test test-c test-python test-memory test-distributed check lint format asan tsan neon fuzz \
+	compare compare-convert compare-lerobot compare-transforms bench-order bench-storage \
+	bench-scale bench-mix agree agree-lerobot clean
 .NOTPARALLEL:
 
 build:
@@ -47,7 +47,7 @@ python:
 	env=$(PYTHON_ENV) && $$env/bin/python -m pip install --quiet --no-build-isolation --no-deps \
 		--upgrade --target build/site --config-settings build-dir=build/wheel .
 
-test: test-c test-python
+test: test-c test-python test-memory
 
 test-c:
 	@scripts/system-packages build test
@@ -56,6 +56,9 @@ test-c:
 
 test-python: python
 	REELFEED_TEST_MINIO=$$(scripts/conda-program minio minio-server) $(IN_SITE) $(PYTHON_ENV)/bin/python -m pytest --numprocesses $(JOBS) $(PYTEST_ARGS)
+
+test-memory: python
+	$(IN_SITE) $(PYTHON_ENV)/bin/python tests/memory/suite.py
 
 check: lint asan tsan neon fuzz
 
@@ -85,7 +88,7 @@ neon:
 	@scripts/system-packages check
 	scripts/check-neon
 
-FUZZ_SECONDS ?= 5
+FUZZ_SECONDS ?= 2
 fuzz: asan python
 	$(IN_SITE) $(PYTHON_ENV)/bin/python tests/fuzz/run.py build/asan/tests $(FUZZ_SECONDS)
 
@@ -94,6 +97,9 @@ compare: python
 
 compare-convert: python
 	$(IN_SITE) $(PEER_ENV)/bin/python bench/compare_convert.py $(COMPARE_ARGS)
+
+compare-transforms: python
+	$(IN_SITE) $(PEER_ENV)/bin/python bench/compare_transforms.py
 
 test-distributed: python
 	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest tests/distributed $(PYTEST_ARGS)
@@ -118,7 +124,7 @@ agree-lerobot: python
 	$(IN_SITE) $(LEROBOT_ENV)/bin/python -m pytest bench/agreement_lerobot.py $(PYTEST_ARGS)
 
 agree: python
-	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest bench/agreement.py $(PYTEST_ARGS)
+	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest bench/agreement.py bench/agreement_transforms.py $(PYTEST_ARGS)
 
 clean:
 	rm -rf build

@@ -3,41 +3,49 @@
 import argparse
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
+import time
+from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import psutil
 
 import reelfeed as rf
-from cases import BATCH_SIZE, DATA
+from cases import DATA
 from compare import median_rate, memory_cell, note, rate_cell, warm
 from lerobot_sets import CAMERAS, WINDOWS, open_peer, record
 from measure import endless, rate, skip
 
+Case = namedtuple("Case", ["title", "lengths", "cameras", "batch_size"])
 CASES = {
-    "cameras": ("Two AV1 cameras of 640x480", [300] * 10, CAMERAS),
-    "numbers": ("States and actions alone", [300] * 200, []),
+    "cameras": Case("Two AV1 cameras of 640x480, batch 64", [300] * 10, CAMERAS, 64),
+    "cameras-8": Case("The same, in LeRobot's default batch of 8", [300] * 10, CAMERAS, 8),
+    "numbers": Case("States and actions alone, batch 64", [300] * 200, [], 64),
 }
 
 
 def path_of(name):
-    return DATA / f"lerobot-{name}"
+    return DATA / f"lerobot-{name.partition('-')[0]}"
 
 
 def windows_of(name):
-    return {k: v for k, v in WINDOWS.items() if k in CASES[name][2] or k not in CAMERAS}
+    return {k: v for k, v in WINDOWS.items() if k in CASES[name].cameras or k not in CAMERAS}
 
 
 def open_loader(name, **options):
     clips = rf.open(path_of(name)).clips(delta_timestamps=windows_of(name))
-    return rf.Loader(clips, BATCH_SIZE, **options)
+    return rf.Loader(clips, CASES[name].batch_size, **options)
 
 
 def make(name):
-    _, lengths, cameras = CASES[name]
+    _, lengths, cameras, _ = CASES[name]
     if not path_of(name).exists():
         unfinished = DATA / f"unfinished-{os.getpid()}"
         record(unfinished, lengths, cameras, streaming_encoding=bool(cameras)).rename(path_of(name))
@@ -51,9 +59,21 @@ def make(name):
 
 
 def held_bytes():
-    """Proportional sizes, so that what workers share is counted once."""
-    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
-    return sum(process.memory_full_info().pss for process in processes)
+    """Private memory, with what forked workers share counted once, and batches on their way."""
+    total = shutil.disk_usage("/dev/shm").used
+    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+        sizes = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
+        total += 1024 * int(re.search(r"Pss_Anon:\s*(\d+)", sizes)[1])
+    return total
+
+
+def peak_bytes(batches, seconds):
+    with ThreadPoolExecutor(1) as pool:
+        consumer, peak = pool.submit(rate, batches, seconds, "action"), 0
+        while not consumer.done():
+            peak = max(peak, held_bytes())
+            time.sleep(0.05)
+    return peak
 
 
 def measure(name, side, seconds, workers):
@@ -64,7 +84,7 @@ def measure(name, side, seconds, workers):
     if side == "peer":
         peer = open_peer(path_of(name), delta_timestamps=windows_of(name))
         loader = DataLoader(
-            peer, BATCH_SIZE, True, num_workers=workers, persistent_workers=workers > 0
+            peer, CASES[name].batch_size, True, num_workers=workers, persistent_workers=workers > 0
         )
     else:
         loader = open_loader(name)
@@ -72,10 +92,8 @@ def measure(name, side, seconds, workers):
     skip(batches, max(3, workers))
     if side != "peer":
         batches = endless(loader)  # drops what was made ahead, so that it does not count
-    result, peak = rate(batches, float(seconds), "action"), 0
-    for _ in islice(batches, 4):
-        peak = max(peak, held_bytes())
-    return {"rate": result, "memory": peak - before}
+    result = rate(batches, float(seconds), "action")
+    return {"rate": result, "memory": peak_bytes(batches, float(seconds) / 2) - before}
 
 
 def run(*arguments):
@@ -94,7 +112,7 @@ def compare(name, options):
         peer.append(run("measure", name, "peer", options.seconds, workers))
         ours.append(run("measure", name, "reelfeed", options.seconds, 0))
     cells = [
-        CASES[name][0],
+        CASES[name].title,
         rate_cell(ours),
         rate_cell(peer),
         f"{median_rate(ours) / median_rate(peer):.1f}",

@@ -24,6 +24,7 @@ def fio_rate(path, verb, page, is_direct):
     command = ["fio", "--name=pages", f"--filename={path}", "--ioengine=io_uring", "--time_based"]
     command += [f"--rw=rand{verb}", f"--bs={page}", f"--iodepth={DEPTH}", f"--runtime={SECONDS}"]
     command += [f"--direct={is_direct:d}", "--invalidate=0", "--output-format=json"]
+    command += ["--randrepeat=0"]  # or a cache under the disk would have every run's pages
     return json.loads(subprocess.check_output(command))["jobs"][0][verb]["bw_bytes"]
 
 

@@ -67,6 +67,7 @@ typedef struct rf_clips_opts {
     uint32_t drop_first;
     int32_t drop_last;
     const rf_goal_opts *goals;
+    const char *transforms; /* YAML or JSON, with a list for each key; see docs/transforms.md */
 } rf_clips_opts;
 
 #define RF_CLIPS_OPTS(...) ((rf_clips_opts){.struct_size = sizeof(rf_clips_opts), __VA_ARGS__})
@@ -83,6 +84,31 @@ RF_API uint64_t rf_clips_count(const rf_clips *clips);
  * is drawn at random is as in epoch 0 of a loader with seed 0. */
 RF_API rf_status rf_clips_read(rf_clips *clips, const uint64_t *ids, size_t count, rf_batch **out,
                                rf_error *err);
+
+/* Reads in the same way, with a seed and a cache of its own. It may be used from many threads. */
+typedef struct rf_reader rf_reader;
+
+typedef struct rf_reader_opts {
+    uint64_t struct_size;
+    uint64_t seed;
+    /* The rows of the first so many clips that are read stay in memory: decoded, and transformed up
+     * to the first random step. Strings, bytes and lists do not. */
+    uint64_t cache_entries;
+} rf_reader_opts;
+
+#define RF_READER_OPTS(...) ((rf_reader_opts){.struct_size = sizeof(rf_reader_opts), __VA_ARGS__})
+
+typedef struct rf_cache_stats {
+    uint64_t hits, misses; /* of rows */
+    uint64_t bytes;
+} rf_cache_stats;
+
+RF_API rf_status rf_reader_create(rf_clips *clips, const rf_reader_opts *opts, rf_reader **out,
+                                  rf_error *err);
+RF_API void rf_reader_free(rf_reader *reader);
+RF_API rf_status rf_reader_read(rf_reader *reader, uint64_t epoch, const uint64_t *ids,
+                                size_t count, rf_batch **out, rf_error *err);
+RF_API rf_cache_stats rf_reader_cache_stats(const rf_reader *reader);
 
 /* These clips, in this order. */
 RF_API rf_status rf_clips_select(rf_clips *clips, const uint64_t *ids, size_t count, rf_clips **out,

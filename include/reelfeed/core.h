@@ -61,8 +61,9 @@ typedef enum rf_dtype {
     RF_FLOAT16 = 10,
     RF_FLOAT32 = 11,
     RF_FLOAT64 = 12,
-    RF_STRING = 13, /* text of any length, as stored (normally UTF-8) */
-    RF_BYTES = 14,  /* bytes of any length */
+    RF_STRING = 13,   /* text of any length, as stored (normally UTF-8) */
+    RF_BYTES = 14,    /* bytes of any length */
+    RF_BFLOAT16 = 15, /* only transforms give it */
 } rf_dtype;
 
 /* NumPy's name for a number type ("float32"), or "str" or "bytes". */

@@ -21,6 +21,8 @@ enum rf_loader_flags {
 
 #define RF_THREADS_CALLER (-1) /* no workers: rf_loader_next does the work */
 #define RF_WAIT_FOREVER (-1)
+#define RF_FRAME_CACHE_AUTO                                                                        \
+    UINT64_MAX /* what the frames need, up to three quarters of the budget */
 
 /* Writes the clips of an epoch, in their order. It must give the same on all ranks, and again after
  * a restore. It is called inside the loader's calls, perhaps an epoch ahead; returning false fails
@@ -48,6 +50,10 @@ typedef struct rf_loader_opts {
     rf_sampler_fn *sampler;
     void *sampler_user;
     uint64_t sampler_length;
+    const char *transforms; /* as in rf_clips_opts, and after those */
+    /* Bytes of `memory` that keep decoded frames, transformed up to the first random step. It fills
+     * up and then keeps what it has. */
+    uint64_t frame_cache;
 } rf_loader_opts;
 
 #define RF_LOADER_OPTS(...) ((rf_loader_opts){.struct_size = sizeof(rf_loader_opts), __VA_ARGS__})
@@ -73,6 +79,9 @@ typedef struct rf_loader_stats {
     uint64_t rows_written;   /* more than rows_decoded where clips share rows */
     uint64_t frames_decoded; /* of images and videos, also on the way to others */
     uint64_t frames_delivered;
+    uint64_t frame_cache_hits;
+    uint64_t frame_cache_misses;
+    uint64_t frame_cache_bytes;
     uint64_t threads;
     uint64_t memory_budget;
     uint64_t memory_peak;     /* of what the budget bounds */

@@ -59,10 +59,10 @@ static PyObject *clips_create(PyObject *module, PyObject *args)
     rf_clips_opts opts = RF_CLIPS_OPTS();
     rf_goal_opts goals = RF_GOAL_OPTS();
     PyObject *result = NULL;
-    if (PyArg_ParseTuple(args, "O&IIO&O&O&IiO&", as_dataset, &dataset, &opts.num_steps,
+    if (PyArg_ParseTuple(args, "O&IIO&O&O&IiO&z", as_dataset, &dataset, &opts.num_steps,
                          &opts.frameskip, as_names, &opts.keys_to_load, as_names,
                          &opts.keys_to_cache, as_windows, &opts.offsets, &opts.drop_first,
-                         &opts.drop_last, as_goals, &goals)) {
+                         &opts.drop_last, as_goals, &goals, &opts.transforms)) {
         rf_clips *clips = NULL;
         rf_error err;
         rf_status status;
@@ -77,18 +77,58 @@ static PyObject *clips_create(PyObject *module, PyObject *args)
     return result;
 }
 
-static PyObject *clips_read(PyObject *module, PyObject *args)
+static void drop_reader(PyObject *capsule)
+{
+    rf_reader *reader = PyCapsule_GetPointer(capsule, "reader");
+    WITHOUT_GIL(rf_reader_free(reader));
+}
+
+static int as_reader(PyObject *capsule, rf_reader **out)
+{
+    *out = PyCapsule_GetPointer(capsule, "reader");
+    return *out != NULL;
+}
+
+static PyObject *reader_create(PyObject *module, PyObject *args)
 {
     rf_clips *clips;
+    rf_reader_opts opts = RF_READER_OPTS();
+    if (!PyArg_ParseTuple(args, "O&k", as_clips, &clips, &opts.cache_entries))
+        return NULL;
+    rf_reader *reader;
+    rf_error err;
+    if (rf_reader_create(clips, &opts, &reader, &err) != RF_OK)
+        return raise_error(&err);
+    PyObject *handle = PyCapsule_New(reader, "reader", drop_reader);
+    if (!handle)
+        rf_reader_free(reader);
+    return handle;
+}
+
+static PyObject *reader_read(PyObject *module, PyObject *args)
+{
+    rf_reader *reader;
+    uint64_t epoch;
     const uint64_t *ids;
     Py_ssize_t bytes;
-    if (!PyArg_ParseTuple(args, "O&y#", as_clips, &clips, &ids, &bytes))
+    if (!PyArg_ParseTuple(args, "O&ky#", as_reader, &reader, &epoch, &ids, &bytes))
         return NULL;
     rf_batch *batch = NULL;
     rf_error err;
     rf_status status;
-    WITHOUT_GIL(status = rf_clips_read(clips, ids, (size_t)bytes / sizeof *ids, &batch, &err));
+    WITHOUT_GIL(status =
+                    rf_reader_read(reader, epoch, ids, (size_t)bytes / sizeof *ids, &batch, &err));
     return batch_result(status, batch, &err);
+}
+
+static PyObject *reader_stats(PyObject *module, PyObject *args)
+{
+    rf_reader *reader;
+    if (!PyArg_ParseTuple(args, "O&", as_reader, &reader))
+        return NULL;
+    rf_cache_stats stats = rf_reader_cache_stats(reader);
+    return Py_BuildValue("{sk sk sk}", "hits", stats.hits, "misses", stats.misses, "bytes",
+                         stats.bytes);
 }
 
 static PyObject *clips_select(PyObject *module, PyObject *args)
@@ -140,5 +180,6 @@ static PyObject *clips_mix(PyObject *module, PyObject *args)
     return result;
 }
 
-PyMethodDef clips_methods[] = {METHOD(clips_create), METHOD(clips_read), METHOD(clips_select),
-                               METHOD(clips_weight), METHOD(clips_mix),  {NULL, NULL, 0, NULL}};
+PyMethodDef clips_methods[] = {METHOD(clips_create), METHOD(reader_create), METHOD(reader_read),
+                               METHOD(reader_stats), METHOD(clips_select),  METHOD(clips_weight),
+                               METHOD(clips_mix),    {NULL, NULL, 0, NULL}};

@@ -26,8 +26,9 @@ PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void)
 {
     PyObject *module = PyModule_Create(&definition);
-    PyMethodDef *const lists[] = {dataset_methods, view_methods,      clips_methods,
-                                  loader_methods,  page_file_methods, writer_methods};
+    PyMethodDef *const lists[] = {dataset_methods,  view_methods,      clips_methods,
+                                  loader_methods,   page_file_methods, writer_methods,
+                                  transform_methods};
     for (size_t i = 0; module && i < sizeof lists / sizeof *lists; i++)
         if (PyModule_AddFunctions(module, lists[i]) != 0)
             Py_CLEAR(module);

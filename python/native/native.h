@@ -20,7 +20,7 @@
 // clang-format on
 
 extern PyMethodDef dataset_methods[], loader_methods[], clips_methods[], page_file_methods[],
-    view_methods[], writer_methods[];
+    transform_methods[], view_methods[], writer_methods[];
 
 /* Names and strings come from files, and need not be UTF-8. This loses nothing. None for NULL. */
 PyObject *text(const char *string);
@@ -32,6 +32,9 @@ PyObject *none_or_error(rf_status status, const rf_error *err);
 typedef PyObject *item_fn(const void *from, size_t index);
 PyObject *list_of(size_t count, item_fn *item, const void *from);
 item_fn number_item;
+
+/* (name, dtype, shape, address, what holds the values) */
+PyObject *raw_array(const rf_array *array);
 
 /* Releases the batch. */
 PyObject *batch_result(rf_status status, rf_batch *batch, const rf_error *err);

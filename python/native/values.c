@@ -84,10 +84,8 @@ static void drop_array(PyObject *capsule)
     rf_array_release(PyCapsule_GetPointer(capsule, "array"));
 }
 
-/* (name, dtype, shape, address, what holds the values) */
-static PyObject *array_item(const void *batch, size_t i)
+PyObject *raw_array(const rf_array *array)
 {
-    const rf_array *array = rf_batch_at(batch, i);
     PyObject *holder;
     if (array->offsets) {
         size_t count = 1;
@@ -102,6 +100,11 @@ static PyObject *array_item(const void *batch, size_t i)
     return Py_BuildValue("NsNNN", text(array->name), rf_dtype_name(array->dtype),
                          list_of(array->ndim, number_item, array->shape),
                          PyLong_FromVoidPtr(array->data), holder);
+}
+
+static PyObject *array_item(const void *batch, size_t i)
+{
+    return raw_array(rf_batch_at(batch, i));
 }
 
 PyObject *batch_result(rf_status status, rf_batch *batch, const rf_error *err)

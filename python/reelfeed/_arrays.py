@@ -21,7 +21,7 @@ class _Loan:
         self._owner = owner
         self.__array_interface__ = {
             "version": 3,
-            "typestr": np.dtype(dtype).str,
+            "typestr": np.dtype("uint16" if dtype == "bfloat16" else dtype).str,
             "shape": tuple(shape),
             "data": (address, False),
         }

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from ._dataset import Dataset
 
 
+Stats = dict[str, dict[str, npt.NDArray[np.float64]]]
+QUANTILES = (0.01, 0.1, 0.5, 0.9, 0.99)
+
+
 def _epoch_length(length: int | None) -> int:
     return 0 if length is None else _arguments.integer("epoch_length", length, 1, 2**48)
 
@@ -37,6 +41,7 @@ class Clips:
         self._handle: object
         self._count: int
         self._handle, self._count = getattr(_native, f"clips_{maker}")(handle, *options)
+        self.__setstate__((0, 0))
 
     def __len__(self) -> int:
         return self._count
@@ -48,7 +53,45 @@ class Clips:
     def read(self, indexes: Iterable[SupportsIndex]) -> Batch:
         """Reads these clips as one batch, on the calling thread."""
         ids = np.array([_arguments.position("clip", i, self._count) for i in indexes], np.uint64)
-        return to_batch(_native.clips_read(self._handle, ids.tobytes()))
+        return to_batch(_native.reader_read(self._reader, self._epoch, ids.tobytes()))
+
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the random draws of `read` and of indexing: those of a loader with seed 0."""
+        self._epoch = _arguments.integer("epoch", epoch, 0, _arguments.UINT64_MAX)
+
+    def cached(self, entries: int) -> Clips:
+        """The same clips, of which the first so many that are read or indexed stay in memory.
+
+        They are kept decoded, and transformed up to the first random step. A loader has its own
+        `frame_cache`.
+        """
+        clips = object.__new__(Clips)
+        vars(clips).update(vars(self))
+        clips.__setstate__((_arguments.integer("entries", entries, 1, 2**48), self._epoch))
+        return clips
+
+    def cache_stats(self) -> dict[str, int]:
+        """The hits and misses, in rows, and the bytes."""
+        return _native.reader_stats(self._reader)
+
+    def compute_stats(
+        self, quantiles: Sequence[float] = QUANTILES, samples: int | None = None, seed: int = 0
+    ) -> Stats:
+        """Each key's count, mean, std, min, max and quantiles (as "q01"), without NaNs and padding.
+
+        Each is an array by the key's last axis, or by channel. uint8 images count from 0 to 1.
+
+        Args:
+            samples: Takes only so many, at random.
+        """
+        names = ["count", "mean", "std", "min", "max", *(f"q{100 * q:02g}" for q in quantiles)]
+        arrays = _native.clips_stats(
+            self._handle,
+            np.array(quantiles, np.float64).tobytes(),
+            0 if samples is None else _arguments.integer("samples", samples, 1, 2**48),
+            _arguments.integer("seed", seed, 0, _arguments.UINT64_MAX),
+        )
+        return {key: dict(zip(names, rows, strict=True)) for key, rows in to_batch(arrays).items()}
 
     def select(self, ids: npt.ArrayLike) -> Clips:
         """These clips in this order, or those where a mask is true."""
@@ -70,7 +113,11 @@ class Clips:
         return Clips("weight", self, packed, _epoch_length(epoch_length))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Clips, self._recipe
+        return Clips, self._recipe, (self._entries, self._epoch)
+
+    def __setstate__(self, state: tuple[int, int]) -> None:
+        self._entries, self._epoch = state
+        self._reader = _native.reader_create(self._handle, self._entries)
 
     def __repr__(self) -> str:
         origin = "a mix" if self.dataset is None else repr(self.dataset.path)

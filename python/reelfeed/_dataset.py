@@ -14,8 +14,9 @@ import numpy.typing as npt
 
 from . import _arguments, _native, _storage
 from ._arrays import Batch, is_text, to_batch
-from ._clips import Clips
+from ._clips import QUANTILES, Clips, Stats
 from ._errors import ArgumentError, DatasetWarning, StorageError
+from ._transforms import Transforms, describe
 from ._windows import Goals, Window, pack_goals, pack_window
 
 if TYPE_CHECKING:
@@ -98,13 +99,24 @@ class Dataset:
         return self._metadata("info") or {}
 
     @cached_property
-    def stats(self) -> dict[str, dict[str, npt.NDArray[np.float64]]]:
+    def stats(self) -> Stats:
         """The stored statistics of all episodes, such as stats["action"]["mean"]."""
         return {
             column: {name: np.array(values, np.float64) for name, values in stats.items()}
             for column, stats in (self._metadata("stats") or {}).items()
             if isinstance(stats, dict)
         }
+
+    def compute_stats(
+        self,
+        keys: Iterable[str] | None = None,
+        quantiles: Sequence[float] = QUANTILES,
+        samples: int | None = None,
+    ) -> Stats:
+        """`Clips.compute_stats` of the rows. By default, of the columns of kind "numeric"."""
+        numeric = [name for name, column in self.columns.items() if column.kind == "numeric"]
+        clips = self.clips(offsets={}, keys_to_load=(numeric or None) if keys is None else keys)
+        return clips.compute_stats(quantiles, samples)
 
     def episode(self, index: SupportsIndex, keys: Iterable[str] | None = None) -> Batch:
         """Reads all rows of an episode. Images are (T, C, H, W); strings and bytes are lists."""
@@ -160,6 +172,7 @@ class Dataset:
         drop_first: int = 0,
         drop_last: int = 0,
         goals: Goals | None = None,
+        transforms: Mapping[str, Transforms] | None = None,
         keys_to_load: Iterable[str] | None = None,
         keys_to_cache: Iterable[str] | None = None,
         keys_to_merge: Mapping[str, str | Iterable[str]] | None = None,
@@ -176,6 +189,7 @@ class Dataset:
             delta_timestamps: Offsets in seconds, each a whole number of rows at the dataset's fps.
             drop_first: Samples to leave out at the start of each episode.
             drop_last: And at its end. Below 0, it adds samples past the end.
+            transforms: A list for each key.
             keys_to_load: By default, every column.
             keys_to_cache: Columns to read whole now and keep in memory.
             keys_to_merge: More keys, each made as `join` makes a column.
@@ -204,6 +218,7 @@ class Dataset:
             None
             if goals is None
             else pack_goals(goals, [*loaded, *(offsets or delta_timestamps or ())]),
+            None if transforms is None else describe(transforms),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -16,6 +16,7 @@ from ._dataset import Dataset
 from ._errors import ArgumentError, Error, StateError
 from ._order import Grouped, Partition, pack_partition, pack_shuffle
 from ._sampler import Sampler, Sampling
+from ._transforms import Transforms, describe
 
 _CALLING_THREAD = -1
 _HEALTH = ("healthy", "slow", "silent")
@@ -47,11 +48,14 @@ class Loader:
         drop_last: Leaves out the clips that do not fill a batch.
         endless: A pass goes on through epoch after epoch.
         checkpoint_path: The state is saved there after each `checkpoint_interval` samples.
+        transforms: A list for each key, applied after the clips' own.
         with_ids: Adds "clip_id", "episode_id", "row_id" and "is_repeat" to each batch.
         threads: By default this rank's share of the cores. With 0, `next` does the work.
         prefetch: The most batches to make ahead.
         memory: Bytes, or a size such as "1GiB": the most that the engine holds. Batches leave
             the budget when they are delivered.
+        frame_cache: How much of it keeps decoded frames, transformed up to the first random step.
+            True takes what they need, up to three quarters.
     """
 
     def __init__(
@@ -70,16 +74,20 @@ class Loader:
         endless: bool = False,
         checkpoint_path: Path | None = None,
         checkpoint_interval: int = 1000,
+        transforms: Mapping[str, Transforms] | None = None,
         with_ids: bool = False,
         threads: int | None = None,
         prefetch: int | None = None,
         memory: int | str | None = None,
+        frame_cache: bool | int | str = False,
     ) -> None:
         clips = source.clips(offsets={}) if isinstance(source, Dataset) else source
         if not isinstance(clips, Clips):
             raise ArgumentError(f"a loader takes clips or a dataset, not {type(source).__name__}")
         if isinstance(memory, str):
             memory = _native.parse_bytes(memory)
+        if isinstance(frame_cache, str):
+            frame_cache = _native.parse_bytes(frame_cache)
         self.clips = clips
         self.rank = integer("rank", rank, 0)
         self.world_size = integer("world_size", world_size, 1)
@@ -104,6 +112,10 @@ class Loader:
             integer("checkpoint_interval", checkpoint_interval, 1, 2**63),
             self._sampling,
             self._sampling.length if self._sampling else 0,
+            None if transforms is None else describe(transforms),
+            UINT64_MAX
+            if frame_cache is True
+            else integer("frame_cache", frame_cache or 0, 0, 2**63),
         )
 
     def _open_handle(self) -> object:

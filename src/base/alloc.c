@@ -1,7 +1,6 @@
 #include "base/alloc.h"
 
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,73 +8,186 @@
 #include "base/checked.h"
 #include "base/thread.h"
 
-/* The size is stored before each block. 16 bytes keep malloc's alignment. */
-enum {
-    HEADER = 16
+#ifdef RF_SANITIZE
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(data, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(data, size) ((void)0)
+#endif
+
+/* Recycled blocks have four sizes to each doubling. */
+#define LEAST_CLASS_BITS 6
+#define MOST_CLASS_BITS 22
+#define CLASSES (4 * (MOST_CLASS_BITS - LEAST_CLASS_BITS) + 1)
+
+/* Before each block. Its 16 bytes keep malloc's alignment. */
+typedef struct header {
+    __extension__ uint64_t size : 56, purpose : 8; /* the size is the one asked for, with this */
+    union {
+        rf_recycler *recycler;
+        struct header *next_idle;
+    };
+} header;
+
+struct rf_recycler {
+    rf_refs refs; /* its owner's, and one for each block in use */
+    uint64_t fork_generation;
+    pthread_mutex_t lock;
+    uint64_t idle_bytes, most_idle;
+    header *idle[CLASSES];
 };
-#define LARGEST_BLOCK ((size_t)1 << 46)
 
-static _Atomic uint64_t tracked, peak;
-static _Atomic int64_t until_fault;
+static _Thread_local rf_recycler *current;
 
-bool rf_track(size_t size)
+static size_t class_of(size_t size)
 {
-    if (size > LARGEST_BLOCK)
-        return false;
-    if (atomic_load_explicit(&until_fault, memory_order_relaxed) > 0 &&
-        atomic_fetch_sub(&until_fault, 1) == 1)
-        return false;
-    rf_raise(&peak, atomic_fetch_add_explicit(&tracked, size, memory_order_relaxed) + size);
-    return true;
+    unsigned bits = rf_log2(size - 1);
+    return bits < LEAST_CLASS_BITS
+               ? 0
+               : 4 * (size_t)(bits - LEAST_CLASS_BITS) + ((size - 1) >> (bits - 2)) - 3;
 }
 
-void rf_untrack(size_t size)
+static size_t class_bytes(size_t class)
 {
-    atomic_fetch_sub_explicit(&tracked, size, memory_order_relaxed);
+    return (4 + class % 4) << (class / 4 + LEAST_CLASS_BITS - 2);
 }
 
-uint64_t rf_tracked_bytes(void)
+static header *get(rf_purpose purpose, size_t size)
 {
-    return tracked;
+    header *block = malloc(size);
+    if (block)
+        rf_track(purpose, size);
+    return block;
 }
 
-uint64_t rf_tracked_peak(void)
+static void put(header *block, rf_purpose purpose, size_t size)
 {
-    return atomic_exchange(&peak, rf_tracked_bytes());
+    rf_untrack(purpose, size);
+    free(block);
 }
 
-void rf_alloc_fault_arm(uint64_t nth)
+static header *get_recycled(rf_recycler *recycler, size_t size)
 {
-    until_fault = (int64_t)nth;
-}
-
-bool rf_alloc_fault_disarm(void)
-{
-    return atomic_exchange(&until_fault, 0) <= 0;
-}
-
-static size_t *block_of(const void *data)
-{
-    return (size_t *)((char *)data - HEADER);
-}
-
-void *rf_realloc(void *data, size_t size)
-{
-    size_t total = rf_add(size, HEADER);
-    if (!rf_track(total))
+    size_t class = class_of(size);
+    pthread_mutex_lock(&recycler->lock);
+    header *block = recycler->idle[class];
+    if (block) {
+        recycler->idle[class] = block->next_idle;
+        recycler->idle_bytes -= class_bytes(class);
+    }
+    pthread_mutex_unlock(&recycler->lock);
+    if (!block && !(block = get(RF_PURPOSE_PLANS, class_bytes(class))))
         return NULL;
-    size_t before = data ? *block_of(data) : 0;
-    size_t *block = realloc(data ? block_of(data) : NULL, total);
-    rf_untrack(block ? before : total);
+    ASAN_POISON_MEMORY_REGION(block, class_bytes(class));
+    ASAN_UNPOISON_MEMORY_REGION(block, size);
+    rf_ref(&recycler->refs);
+    return block;
+}
+
+static void leave(rf_recycler *recycler)
+{
+    if (rf_unref(&recycler->refs))
+        put((header *)recycler, RF_PURPOSE_PLANS, sizeof *recycler);
+}
+
+static void recycle(header *block)
+{
+    rf_recycler *recycler = block->recycler;
+    size_t class = class_of(block->size), bytes = class_bytes(class);
+    bool is_kept = false;
+    /* In a forked child, a thread that no longer exists may hold the lock. */
+    if (recycler->fork_generation == rf_fork_generation()) {
+        ASAN_POISON_MEMORY_REGION(block + 1, bytes - sizeof *block);
+        pthread_mutex_lock(&recycler->lock);
+        if ((is_kept = recycler->idle_bytes + bytes <= recycler->most_idle)) {
+            block->next_idle = recycler->idle[class];
+            recycler->idle[class] = block;
+            recycler->idle_bytes += bytes;
+        }
+        pthread_mutex_unlock(&recycler->lock);
+    }
+    if (!is_kept)
+        put(block, RF_PURPOSE_PLANS, bytes);
+    leave(recycler);
+}
+
+rf_recycler *rf_recycler_create(uint64_t most_idle)
+{
+    rf_recycler *recycler = rf_may_allocate(sizeof *recycler)
+                                ? (rf_recycler *)get(RF_PURPOSE_PLANS, sizeof *recycler)
+                                : NULL;
+    if (recycler)
+        *recycler = (rf_recycler){1, rf_fork_generation(), PTHREAD_MUTEX_INITIALIZER, 0, most_idle};
+    return recycler;
+}
+
+void rf_recycler_close(rf_recycler *recycler)
+{
+    if (!recycler)
+        return;
+    pthread_mutex_lock(&recycler->lock);
+    recycler->most_idle = 0;
+    for (size_t class = 0; class < CLASSES; class ++) {
+        for (header *block; (block = recycler->idle[class]);) {
+            recycler->idle[class] = block->next_idle;
+            put(block, RF_PURPOSE_PLANS, class_bytes(class));
+        }
+    }
+    pthread_mutex_unlock(&recycler->lock);
+    leave(recycler);
+}
+
+rf_recycler *rf_recycler_use(rf_recycler *recycler)
+{
+    rf_recycler *before = current;
+    current = recycler;
+    return before;
+}
+
+static void *allocate(rf_purpose purpose, rf_recycler *recycler, size_t size)
+{
+    size = rf_add(size, sizeof(header));
+    if (!rf_may_allocate(size))
+        return NULL;
+    /* With no room for idle blocks, rounding their sizes up would only cost. */
+    if (recycler && size > rf_min(recycler->most_idle, (size_t)1 << MOST_CLASS_BITS))
+        recycler = NULL;
+    header *block = recycler ? get_recycled(recycler, size) : get(purpose, size);
     if (!block)
         return NULL;
-    *block = total;
-    return (char *)block + HEADER;
+    *block = (header){size & (UINT64_MAX >> 8), (uint8_t)purpose, {recycler}};
+    return block + 1;
 }
 
 void *rf_malloc(size_t size)
 {
-    return rf_realloc(NULL, size);
+    return allocate(current ? RF_PURPOSE_PLANS : RF_PURPOSE_OTHER, current, size);
+}
+
+void *rf_malloc_for(rf_purpose purpose, size_t size)
+{
+    return allocate(purpose, NULL, size);
+}
+
+void *rf_realloc(void *data, size_t size)
+{
+    header *old = data ? (header *)data - 1 : NULL;
+    if (!old || old->recycler || current) {
+        void *moved = rf_malloc(size);
+        if (moved && old) {
+            memcpy(moved, data, rf_min(size, old->size - sizeof *old));
+            rf_free(data);
+        }
+        return moved;
+    }
+    size = rf_add(size, sizeof *old);
+    header *block = rf_may_allocate(size) ? realloc(old, size) : NULL;
+    if (!block)
+        return NULL;
+    rf_untrack(block->purpose, block->size);
+    rf_track(block->purpose, size);
+    block->size = size & (UINT64_MAX >> 8);
+    return block + 1;
 }
 
 void *rf_calloc(size_t count, size_t size)
@@ -86,10 +198,11 @@ void *rf_calloc(size_t count, size_t size)
 
 void rf_free(const void *data)
 {
-    if (!data)
-        return;
-    rf_untrack(*block_of(data));
-    free(block_of(data));
+    header *block = data ? (header *)data - 1 : NULL;
+    if (block && block->recycler)
+        recycle(block);
+    else if (block)
+        put(block, block->purpose, block->size);
 }
 
 char *rf_strndup(const char *text, size_t length)

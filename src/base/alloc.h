@@ -1,11 +1,13 @@
-/* Tracked allocation. All of the library's own memory is counted here. */
+/* Tracked allocation. */
 #ifndef RF_BASE_ALLOC_H
 #define RF_BASE_ALLOC_H
 
 #include "base/error.h"
+#include "base/tracker.h"
 
 /* All return NULL on failure, a saturated size included, and 16-byte aligned memory otherwise. */
 void *rf_malloc(size_t size);
+void *rf_malloc_for(rf_purpose purpose, size_t size);
 void *rf_calloc(size_t count, size_t size);
 void *rf_realloc(void *data, size_t size);
 void rf_free(const void *data);
@@ -13,17 +15,15 @@ char *rf_strndup(const char *text, size_t length);
 char *rf_strdup(const char *text);
 char *rf_format(const char *format, ...) RF_PRINTF(1);
 
-/* For memory that comes from elsewhere. rf_track returns false if the allocation must fail. */
-bool rf_track(size_t size);
-void rf_untrack(size_t size);
+/* Keeps freed blocks, up to so many bytes, so that a loader's plans stop asking the system for
+ * memory. Its blocks may outlive it. */
+typedef struct rf_recycler rf_recycler;
 
-uint64_t rf_tracked_bytes(void);
-/* The most that was tracked at once since the last call. */
-uint64_t rf_tracked_peak(void);
+rf_recycler *rf_recycler_create(uint64_t most_idle);
+void rf_recycler_close(rf_recycler *recycler);
 
-/* Makes the nth allocation from now fail, to test the paths that clean up. */
-void rf_alloc_fault_arm(uint64_t nth);
-/* Returns whether the fault fired. */
-bool rf_alloc_fault_disarm(void);
+/* What this thread allocates with no purpose is for plans and comes from there, until NULL is set.
+ * Returns the one before. */
+rf_recycler *rf_recycler_use(rf_recycler *recycler);
 
 #endif

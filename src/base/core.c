@@ -29,6 +29,7 @@ static const struct {
     [RF_FLOAT64] = {"float64", 8},
     [RF_STRING] = {"str", 0},
     [RF_BYTES] = {"bytes", 0},
+    [RF_BFLOAT16] = {"bfloat16", 2},
 };
 
 const char *rf_dtype_name(rf_dtype dtype)

@@ -12,7 +12,7 @@
 unsigned rf_cpu_flags(void)
 {
 #if defined(__x86_64__)
-    return __builtin_cpu_supports("avx2") ? RF_CPU_AVX2 : 0;
+    return __builtin_cpu_supports("avx2") ? RF_CPU_AVX2 : 0; /* each of those has F16C too */
 #elif defined(__aarch64__)
     return RF_CPU_NEON;
 #else

@@ -1,7 +1,10 @@
 #include "base/number.h"
 
+#include <locale.h>
 #include <math.h>
-#include <string.h>
+#include <stdlib.h>
+
+#include "base/half.h"
 
 static double half_to_double(uint16_t bits)
 {
@@ -35,6 +38,8 @@ double rf_number_at(rf_dtype dtype, const void *numbers, size_t index)
         return (double)ELEMENT(uint64_t);
     case RF_FLOAT16:
         return half_to_double(ELEMENT(uint16_t));
+    case RF_BFLOAT16:
+        return rf_float_of_bits((uint32_t)ELEMENT(uint16_t) << 16);
     case RF_FLOAT32:
         return ELEMENT(float);
     case RF_FLOAT64:
@@ -65,14 +70,41 @@ rf_dtype rf_dtype_of_numpy(char kind, uint64_t bytes)
     return 0;
 }
 
+static uint64_t nearest_integer(rf_dtype dtype, double value)
+{
+    bool is_signed = *rf_dtype_name(dtype) == 'i';
+    uint64_t most = UINT64_MAX >> (64 - 8 * rf_dtype_size(dtype) + is_signed);
+    value = isnan(value) ? 0 : rint(value);
+    if (dtype == RF_BOOL || value >= (double)most)
+        return dtype == RF_BOOL ? value != 0 : most;
+    if (value >= 0 || !is_signed)
+        return value > 0 ? (uint64_t)value : 0;
+    return value < -(double)most || value == -0x1p63 ? ~most : (uint64_t)(int64_t)value;
+}
+
 void rf_set_number(rf_dtype dtype, void *numbers, size_t index, double value)
 {
     if (dtype == RF_FLOAT32)
         ((float *)numbers)[index] = (float)value;
     else if (dtype == RF_FLOAT64)
         ((double *)numbers)[index] = value;
+    else if (rf_dtype_is_float(dtype))
+        ((uint16_t *)numbers)[index] =
+            (dtype == RF_FLOAT16 ? rf_to_float16 : rf_to_bfloat16)((float)value);
     else
-        ((int64_t *)numbers)[index] = (int64_t)value;
+        memcpy((uint8_t *)numbers + index * rf_dtype_size(dtype),
+               &(uint64_t){nearest_integer(dtype, value)}, rf_dtype_size(dtype));
+}
+
+bool rf_parse_number(const char *text, double *out)
+{
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+    if (!plain)
+        return false;
+    char *end;
+    *out = strtod_l(text, &end, plain);
+    freelocale(plain);
+    return end != text && !*end && isfinite(*out);
 }
 
 static bool fits_float32(rf_dtype dtype)

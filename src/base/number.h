@@ -6,16 +6,19 @@
 
 static inline bool rf_dtype_is_float(rf_dtype dtype)
 {
-    return dtype == RF_FLOAT16 || dtype == RF_FLOAT32 || dtype == RF_FLOAT64;
+    return (dtype >= RF_FLOAT16 && dtype <= RF_FLOAT64) || dtype == RF_BFLOAT16;
 }
 
 /* NaN for text. Integers above 2^53 are rounded. */
 double rf_number_at(rf_dtype dtype, const void *numbers, size_t index);
 
-/* For float32, float64 and int64 alone. */
+/* An integer gets the nearest that it can hold, and 0 for NaN. */
 void rf_set_number(rf_dtype dtype, void *numbers, size_t index, double value);
 
-/* The same type, or else one of those three that holds both. */
+/* A finite number and nothing else, whatever the locale. */
+bool rf_parse_number(const char *text, double *out);
+
+/* The same type, or else float32, float64 or int64, whichever holds both. */
 rf_dtype rf_dtype_for_both(rf_dtype a, rf_dtype b);
 
 /* False if the type has no NaN. */

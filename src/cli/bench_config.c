@@ -83,14 +83,15 @@ bool bench_read_settings(json_t *root, bool shuffle, bench_settings *out, rf_err
                             .steps = 100,
                             .shuffle = shuffle};
     json_t *section = value_of(root, "benchmark");
-    const char *memory = NULL, *order = json_string_value(value_of(section, "shuffle"));
+    const char *memory = NULL, *frames = NULL,
+               *order = json_string_value(value_of(section, "shuffle"));
     out->grouped = order && strcmp(order, "grouped") == 0;
     out->shuffle |= out->grouped;
     return !section ||
            (check_keys(
                 section, "benchmark",
                 " num_steps, frameskip, batch_size, num_workers, warmup, steps, shuffle, seed,"
-                " memory,",
+                " memory, frame_cache,",
                 err) &&
             read_count(section, "num_steps", 1, UINT32_MAX, &out->num_steps, err) &&
             read_count(section, "frameskip", 1, UINT32_MAX, &out->frameskip, err) &&
@@ -101,7 +102,9 @@ bool bench_read_settings(json_t *root, bool shuffle, bench_settings *out, rf_err
             read_count(section, "seed", 0, INT64_MAX, &out->seed, err) &&
             (out->grouped || read_flag(section, "shuffle", &out->shuffle, err)) &&
             read_text(section, "memory", &memory, err) &&
-            (!memory || rf_parse_bytes(memory, &out->memory, err) == RF_OK));
+            (!memory || rf_parse_bytes(memory, &out->memory, err) == RF_OK) &&
+            read_text(section, "frame_cache", &frames, err) &&
+            (!frames || rf_parse_bytes(frames, &out->frame_cache, err) == RF_OK));
 }
 
 bool bench_read_entry(json_t *item, bench_entry *out, rf_error *err)
@@ -113,13 +116,14 @@ bool bench_read_entry(json_t *item, bench_entry *out, rf_error *err)
               read_text(item, "source", &out->source, err) &&
               check_keys(item, "a dataset",
                          " name, format, source, path, keys_to_load, keys_to_cache, aws_region,"
-                         " aws_access_key_id, aws_secret_access_key,",
+                         " aws_access_key_id, aws_secret_access_key, transforms,",
                          err) &&
               read_text(item, "aws_region", &out->aws_region, err) &&
               read_text(item, "aws_access_key_id", &out->aws_access_key_id, err) &&
               read_text(item, "aws_secret_access_key", &out->aws_secret_access_key, err) &&
               read_names(item, "keys_to_load", &out->keys_to_load, err) &&
               read_names(item, "keys_to_cache", &out->keys_to_cache, err);
+    out->transforms = json_dumps(value_of(item, "transforms"), JSON_ENCODE_ANY);
     if (!out->name) {
         const char *path = out->path ? out->path : "?";
         size_t end = out->path && strncmp(path, "http", 4) == 0
@@ -143,6 +147,7 @@ bool bench_read_entry(json_t *item, bench_entry *out, rf_error *err)
 void bench_entry_free(bench_entry *entry)
 {
     free(entry->own_name);
+    free(entry->transforms);
     free(entry->keys_to_load);
     free(entry->keys_to_cache);
 }

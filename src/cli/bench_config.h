@@ -7,7 +7,8 @@
 #define BENCH_ALL_CORES UINT64_MAX
 
 typedef struct bench_settings {
-    uint64_t num_steps, frameskip, batch_size, num_workers, warmup, steps, seed, memory;
+    uint64_t num_steps, frameskip, batch_size, num_workers, warmup, steps, seed, memory,
+        frame_cache;
     bool shuffle, grouped;
 } bench_settings;
 
@@ -17,6 +18,7 @@ typedef struct bench_entry {
     const char *format; /* NULL: whatever is there */
     const char *aws_region, *aws_access_key_id, *aws_secret_access_key;
     const char **keys_to_load, **keys_to_cache; /* each NULL, or ending with NULL */
+    char *transforms;                           /* as JSON, or NULL */
     char *own_name;
 } bench_entry;
 

@@ -19,6 +19,7 @@ enum {
 int cli_bench(int argc, char **argv);
 int cli_convert(int argc, char **argv);
 int cli_inspect(int argc, char **argv);
+int cli_stats(int argc, char **argv);
 int cli_synth(int argc, char **argv);
 
 /* Prints "reelfeed: message" on stderr and returns the exit status. */

@@ -9,6 +9,7 @@ static const struct {
     {"bench", "measure how fast datasets load", cli_bench},
     {"convert", "write datasets in another format, or as one", cli_convert},
     {"inspect", "show a dataset's layout, episodes and columns", cli_inspect},
+    {"stats", "give the means, spreads and quantiles of columns", cli_stats},
     {"synth", "write a synthetic dataset to try things on", cli_synth},
 };
 

@@ -88,7 +88,7 @@ rf_place rf_clips_choose(const rf_clips *clips, uint64_t id, rf_turn turn, void 
     const rf_clips *maker = rf_clips_maker(clips);
     rf_place place = rf_clips_place(clips, id, turn), goal = place;
     if (place.clips->goals.struct_size)
-        rf_goals_draw(&goal, rf_hash_add(rf_hash_add(turn.seed, turn.epoch), turn.ticket));
+        rf_goals_draw(&goal, rf_turn_luck(turn));
     const rf_feed *feeds = maker->feeds + place.source * maker->output_count;
     for (size_t k = 0; k < maker->output_count; k++)
         fill_slot(&maker->outputs[k], feeds[k],
@@ -115,18 +115,6 @@ void rf_clips_blame(const rf_clips *clips, const rf_blame *blame, rf_error *err)
         rf_dataset_blame(maker->dataset, NULL, err);
 }
 
-typedef struct listed {
-    const rf_clips *clips;
-    const uint64_t *ids;
-} listed;
-
-static void choose_listed(const void *user, uint64_t sample, void *const *slots)
-{
-    const listed *list = user;
-    rf_clips_choose(list->clips, list->ids[sample], (rf_turn){0, 0, true, list->ids[sample]},
-                    slots);
-}
-
 rf_status rf_clips_check_ids(const rf_clips *clips, const uint64_t *ids, size_t count,
                              rf_error *err)
 {
@@ -135,19 +123,4 @@ rf_status rf_clips_check_ids(const rf_clips *clips, const uint64_t *ids, size_t 
             return rf_fail(err, RF_ERR_RANGE, "no clip %" PRId64 "; there are %" PRIu64,
                            (int64_t)ids[i], clips->count);
     return RF_OK;
-}
-
-rf_status rf_clips_read(rf_clips *clips, const uint64_t *ids, size_t count, rf_batch **out,
-                        rf_error *err)
-{
-    const rf_clips *maker = rf_clips_maker(clips);
-    RF_TRY(rf_clips_check_ids(clips, ids, count, err));
-    rf_job_spec spec = {maker->outputs, maker->output_count,
-                        choose_listed,  &(listed){clips, ids},
-                        count,          .batch_size = rf_max(count, 1)};
-    rf_blame blame;
-    rf_status status = rf_run_now(&spec, out, &blame, err);
-    if (status != RF_OK)
-        rf_clips_blame(clips, &blame, err);
-    return status;
 }

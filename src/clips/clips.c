@@ -90,8 +90,7 @@ static rf_output output_for(const rf_window *window, rf_role role)
         return (rf_output){.dtype = RF_INT64};
     const rf_column *column = window->column;
     if (role == RF_ROLE_HAS) {
-        bool is_vector = column->ndim && !column->is_variable && !column->is_frames &&
-                         !rf_column_is_image(column);
+        bool is_vector = column->ndim && !column->is_variable && !rf_column_has_frames(column);
         return (rf_output){.dtype = RF_BOOL,
                            .ndim = is_vector,
                            .shape = {is_vector ? rf_column_width(column) : 1}};
@@ -101,6 +100,7 @@ static rf_output output_for(const rf_window *window, rf_role role)
     rf_output output =
         rf_output_of(NULL, column, window->count, window->axis != RF_AXIS_NONE, true);
     if (window->axis == RF_AXIS_STEPS) {
+        output.has_steps = true;
         output.ndim = 2;
         output.shape[0] = window->steps;
         output.shape[1] = window->count / window->steps * rf_product(column->shape, column->ndim);
@@ -108,11 +108,15 @@ static rf_output output_for(const rf_window *window, rf_role role)
     return output;
 }
 
+const char *rf_role_suffix(rf_role role)
+{
+    return (const char *[]){"", "_is_pad", "_is_real", "_mask", "source_id"}[role];
+}
+
 rf_status rf_clips_add_output(rf_clips *clips, const rf_window *window, rf_role role, rf_error *err)
 {
-    static const char *const suffixes[] = {"", "_is_pad", "_is_real", "_mask", "source_id"};
     rf_output output = output_for(window, role);
-    if (!(output.name = rf_format("%s%s", window ? window->name : "", suffixes[role])))
+    if (!(output.name = rf_format("%s%s", window ? window->name : "", rf_role_suffix(role))))
         return rf_no_memory(err);
     bool is_taken = rf_clips_find_output(clips, output.name) < clips->output_count;
     clips->feeds[clips->output_count] = (rf_feed){role, window};

@@ -85,6 +85,11 @@ typedef struct rf_turn {
     uint64_t ticket; /* tells it from the epoch's other samples, even of the same clip */
 } rf_turn;
 
+static inline uint64_t rf_turn_luck(rf_turn turn)
+{
+    return rf_hash_add(rf_hash_add(turn.seed, turn.epoch), turn.ticket);
+}
+
 typedef struct rf_place {
     const rf_clips *clips; /* of a dataset */
     size_t source;
@@ -107,6 +112,12 @@ rf_status rf_clips_check_ids(const rf_clips *clips, const uint64_t *ids, size_t 
 /* subsets.c: once the count is set. */
 rf_status rf_clips_set_blend(rf_clips *clips, const double *weights, const uint64_t *sizes,
                              size_t count, rf_error *err);
+
+/* transforms.c: the text maps keys to lists. The caller releases the columns that are made, which
+ * are by output, also if this fails. */
+rf_status rf_outputs_transform(const char *transforms, rf_output *outputs, size_t count,
+                               rf_column **made, rf_error *err);
+rf_status rf_clips_transform(rf_clips *clips, const char *transforms, rf_error *err);
 
 /* goals.c */
 rf_status rf_goals_check(rf_goal_opts *goals, uint32_t num_steps, rf_error *err);
@@ -132,6 +143,9 @@ const rf_clips *rf_clips_maker(const rf_clips *clips);
 
 /* Its number, or the count of them. */
 size_t rf_clips_find_output(const rf_clips *clips, const char *name);
+
+/* What follows the key in the name of such an output. */
+const char *rf_role_suffix(rf_role role);
 
 /* Adds the output that has this role for the window, which is NULL for the source's number. */
 rf_status rf_clips_add_output(rf_clips *clips, const rf_window *window, rf_role role,

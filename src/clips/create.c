@@ -292,8 +292,8 @@ static rf_status build(builder *b, rf_dataset *dataset)
     clips->goals.keys = NULL; /* they are the caller's */
     RF_TRY(count_clips(b));
     RF_TRY(add_outputs(b));
-    add_keys_to_digest(clips);
-    return RF_OK;
+    add_keys_to_digest(clips); /* first, so that a run may resume with other transforms */
+    return b->opts.transforms ? rf_clips_transform(clips, b->opts.transforms, b->err) : RF_OK;
 }
 
 rf_status rf_clips_create(rf_dataset *dataset, const rf_clips_opts *user_opts, rf_clips **out,

@@ -16,7 +16,7 @@ static const rf_window *window_in(const rf_clips *source, const char *key)
 
 static bool can_differ(const rf_column *column)
 {
-    return !column->is_frames && !rf_column_is_image(column);
+    return !rf_column_has_frames(column);
 }
 
 /* The form that holds every source's. */
@@ -35,7 +35,8 @@ static rf_status find_form(const rf_clips *mix, const rf_window *first, rf_windo
             continue;
         const rf_column *a = first->column, *b = w->column;
         bool can_widen = can_differ(a) && can_differ(b) && rf_columns_align(a, b);
-        if ((!can_widen && !rf_column_same_rows(a, b)) || w->axis != first->axis ||
+        if ((!can_widen && !rf_column_same_rows(a, b)) ||
+            a->is_channels_last != b->is_channels_last || w->axis != first->axis ||
             (w->axis == RF_AXIS_STEPS && (w->count != first->count || w->steps != first->steps)))
             return rf_fail(
                 err, RF_ERR_ARGUMENT,

@@ -15,6 +15,7 @@ void rf_codecs_destroy(rf_codecs *codecs)
     rf_jpeg_free(codecs->jpeg);
     rf_video_decoders_free(codecs->video);
     rf_free(codecs->spill);
+    rf_free(codecs->room);
     *codecs = (rf_codecs){0};
 }
 
@@ -25,7 +26,17 @@ uint8_t *rf_codecs_spill(rf_codecs *codecs, size_t bytes)
     if (!codecs->spill || bytes > codecs->spill_bytes || is_wasteful) {
         rf_free(codecs->spill);
         codecs->spill_bytes = rf_add(bytes, bytes / 4);
-        codecs->spill = rf_malloc(codecs->spill_bytes);
+        codecs->spill = rf_malloc_for(RF_PURPOSE_SCRATCH, codecs->spill_bytes);
     }
     return codecs->spill;
+}
+
+uint8_t *rf_codecs_room(rf_codecs *codecs, size_t bytes)
+{
+    if (!codecs->room || bytes > codecs->room_bytes) {
+        rf_free(codecs->room);
+        codecs->room_bytes = bytes;
+        codecs->room = rf_malloc_for(RF_PURPOSE_SCRATCH, rf_add(bytes, 64));
+    }
+    return codecs->room ? codecs->room + -(uintptr_t)codecs->room % 64 : NULL;
 }

@@ -3,6 +3,7 @@
 #define RF_CODEC_IMAGE_H
 
 #include "codec/compress.h"
+#include "codec/region.h"
 
 typedef enum rf_image_format {
     RF_IMAGE_NONE,
@@ -16,6 +17,9 @@ typedef struct rf_image_info {
     uint32_t channels; /* 1 or 3: a palette is looked up and alpha is dropped */
     uint32_t bits;     /* 8 or 16 */
     bool is_bgr;       /* wanted only: red and blue were swapped when it was written */
+    /* Wanted only, and heeded only by JPEG. Zeros ask for all. */
+    rf_region region;
+    uint32_t shrink; /* 2, 4 or 8, which divides both sides */
 } rf_image_info;
 
 /* By the first bytes. */

@@ -21,6 +21,9 @@
 #define SLOW_TAIL_BYTES 5120
 #define SMALL_FILE_BYTES (48 << 10)
 
+/* At the edge of a crop, colours would be smoothed as at the edge of an image. */
+#define CROP_MARGIN 8
+
 typedef struct rf_jpeg {
     struct jpeg_decompress_struct decoder;
     struct jpeg_error_mgr errors;
@@ -55,6 +58,31 @@ void rf_jpeg_free(rf_jpeg *jpeg)
     rf_free(jpeg);
 }
 
+/* Outside the region, only the entropy code is decoded, which is where damage shows. */
+static void read_lines(struct jpeg_decompress_struct *decoder, rf_region region, uint8_t *out)
+{
+    JDIMENSION height = decoder->output_height, width = decoder->output_width;
+    size_t channels = (size_t)decoder->output_components;
+    region = region.bottom ? region : RF_WHOLE_IMAGE;
+    JDIMENSION left = (JDIMENSION)rf_sub(region.left, CROP_MARGIN);
+    JDIMENSION part = (JDIMENSION)rf_min((uint64_t)region.right + CROP_MARGIN, width) - left;
+    if (part < width)
+        jpeg_crop_scanline(decoder, &left, &part);
+    if (region.top)
+        jpeg_skip_scanlines(decoder, region.top);
+    for (size_t end = rf_min(region.bottom, height); decoder->output_scanline < height;) {
+        if (decoder->output_scanline == end) {
+            jpeg_skip_scanlines(decoder, height - 1 - decoder->output_scanline);
+            end = height;
+        }
+        JSAMPROW lines[16];
+        size_t first = decoder->output_scanline, count = rf_min(RF_COUNT_OF(lines), end - first);
+        for (size_t i = 0; i < count; i++)
+            lines[i] = out + ((first + i) * width + left) * channels;
+        jpeg_read_scanlines(decoder, lines, (JDIMENSION)count);
+    }
+}
+
 static rf_status run(rf_jpeg *jpeg, rf_bytes file, rf_image_info *info, uint8_t *out, rf_error *err)
 {
     struct jpeg_decompress_struct *decoder = &jpeg->decoder;
@@ -85,15 +113,9 @@ static rf_status run(rf_jpeg *jpeg, rf_bytes file, rf_image_info *info, uint8_t 
     decoder->out_color_space = info->channels == 1 ? JCS_GRAYSCALE
                                : info->is_bgr      ? JCS_EXT_BGR
                                                    : JCS_RGB;
+    decoder->scale_denom = (unsigned)rf_max(info->shrink, 1);
     jpeg_start_decompress(decoder);
-    while (decoder->output_scanline < found.height) {
-        JSAMPROW lines[16];
-        size_t first = decoder->output_scanline;
-        size_t count = rf_min(RF_COUNT_OF(lines), found.height - first);
-        for (size_t i = 0; i < count; i++)
-            lines[i] = out + (first + i) * found.width * info->channels;
-        jpeg_read_scanlines(decoder, lines, (JDIMENSION)count);
-    }
+    read_lines(decoder, info->region, out);
     jpeg_finish_decompress(decoder);
     return RF_OK;
 }

@@ -3,6 +3,7 @@
 #define RF_CODEC_VIDEO_H
 
 #include "codec/codecs.h"
+#include "codec/region.h"
 
 /* What the container says of a stream. It has no padding, so that two can be compared. */
 typedef struct rf_video_params {
@@ -41,7 +42,8 @@ rf_status rf_video_receive(rf_video_decoder *decoder, int64_t *stamp, rf_error *
 
 /* Turns the frame last received into upright (H, W, 3), which `scratch` then begins with. */
 uint64_t rf_video_rgb_bytes(const rf_video_params *params);
-rf_status rf_video_to_rgb(rf_video_decoder *decoder, uint8_t *scratch, rf_error *err);
+rf_status rf_video_to_rgb(rf_video_decoder *decoder, rf_region region, uint8_t *scratch,
+                          rf_error *err);
 
 /* Or looks up each 12-bit brightness, for (H, W). */
 #define RF_VIDEO_LEVELS 4096

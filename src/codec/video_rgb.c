@@ -83,7 +83,26 @@ rf_status rf_video_to_levels(rf_video_decoder *decoder, const float *levels, flo
     return RF_OK;
 }
 
-rf_status rf_video_to_rgb(rf_video_decoder *decoder, uint8_t *scratch, rf_error *err)
+/* For the usual format, libswscale takes each pair of lines alone, so it can be given some as if
+ * they were the first. Where it does otherwise it holds lines back, and this returns false. */
+static bool convert_lines(rf_video_decoder *decoder, rf_region region, uint8_t *out, int stride)
+{
+    const AVFrame *frame = decoder->frame;
+    int top = (int)region.top / 2 * 2;
+    int lines = (int)rf_min(rf_round_up(region.bottom, 2), (uint64_t)frame->height) - top;
+    if (frame->format != AV_PIX_FMT_YUV420P || frame->width % 2 || frame->height % 2 ||
+        decoder->params.quarter_turns || lines == frame->height)
+        return false;
+    const uint8_t *from[4] = {0};
+    for (int plane = 0; plane < 3; plane++)
+        from[plane] =
+            frame->data[plane] + (ptrdiff_t)(plane ? top / 2 : top) * frame->linesize[plane];
+    return sws_scale(decoder->converter, from, frame->linesize, 0, lines,
+                     (uint8_t *[4]){out + (ptrdiff_t)top * stride}, (int[4]){stride}) == lines;
+}
+
+rf_status rf_video_to_rgb(rf_video_decoder *decoder, rf_region region, uint8_t *scratch,
+                          rf_error *err)
 {
     const rf_video_params *params = &decoder->params;
     const AVFrame *frame = decoder->frame;
@@ -95,8 +114,10 @@ rf_status rf_video_to_rgb(rf_video_decoder *decoder, uint8_t *scratch, rf_error 
     size_t stride = stride_of(params), line = (size_t)3 * params->width;
     uint8_t *planes[4] = {scratch + (params->quarter_turns ? picture_bytes(params) : 0)};
     int strides[4] = {(int)stride};
-    int lines = sws_scale(decoder->converter, (const uint8_t *const *)frame->data, frame->linesize,
-                          0, frame->height, planes, strides);
+    int lines = convert_lines(decoder, region, *planes, *strides)
+                    ? frame->height
+                    : sws_scale(decoder->converter, (const uint8_t *const *)frame->data,
+                                frame->linesize, 0, frame->height, planes, strides);
     if (lines != frame->height)
         return rf_ffmpeg_fail(lines, "the frame cannot be made RGB", err);
     if (params->quarter_turns)

@@ -62,6 +62,7 @@ typedef struct rf_unit {
     uint64_t value_bytes;   /* variable columns: the sum of the values' sizes, as far as known */
     uint64_t extra_rows;    /* decoded on the way to the wanted ones */
     const rf_column *outer; /* if set, decodes the unit instead, with the help of `column` */
+    const rf_pipeline *pipeline; /* that the sink puts its rows through */
     size_t first_range, range_count;
     uint64_t tag; /* the column's own */
 } rf_unit;
@@ -120,6 +121,9 @@ struct rf_column {
     /* What the largest unit is expected to need, input and scratch together. The budget sets this
      * much aside. A unit that needs more still runs if the budget has it. */
     uint64_t unit_bytes;
+    /* Of transformed images; else 0. The row's shape and type are those of the result. */
+    uint64_t room_bytes, kept_bytes; /* what the sink needs, and a row takes in the frame cache */
+    bool is_channels_last;
 };
 
 static inline bool rf_dtype_is_text(rf_dtype dtype)
@@ -138,6 +142,17 @@ rf_column *rf_column_retain(rf_column *column);
 void rf_column_release(rf_column *column);
 
 bool rf_column_is_image(const rf_column *column);
+
+static inline bool rf_column_has_frames(const rf_column *column)
+{
+    return column->is_frames || rf_column_is_image(column);
+}
+
+static inline uint64_t rf_column_kept_bytes(const rf_column *column)
+{
+    return column->room_bytes ? column->kept_bytes : column->row_bytes;
+}
+
 /* A shuffle would otherwise inflate thousands of small rows to deliver one. Frames are too large to
  * be kept without being asked. */
 bool rf_column_is_kept(const rf_column *column, uint64_t keep_bytes);

@@ -46,6 +46,12 @@ bool rf_column_is_concat(const rf_column *column)
     return column->ops->locate == concat_locate;
 }
 
+rf_column *const *rf_concat_parts(const rf_column *column, size_t *count)
+{
+    *count = ((const concat_column *)column)->count;
+    return ((const concat_column *)column)->parts;
+}
+
 const rf_column *rf_concat_part(const rf_column *column, uint64_t first, uint64_t rows)
 {
     const concat_column *concat = (const concat_column *)column;
@@ -81,6 +87,8 @@ rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_colu
         column->rows = concat->ends[concat->count] = rf_add(column->rows, part->rows);
         column->is_frames |= part->is_frames;
         column->fills_while_planning |= part->fills_while_planning;
+        column->room_bytes = rf_max(column->room_bytes, part->room_bytes);
+        column->kept_bytes = rf_max(column->kept_bytes, rf_column_kept_bytes(part));
         column->unit_bytes = rf_max(column->unit_bytes, part->unit_bytes);
         column->decoder_bytes = rf_max(column->decoder_bytes, part->decoder_bytes);
     }

@@ -8,6 +8,7 @@ rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_colu
                                   rf_error *err);
 
 bool rf_column_is_concat(const rf_column *column);
+rf_column *const *rf_concat_parts(const rf_column *column, size_t *count);
 
 /* The part that is exactly these rows. NULL if there is none, and for any other kind of column. */
 const rf_column *rf_concat_part(const rf_column *column, uint64_t first, uint64_t rows);

@@ -41,9 +41,15 @@ static rf_status decode_value(void *user, const uint64_t *id, rf_value value, rf
     *work->blame = *id;
     if (!value.data)
         return rf_fail(err, RF_ERR_CORRUPT, "the image is null");
-    RF_TRY(rf_image_decode(work->codecs, (rf_bytes){value.data, value.size}, image->info,
-                           work->scratch, err));
-    rf_sink_row(work->sink, id, work->scratch);
+    rf_bytes file = {value.data, value.size};
+    rf_image_info wanted = image->info;
+    rf_sink *sink = work->sink;
+    wanted.region = rf_sink_region(sink, id);
+    wanted.shrink = sink->pipeline ? sink->pipeline->shrink : 1;
+    RF_TRY(rf_image_decode(work->codecs, file, wanted, work->scratch, err));
+    sink->is_shrunk = rf_image_format_of(file) == RF_IMAGE_JPEG;
+    rf_sink_row(sink, id, work->scratch);
+    sink->is_shrunk = false;
     return RF_OK;
 }
 

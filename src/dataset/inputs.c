@@ -33,8 +33,9 @@ static rf_status check_input(const rf_input *input, const rf_input *first, bool 
     for (const rf_input *other = first; other < input; other++)
         if (strcmp(other->name, name) == 0)
             return rf_fail(err, RF_ERR_ARGUMENT, "'%s' is given twice", name);
-    if (rf_dtype_is_text(input->dtype) ? !input->offsets
-                                       : !rf_dtype_size(input->dtype) || input->offsets)
+    if (rf_dtype_is_text(input->dtype)
+            ? !input->offsets
+            : !input->dtype || input->dtype > RF_FLOAT64 || input->offsets)
         return rf_fail(err, RF_ERR_ARGUMENT,
                        "'%s' must be numbers, or strings or bytes with offsets", name);
     if (input->ndim > (uint32_t)RF_MAX_RANK - per_episode ||

@@ -1,8 +1,8 @@
 #include "dataset/layout.h"
 
-#include <stdlib.h>
 #include <strings.h>
 
+#include "base/number.h"
 #include "io/path.h"
 
 bool rf_layout_is_described(const char *option)
@@ -49,14 +49,12 @@ static rf_status read_key(rf_layout *l, const char *key, json_t *value, rf_error
         return RF_ERR_ARGUMENT;
     }
     bool ok = text;
-    char *end;
     if (keys[i].names) {
         ok = are_names(*keys[i].names = value, keys[i].names == &l->columns);
     } else if (keys[i].name) {
         *keys[i].name = text;
     } else if (ok && strcmp(key, "fps") == 0) {
-        l->fps = strtod(text, &end);
-        ok = !*end && l->fps > 0 && l->fps < 1e9;
+        ok = rf_parse_number(text, &l->fps) && l->fps > 0 && l->fps < 1e9;
     } else if (ok) {
         l->depth_in_metres = strcmp(text, "m") == 0;
         ok = l->depth_in_metres || strcmp(text, "mm") == 0;

@@ -7,10 +7,11 @@
 rf_output rf_output_of(const char *name, const rf_column *column, uint64_t rows, bool has_axis,
                        bool planar)
 {
-    rf_output output = {name,          column,
-                        rows,          planar && rf_column_is_image(column),
-                        column->dtype, has_axis + column->ndim,
-                        {rows}};
+    rf_output output = {
+        name,          column,
+        rows,          planar && rf_column_is_image(column) && !column->is_channels_last,
+        column->dtype, has_axis + column->ndim,
+        {rows}};
     for (uint32_t d = 0; d < column->ndim; d++)
         output.shape[has_axis + d] = column->shape[output.planar ? (d + 2) % 3 : d];
     return output;
@@ -22,12 +23,13 @@ typedef struct run {
     uint64_t first;
 } run;
 
-static void choose_run(const void *user, uint64_t sample, void *const *slots)
+static uint64_t choose_run(const void *user, uint64_t sample, void *const *slots)
 {
     const run *r = user;
     for (size_t k = 0; k < r->count; k++)
         for (uint64_t i = 0; i < r->outputs[k].rows; i++)
             ((uint64_t *)slots[k])[i] = r->first + i;
+    return 0;
 }
 
 rf_status rf_dataset_read(const rf_dataset *dataset, const rf_output *outputs, size_t count,

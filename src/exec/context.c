@@ -38,13 +38,14 @@ rf_status rf_context_create(const rf_context_opts *opts, rf_context **out, rf_er
     context->opts = *opts;
     context->limit = opts->memory;
     context->used = rf_mul(rf_max(opts->threads, 1), rf_max(opts->thread_bytes, RF_CODECS_BYTES));
-    context->kernels = rf_kernels_for(rf_cpu_flags());
+    context->used = rf_add(context->used, opts->recycled_bytes);
     rf_cache_init(&context->cache);
     pthread_mutex_init(&context->lock, NULL);
     pthread_cond_init(&context->work_queued, NULL);
     pthread_cond_init(&context->job_changed, NULL);
 
-    rf_status status = rf_io_create(&context->io, err);
+    context->recycler = rf_recycler_create(opts->recycled_bytes);
+    rf_status status = context->recycler ? rf_io_create(&context->io, err) : rf_no_memory(err);
     if (status == RF_OK)
         status = rf_pool_create(NULL, &context->pool, err);
     if (status == RF_OK)
@@ -79,6 +80,7 @@ void rf_context_destroy(rf_context *context)
     pthread_cond_destroy(&context->job_changed);
     pthread_cond_destroy(&context->work_queued);
     pthread_mutex_destroy(&context->lock);
+    rf_recycler_close(context->recycler);
     rf_free(context->workers);
     rf_free(context);
 }

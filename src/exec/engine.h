@@ -65,6 +65,7 @@ typedef struct rf_wants {
     size_t *first_dest;
     uint8_t **dests;
     rf_value *values; /* strings and bytes: what the dests point into */
+    rf_use *uses;     /* transformed images: the same */
     rf_sink sink;
 } rf_wants;
 
@@ -97,7 +98,7 @@ struct rf_context {
     rf_io *io;
     rf_cache cache;
     rf_pool *pool;
-    rf_kernels kernels;
+    rf_recycler *recycler;
     rf_runner *workers;
     uint32_t started;
 
@@ -145,9 +146,18 @@ rf_status rf_wants_init(rf_wants *wants, size_t count, rf_error *err);
 void rf_wants_group(rf_wants *wants);
 void rf_wants_destroy(rf_wants *wants);
 
+/* kept.c */
+extern const rf_column rf_kept_column;
+bool rf_row_cache_takes(const rf_row_cache *cache, const rf_column *column);
+/* Before the wants are grouped. Gives the count of those that the cache has. */
+size_t rf_mark_kept(rf_wants *wants, rf_row_cache *cache, const rf_column *column);
+/* Afterwards: they are the last. */
+rf_rows rf_kept_rows(const rf_wants *wants);
+
 /* slice.c and task.c */
 typedef struct rf_slice {
     rf_work work;
+    const rf_column *column; /* the output's, or rf_kept_column */
     rf_sink sink;
     rf_rows rows;
     rf_index index;
@@ -173,10 +183,13 @@ typedef struct rf_task {
 } rf_task;
 
 extern const rf_work_ops rf_task_ops;
-rf_status rf_slice_add(rf_job *job, const rf_output *output, rf_rows rows, uint64_t bytes,
-                       rf_list *next, rf_error *err);
+rf_status rf_slice_add(rf_job *job, const rf_output *output, const rf_column *column, rf_rows rows,
+                       uint64_t bytes, rf_list *next, rf_error *err);
 /* Returns the bytes to give back, which are none until the last user leaves. */
 uint64_t rf_slice_leave(rf_slice *slice);
+/* Gives the sink this thread's room to transform in. */
+rf_status rf_slice_lend_room(const rf_slice *slice, rf_sink *sink, rf_codecs *codecs,
+                             rf_error *err);
 uint64_t rf_task_buffer_bytes(const rf_task *task);
 
 #endif

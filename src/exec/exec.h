@@ -20,14 +20,16 @@ typedef struct rf_output {
     rf_dtype dtype;
     uint32_t ndim;
     uint64_t shape[RF_MAX_DIMS - 1]; /* of one sample */
+    bool has_steps;                  /* its rows are flattened into steps */
 } rf_output;
 
 /* In place of a row: zeros, or nulls. */
 #define RF_NO_ROW UINT64_MAX
 
 /* Says what a sample is: writes its row numbers, as uint64_t, to slots[k] for each output k with a
- * column, and its values for each without. Runs on any thread, and perhaps more than once. */
-typedef void rf_choose_fn(const void *user, uint64_t sample, void *const *slots);
+ * column, and its values for each without. Returns what its transforms draw from. Runs on any
+ * thread, and perhaps more than once. */
+typedef uint64_t rf_choose_fn(const void *user, uint64_t sample, void *const *slots);
 
 /* What this points to must outlive the job. */
 typedef struct rf_job_spec {
@@ -36,8 +38,9 @@ typedef struct rf_job_spec {
     rf_choose_fn *choose;
     const void *user;
     uint64_t samples;
-    uint64_t batch_size; /* the last batch may be short; 0: one sample, with no batch axis */
-    bool outside_budget; /* the arrays are the caller's from the start */
+    uint64_t batch_size;     /* the last batch may be short; 0: one sample, with no batch axis */
+    bool outside_budget;     /* the arrays are the caller's from the start */
+    rf_row_cache *row_cache; /* may be NULL */
 } rf_job_spec;
 
 /* Where a job failed. */
@@ -52,6 +55,7 @@ typedef struct rf_context_opts {
     uint64_t thread_bytes; /* what a thread's decoders hold: rf_job_thread_bytes */
     bool may_grow;         /* raise the budget if one job cannot run in it */
     uint64_t max_idle; /* most bytes in caches and idle buffers; 0: whatever the budget leaves */
+    uint64_t recycled_bytes; /* of the budget, for freed plans that wait to be used again */
 } rf_context_opts;
 
 typedef struct rf_context_stats {

@@ -1,4 +1,5 @@
 /* A job's arrays: what they cost, getting them ready for the tasks, and finishing them. */
+#include "base/machine.h"
 #include "exec/engine.h"
 
 /* An array's handle, with its share of the batch's and of the allocator's padding. */
@@ -28,6 +29,11 @@ static bool is_variable(const rf_output *output)
     return output->column && output->column->is_variable;
 }
 
+static bool has_uses(const rf_output *output)
+{
+    return output->column && output->column->room_bytes;
+}
+
 static uint64_t sample_bytes(const rf_output *output)
 {
     return rf_mul(sample_elements(output),
@@ -48,7 +54,8 @@ uint64_t rf_job_bytes(const rf_job_spec *spec)
         uint64_t array = buffer_bytes(spec, output);
         if (is_variable(output)) /* the rf_values, and then the offsets and nulls */
             array = rf_add(array, rf_size_class(array));
-        uint64_t wants = rf_mul(rf_mul(batch_capacity(spec), output->rows), RF_WANT_BYTES);
+        uint64_t wants = rf_mul(rf_mul(batch_capacity(spec), output->rows),
+                                RF_WANT_BYTES + has_uses(output) * sizeof(rf_use));
         per_batch = rf_add(rf_add(per_batch, array), rf_add(wants, ARRAY_BYTES));
     }
     return rf_mul(per_batch, count_batches(spec));
@@ -78,11 +85,13 @@ uint64_t rf_job_reserve(const rf_job_spec *spec)
 
 uint64_t rf_job_thread_bytes(const rf_job_spec *spec)
 {
-    uint64_t bytes = RF_CODECS_BYTES;
-    for (size_t k = 0; k < spec->output_count; k++)
-        if (spec->outputs[k].column)
-            bytes = rf_add(bytes, spec->outputs[k].column->decoder_bytes);
-    return bytes;
+    uint64_t bytes = RF_CODECS_BYTES, room = 0;
+    for (size_t k = 0; k < spec->output_count; k++) {
+        const rf_column *column = spec->outputs[k].column;
+        bytes = rf_add(bytes, column ? column->decoder_bytes : 0);
+        room = rf_max(room, column ? column->room_bytes : 0);
+    }
+    return rf_add(bytes, room);
 }
 
 uint64_t rf_job_min_memory(const rf_job_spec *spec, uint32_t threads)
@@ -164,6 +173,8 @@ static rf_status make_arrays(rf_job *job, rf_error *err)
         const rf_output *output = &spec->outputs[k];
         rf_wants *wants = &job->wants[k];
         RF_TRY(rf_wants_init(wants, rf_mul(spec->samples, output->rows), err));
+        if (has_uses(output) && !(wants->uses = rf_calloc(wants->count, sizeof *wants->uses)))
+            return rf_no_memory(err);
         if (!is_variable(output))
             continue;
         wants->values = rf_calloc(spec->samples, sample_bytes(output));
@@ -182,6 +193,14 @@ static uint8_t *batch_memory(const rf_job *job, size_t b, size_t k)
     return job->batches[b]->arrays[k]->array.data;
 }
 
+static void add_uses(rf_wants *wants, uint64_t first, uint64_t rows, uint64_t luck)
+{
+    for (uint64_t i = first; i < first + rows; i++) {
+        wants->uses[i] = (rf_use){wants->dests[i], luck, i - first};
+        wants->dests[i] = (uint8_t *)&wants->uses[i];
+    }
+}
+
 static void choose_rows(rf_job *job, size_t b, void **slots, size_t *steps)
 {
     const rf_job_spec *spec = &job->spec;
@@ -196,9 +215,13 @@ static void choose_rows(rf_job *job, size_t b, void **slots, size_t *steps)
             dests[i] = memory + i * output->column->row_bytes;
     }
     for (uint64_t s = 0; s < samples; s++) {
-        spec->choose(spec->user, first + s, slots);
-        for (size_t k = 0; k < spec->output_count; k++)
+        uint64_t luck = spec->choose(spec->user, first + s, slots);
+        for (size_t k = 0; k < spec->output_count; k++) {
             slots[k] = (uint8_t *)slots[k] + steps[k];
+            if (job->wants[k].uses)
+                add_uses(&job->wants[k], (first + s) * spec->outputs[k].rows, spec->outputs[k].rows,
+                         luck);
+        }
     }
 }
 
@@ -207,7 +230,7 @@ static void fill_blanks(rf_wants *wants, size_t row_bytes)
     size_t kept = 0;
     for (size_t i = 0; i < wants->count; i++) {
         if (wants->ids[i] == RF_NO_ROW) {
-            memset(wants->dests[i], 0, row_bytes);
+            memset(wants->uses ? wants->uses[i].memory : wants->dests[i], 0, row_bytes);
             continue;
         }
         wants->ids[kept] = wants->ids[i];
@@ -218,17 +241,40 @@ static void fill_blanks(rf_wants *wants, size_t row_bytes)
 
 static rf_sink sink_for(const rf_job *job, const rf_output *output, const rf_wants *wants)
 {
-    const rf_kernels *kernels = &job->context->kernels;
+    const rf_kernels *kernels = rf_kernels_for(rf_cpu_flags());
     rf_sink sink = {.ids = wants->ids,
                     .first_dest = wants->first_dest,
                     .dests = wants->dests,
                     .row_bytes = output->column->row_bytes,
-                    .width = rf_dtype_size(output->dtype)};
+                    .width = rf_dtype_size(output->dtype),
+                    .has_uses = has_uses(output),
+                    .streams = buffer_bytes(&job->spec, output) >= STREAMING_BYTES,
+                    .column = output->column};
     if (output->planar && output->column->shape[2] == 3)
-        sink.planar = buffer_bytes(&job->spec, output) >= STREAMING_BYTES
-                          ? kernels->planar3_streaming
-                          : kernels->planar3;
+        sink.planar = sink.streams ? kernels->planar3_streaming : kernels->planar3;
+    if (rf_row_cache_takes(job->spec.row_cache, output->column))
+        sink.cache = job->spec.row_cache;
     return sink;
+}
+
+static rf_status add_slices(rf_job *job, const rf_output *output, rf_wants *wants, rf_list *next,
+                            rf_error *err)
+{
+    const rf_column *column = output->column;
+    rf_row_cache *cache = job->spec.row_cache;
+    rf_count(&job->context->rows_written, wants->count);
+    if (rf_column_has_frames(column))
+        rf_count(&job->context->frames_written, wants->count);
+    bool has_kept = rf_row_cache_takes(cache, column) && rf_mark_kept(wants, cache, column);
+    rf_wants_group(wants);
+    wants->sink = sink_for(job, output, wants);
+    rf_rows kept = has_kept ? rf_kept_rows(wants) : (rf_rows){0};
+    rf_rows rows = {wants->ids, wants->count - kept.count, 0};
+    RF_TRY(rows.count ? rf_slice_add(job, output, column, rows, job->slice_bytes, next, err)
+                      : RF_OK);
+    return kept.count
+               ? rf_slice_add(job, output, &rf_kept_column, kept, job->slice_bytes, next, err)
+               : RF_OK;
 }
 
 static rf_status prepare(rf_work *work, rf_runner *runner, rf_list *next, rf_error *err)
@@ -248,15 +294,8 @@ static rf_status prepare(rf_work *work, rf_runner *runner, rf_list *next, rf_err
         rf_wants *wants = &job->wants[k];
         if (wants->count)
             fill_blanks(wants, output->column->row_bytes);
-        if (!wants->count || !output->column->row_bytes)
-            continue;
-        rf_count(&job->context->rows_written, wants->count);
-        if (output->column->is_frames || rf_column_is_image(output->column))
-            rf_count(&job->context->frames_written, wants->count);
-        rf_wants_group(wants);
-        wants->sink = sink_for(job, output, wants);
-        rf_rows rows = {wants->ids, wants->count, 0};
-        RF_TRY(rf_slice_add(job, output, rows, job->slice_bytes, next, err));
+        if (wants->count && output->column->row_bytes)
+            RF_TRY(add_slices(job, output, wants, next, err));
     }
     return RF_OK;
 }

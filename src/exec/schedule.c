@@ -240,7 +240,9 @@ static bool run_one(rf_runner *runner)
     rf_list next = {0};
     rf_error err;
     pthread_mutex_unlock(&context->lock);
+    rf_recycler *before = rf_recycler_use(context->recycler);
     rf_status status = work->ops->run(work, runner, &next, &err);
+    rf_recycler_use(before);
     pthread_mutex_lock(&context->lock);
     context->times.ns[stage] += note_sleep(context) - began - runner->read_ns;
     context->times.ns[RF_STAGE_READ] += runner->read_ns;
@@ -290,7 +292,9 @@ void *rf_worker_main(void *runner)
 
 rf_status rf_job_submit(rf_context *context, const rf_job_spec *spec, rf_job **out, rf_error *err)
 {
+    rf_recycler *before = rf_recycler_use(context->recycler);
     rf_job *job = rf_calloc(1, sizeof *job);
+    rf_recycler_use(before);
     if (!job)
         return rf_no_memory(err);
     job->context = context;

@@ -112,15 +112,25 @@ static rf_status give_way(const rf_slice *slice, rf_list *next, rf_error *err)
      * need it just the same. */
     bool is_first_row = !slice->has_waited && slice->work.blame.row == rows.ids[0];
     if (rows.count == 1 || is_first_row || wanted - slice->index.held > bytes / 2)
-        return rf_slice_add(job, output, rows, rf_add(wanted, wanted / 2), next, err);
+        return rf_slice_add(job, output, slice->column, rows, rf_add(wanted, wanted / 2), next,
+                            err);
     size_t half = rows.count / 2;
-    RF_TRY(rf_slice_add(job, output, rf_rows_slice(rows, 0, half), bytes, next, err));
-    return rf_slice_add(job, output, rf_rows_slice(rows, half, rows.count), bytes, next, err);
+    RF_TRY(
+        rf_slice_add(job, output, slice->column, rf_rows_slice(rows, 0, half), bytes, next, err));
+    return rf_slice_add(job, output, slice->column, rf_rows_slice(rows, half, rows.count), bytes,
+                        next, err);
+}
+
+rf_status rf_slice_lend_room(const rf_slice *slice, rf_sink *sink, rf_codecs *codecs, rf_error *err)
+{
+    uint64_t bytes = slice->work.blame.output->column->room_bytes;
+    return !bytes || (sink->room = rf_codecs_room(codecs, bytes)) ? RF_OK : rf_no_memory(err);
 }
 
 static rf_status locate(rf_slice *slice, rf_codecs *codecs, rf_error *err)
 {
-    const rf_column *column = slice->work.blame.output->column;
+    const rf_column *column = slice->column;
+    RF_TRY(rf_slice_lend_room(slice, &slice->sink, codecs, err));
     slice->index.wants_to_block = false;
     slice->plan.codecs = codecs;
     slice->plan.blame = slice->rows.ids;
@@ -199,14 +209,14 @@ static uint64_t end_slice(rf_work *work)
     return unused + rf_slice_leave(slice);
 }
 
-rf_status rf_slice_add(rf_job *job, const rf_output *output, rf_rows rows, uint64_t bytes,
-                       rf_list *next, rf_error *err)
+rf_status rf_slice_add(rf_job *job, const rf_output *output, const rf_column *column, rf_rows rows,
+                       uint64_t bytes, rf_list *next, rf_error *err)
 {
     static const rf_work_ops ops = {RF_QUEUE_PLAN, run_slice, end_slice};
     rf_slice *slice = rf_calloc(1, sizeof *slice);
     if (!slice)
         return rf_no_memory(err);
-    const rf_column *column = output->column;
+    slice->column = column;
     slice->work =
         (rf_work){.ops = &ops, .job = job, .charge = bytes, .blame = {output, rows.ids[0]}};
     slice->sink = job->wants[output - job->spec.outputs].sink;

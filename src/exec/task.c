@@ -64,6 +64,7 @@ static rf_status run_task(rf_work *work, rf_runner *runner, rf_list *next, rf_er
     rf_plan *plan = &task->slice->plan;
     if (!task->buffer)
         RF_TRY(get_memory(task, context, err));
+    RF_TRY(rf_slice_lend_room(task->slice, &task->sink, &runner->codecs, err));
     rf_decode decode = {.scratch = rf_buffer_data(task->buffer),
                         .codecs = &runner->codecs,
                         .cache = &context->cache,
@@ -78,8 +79,9 @@ static rf_status run_task(rf_work *work, rf_runner *runner, rf_list *next, rf_er
         if (ranges)
             RF_TRY(read_unit(task, ranges, unit->range_count, runner, &free_input, err));
         decode.ranges = ranges;
+        task->sink.pipeline = unit->pipeline;
         RF_TRY(rf_unit_decode(&decode, err));
-        task->rows_decoded += unit->rows.count;
+        task->rows_decoded += unit->column == &rf_kept_column ? 0 : unit->rows.count;
     }
     return RF_OK;
 }
@@ -91,7 +93,7 @@ static uint64_t end_task(rf_work *work)
     rf_buffer_release(task->buffer);
     rf_count(&job->context->rows_decoded, task->rows_decoded);
     const rf_column *column = work->blame.output->column;
-    if (column->is_frames || rf_column_is_image(column))
+    if (rf_column_has_frames(column))
         rf_count(&job->context->frames_decoded, rf_max(task->rows_decoded, task->video_frames));
     rf_arena_hand_over(&job->values, &task->values);
     uint64_t unused = 0;

@@ -19,6 +19,7 @@ void rf_wants_destroy(rf_wants *wants)
 {
     rf_free(wants->ids);
     rf_free(wants->values);
+    rf_free(wants->uses);
 }
 
 typedef struct pairs {

@@ -13,7 +13,12 @@ uint64_t rf_entry_cost(uint64_t size)
 
 rf_entry *rf_entry_create(rf_key key, size_t size)
 {
-    rf_entry *entry = rf_malloc(rf_add(sizeof *entry, size));
+    return rf_entry_create_for(RF_PURPOSE_INDEX_CACHE, key, size);
+}
+
+rf_entry *rf_entry_create_for(rf_purpose purpose, rf_key key, size_t size)
+{
+    rf_entry *entry = rf_malloc_for(purpose, rf_add(sizeof *entry, size));
     if (entry)
         *entry = (rf_entry){.key = key, .size = size, .pins = 1};
     return entry;
@@ -61,19 +66,15 @@ static void add_buckets(rf_cache *cache)
     rf_free(old);
 }
 
-static void unlist(rf_cache *cache, rf_entry *entry)
-{
-    rf_list_remove(&cache->unpinned, &entry->unpinned);
-    cache->unpinned_bytes -= rf_entry_cost(entry->size);
-}
-
 rf_entry *rf_cache_find(rf_cache *cache, rf_key key)
 {
     pthread_mutex_lock(&cache->lock);
     rf_entry *entry = cache->entries ? *place_of(cache, key) : NULL;
     rf_count(entry ? &cache->hits : &cache->misses, 1);
-    if (entry && entry->pins++ == 0)
-        unlist(cache, entry);
+    if (entry) {
+        entry->was_found = true;
+        cache->unpinned_bytes -= entry->pins++ ? 0 : rf_entry_cost(entry->size);
+    }
     pthread_mutex_unlock(&cache->lock);
     return entry;
 }
@@ -99,22 +100,42 @@ void rf_cache_unpin(rf_cache *cache, rf_entry *entry)
         return;
     }
     pthread_mutex_lock(&cache->lock);
-    if (--entry->pins == 0) {
-        rf_list_append(&cache->unpinned, &entry->unpinned);
+    if (--entry->pins == 0)
         cache->unpinned_bytes += rf_entry_cost(entry->size);
+    pthread_mutex_unlock(&cache->lock);
+}
+
+static bool is_over(const rf_cache *cache, uint64_t keep_bytes, size_t keep)
+{
+    return cache->unpinned_bytes > keep_bytes || (cache->unpinned_bytes && cache->entries > keep);
+}
+
+static void trim(rf_cache *cache, uint64_t keep_bytes, size_t keep)
+{
+    pthread_mutex_lock(&cache->lock);
+    while (is_over(cache, keep_bytes, keep)) {
+        rf_entry **place = &cache->buckets[cache->hand++ & (cache->bucket_count - 1)];
+        for (rf_entry *entry; (entry = *place) && is_over(cache, keep_bytes, keep);) {
+            if (entry->pins || entry->was_found) {
+                entry->was_found = false;
+                place = &entry->same_bucket;
+                continue;
+            }
+            *place = entry->same_bucket;
+            cache->unpinned_bytes -= rf_entry_cost(entry->size);
+            cache->entries--;
+            rf_free(entry);
+        }
     }
     pthread_mutex_unlock(&cache->lock);
 }
 
 void rf_cache_trim(rf_cache *cache, uint64_t keep_bytes)
 {
-    pthread_mutex_lock(&cache->lock);
-    while (cache->unpinned_bytes > keep_bytes) {
-        rf_entry *entry = RF_OUTER(cache->unpinned.first, rf_entry, unpinned);
-        unlist(cache, entry);
-        *place_of(cache, entry->key) = entry->same_bucket;
-        cache->entries--;
-        rf_free(entry);
-    }
-    pthread_mutex_unlock(&cache->lock);
+    trim(cache, keep_bytes, SIZE_MAX);
+}
+
+void rf_cache_trim_entries(rf_cache *cache, size_t keep)
+{
+    trim(cache, UINT64_MAX, keep);
 }

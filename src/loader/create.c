@@ -13,6 +13,8 @@
 #define MOST_STRETCH_BATCHES 16
 /* One is being taken, one is being filled and one is being planned. */
 #define LEAST_STRETCHES 3
+/* Beside filling a batch this large, planning the next takes no time. */
+#define HUGE_BATCH_BYTES RF_MIB(128)
 /* Small jobs have too few tasks to keep many workers busy, so more are queued, up to this. */
 #define QUEUE_BYTES RF_MIB(64)
 /* Remote batches spend their time waiting, for indexes and then for data, so more must be under
@@ -21,6 +23,7 @@
 #define REMOTE_SAMPLES 512
 #define REMOTE_QUEUE_BYTES RF_MIB(512)
 #define MOST_STRETCHES 1024
+#define MOST_RECYCLED_BYTES RF_MIB(16)
 
 static rf_status check_opts(const rf_loader_opts *opts, rf_error *err)
 {
@@ -60,30 +63,68 @@ static rf_status set_outputs(rf_loader *loader, bool with_ids, rf_error *err)
     return RF_OK;
 }
 
+static rf_status add_transforms(rf_loader *loader, const char *transforms, rf_error *err)
+{
+    if (!(loader->transformed = rf_calloc(loader->output_count, sizeof(rf_column *))))
+        return rf_no_memory(err);
+    return rf_outputs_transform(transforms, loader->outputs, loader->output_count,
+                                loader->transformed, err);
+}
+
 static rf_job_spec spec_of_batches(const rf_loader *loader, uint64_t batches)
 {
     uint64_t size = loader->largest_batch;
     return rf_loader_job_spec(loader, size, rf_min(batches, rf_max(loader->length, 1)) * size);
 }
 
-static rf_status choose_memory(const rf_loader *loader, uint64_t given, uint64_t *out,
+/* A default budget grows by a frame cache whose size is given. */
+static rf_status choose_memory(const rf_loader *loader, const rf_loader_opts *opts, uint64_t *out,
                                rf_error *err)
 {
     rf_job_spec one = spec_of_batches(loader, 1);
+    uint64_t frames = opts->frame_cache == RF_FRAME_CACHE_AUTO ? 0 : opts->frame_cache;
     uint64_t least = rf_job_min_memory(&one, loader->threads);
-    *out = given;
-    if (!given) {
+    *out = opts->memory;
+    if (!opts->memory) {
         RF_TRY(rf_default_memory(out, err));
-        *out = rf_max(*out, rf_min(least, rf_usable_memory() / 2));
+        *out = rf_add(rf_max(*out, rf_min(least, rf_usable_memory() / 2)), frames);
     }
-    if (*out >= least)
+    if (*out >= (least = rf_add(least, frames)))
         return RF_OK;
     return rf_fail(err, RF_ERR_BUDGET,
                    "the memory budget of %" PRIu64
-                   " bytes is too small: a batch of %u needs at least "
+                   " bytes is too small: a batch of %u%s needs at least "
                    "%" PRIu64 " bytes (%.1f MiB)",
-                   *out, (unsigned)rf_max(loader->most_share, loader->order.batch_size), least,
-                   (double)least / (double)RF_MIB(1));
+                   *out, (unsigned)rf_max(loader->most_share, loader->order.batch_size),
+                   frames ? " with the frame cache" : "", least, (double)least / (double)RF_MIB(1));
+}
+
+static uint64_t spare_of(const rf_loader *loader, uint64_t memory, uint64_t batches)
+{
+    rf_job_spec spec = spec_of_batches(loader, batches);
+    return rf_sub(memory, rf_job_min_memory(&spec, loader->threads));
+}
+
+/* Takes it out of the memory. */
+static rf_status add_frame_cache(rf_loader *loader, uint64_t bytes, uint64_t *memory, rf_error *err)
+{
+    uint64_t needed = 0, rows = 0, least_cost = UINT64_MAX;
+    for (const rf_output *o = loader->outputs; o < loader->outputs + loader->output_count; o++) {
+        if (!o->column || !rf_column_has_frames(o->column))
+            continue;
+        uint64_t cost = rf_row_cache_cost(rf_column_kept_bytes(o->column));
+        needed = rf_add(needed, rf_mul(o->column->rows, cost));
+        rows = rf_add(rows, o->column->rows);
+        least_cost = rf_min(least_cost, cost);
+    }
+    if (bytes == RF_FRAME_CACHE_AUTO)
+        bytes = rf_min(*memory / 4 * 3, spare_of(loader, *memory, LEAST_STRETCHES));
+    bytes = rf_min(bytes, needed);
+    if (bytes < least_cost)
+        return RF_OK;
+    *memory -= bytes;
+    loader->frame_cache = rf_row_cache_create(bytes, rf_min(rows, bytes / least_cost), false);
+    return loader->frame_cache ? RF_OK : rf_no_memory(err);
 }
 
 /* A round's clips share frames, so as much of one as fits is planned together. Room for a second
@@ -117,8 +158,9 @@ static void size_queue(rf_loader *loader, uint64_t memory, uint32_t prefetch)
         for_workers =
             rf_min(rf_max(REMOTE_STRETCHES, REMOTE_SAMPLES / (batches * loader->order.batch_size)),
                    REMOTE_QUEUE_BYTES / rf_max(batches * batch_bytes, 1));
-    loader->capacity = prefetch ? rf_min(prefetch / batches, MOST_STRETCHES)
-                                : rf_max(for_workers, LEAST_STRETCHES);
+    loader->capacity =
+        prefetch ? rf_min(prefetch / batches, MOST_STRETCHES)
+                 : rf_max(for_workers, LEAST_STRETCHES - (batch_bytes > HUGE_BATCH_BYTES));
 }
 
 static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, rf_error *err)
@@ -133,12 +175,16 @@ static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, rf_error 
     else if (opts->threads > 0)
         loader->threads = (uint32_t)opts->threads;
     RF_TRY(set_outputs(loader, opts->flags & RF_LOADER_WITH_IDS, err));
+    RF_TRY(opts->transforms ? add_transforms(loader, opts->transforms, err) : RF_OK);
 
     rf_job_spec spec = spec_of_batches(loader, 1);
     rf_context_opts context = {.threads = loader->threads,
                                .thread_bytes = rf_job_thread_bytes(&spec),
                                .may_grow = !opts->memory};
-    RF_TRY(choose_memory(loader, opts->memory, &context.memory, err));
+    RF_TRY(choose_memory(loader, opts, &context.memory, err));
+    RF_TRY(add_frame_cache(loader, opts->frame_cache, &context.memory, err));
+    context.recycled_bytes =
+        rf_min(spare_of(loader, context.memory, LEAST_STRETCHES) / 16, MOST_RECYCLED_BYTES);
     size_queue(loader, context.memory, opts->prefetch);
     loader->queue = rf_calloc(loader->capacity, sizeof *loader->queue);
     return loader->queue ? rf_context_create(&context, &loader->context, err) : rf_no_memory(err);
@@ -180,6 +226,10 @@ void rf_loader_release(rf_loader *loader)
         return;
     rf_loader_flush(loader);
     rf_context_destroy(loader->context);
+    rf_row_cache_destroy(loader->frame_cache);
+    for (size_t k = 0; loader->transformed && k < loader->output_count; k++)
+        rf_column_release(loader->transformed[k]);
+    rf_free(loader->transformed);
     rf_clips_release(loader->clips);
     pthread_mutex_destroy(&loader->lock);
     rf_partition_free(&loader->order.partition);

@@ -1,7 +1,7 @@
 /* The queue of batches. It runs on into the next epoch, which is nearly always what comes next. */
 #include "loader/loader.h"
 
-static void choose_sample(const void *user, uint64_t sample, void *const *slots)
+static uint64_t choose_sample(const void *user, uint64_t sample, void *const *slots)
 {
     const rf_stretch *stretch = user;
     const rf_loader *loader = stretch->loader;
@@ -13,12 +13,13 @@ static void choose_sample(const void *user, uint64_t sample, void *const *slots)
     rf_place place = rf_clips_choose(loader->clips, id, turn, slots);
     size_t own_outputs = rf_clips_maker(loader->clips)->output_count;
     if (loader->output_count == own_outputs)
-        return;
+        return rf_turn_luck(turn);
     void *const *ids = slots + own_outputs;
     *(uint64_t *)ids[0] = place.id;
     *(uint64_t *)ids[1] = place.episode;
     *(uint64_t *)ids[2] = place.row;
     *(uint8_t *)ids[3] = pick.is_repeat;
+    return rf_turn_luck(turn);
 }
 
 rf_job_spec rf_loader_job_spec(const rf_loader *loader, uint64_t batch_size, uint64_t samples)
@@ -26,7 +27,8 @@ rf_job_spec rf_loader_job_spec(const rf_loader *loader, uint64_t batch_size, uin
     return (rf_job_spec){.outputs = loader->outputs,
                          .output_count = loader->output_count,
                          .samples = samples,
-                         .batch_size = rf_min(batch_size, loader->largest_batch)};
+                         .batch_size = rf_min(batch_size, loader->largest_batch),
+                         .row_cache = loader->frame_cache};
 }
 
 static rf_stretch *stretch_at(const rf_loader *loader, size_t i)

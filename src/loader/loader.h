@@ -42,8 +42,10 @@ struct rf_loader {
     uint32_t most_share;
     char *checkpoint_path;
     uint64_t checkpoint_interval;
-    rf_output *outputs; /* the clips', and then the ids */
+    rf_output *outputs;      /* the clips', and then the ids */
+    rf_column **transformed; /* by output: those that are its own */
     size_t output_count;
+    rf_row_cache *frame_cache;
     rf_context *context;
     uint32_t threads;
     uint64_t stretch_batches;

@@ -94,7 +94,7 @@ rf_status rf_loader_get_stats(rf_loader *loader, rf_loader_stats *out, rf_error 
     rf_loader_stats stats = loader->stats;
     rf_context_stats engine = rf_context_get_stats(loader->context);
     for (const rf_output *o = loader->outputs; o < loader->outputs + loader->output_count; o++)
-        if (o->column && (o->column->is_frames || rf_column_is_image(o->column)))
+        if (o->column && rf_column_has_frames(o->column))
             stats.frames_delivered += stats.samples * o->rows;
     stats.requests = engine.requests;
     stats.retries = engine.retries;
@@ -109,6 +109,13 @@ rf_status rf_loader_get_stats(rf_loader *loader, rf_loader_stats *out, rf_error 
     stats.threads = loader->threads;
     stats.memory_budget = engine.memory_budget;
     stats.memory_peak = engine.memory_peak;
+    if (loader->frame_cache) {
+        stats.frame_cache_hits = loader->frame_cache->hits;
+        stats.frame_cache_misses = loader->frame_cache->misses;
+        stats.frame_cache_bytes = loader->frame_cache->bytes;
+        stats.memory_budget += loader->frame_cache->most_bytes;
+        stats.memory_peak += stats.frame_cache_bytes;
+    }
     stats.mean_load_seconds = loader->load_seconds / (double)rf_max(stats.batches, 1);
     name_bottleneck(loader, &stats);
     pthread_mutex_unlock(&loader->lock);

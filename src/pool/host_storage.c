@@ -37,11 +37,11 @@ static void *map(size_t bytes)
 
 static void *host_allocate(void *user, size_t bytes)
 {
-    if (!rf_track(bytes))
+    if (!rf_may_allocate(bytes))
         return NULL;
     void *data = bytes < SMALLEST_MAPPING ? aligned_alloc(RF_POOL_ALIGN, bytes) : map(bytes);
-    if (!data)
-        rf_untrack(bytes);
+    if (data)
+        rf_track(RF_PURPOSE_BUFFERS, bytes);
     return data;
 }
 
@@ -51,7 +51,7 @@ static void host_free(void *user, void *data, size_t bytes)
         free(data);
     else
         munmap(data, bytes);
-    rf_untrack(bytes);
+    rf_untrack(RF_PURPOSE_BUFFERS, bytes);
 }
 
 const rf_storage rf_host_storage = {.allocate = host_allocate, .free = host_free};

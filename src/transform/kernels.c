@@ -1,8 +1,13 @@
 #include "transform/kernels.h"
 
-#include <string.h>
+#include <math.h>
 
+#include "base/half.h"
 #include "base/machine.h"
+
+#define KERNEL static inline
+#define LANES 1
+#include "transform/lanes.h"
 
 static inline void split(uint8_t *restrict out, size_t stride, const uint8_t *restrict in,
                          size_t pixels, size_t width)
@@ -10,11 +15,6 @@ static inline void split(uint8_t *restrict out, size_t stride, const uint8_t *re
     for (size_t i = 0; i < pixels; i++)
         for (size_t channel = 0; channel < 3; channel++)
             memcpy(out + channel * stride + i * width, in + (i * 3 + channel) * width, width);
-}
-
-void rf_planar3_scalar(uint8_t *out, size_t stride, const uint8_t *in, size_t pixels)
-{
-    split(out, stride, in, pixels, 1);
 }
 
 void rf_planar3_wide(uint8_t *out, const uint8_t *in, size_t pixels, size_t width)
@@ -27,15 +27,102 @@ void rf_planar3_wide(uint8_t *out, const uint8_t *in, size_t pixels, size_t widt
         split(out, pixels * width, in, pixels, width);
 }
 
-rf_kernels rf_kernels_for(unsigned cpu_flags)
+static void planar3(uint8_t *out, size_t stride, const uint8_t *in, size_t pixels)
 {
-    rf_kernels kernels = {rf_planar3_scalar, rf_planar3_scalar};
+    split(out, stride, in, pixels, 1);
+}
+
+static void copy(uint8_t *out, const uint8_t *in, size_t bytes)
+{
+    memcpy(out, in, bytes);
+}
+
+static void publish(void)
+{
+}
+
+static void blend_rows(int16_t *out, const uint8_t *in, size_t stride, const int16_t *weights,
+                       size_t taps, size_t count)
+{
+    const int shift = RF_WEIGHT_BITS - RF_BLEND_BITS;
+    for (size_t i = 0; i < count; i++) {
+        int32_t sum = 1 << (shift - 1);
+        for (size_t tap = 0; tap < taps; tap++)
+            sum += in[tap * stride + i] * weights[tap];
+        out[i] = (int16_t)(sum >> shift);
+    }
+}
+
+static void split_blends(int16_t *out, size_t stride, const int16_t *in, size_t pixels)
+{
+    split((uint8_t *)out, 2 * stride, (const uint8_t *)in, pixels, 2);
+}
+
+static void blend_columns(float *out, const int16_t *in, const uint32_t *starts,
+                          const int16_t *weights, size_t taps, size_t count)
+{
+    const int shift = RF_WEIGHT_BITS + RF_BLEND_BITS;
+    for (size_t i = 0; i < count; i++) {
+        int32_t sum = 1 << (shift - 1);
+        for (size_t tap = 0; tap < taps; tap++)
+            sum += in[starts[i] + tap] * weights[rf_weight_index(i, tap, taps)];
+        out[i] = (float)(sum >> shift);
+    }
+}
+
+KERNEL floats lesser(floats a, floats b)
+{
+    return a[0] < b[0] ? a : b;
+}
+
+KERNEL floats greater(floats a, floats b)
+{
+    return a[0] > b[0] ? a : b;
+}
+
+KERNEL floats root(floats values)
+{
+    return all(sqrtf(values[0]));
+}
+
+KERNEL floats reversed(floats values)
+{
+    return values;
+}
+
+KERNEL floats load_bytes(const uint8_t *from)
+{
+    return all(*from);
+}
+
+KERNEL void store_bytes(uint8_t *to, ints values)
+{
+    *to = (uint8_t)values[0];
+}
+
+KERNEL void store_shorts(uint16_t *to, ints values)
+{
+    *to = (uint16_t)values[0];
+}
+
+KERNEL void store_halves(uint16_t *to, floats values)
+{
+    *to = rf_to_float16(values[0]);
+}
+
+#include "transform/line_kernels.h"
+
+const rf_kernels rf_kernels_scalar = {planar3,    planar3,      copy,          publish,
+                                      blend_rows, split_blends, blend_columns, LINE_KERNELS};
+
+const rf_kernels *rf_kernels_for(unsigned cpu_flags)
+{
 #if defined(__x86_64__)
     if (cpu_flags & RF_CPU_AVX2)
-        kernels = (rf_kernels){rf_planar3_avx2, rf_planar3_streaming_avx2};
+        return &rf_kernels_avx2;
 #elif defined(__aarch64__)
     if (cpu_flags & RF_CPU_NEON)
-        kernels = (rf_kernels){rf_planar3_neon, rf_planar3_neon};
+        return &rf_kernels_neon;
 #endif
-    return kernels;
+    return &rf_kernels_scalar;
 }

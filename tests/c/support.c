@@ -51,3 +51,18 @@ size_t count_descriptors(void)
     closedir(dir);
     return count;
 }
+
+void sweep_allocations(rf_status (*run)(rf_error *err))
+{
+    uint64_t nth = 0;
+    for (bool fired = true; fired;) {
+        rf_error err;
+        rf_alloc_fault_arm(++nth);
+        rf_status status = run(&err);
+        fired = rf_alloc_fault_disarm();
+        if (status != RF_OK && !(fired && status == RF_ERR_NOMEM))
+            fail_msg("allocation %d: %s", (int)nth, err.message);
+        assert_int_equal(rf_memory_total().current, 0);
+    }
+    assert_true(nth > 100);
+}

@@ -47,5 +47,7 @@ void write_file(const char *path, const void *data, size_t size);
 /* So that the next reads go to the disk. */
 void drop_from_page_cache(const char *path);
 size_t count_descriptors(void);
+/* Runs it with each allocation failing in turn. It must say so or succeed, and leak nothing. */
+void sweep_allocations(rf_status (*run)(rf_error *err));
 
 #endif

@@ -49,7 +49,7 @@ static void close_rig(rig *r)
     rf_io_destroy(r->io);
     for (size_t i = 0; i < FILES; i++)
         rf_source_release(r->sources[i]);
-    assert_int_equal(rf_tracked_bytes(), 0);
+    assert_int_equal(rf_memory_total().current, 0);
 }
 
 /* More reads than the ring holds, from more files than may be open. */

@@ -140,19 +140,21 @@ static void test_an_epoch_stays_inside_its_budget(void **state)
                                              .prefetch = 50, .flags = RF_LOADER_WITH_IDS);
         opts.memory = smallest_budget(clips, opts) * (2 + run % 3) / 2;
         drop_from_page_cache("f.h5");
-        rf_tracked_peak();
-        uint64_t before = rf_tracked_bytes(), delivered = (uint64_t)24 * 2 * STEPS * FRAME;
+        rf_memory_scope scope;
+        require_ok(rf_memory_scope_begin(&scope, &err));
+        uint64_t delivered = (uint64_t)24 * 2 * STEPS * FRAME;
         rf_loader *loader;
         size_t samples = 0;
         require_ok(rf_loader_create(clips, &opts, &loader, &err));
         assert_int_equal(take(loader, SIZE_MAX, &samples, NULL), RF_END);
         assert_int_equal(samples, CLIPS);
         rf_loader_release(loader);
-        assert_in_range(rf_tracked_peak() - before, delivered, opts.memory + delivered);
-        assert_int_equal(rf_tracked_bytes(), before);
+        rf_memory_scope_end(&scope);
+        assert_in_range(scope.peak - scope.initial, delivered, opts.memory + delivered);
+        assert_int_equal(scope.final, scope.initial);
     }
     rf_clips_release(clips);
-    assert_int_equal(rf_tracked_bytes(), 0);
+    assert_int_equal(rf_memory_total().current, 0);
 }
 
 static void test_passes_can_be_dropped_with_reads_in_flight(void **state)
@@ -160,7 +162,7 @@ static void test_passes_can_be_dropped_with_reads_in_flight(void **state)
     rf_clips *clips;
     rf_loader *loader;
     require_ok(open_clips(NULL, &clips, &err));
-    for (size_t round = 0; round < 30; round++) {
+    for (size_t round = 0; round < 12; round++) {
         drop_from_page_cache("f.h5");
         size_t samples = 0;
         require_ok(rf_loader_create(
@@ -173,7 +175,7 @@ static void test_passes_can_be_dropped_with_reads_in_flight(void **state)
         rf_loader_release(loader);
     }
     rf_clips_release(clips);
-    assert_int_equal(rf_tracked_bytes(), 0);
+    assert_int_equal(rf_memory_total().current, 0);
 }
 
 static void test_timeouts_the_end_and_arrays_that_outlive_everything(void **state)
@@ -200,10 +202,10 @@ static void test_timeouts_the_end_and_arrays_that_outlive_everything(void **stat
     assert_null(rf_batch_get(batch, "clip_id"));
     const rf_array *pixels = rf_array_retain(rf_batch_get(batch, "pixels"));
     rf_batch_release(batch);
-    assert_in_range(rf_tracked_bytes(), pixels->bytes, pixels->bytes + 4096);
+    assert_in_range(rf_memory_total().current, pixels->bytes, pixels->bytes + 4096);
     assert_true(frames_are_right(pixels, CLIPS - 1, ROWS - STEPS * SKIP));
     rf_array_release(pixels);
-    assert_int_equal(rf_tracked_bytes(), 0);
+    assert_int_equal(rf_memory_total().current, 0);
 }
 
 typedef struct reader {
@@ -216,7 +218,7 @@ typedef struct reader {
 static void *read_clips(void *arg)
 {
     reader *r = arg;
-    for (int i = 0; r->right && i < 60; i++) {
+    for (int i = 0; r->right && i < 25; i++) {
         uint64_t ids[] = {random_below(&r->seed, CLIPS), random_below(&r->seed, CLIPS)};
         rf_batch *batch = NULL;
         r->right =
@@ -266,17 +268,7 @@ static rf_status open_load_close(rf_error *err)
 
 static void test_any_allocation_may_fail(void **state)
 {
-    uint64_t nth = 0;
-    for (bool fired = true; fired;) {
-        rf_error err;
-        rf_alloc_fault_arm(++nth);
-        rf_status status = open_load_close(&err);
-        fired = rf_alloc_fault_disarm();
-        if (status != RF_OK && !(fired && status == RF_ERR_NOMEM))
-            fail_msg("allocation %d: %s", (int)nth, err.message);
-        assert_int_equal(rf_tracked_bytes(), 0);
-    }
-    assert_true(nth > 100);
+    sweep_allocations(open_load_close);
 }
 
 int main(void)

@@ -75,7 +75,7 @@ static void test_closing_under_threads(void **state)
     assert_int_equal(run_helpers(write_and_read, file, file).wrong, 0);
     assert_int_equal(count_descriptors(), descriptors);
     rf_page_file_release(file);
-    assert_int_equal(rf_tracked_bytes(), 0);
+    assert_int_equal(rf_memory_total().current, 0);
 }
 
 /* Random spans of a pretended remote file, which is larger than the cache. */
@@ -119,7 +119,7 @@ static void test_threads_share_a_cache(void **state)
     helper total = run_helpers(use_cache, NULL, NULL);
     assert_int_equal(total.wrong, 0);
     assert_in_range(total.hits, 400, 900);
-    assert_int_equal(rf_tracked_bytes(), 0);
+    assert_int_equal(rf_memory_total().current, 0);
 }
 
 static int set_up(void **state)

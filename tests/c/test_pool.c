@@ -202,7 +202,7 @@ static void run_model(rf_pool_opts opts, uint64_t seed)
         while (l->buffer)
             give_back(l);
     assert_int_equal(m.closes, 1);
-    assert_int_equal(rf_tracked_bytes(), 0);
+    assert_int_equal(rf_memory_total().current, 0);
 }
 
 static void test_every_strategy_follows_the_model(void **state)
@@ -272,7 +272,7 @@ static void test_host_memory_of_any_size_outlives_its_pool(void **state)
         assert_int_equal((uintptr_t)rf_buffer_data(buffer) % RF_POOL_ALIGN, 0);
         memset(rf_buffer_data(buffer), 1, sizes[i]);
         rf_buffer_release(buffer);
-        assert_int_equal(rf_tracked_bytes(), 0);
+        assert_int_equal(rf_memory_total().current, 0);
     }
 }
 
@@ -319,7 +319,7 @@ static void test_threads_never_get_each_others_bytes(void **state)
         assert_int_equal(hammers[i].faults, 0);
     }
     rf_pool_close(pool);
-    assert_int_equal(rf_tracked_bytes(), 0);
+    assert_int_equal(rf_memory_total().current, 0);
 }
 
 static void test_options_from_other_versions(void **state)

@@ -104,21 +104,17 @@ static void test_workers_load_a_mix_of_views(void **state)
     require_ok(make_and_load(3, &err));
 }
 
-static void test_any_allocation_may_fail(void **state)
+static rf_status load_alone(rf_error *err)
 {
     releases = 0;
-    uint64_t nth = 0;
-    for (bool fired = true; fired;) {
-        rf_error err;
-        rf_alloc_fault_arm(++nth);
-        rf_status status = make_and_load(RF_THREADS_CALLER, &err);
-        fired = rf_alloc_fault_disarm();
-        if (status != RF_OK && !(fired && status == RF_ERR_NOMEM))
-            fail_msg("allocation %d: %s", (int)nth, err.message);
-        assert_int_equal(rf_tracked_bytes(), 0);
-        assert_int_equal(releases, nth);
-    }
-    assert_true(nth > 100);
+    rf_status status = make_and_load(RF_THREADS_CALLER, err);
+    assert_int_equal(releases, 1);
+    return status;
+}
+
+static void test_any_allocation_may_fail(void **state)
+{
+    sweep_allocations(load_alone);
 }
 
 int main(void)

@@ -48,7 +48,7 @@ static inline void read_dataset(const char *path)
         abort();
     }
     rf_dataset_release(dataset);
-    if (rf_tracked_bytes())
+    if (rf_memory_total().current)
         abort();
 }
 

@@ -260,6 +260,20 @@ def states():
     yield json.dumps(state).encode()
 
 
+def transforms():
+    for text in [
+        "[resize: {size: [9, 30], pad: true}, center_crop: {size: 12}, heavy, channels_last]",
+        "[random_resized_crop: {size: 17, scale: [.1, 1]}, color_jitter: {contrast: .5, hue: .1}]",
+        "[resize: {size: 50, interpolation: nearest}, swap_red_blue, random_shift: {padding: 3}]",
+        "[random_choice: {k: 2, weights: [1, 2], transforms: [sharpness: {amount: 1},"
+        " random_affine: {degrees: 9, shear: 5, translate: [.1, .2], interpolation: bilinear}]}]",
+        "[random_crop: {size: 8, padding: 2}, normalize: {mean: [1, 2, 3], std: 2}]",
+        "[min_max: {min: 0, max: 9, clip: true}, replace_nan, cast: {dtype: int8, scale: true}]",
+    ]:
+        for kind in (0, 3, 6):
+            yield bytes([20, 37, kind, 1]) + text.encode()
+
+
 SEEDS = {
     "cache": lambda: [bytes(400)],
     "config": config,
@@ -273,6 +287,7 @@ SEEDS = {
     "parquet": parquet_files,
     "remote": remote,
     "state": states,
+    "transforms": transforms,
     "video": videos,
     "zarr": zarr_stores,
 }

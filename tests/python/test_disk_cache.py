@@ -149,7 +149,9 @@ def test_damage_costs_requests_and_heals(tmp_path, site, name, damage):
     path.write_bytes(data[: len(data) // 2] if damage == "cut" else data)
     if damage == "remove":
         path.unlink()
-    assert [hit_rate(open_it(), 0, epoch) == 1 for epoch in range(2)] == [False, True]
+    # A bad page beside a missing one is not looked at until that is back.
+    rates = [hit_rate(open_it(), 0, epoch) for epoch in range(3)]
+    assert rates[0] < rates[2] == 1
 
 
 @one_engine

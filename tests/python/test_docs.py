@@ -19,7 +19,10 @@ def blocks(page, language):
     return found
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/loading.md", "docs/order.md", "docs/views.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", *(f"docs/{n}.md" for n in ("loading", "order", "views", "transforms", "memory"))],
+)
 def test_python_examples(tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
     subprocess.run(["reelfeed", "synth", "pusht.h5", "--episodes=2", "--length=60"], check=True)

@@ -122,7 +122,9 @@ static rf_status deliver_frames(pass *p, rf_error *err)
             continue;
         const float *levels = ((const video_column *)work->unit->column)->levels;
         RF_TRY(levels ? rf_video_to_levels(p->decoder, levels, (float *)work->scratch, err)
-                      : rf_video_to_rgb(p->decoder, work->scratch, err));
+                      : rf_video_to_rgb(p->decoder,
+                                        rf_sink_region(work->sink, &rows.ids[p->delivered]),
+                                        work->scratch, err));
         rf_sink_row(work->sink, &rows.ids[p->delivered++], work->scratch);
         *work->blame = rows.ids[rf_min(p->delivered, rows.count - 1)];
     }
