@@ -19,7 +19,8 @@ CHECKED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=RelWithDebInfo -DREELFEED_
 	-DREELFEED_WERROR=ON -DCMAKE_C_FLAGS_RELWITHDEBINFO="-O1 -gline-tables-only"
 ASAN = address,undefined
 
-.PHONY: build install demo python test test-c test-python test-memory test-distributed check lint format asan tsan neon fuzz \
+.PHONY: build install demo python test test-c test-python test-torch test-memory \
+	test-distributed test-packages wheel check lint format asan tsan neon fuzz \
 	compare compare-convert compare-lerobot compare-transforms bench-order bench-storage \
 	bench-scale bench-mix agree agree-lerobot clean
 .NOTPARALLEL:
@@ -47,7 +48,15 @@ python:
 	env=$(PYTHON_ENV) && $$env/bin/python -m pip install --quiet --no-build-isolation --no-deps \
 		--upgrade --target build/site --config-settings build-dir=build/wheel .
 
-test: test-c test-python test-memory
+wheel:
+	@scripts/system-packages build
+	rm -rf build/dist
+	env=$$(scripts/python-env packaging tests/packages/requirements.txt) && \
+		$$env/bin/python -m build --outdir build/dist && \
+		PATH=$$env/bin:$$PATH auditwheel repair --wheel-dir build/dist build/dist/*.whl
+	rm build/dist/*-linux_*.whl
+
+test: test-c test-python test-torch test-memory
 
 test-c:
 	@scripts/system-packages build test
@@ -55,7 +64,11 @@ test-c:
 	$(CTEST) build/release
 
 test-python: python
-	REELFEED_TEST_MINIO=$$(scripts/conda-program minio minio-server) $(IN_SITE) $(PYTHON_ENV)/bin/python -m pytest --numprocesses $(JOBS) $(PYTEST_ARGS)
+	REELFEED_TEST_MINIO=$$(scripts/conda-program minio minio-server) $(IN_SITE) $(PYTHON_ENV)/bin/python -m pytest \
+		--numprocesses $$(($(JOBS) + 1)) --dist worksteal $(PYTEST_ARGS)
+
+test-torch: python
+	$(IN_SITE) scripts/with-torch -m pytest tests/torch $(PYTEST_ARGS)
 
 test-memory: python
 	$(IN_SITE) $(PYTHON_ENV)/bin/python tests/memory/suite.py
@@ -104,6 +117,9 @@ compare-transforms: python
 test-distributed: python
 	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest tests/distributed $(PYTEST_ARGS)
 
+test-packages: wheel
+	$(PEER_ENV)/bin/python -m pytest tests/packages $(PYTEST_ARGS)
+
 bench-order: python
 	$(IN_SITE) $(PYTHON_ENV)/bin/python bench/order.py
 
@@ -124,7 +140,8 @@ agree-lerobot: python
 	$(IN_SITE) $(LEROBOT_ENV)/bin/python -m pytest bench/agreement_lerobot.py $(PYTEST_ARGS)
 
 agree: python
-	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest bench/agreement.py bench/agreement_transforms.py $(PYTEST_ARGS)
+	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest bench/agreement.py \
+		bench/agreement_compat.py bench/agreement_transforms.py $(PYTEST_ARGS)
 
 clean:
 	rm -rf build

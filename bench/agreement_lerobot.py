@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+import torch
 
 import reelfeed as rf
 from lerobot_sets import CAMERAS, WINDOWS, open_peer, record
+from reelfeed.compat import LeRobotDataset
+from reelfeed.torch import Loader
 
 LENGTHS = [21, 40, 9, 33, 18, 25]
 
@@ -17,8 +20,38 @@ def cameras(tmp_path_factory):
     return root
 
 
+def assert_drops_in(root, peer, depth_key=None, **options):
+    ours = LeRobotDataset("local/set", root, return_uint8=True, **options)
+    for name in ("num_frames", "num_episodes", "episodes", "absolute_to_relative_idx", "features"):
+        assert getattr(ours, name) == getattr(peer, name)
+    for name in (
+        "fps",
+        "camera_keys",
+        "depth_keys",
+        "video_keys",
+        "shapes",
+        "names",
+        "total_frames",
+    ):
+        assert getattr(ours.meta, name) == getattr(peer.meta, name)
+    for name in ("dataset_from_index", "dataset_to_index", "tasks"):
+        assert ours.meta.episodes[name] == list(peer.meta.episodes[name])
+    torch.testing.assert_close(ours.meta.stats, peer.meta.stats, check_dtype=False)
+    loaders = (
+        kind(own, 7, shuffle=False)
+        for kind, own in [(Loader, ours), (torch.utils.data.DataLoader, peer)]
+    )
+    for got, want in zip(*loaders, strict=True):
+        assert got.pop("task") == want.pop("task")
+        torch.testing.assert_close(got.pop(depth_key, 0), want.pop(depth_key, 0), rtol=0, atol=1)
+        torch.testing.assert_close(got, want, rtol=0, atol=0)
+
+
 def assert_same_samples(root, seconds=None, episodes=None, close=None):
     peer = open_peer(root, delta_timestamps=seconds, episodes=episodes)
+    assert_drops_in(
+        root, peer, "observation.images.depth", delta_timestamps=seconds, episodes=episodes
+    )
     dataset = rf.open(root, episodes=episodes)
     clips = dataset.clips(delta_timestamps=seconds or {})
     assert len(clips) == len(peer)

@@ -28,7 +28,8 @@ if(REELFEED_TESTS)
   add_test(check_kernels check_kernels)
 
   # Those who use these compile them. They are here so that clang-tidy has their flags.
-  add_library(lone_sources OBJECT EXCLUDE_FROM_ALL ../bench/range_server.c python/write_faults.c)
+  add_library(lone_sources OBJECT EXCLUDE_FROM_ALL ../bench/range_server.c c/fake_cuda.c
+              python/write_faults.c)
 
   add_executable(example_load ../examples/load.c)
   target_link_libraries(example_load PRIVATE reelfeed)

@@ -17,6 +17,8 @@ enum rf_loader_flags {
     RF_LOADER_WITH_IDS = 4,
     /* A pass goes on through epoch after epoch. */
     RF_LOADER_ENDLESS = 8,
+    /* Batches are page-locked. Release an array only once any copy from it has ended. */
+    RF_LOADER_PINNED = 16,
 };
 
 #define RF_THREADS_CALLER (-1) /* no workers: rf_loader_next does the work */
@@ -54,6 +56,8 @@ typedef struct rf_loader_opts {
     /* Bytes of `memory` that keep decoded frames, transformed up to the first random step. It fills
      * up and then keeps what it has. */
     uint64_t frame_cache;
+    uint32_t local_ranks; /* that share this machine; 0: as the launcher's variables say */
+    uint32_t cuda_device; /* whose context locks the pages */
 } rf_loader_opts;
 
 #define RF_LOADER_OPTS(...) ((rf_loader_opts){.struct_size = sizeof(rf_loader_opts), __VA_ARGS__})

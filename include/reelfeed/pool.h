@@ -20,6 +20,10 @@ typedef struct rf_storage {
     void (*close)(void *user); /* optional; called once, after the last chunk is freed */
 } rf_storage;
 
+/* Host memory that is page-locked, through this CUDA device's primary context. The driver is loaded
+ * now; RF_ERR_UNSUPPORTED without one. Give it to a pool, or call its `close`. */
+RF_API rf_status rf_pinned_storage(uint32_t device, rf_storage *out, rf_error *err);
+
 /* When a request may be cut from a larger free region. An exact fit is always reused. */
 typedef enum rf_slicing {
     RF_SLICE_NEVER = 0,

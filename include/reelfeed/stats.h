@@ -12,6 +12,9 @@ typedef struct rf_stats_opts {
     uint64_t seed;
     int32_t threads; /* as a loader's */
     uint32_t reserved;
+    /* Called between batches, with samples. Returning false ends it with RF_ERR_CANCELLED. */
+    bool (*on_progress)(void *user, uint64_t done, uint64_t total);
+    void *user;
 } rf_stats_opts;
 
 #define RF_STATS_OPTS(...) ((rf_stats_opts){.struct_size = sizeof(rf_stats_opts), __VA_ARGS__})

@@ -59,12 +59,13 @@ static PyObject *loader_create(PyObject *module, PyObject *args)
     rf_partition_opts partition;
     rf_loader_opts opts = RF_LOADER_OPTS(.partition = &partition);
     Py_ssize_t bytes;
-    if (!PyArg_ParseTuple(args, "O&I(III)kIIO&kiIkz#kOkzk", as_clips, &clips, &opts.batch_size,
+    if (!PyArg_ParseTuple(args, "O&I(III)kIIO&kiIkz#kOkzkII", as_clips, &clips, &opts.batch_size,
                           &opts.shuffle, &opts.lanes, &opts.run_length, &opts.seed, &opts.rank,
                           &opts.world_size, as_partition, &partition, &opts.flags, &opts.threads,
                           &opts.prefetch, &opts.memory, &opts.checkpoint_path, &bytes,
                           &opts.checkpoint_interval, &opts.sampler_user, &opts.sampler_length,
-                          &opts.transforms, &opts.frame_cache))
+                          &opts.transforms, &opts.frame_cache, &opts.local_ranks,
+                          &opts.cuda_device))
         return NULL;
     opts.sampler = opts.sampler_user == Py_None ? NULL : sample;
     rf_loader *loader;

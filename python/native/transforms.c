@@ -55,10 +55,18 @@ static PyObject *augmenter_stats(PyObject *module, PyObject *args)
     return Py_BuildValue("kkkd", stats.calls, stats.hits, stats.misses, stats.seconds);
 }
 
+static bool heed_signals(void *unused, uint64_t done, uint64_t total)
+{
+    PyGILState_STATE state = PyGILState_Ensure();
+    bool goes_on = PyErr_CheckSignals() == 0;
+    PyGILState_Release(state);
+    return goes_on;
+}
+
 static PyObject *clips_stats(PyObject *module, PyObject *args)
 {
     rf_clips *clips;
-    rf_stats_opts opts = RF_STATS_OPTS();
+    rf_stats_opts opts = RF_STATS_OPTS(.on_progress = heed_signals);
     Py_ssize_t bytes;
     if (!PyArg_ParseTuple(args, "O&y#kk", as_clips, &clips, &opts.quantiles, &bytes,
                           &opts.most_samples, &opts.seed))

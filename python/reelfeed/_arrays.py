@@ -15,16 +15,21 @@ Batch = dict[str, Any]
 class _Loan:
     """The base of an array. Its memory goes back to the pool when this is collected."""
 
-    __slots__ = ("__array_interface__", "_owner")
+    __slots__ = ("__array_interface__", "_owner", "dtype")
 
     def __init__(self, dtype: str, shape: list[int], address: int, owner: object) -> None:
-        self._owner = owner
+        self._owner, self.dtype = owner, dtype
         self.__array_interface__ = {
             "version": 3,
             "typestr": np.dtype("uint16" if dtype == "bfloat16" else dtype).str,
             "shape": tuple(shape),
             "data": (address, False),
         }
+
+
+def is_bfloat16(array: np.ndarray[Any, Any]) -> bool:
+    """Of an array as it was delivered. NumPy has no such type, and takes it for uint16."""
+    return isinstance(array.base, _Loan) and array.base.dtype == "bfloat16"
 
 
 def is_text(dtype: str) -> bool:

@@ -47,13 +47,25 @@ class Clips:
         return self._count
 
     def __getitem__(self, index: SupportsIndex) -> Batch:
-        batch = self.read([index])
-        return {k: v[0, ...] if isinstance(v, np.ndarray) else v[0] for k, v in batch.items()}
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indexes: Iterable[SupportsIndex]) -> list[Batch]:
+        """Reads them together, which a DataLoader makes use of."""
+        batch = self.read(indexes)
+        return [
+            {k: v[i, ...] if isinstance(v, np.ndarray) else v[i] for k, v in batch.items()}
+            for i in range(len(next(iter(batch.values()))))
+        ]
 
     def read(self, indexes: Iterable[SupportsIndex]) -> Batch:
         """Reads these clips as one batch, on the calling thread."""
-        ids = np.array([_arguments.position("clip", i, self._count) for i in indexes], np.uint64)
-        return to_batch(_native.reader_read(self._reader, self._epoch, ids.tobytes()))
+        if isinstance(indexes, np.ndarray):
+            ids = _arguments.positions("clip", indexes, self._count)
+        else:
+            ids = np.array(
+                [_arguments.position("clip", i, self._count) for i in indexes], np.uint64
+            ).tobytes()
+        return to_batch(_native.reader_read(self._reader, self._epoch, ids))
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the random draws of `read` and of indexing: those of a loader with seed 0."""

@@ -56,6 +56,9 @@ class Loader:
             the budget when they are delivered.
         frame_cache: How much of it keeps decoded frames, transformed up to the first random step.
             True takes what they need, up to three quarters.
+        local_ranks: That share this machine's cores and memory. By default, as the launcher says.
+        pin_memory: Page-locks the batches, through `cuda_device`. Hold an array until any copy from
+            it has ended, which `reelfeed.torch.Loader` sees to.
     """
 
     def __init__(
@@ -80,6 +83,9 @@ class Loader:
         prefetch: int | None = None,
         memory: int | str | None = None,
         frame_cache: bool | int | str = False,
+        local_ranks: int | None = None,
+        pin_memory: bool = False,
+        cuda_device: int = 0,
     ) -> None:
         clips = source.clips(offsets={}) if isinstance(source, Dataset) else source
         if not isinstance(clips, Clips):
@@ -91,7 +97,7 @@ class Loader:
         self.clips = clips
         self.rank = integer("rank", rank, 0)
         self.world_size = integer("world_size", world_size, 1)
-        flags = (drop_last, not even, with_ids, endless)  # by rf_loader_flags
+        flags = (drop_last, not even, with_ids, endless, pin_memory)  # by rf_loader_flags
         self._passes = 0
         self._sampling = None if sampler is None else Sampling(sampler)
         episodes = 0 if clips.dataset is None else len(clips.dataset.lengths)
@@ -116,6 +122,8 @@ class Loader:
             UINT64_MAX
             if frame_cache is True
             else integer("frame_cache", frame_cache or 0, 0, 2**63),
+            0 if local_ranks is None else integer("local_ranks", local_ranks, 1),
+            integer("cuda_device", cuda_device, 0),
         )
 
     def _open_handle(self) -> object:

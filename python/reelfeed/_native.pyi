@@ -124,6 +124,8 @@ def loader_create(
     sampler_length: int,
     transforms: str | None,
     frame_cache: int,
+    local_ranks: int,
+    cuda_device: int,
     /,
 ) -> tuple[Handle, int]: ...
 def loader_start(loader: Handle, /) -> bool: ...

@@ -19,8 +19,10 @@ enum {
 int cli_bench(int argc, char **argv);
 int cli_convert(int argc, char **argv);
 int cli_inspect(int argc, char **argv);
+int cli_preview(int argc, char **argv);
 int cli_stats(int argc, char **argv);
 int cli_synth(int argc, char **argv);
+int cli_verify(int argc, char **argv);
 
 /* Prints "reelfeed: message" on stderr and returns the exit status. */
 int cli_fail(int status, const char *format, ...) CLI_PRINTF(2);
@@ -46,6 +48,15 @@ bool cli_add_storage_option(cli_storage *storage, char *text, rf_error *err);
 
 /* Seconds, from some moment. */
 double cli_now(void);
+
+/* A bar on stderr, if that is a terminal. Zero it to begin. */
+typedef struct cli_progress {
+    bool is_shown;
+    double began;
+} cli_progress;
+
+void cli_progress_show(cli_progress *bar, uint64_t done, uint64_t total);
+void cli_progress_clear(const cli_progress *bar);
 
 /* "2.99 GB" */
 typedef struct cli_size {

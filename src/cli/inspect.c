@@ -1,17 +1,18 @@
-#include <getopt.h>
 #include <inttypes.h>
 #include <string.h>
 
-#include "cli/cli.h"
+#include "cli/cost.h"
+#include "cli/reading.h"
 
 static const char usage[] =
     "Usage: reelfeed inspect [OPTIONS] PATH\n"
     "\n"
-    "Shows a dataset's layout, its episodes, its columns and how each is stored.\n"
+    "Shows a dataset's layout, its episodes, its columns and how each is stored. It also loads a\n"
+    "few shuffled samples, to say what one costs and what would make it cheaper.\n"
     "\n"
     "  --json         print JSON, with every episode's length\n"
-    "  --layout L     the name of a layout, or a YAML file that describes one\n" CLI_STORAGE_USAGE
-    "\n"
+    "  --num-steps N  of those samples (default 1)\n"
+    "  --frameskip N  likewise\n" CLI_READING_USAGE "\n"
     "Example: reelfeed inspect pusht.h5\n";
 
 static json_t *numbers(const uint64_t *values, uint64_t count)
@@ -36,7 +37,7 @@ static json_t *columns_json(const rf_dataset *dataset, column_fn *column)
     return list;
 }
 
-static void print_json(const rf_dataset *dataset, uint64_t stored_bytes)
+static void print_json(const rf_dataset *dataset, uint64_t stored_bytes, json_t *costs)
 {
     const rf_dataset_info *info = rf_dataset_describe(dataset);
     json_t *skipped = json_array();
@@ -45,14 +46,14 @@ static void print_json(const rf_dataset *dataset, uint64_t stored_bytes)
         json_array_append_new(skipped, json_pack("{so so}", "name", cli_string(s->name), "reason",
                                                  cli_string(s->reason)));
     }
-    cli_print_json(json_pack("{so ss ss so* sI sI sI so so so so}", "path", cli_string(info->path),
-                             "format", info->format, "layout", info->layout, "version",
-                             info->version ? json_integer((json_int_t)info->version) : NULL,
-                             "stored_bytes", (json_int_t)stored_bytes, "episodes",
-                             (json_int_t)info->episodes, "rows", (json_int_t)info->rows, "columns",
-                             columns_json(dataset, rf_dataset_column), "episode_columns",
-                             columns_json(dataset, rf_dataset_episode_column), "skipped", skipped,
-                             "lengths", numbers(info->lengths, info->episodes)));
+    cli_print_json(json_pack(
+        "{so ss ss so* sI sI sI so so so sO so}", "path", cli_string(info->path), "format",
+        info->format, "layout", info->layout, "version",
+        info->version ? json_integer((json_int_t)info->version) : NULL, "stored_bytes",
+        (json_int_t)stored_bytes, "episodes", (json_int_t)info->episodes, "rows",
+        (json_int_t)info->rows, "columns", columns_json(dataset, rf_dataset_column),
+        "episode_columns", columns_json(dataset, rf_dataset_episode_column), "skipped", skipped,
+        "sample_cost", costs, "lengths", numbers(info->lengths, info->episodes)));
 }
 
 static json_t *shape_text(const rf_column_info *column)
@@ -75,7 +76,7 @@ static void print_columns(const rf_dataset *dataset, const char *heading, column
     cli_print_table(rows, "lllll");
 }
 
-static void print_text(const rf_dataset *dataset, uint64_t stored_bytes)
+static void print_text(const rf_dataset *dataset, uint64_t stored_bytes, json_t *costs)
 {
     const rf_dataset_info *info = rf_dataset_describe(dataset);
     uint64_t shortest = info->rows, longest = 0;
@@ -94,6 +95,8 @@ static void print_text(const rf_dataset *dataset, uint64_t stored_bytes)
     print_columns(dataset, "Column", rf_dataset_column);
     if (info->episode_columns)
         print_columns(dataset, "Episode column", rf_dataset_episode_column);
+    putchar('\n');
+    cli_print_cost(costs);
     if (!info->skipped)
         return;
     putchar('\n');
@@ -105,39 +108,40 @@ static void print_text(const rf_dataset *dataset, uint64_t stored_bytes)
     cli_print_table(rows, "ll");
 }
 
+typedef struct choices {
+    bool as_json;
+    uint64_t num_steps, frameskip;
+} choices;
+
+static int run(void *user, rf_dataset *dataset, char **arguments)
+{
+    const choices *c = user;
+    uint64_t bytes;
+    rf_error err;
+    if (rf_dataset_stored_bytes(dataset, &bytes, &err) != RF_OK)
+        return cli_fail(CLI_FAILED, "%s", err.message);
+    json_t *costs = cli_measure_cost(dataset, (uint32_t)c->num_steps, (uint32_t)c->frameskip);
+    (c->as_json ? print_json : print_text)(dataset, bytes, costs);
+    json_decref(costs);
+    return CLI_OK;
+}
+
+static bool take_option(void *user, int code, rf_error *err)
+{
+    choices *c = user;
+    c->as_json |= code == 'j';
+    return code == 'j' ||
+           cli_parse_count(code == 'n' ? "--num-steps" : "--frameskip", optarg, 1, UINT32_MAX,
+                           code == 'n' ? &c->num_steps : &c->frameskip, err);
+}
+
 int cli_inspect(int argc, char **argv)
 {
     static const struct option options[] = {{"json", no_argument, NULL, 'j'},
-                                            {"layout", required_argument, NULL, 'l'},
-                                            {"storage", required_argument, NULL, 's'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
-    bool as_json = false;
-    cli_storage storage = {0};
-    rf_error err;
-    rf_dataset_opts opts = RF_DATASET_OPTS(.storage_options = storage.options);
-    for (int code; (code = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-        if (code == 'j')
-            as_json = true;
-        else if (code == 'l')
-            opts.layout = optarg;
-        else if (code == 'h')
-            return fputs(usage, stdout) < 0;
-        else if (code != 's')
-            return cli_bad_option(argv, code);
-        else if (!cli_add_storage_option(&storage, optarg, &err))
-            return cli_fail(CLI_USAGE, "%s", err.message);
-    }
-    if (optind + 1 != argc)
-        return cli_fail(CLI_USAGE, "inspect takes one path; see 'reelfeed inspect --help'");
-
-    rf_dataset *dataset;
-    if (rf_dataset_open(argv[optind], &opts, &dataset, &err) != RF_OK)
-        return cli_fail(CLI_FAILED, "%s", err.message);
-    uint64_t bytes;
-    rf_status status = rf_dataset_stored_bytes(dataset, &bytes, &err);
-    if (status == RF_OK)
-        (as_json ? print_json : print_text)(dataset, bytes);
-    rf_dataset_release(dataset);
-    return status == RF_OK ? CLI_OK : cli_fail(CLI_FAILED, "%s", err.message);
+                                            {"num-steps", required_argument, NULL, 'n'},
+                                            {"frameskip", required_argument, NULL, 'f'},
+                                            CLI_READING_OPTIONS};
+    return cli_read(
+        &(cli_reading){usage, options, take_option, &(choices){false, 1, 1}, .run = run}, argc,
+        argv);
 }

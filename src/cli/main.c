@@ -8,9 +8,11 @@ static const struct {
 } commands[] = {
     {"bench", "measure how fast datasets load", cli_bench},
     {"convert", "write datasets in another format, or as one", cli_convert},
-    {"inspect", "show a dataset's layout, episodes and columns", cli_inspect},
+    {"inspect", "show a dataset's layout and columns, and what a sample costs", cli_inspect},
+    {"preview", "draw an episode or an augmented batch as a PNG", cli_preview},
     {"stats", "give the means, spreads and quantiles of columns", cli_stats},
     {"synth", "write a synthetic dataset to try things on", cli_synth},
+    {"verify", "read everything, and list what is damaged", cli_verify},
 };
 
 static void print_usage(FILE *stream)

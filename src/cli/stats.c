@@ -1,9 +1,9 @@
-#include <getopt.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/cli.h"
+#include "cli/reading.h"
 
 static const char usage[] =
     "Usage: reelfeed stats [OPTIONS] PATH [COLUMN...]\n"
@@ -12,9 +12,7 @@ static const char usage[] =
     "takes the columns of numbers that are no images.\n"
     "\n"
     "  --json         print JSON, with a list for each column and statistic\n"
-    "  --samples N    take only so many rows, at random\n"
-    "  --layout L     the name of a layout, or a YAML file that describes one\n" CLI_STORAGE_USAGE
-    "\n"
+    "  --samples N    take only so many rows, at random\n" CLI_READING_USAGE "\n"
     "Example: reelfeed stats pusht.h5 action pixels --samples 1000\n";
 
 static const double quantiles[] = {0.01, 0.1, 0.5, 0.9, 0.99};
@@ -66,8 +64,21 @@ static void print_text(const rf_batch *stats)
     cli_print_table(rows, "lrrrrrrrrrrr");
 }
 
-static int measure(rf_dataset *dataset, char **columns, const rf_stats_opts *opts, bool as_json)
+typedef struct choices {
+    rf_stats_opts opts;
+    bool as_json;
+    cli_progress bar;
+} choices;
+
+static bool show_progress(void *user, uint64_t done, uint64_t total)
 {
+    cli_progress_show(&((choices *)user)->bar, done, total);
+    return true;
+}
+
+static int run(void *user, rf_dataset *dataset, char **columns)
+{
+    const choices *c = user;
     const char **numeric = calloc(rf_dataset_describe(dataset)->columns + 1, sizeof *numeric);
     if (!numeric)
         return cli_fail(CLI_FAILED, "out of memory");
@@ -81,46 +92,30 @@ static int measure(rf_dataset *dataset, char **columns, const rf_stats_opts *opt
     rf_error err;
     bool ok =
         rf_clips_create(dataset, &RF_CLIPS_OPTS(.keys_to_load = keys), &clips, &err) == RF_OK &&
-        rf_clips_stats(clips, opts, &stats, &err) == RF_OK;
+        rf_clips_stats(clips, &c->opts, &stats, &err) == RF_OK;
+    cli_progress_clear(&c->bar);
     if (ok)
-        (as_json ? print_json : print_text)(stats);
+        (c->as_json ? print_json : print_text)(stats);
     rf_batch_release(stats);
     rf_clips_release(clips);
     free(numeric);
     return ok ? CLI_OK : cli_fail(CLI_FAILED, "%s", err.message);
 }
 
+static bool take_option(void *user, int code, rf_error *err)
+{
+    choices *c = user;
+    c->as_json |= code == 'j';
+    return code == 'j' ||
+           cli_parse_count("--samples", optarg, 1, UINT64_MAX, &c->opts.most_samples, err);
+}
+
 int cli_stats(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"json", no_argument, NULL, 'j'},         {"samples", required_argument, NULL, 'n'},
-        {"layout", required_argument, NULL, 'l'}, {"storage", required_argument, NULL, 's'},
-        {"help", no_argument, NULL, 'h'},         {0}};
-    bool as_json = false;
-    cli_storage storage = {0};
-    rf_error err;
-    rf_dataset_opts opening = RF_DATASET_OPTS(.storage_options = storage.options);
-    rf_stats_opts opts = RF_STATS_OPTS(quantiles, CLI_COUNT(quantiles));
-    for (int code; (code = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-        if (code == 'j')
-            as_json = true;
-        else if (code == 'l')
-            opening.layout = optarg;
-        else if (code == 'h')
-            return fputs(usage, stdout) < 0;
-        else if (code != 's' && code != 'n')
-            return cli_bad_option(argv, code);
-        else if (code == 's' ? !cli_add_storage_option(&storage, optarg, &err)
-                             : !cli_parse_count("--samples", optarg, 1, UINT64_MAX,
-                                                &opts.most_samples, &err))
-            return cli_fail(CLI_USAGE, "%s", err.message);
-    }
-    if (optind == argc)
-        return cli_fail(CLI_USAGE, "stats takes a path; see 'reelfeed stats --help'");
-    rf_dataset *dataset;
-    if (rf_dataset_open(argv[optind], &opening, &dataset, &err) != RF_OK)
-        return cli_fail(CLI_FAILED, "%s", err.message);
-    int status = measure(dataset, argv + optind + 1, &opts, as_json);
-    rf_dataset_release(dataset);
-    return status;
+    static const struct option options[] = {{"json", no_argument, NULL, 'j'},
+                                            {"samples", required_argument, NULL, 'n'},
+                                            CLI_READING_OPTIONS};
+    choices c = {
+        RF_STATS_OPTS(quantiles, CLI_COUNT(quantiles), .on_progress = show_progress, .user = &c)};
+    return cli_read(&(cli_reading){usage, options, take_option, &c, 0, INT_MAX, run}, argc, argv);
 }

@@ -5,8 +5,6 @@
 #include <signal.h>
 #include <unistd.h>
 
-#define BAR_WIDTH 30
-
 static volatile sig_atomic_t interrupted;
 
 static void on_signal(int number)
@@ -25,20 +23,7 @@ static bool on_loss(void *writing, const char *message)
 bool cli_writing_progress(void *writing, uint64_t done, uint64_t total)
 {
     cli_writing *w = writing;
-    if (!w->has_bar && isatty(STDERR_FILENO)) {
-        w->has_bar = true;
-        w->began = cli_now();
-    }
-    if (w->has_bar) {
-        double share = (double)done / (double)total;
-        fputs("\r[", stderr);
-        for (int i = 0; i < BAR_WIDTH; i++)
-            fputc(i < (int)(share * BAR_WIDTH) ? '#' : ' ', stderr);
-        fprintf(stderr, "] %3d%%", (int)(share * 100));
-        if (done)
-            fprintf(stderr, ", %.0f s left", (cli_now() - w->began) * (1 - share) / share);
-        fputs("\033[K", stderr);
-    }
+    cli_progress_show(&w->bar, done, total);
     return !interrupted;
 }
 
@@ -95,8 +80,7 @@ bool cli_writing_option(cli_writing *w, int code, rf_error *err)
 
 int cli_writing_end(const cli_writing *w, const char *path, rf_status status, rf_error *err)
 {
-    if (w->has_bar)
-        fputs("\r\033[K", stderr);
+    cli_progress_clear(&w->bar);
     rf_dataset *dataset = NULL;
     uint64_t bytes;
     if (status == RF_OK)

@@ -28,8 +28,8 @@
 
 typedef struct cli_writing {
     rf_writer_opts opts;
-    bool refuses_loss, has_bar;
-    double began;
+    bool refuses_loss;
+    cli_progress bar;
 } cli_writing;
 
 void cli_writing_begin(cli_writing *w);

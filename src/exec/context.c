@@ -3,12 +3,12 @@
 #include "base/machine.h"
 #include "exec/engine.h"
 
-rf_status rf_default_memory(uint64_t *bytes, rf_error *err)
+rf_status rf_default_memory(uint32_t local_ranks, uint64_t *bytes, rf_error *err)
 {
     const char *text = getenv("REELFEED_MEMORY");
     if (!text || !*text) {
         /* The rest is for the model and for the page cache, which the loader's speed rests on. */
-        *bytes = rf_min(rf_usable_memory() / 4 / rf_local_ranks(), RF_GIB(4));
+        *bytes = rf_min(rf_usable_memory() / 4 / local_ranks, RF_GIB(4));
         return RF_OK;
     }
     rf_status status = rf_parse_bytes(text, bytes, err);
@@ -30,6 +30,18 @@ static rf_status start_workers(rf_context *context, rf_error *err)
     return RF_OK;
 }
 
+static rf_status make_pool(rf_context *context, rf_error *err)
+{
+    rf_storage pinned;
+    if (!context->opts.is_pinned)
+        return rf_pool_create(NULL, &context->pool, err);
+    RF_TRY(rf_pinned_storage(context->opts.cuda_device, &pinned, err));
+    rf_status status = rf_pool_create(&RF_POOL_OPTS(&pinned), &context->pool, err);
+    if (status != RF_OK)
+        pinned.close(pinned.user);
+    return status;
+}
+
 rf_status rf_context_create(const rf_context_opts *opts, rf_context **out, rf_error *err)
 {
     rf_context *context = rf_calloc(1, sizeof *context);
@@ -47,7 +59,7 @@ rf_status rf_context_create(const rf_context_opts *opts, rf_context **out, rf_er
     context->recycler = rf_recycler_create(opts->recycled_bytes);
     rf_status status = context->recycler ? rf_io_create(&context->io, err) : rf_no_memory(err);
     if (status == RF_OK)
-        status = rf_pool_create(NULL, &context->pool, err);
+        status = make_pool(context, err);
     if (status == RF_OK)
         status = start_workers(context, err);
     if (status == RF_OK)

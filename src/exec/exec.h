@@ -56,6 +56,8 @@ typedef struct rf_context_opts {
     bool may_grow;         /* raise the budget if one job cannot run in it */
     uint64_t max_idle; /* most bytes in caches and idle buffers; 0: whatever the budget leaves */
     uint64_t recycled_bytes; /* of the budget, for freed plans that wait to be used again */
+    bool is_pinned;
+    uint32_t cuda_device;
 } rf_context_opts;
 
 typedef struct rf_context_stats {
@@ -80,7 +82,7 @@ typedef struct rf_stage_times {
 rf_stage_times rf_context_stage_times(rf_context *context);
 
 /* The variable REELFEED_MEMORY, or else this rank's share of the machine. */
-rf_status rf_default_memory(uint64_t *bytes, rf_error *err);
+rf_status rf_default_memory(uint32_t local_ranks, uint64_t *bytes, rf_error *err);
 /* What a job holds from start to end, and the smallest budget that it runs in. */
 uint64_t rf_job_bytes(const rf_job_spec *spec);
 uint64_t rf_job_min_memory(const rf_job_spec *spec, uint32_t threads);

@@ -1,5 +1,6 @@
 /* The context for reads outside a loader. One for the process, not one a dataset, so that the cap
  * on open files and the budget hold however many datasets are open. */
+#include "base/machine.h"
 #include "exec/engine.h"
 
 #define MAX_IDLE RF_MIB(64)
@@ -57,7 +58,7 @@ rf_status rf_shared_context(rf_context **out, rf_error *err)
     pthread_mutex_lock(&lock);
     if (!shared) {
         rf_context_opts opts = {.may_grow = true, .max_idle = MAX_IDLE};
-        status = rf_default_memory(&opts.memory, err);
+        status = rf_default_memory(rf_local_ranks(), &opts.memory, err);
         if (status == RF_OK)
             status = rf_context_create(&opts, &shared, err);
     }

@@ -35,7 +35,7 @@ static rf_status check_opts(const rf_loader_opts *opts, rf_error *err)
                        MOST_THREADS);
     if ((unsigned)opts->shuffle > RF_SHUFFLE_GROUPED ||
         opts->flags & ~(uint64_t)(RF_LOADER_DROP_LAST | RF_LOADER_UNEVEN | RF_LOADER_WITH_IDS |
-                                  RF_LOADER_ENDLESS))
+                                  RF_LOADER_ENDLESS | RF_LOADER_PINNED))
         return rf_fail(err, RF_ERR_ARGUMENT,
                        "a shuffle or flag is unknown to reelfeed " RF_VERSION);
     return RF_OK;
@@ -86,7 +86,7 @@ static rf_status choose_memory(const rf_loader *loader, const rf_loader_opts *op
     uint64_t least = rf_job_min_memory(&one, loader->threads);
     *out = opts->memory;
     if (!opts->memory) {
-        RF_TRY(rf_default_memory(out, err));
+        RF_TRY(rf_default_memory(opts->local_ranks, out, err));
         *out = rf_add(rf_max(*out, rf_min(least, rf_usable_memory() / 2)), frames);
     }
     if (*out >= (least = rf_add(least, frames)))
@@ -171,7 +171,7 @@ static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, rf_error 
     if (opts->checkpoint_path)
         RF_TRY(rf_path_resolve(opts->checkpoint_path, &loader->checkpoint_path, err));
     if (opts->threads == 0)
-        loader->threads = (uint32_t)rf_max(rf_usable_cores() / rf_local_ranks(), 1);
+        loader->threads = (uint32_t)rf_max(rf_usable_cores() / opts->local_ranks, 1);
     else if (opts->threads > 0)
         loader->threads = (uint32_t)opts->threads;
     RF_TRY(set_outputs(loader, opts->flags & RF_LOADER_WITH_IDS, err));
@@ -180,7 +180,9 @@ static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, rf_error 
     rf_job_spec spec = spec_of_batches(loader, 1);
     rf_context_opts context = {.threads = loader->threads,
                                .thread_bytes = rf_job_thread_bytes(&spec),
-                               .may_grow = !opts->memory};
+                               .may_grow = !opts->memory,
+                               .is_pinned = opts->flags & RF_LOADER_PINNED,
+                               .cuda_device = opts->cuda_device};
     RF_TRY(choose_memory(loader, opts, &context.memory, err));
     RF_TRY(add_frame_cache(loader, opts->frame_cache, &context.memory, err));
     context.recycled_bytes =
@@ -197,6 +199,7 @@ rf_status rf_loader_create(rf_clips *clips, const rf_loader_opts *user_opts, rf_
     RF_TRY(rf_opts_read(&opts, sizeof opts, user_opts, err));
     opts.batch_size = opts.batch_size ? opts.batch_size : 1;
     opts.world_size = opts.world_size ? opts.world_size : 1;
+    opts.local_ranks = opts.local_ranks ? opts.local_ranks : rf_local_ranks();
     RF_TRY(check_opts(&opts, err));
     rf_loader *loader = rf_calloc(1, sizeof *loader);
     if (!loader)

@@ -35,11 +35,25 @@ static void *map(size_t bytes)
     return base + lead;
 }
 
+void *rf_host_map(size_t bytes)
+{
+    void *data = rf_may_allocate(bytes) ? map(bytes) : NULL;
+    if (data)
+        rf_track(RF_PURPOSE_BUFFERS, bytes);
+    return data;
+}
+
+void rf_host_unmap(void *data, size_t bytes)
+{
+    munmap(data, bytes);
+    rf_untrack(RF_PURPOSE_BUFFERS, bytes);
+}
+
 static void *host_allocate(void *user, size_t bytes)
 {
-    if (!rf_may_allocate(bytes))
-        return NULL;
-    void *data = bytes < SMALLEST_MAPPING ? aligned_alloc(RF_POOL_ALIGN, bytes) : map(bytes);
+    if (bytes >= SMALLEST_MAPPING)
+        return rf_host_map(bytes);
+    void *data = rf_may_allocate(bytes) ? aligned_alloc(RF_POOL_ALIGN, bytes) : NULL;
     if (data)
         rf_track(RF_PURPOSE_BUFFERS, bytes);
     return data;
@@ -47,10 +61,11 @@ static void *host_allocate(void *user, size_t bytes)
 
 static void host_free(void *user, void *data, size_t bytes)
 {
-    if (bytes < SMALLEST_MAPPING)
-        free(data);
-    else
-        munmap(data, bytes);
+    if (bytes >= SMALLEST_MAPPING) {
+        rf_host_unmap(data, bytes);
+        return;
+    }
+    free(data);
     rf_untrack(RF_PURPOSE_BUFFERS, bytes);
 }
 

@@ -107,6 +107,7 @@ static rf_status add_clips(rf_clips *clips, const rf_stats_opts *opts, const key
                                                       rf_min(left, MOST_BATCH)),
                        .shuffle = left < clips->count ? RF_SHUFFLE_EXACT : RF_SHUFFLE_NONE,
                        .seed = opts->seed, .threads = opts->threads);
+    uint64_t total = left;
     rf_loader *loader = NULL;
     rf_status status = rf_loader_create(clips, &own, &loader, err);
     for (rf_batch *batch;
@@ -116,6 +117,9 @@ static rf_status add_clips(rf_clips *clips, const rf_stats_opts *opts, const key
         status = add_batch(all, batch, samples) ? RF_OK : rf_no_memory(err);
         left -= samples;
         rf_batch_release(batch);
+        if (status == RF_OK && opts->on_progress &&
+            !opts->on_progress(opts->user, total - left, total))
+            status = rf_fail(err, RF_ERR_CANCELLED, "the statistics were cancelled");
     }
     rf_loader_release(loader);
     return status;

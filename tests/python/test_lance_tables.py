@@ -9,6 +9,7 @@ import pytest
 
 import reelfeed as rf
 from lance_support import VERSIONS, assert_reads_as_pylance, write
+from support import one_engine
 
 
 def rows(first, end):
@@ -46,6 +47,7 @@ def test_every_version_of_a_table_that_changes(tmp_path, make_loader, version, n
         ("id % 20 = 0", ".bin"),
     ],
 )
+@one_engine
 def test_many_deleted_rows(tmp_path, where, suffix):
     write(tmp_path, {"id": pa.array(np.arange(140_000))}).delete(where)
     assert [file.suffix for file in (tmp_path / "_deletions").iterdir()] == [suffix]

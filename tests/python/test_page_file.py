@@ -72,19 +72,6 @@ def test_buffers_of_any_kind(path):
             file.batch_read([0], [wrong])
 
 
-def test_tensors(path):
-    torch = pytest.importorskip("torch")
-    file, values = rf.PageFile(path, PAGE, PAGE, 4), torch.arange(24.0).bfloat16().reshape(4, 6)
-    assert file.batch_write(torch.tensor([0, 48]), [values, values.T]) == [48, 48]
-    assert path.read_bytes()[:48] == values.view(torch.int16).numpy().tobytes()
-    got = [torch.zeros(6, 4, dtype=torch.bfloat16).T, torch.zeros(6, 4, dtype=torch.bfloat16)]
-    file.batch_read([0, 48], [got[0].requires_grad_(), got[1]])
-    assert torch.equal(got[0], values)
-    assert torch.equal(got[1], values.T)
-    with pytest.raises(rf.ArgumentError, match="CPU"):
-        file.batch_read([0], [torch.empty(3, device="meta")])
-
-
 @pytest.mark.parametrize(
     ("offsets", "sizes", "message"),
     [

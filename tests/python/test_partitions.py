@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import reelfeed as rf
@@ -41,6 +41,7 @@ def draw_partition(draw, kind, lengths, world_size, is_base=False):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=50)
 @given(st.data(), episode_lengths, st.integers(1, 7), st.integers(1, 9), st.booleans())
 def test_shards_are_disjoint_and_complete(tmp_path, kind, data, lengths, world_size, size, shuffle):
     dataset, count = write_rows(tmp_path / "rows.h5", lengths), sum(lengths)

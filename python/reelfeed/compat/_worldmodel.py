@@ -1,0 +1,317 @@
+"""stable-worldmodel's datasets."""
+
+from __future__ import annotations
+
+import os
+import re
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from .. import _dataset, _views
+from .._arrays import Batch
+from .._clips import Clips
+from .._errors import ArgumentError, DatasetWarning, NotFoundError, OutOfRangeError, UnknownKeyError
+from .._sources import Adapter, Hook
+from .._tensors import to_tensors
+
+Location = str | os.PathLike[str]
+Merges = Mapping[str, Sequence[str] | str]
+
+
+def _datasets_folder(cache_dir: Location | None) -> Path:
+    home = cache_dir or os.environ.get("STABLEWM_HOME") or Path.home() / ".stable_worldmodel"
+    return Path(home, "datasets")
+
+
+def _require(location: Location | None) -> Location:
+    if location is None:
+        raise TypeError("give a dataset's name or its path")
+    return location
+
+
+class _Dataset(Adapter):
+    """Its samples are dicts of tensors. `transform` sees one with its actions not yet in steps."""
+
+    def __init__(
+        self,
+        dataset: _dataset.Dataset,
+        frameskip: int,
+        num_steps: int,
+        transform: Hook | None,
+        keys_to_load: Iterable[str] | None,
+        keys_to_cache: Iterable[str] | None = None,
+        keys_to_merge: Merges | None = None,
+    ) -> None:
+        self.frameskip, self.num_steps, self.span = frameskip, num_steps, frameskip * num_steps
+        self.transform, self.lengths = transform, dataset.lengths
+        self.offsets = np.cumsum(self.lengths) - self.lengths
+        self._dataset, self._keys = dataset, list(keys_to_load or dataset.columns)
+        self._cached = list(keys_to_cache or ())
+        self._make_clips()
+        for target, source in (keys_to_merge or {}).items():
+            self.merge_col(source, target)
+
+    def _make_clips(self) -> None:
+        self._rows: dict[str, Clips] = {}
+        self.clips = self._dataset.clips(
+            self.num_steps, self.frameskip, keys_to_load=self._keys, keys_to_cache=self._cached
+        )
+
+    @property
+    def column_names(self) -> list[str]:
+        return list(self._keys)
+
+    @property
+    def episode_column_names(self) -> list[str]:
+        return list(self._dataset.episode_columns)
+
+    @cached_property
+    def clip_indices(self) -> list[tuple[int, int]]:
+        starts = (range(length - self.span + 1) for length in self.lengths.tolist())
+        return [(episode, start) for episode, own in enumerate(starts) for start in own]
+
+    def _sample_hook(self) -> Hook | None:
+        return self._transform_clip if self.transform else None
+
+    def _transform_clip(self, sample: Batch) -> Batch:
+        if "action" in sample:
+            shape = self._dataset.columns["action"].shape
+            sample["action"] = sample["action"].reshape(self.span, *shape)
+        return _in_steps(self.transform(sample) if self.transform else sample, self.num_steps)
+
+    def _read(self, key: str, rows: npt.ArrayLike) -> Any:
+        if key not in self._rows:
+            self._rows[key] = self._dataset.clips(offsets={}, keys_to_load=[key])
+        return self._rows[key].read(np.ravel(rows))[key]
+
+    def _load_slice(self, episode: int, start: int, end: int) -> Batch:
+        if not 0 <= start <= end <= self.lengths[episode]:
+            raise OutOfRangeError(f"episode {episode} has no rows from {start} to {end}")
+        rows, steps = self.offsets[episode] + np.arange(start, end), {}
+        for key in self._keys:
+            if self._dataset.columns[key].dtype == object:
+                steps[key] = self._read(key, rows[:1])[0] if len(rows) else ""
+            else:
+                steps[key] = self._read(key, rows if key == "action" else rows[:: self.frameskip])
+        return self.transform(to_tensors(steps)) if self.transform else to_tensors(steps)
+
+    def load_chunk(
+        self, episodes_idx: Iterable[int], start: Iterable[int], end: Iterable[int]
+    ) -> list[Batch]:
+        return [
+            _in_steps(self._load_slice(episode, first, last), (last - first) // self.frameskip)
+            for episode, first, last in zip(episodes_idx, start, end, strict=True)
+        ]
+
+    def load_episode(self, episode_idx: int) -> Batch:
+        return self._load_slice(episode_idx, 0, self.lengths[episode_idx])
+
+    def _stored(self, key: str, rows: npt.ArrayLike) -> Any:
+        """As the file has them, with a first axis."""
+        values = self._read(key, rows)
+        if isinstance(values, list):
+            return np.array(values, object)
+        return np.moveaxis(values, 1, -1) if self._dataset.columns[key].kind == "image" else values
+
+    def get_col_data(self, col: str) -> Any:
+        return self._stored(col, np.arange(self.lengths.sum()))
+
+    def _row_keys(self) -> list[str]:
+        return self._keys
+
+    def get_row_data(self, row_idx: int | Sequence[int]) -> Batch:
+        rows = {key: self._stored(key, row_idx) for key in self._row_keys()}
+        return rows if np.ndim(row_idx) else {key: values[0] for key, values in rows.items()}
+
+    def get_dim(self, col: str) -> int:
+        if col not in self._dataset.columns:
+            raise UnknownKeyError(f"no column {col!r}")
+        return int(np.prod(self._dataset.columns[col].shape))
+
+    def _mergeable(self) -> Iterable[str]:
+        return self._dataset.columns
+
+    def merge_col(self, source: Sequence[str] | str, target: str, dim: int = -1) -> None:
+        """Loaders that are made afterwards have it."""
+        if isinstance(source, str):
+            source = list(filter(re.compile(source).match, self._mergeable()))
+        merged = np.concatenate([self.get_col_data(key) for key in source], dim)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DatasetWarning)  # the target may replace a column
+            own = _views.from_arrays({target: merged}, self.lengths)
+            self._dataset = _views.merge([own, self._dataset])
+        self._keys += [] if target in self._keys else [target]
+        self._make_clips()
+
+    def get_episode_data(self, episodes_idx: Iterable[int] | None = None) -> dict[str, list[Any]]:
+        names = self.episode_column_names
+        episodes = range(len(self.lengths)) if episodes_idx is None else episodes_idx
+        rows = [self._dataset.episode_data(episode) for episode in episodes if names]
+        return {name: [_plain(row[name]) for row in rows] for name in names}
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _in_steps(sample: Batch, steps: int) -> Batch:
+    if "action" in sample:
+        sample["action"] = sample["action"].reshape(steps, -1)
+    return sample
+
+
+class HDF5Dataset(_Dataset):
+    def __init__(
+        self,
+        name: str | None = None,
+        frameskip: int = 1,
+        num_steps: int = 1,
+        transform: Hook | None = None,
+        keys_to_load: Iterable[str] | None = None,
+        keys_to_cache: Iterable[str] | None = None,
+        keys_to_merge: Merges | None = None,
+        cache_dir: Location | None = None,
+        path: Location | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.h5_path = path or _datasets_folder(cache_dir) / f"{_require(name)}.h5"
+        options = dict(storage_options or {})
+        options |= options.pop("client_kwargs", {})  # s3fs has the region and the endpoint there
+        dataset = _dataset.open(self.h5_path, storage_options=options)
+        super().__init__(
+            dataset, frameskip, num_steps, transform, keys_to_load, keys_to_cache, keys_to_merge
+        )
+
+    def _stored(self, key: str, rows: npt.ArrayLike) -> Any:
+        values = super()._stored(key, rows)
+        if self._dataset.columns[key].kind == "string":  # h5py gives bytes
+            return np.frompyfunc(lambda text: text.encode(errors="surrogateescape"), 1, 1)(values)
+        return values
+
+
+class LanceDataset(_Dataset):
+    def __init__(
+        self,
+        path: Location | None = None,
+        table_name: str | None = None,
+        *,
+        uri: str | None = None,
+        frameskip: int = 1,
+        num_steps: int = 1,
+        transform: Hook | None = None,
+        keys_to_load: Iterable[str] | None = None,
+        keys_to_cache: Iterable[str] | None = None,
+        keys_to_merge: Merges | None = None,
+        image_columns: Iterable[str] | None = None,
+        episode_index_column: str = "episode_idx",
+        step_index_column: str = "step_idx",
+        connect_kwargs: Mapping[str, Any] | None = None,
+    ) -> None:
+        location = os.fspath(_require(path or uri))
+        location = f"{location.rstrip('/')}/{table_name}.lance" if table_name else location
+        if episode_index_column != "episode_idx":
+            raise ArgumentError("a Lance table's episodes must be in the column episode_idx")
+        self._options = (connect_kwargs or {}).get("storage_options")
+        self._table = dataset = _dataset.open(location, storage_options=self._options)
+        images = {name for name, column in dataset.columns.items() if column.kind == "image"}
+        if raw := set() if image_columns is None else images - set(image_columns):
+            dataset = self._open_raw(raw)
+        self.image_columns = images - raw
+        indexes = (episode_index_column, step_index_column)
+        keys = keys_to_load or [name for name in dataset.columns if name not in indexes]
+        super().__init__(
+            dataset, frameskip, num_steps, transform, keys, keys_to_cache, keys_to_merge
+        )
+
+    def _open_raw(self, columns: Iterable[str]) -> _dataset.Dataset:
+        path, version = self._table.path, self._table.version
+        return _dataset.open(
+            path, version=version, raw_columns=columns, storage_options=self._options
+        )
+
+    @cached_property
+    def _encoded(self) -> _dataset.Dataset:
+        return self._open_raw(self.image_columns)
+
+    def _stored(self, key: str, rows: npt.ArrayLike) -> Any:
+        if key not in self.image_columns or self._table.format != "lance":
+            return super()._stored(key, rows)
+        files = self._encoded.clips(offsets={}, keys_to_load=[key]).read(np.ravel(rows))[key]
+        return np.array(files, object)
+
+    def get_row_data(self, row_idx: int | Sequence[int]) -> Batch:
+        return super().get_row_data(np.ravel(row_idx).tolist())
+
+    def _mergeable(self) -> Iterable[str]:
+        return self._keys
+
+
+class FolderDataset(_Dataset):
+    def __init__(
+        self,
+        name: str | None = None,
+        frameskip: int = 1,
+        num_steps: int = 1,
+        transform: Hook | None = None,
+        keys_to_load: Iterable[str] | None = None,
+        folder_keys: Iterable[str] | None = None,
+        cache_dir: Location | None = None,
+        path: Location | None = None,
+    ) -> None:
+        self.path = path or Path(cache_dir or _datasets_folder(None), _require(name))
+        dataset = _dataset.open(self.path)
+        images = [name for name, column in dataset.columns.items() if column.kind == "image"]
+        self.folder_keys = list(folder_keys or images)
+        super().__init__(
+            dataset, frameskip, num_steps, transform, keys_to_load or sorted(dataset.columns)
+        )
+
+    def _row_keys(self) -> list[str]:
+        return [key for key in self._keys if key not in self.folder_keys]
+
+
+class VideoDataset(FolderDataset):
+    def __init__(
+        self, name: str | None = None, video_keys: Iterable[str] | None = None, **options: Any
+    ) -> None:
+        super().__init__(name, folder_keys=video_keys, **options)
+
+
+_CLASSES: dict[str, Any] = {
+    "hdf5": HDF5Dataset,
+    "lance": LanceDataset,
+    "lance_video": LanceDataset,
+    "folder": FolderDataset,
+    "video": VideoDataset,
+}
+
+
+def _locate(name: str, cache_dir: Location | None) -> Location:
+    local = _datasets_folder(cache_dir) / name
+    if "://" in name or local.exists():
+        return name if "://" in name else local
+    if re.fullmatch(r"[\w-][\w.-]*/[\w.-]+", name):
+        return f"hf://datasets/{name}"
+    raise NotFoundError(f"{name!r} is neither in {_datasets_folder(cache_dir)} nor a Hub dataset")
+
+
+def load_dataset(
+    name: Location, cache_dir: Location | None = None, format: str | None = None, **options: Any
+) -> _Dataset:
+    """A path, a URL, a name under $STABLEWM_HOME/datasets, or a Hub dataset, read where it is."""
+    path = _locate(os.fspath(name), cache_dir)
+    if format is None:
+        storage = options.get("connect_kwargs", options).get("storage_options")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DatasetWarning)  # the class gives them
+            format = _dataset.open(path, storage_options=storage).format
+    if format not in _CLASSES:
+        raise ArgumentError(f"the format {format!r} is none of {', '.join(_CLASSES)}")
+    dataset: _Dataset = _CLASSES[format](path=path, **options)
+    return dataset

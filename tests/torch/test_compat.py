@@ -1,0 +1,71 @@
+"""The drop-in classes against plain statements. `make agree` has them against the real ones."""
+
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import DataLoader, Subset
+
+import reelfeed as rf
+from reelfeed import compat
+from reelfeed.torch import Loader
+
+pytestmark = pytest.mark.filterwarnings("ignore::reelfeed.LossWarning")
+STATE = np.arange(60, dtype="f4").reshape(20, 3)
+ACTION = -STATE[:, :2]
+CLASSES = {"hdf5": "a.h5", "lance": "a.lance", "folder": "a", "video": "a"}
+
+
+def halve_actions(sample):
+    assert sample["action"].shape[1:] == (2,)
+    return sample | {"action": sample["action"] / 2}
+
+
+@pytest.mark.parametrize(("format", "name"), CLASSES.items())
+def test_stable_worldmodel(tmp_path, monkeypatch, format, name):
+    monkeypatch.setenv("STABLEWM_HOME", str(tmp_path))
+    with rf.Writer(tmp_path / "datasets" / name, format) as writer:
+        for rows in (slice(0, 8), slice(8, 20)):
+            pixels = np.zeros((len(STATE[rows]), 16, 16, 3), "u1")
+            writer.write_episode({"pixels": pixels, "state": STATE[rows], "action": ACTION[rows]})
+    dataset = compat.load_dataset(name, num_steps=2, frameskip=3)
+    assert type(dataset).__name__.lower() == f"{format}dataset"
+    dataset.merge_col(["state", "action"], "both")
+    loader = Loader(Subset(dataset, [4, 0]), 2, shuffle=False)
+    dataset.transform = halve_actions
+
+    assert (len(dataset), dataset.clip_indices[4], dataset.get_dim("both")) == (10, (1, 1), 5)
+    sample = pickle.loads(pickle.dumps(dataset))[4]
+    assert sample["pixels"].shape == (2, 3, 16, 16)
+    assert np.array_equal(sample["both"], np.hstack([STATE, ACTION])[[9, 12]])
+    assert np.array_equal(sample["action"], ACTION[9:15].reshape(2, 6) / 2)
+    torch.testing.assert_close(dataset.load_chunk([1], [1], [7])[0], sample)
+    torch.testing.assert_close(list(loader), list(DataLoader(Subset(dataset, [4, 0]), 2)))
+    episode = dataset.load_episode(0)
+    assert (episode["state"].shape, episode["action"].shape) == ((3, 3), (8, 2))
+    assert np.array_equal(dataset.get_col_data("state"), STATE)
+    assert np.array_equal(dataset.get_row_data([3, 19])["action"], ACTION[[3, 19]])
+
+
+def test_lerobot(public_data):
+    root, camera = public_data / "lerobot/pusht_image_v30", "observation.image"
+    windows = {camera: [-0.1, 0], "action": [0, 0.1, 0.2]}
+    dataset = compat.LeRobotDataset("a/b", root, [2, 1], delta_timestamps=windows)
+    meta = dataset.meta
+    assert (dataset.num_frames, dataset.num_episodes, meta.total_frames) == (259, 2, 420)
+    assert (meta.camera_keys, meta.shapes["action"], meta.fps) == ([camera], (2,), 10)
+    assert (meta.episodes["dataset_from_index"], meta.episodes[1]["length"]) == ([0, 161, 279], 118)
+    sample = dataset[dataset.absolute_to_relative_idx[279]]
+    assert (sample["index"], sample["task"]) == (279, meta.episodes["tasks"][2][0])
+    assert sample[f"{camera}_is_pad"].tolist() == [True, False]
+    first = rf.open(root).episode(2)[camera][0]
+    assert torch.equal(sample[camera], torch.tensor(np.stack([first] * 2)) / 255)
+
+    dataset.set_image_transforms(torch.neg)
+    ours, theirs = (
+        next(iter(kind(dataset, 3, sampler=[118, 5, 0]))) for kind in (Loader, DataLoader)
+    )
+    assert ours.pop("task") == list(theirs.pop("task"))
+    torch.testing.assert_close(ours, theirs)
+    assert torch.equal(ours[camera][0], -sample[camera])

@@ -1,0 +1,39 @@
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(autouse=True)
+def _with_a_dataset(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("STABLEWM_HOME", str(tmp_path))
+    subprocess.run(["reelfeed", "synth", "pusht.h5", "--episodes=4", "--size=32"], check=True)
+
+
+def test_the_world_model_learns_and_resumes_to_the_same_weights(monkeypatch, capsys):
+    def train(checkpoint, steps):
+        monkeypatch.setattr(sys, "argv", ["", "pusht.h5", checkpoint, f"--steps={steps}"])
+        runpy.run_path(ROOT / "examples/world_model.py", run_name="__main__")
+        return torch.load(checkpoint)["model"]
+
+    whole = train("whole.pt", 80)
+    losses = [float(loss) for loss in re.findall(r"loss (\S+)", capsys.readouterr().out)]
+    assert losses[-1] < losses[0] / 5
+    train("parts.pt", 37)
+    torch.testing.assert_close(train("parts.pt", 80), whole, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("page", ["docs/torch.md", "docs/migration.md"])
+def test_the_manual(page):
+    Path("datasets").symlink_to(".")
+    names = {}
+    for block in re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S):
+        exec(block, names)
+    assert isinstance(names["batch"]["pixels"], torch.Tensor)
