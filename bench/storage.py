@@ -16,13 +16,18 @@ from cases import BATCH_SIZE, CLIPS, DATA, served, synth
 
 FILE_BYTES = 2 << 30
 DEPTH = 32
-SECONDS = 2
+SECONDS = 0.7
 ROUNDS = 9
 
 
 def fio_rate(path, verb, page, is_direct):
     command = ["fio", "--name=pages", f"--filename={path}", "--ioengine=io_uring", "--time_based"]
-    command += [f"--rw=rand{verb}", f"--bs={page}", f"--iodepth={DEPTH}", f"--runtime={SECONDS}"]
+    command += [
+        f"--rw=rand{verb}",
+        f"--bs={page}",
+        f"--iodepth={DEPTH}",
+        f"--runtime={SECONDS * 1000:.0f}ms",
+    ]
     command += [f"--direct={is_direct:d}", "--invalidate=0", "--output-format=json"]
     command += ["--randrepeat=0"]  # or a cache under the disk would have every run's pages
     return json.loads(subprocess.check_output(command))["jobs"][0][verb]["bw_bytes"]
@@ -55,7 +60,9 @@ def compare_pages(path):
             ]
             ours, theirs = np.median(rounds, axis=0)
             title = f"{verb}, {page >> 10} KiB, {'direct' if is_direct else 'in memory'}"
-            print(f"| {title} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.0%} |", flush=True)
+            low, share, high = np.quantile(np.divide(*np.transpose(rounds)), [0, 0.5, 1])
+            shares = f"{share:.0%} ({low:.0%} to {high:.0%})"
+            print(f"| {title} | {ours:,.0f} | {theirs:,.0f} | {shares} |", flush=True)
     path.unlink()
 
 

@@ -58,6 +58,12 @@ typedef struct rf_loader_opts {
     uint64_t frame_cache;
     uint32_t local_ranks; /* that share this machine; 0: as the launcher's variables say */
     uint32_t cuda_device; /* whose context locks the pages */
+    /* Above 0, a sample whose data is damaged or missing is replaced by another clip, until this
+     * share of the rank's epoch has been. Storage that fails is always an error. */
+    double most_skipped;
+    /* Called inside rf_loader_next, for each batch that has substitutes, with the first's cause. */
+    void (*on_skip)(void *user, uint64_t samples, const rf_error *cause);
+    void *skip_user;
 } rf_loader_opts;
 
 #define RF_LOADER_OPTS(...) ((rf_loader_opts){.struct_size = sizeof(rf_loader_opts), __VA_ARGS__})
@@ -69,6 +75,7 @@ typedef struct rf_loader_stats {
     uint64_t samples;          /* delivered */
     uint64_t samples_repeated; /* of those, to keep the ranks level */
     uint64_t samples_dropped;  /* of this rank's clips, in the epochs that it has finished */
+    uint64_t samples_skipped;  /* and replaced by others */
     uint64_t prefetch_hits;    /* batches that were ready when they were asked for */
     uint64_t prefetch_misses;
     uint64_t checkpoints;

@@ -43,6 +43,15 @@ static bool sample(void *callback, uint64_t epoch, uint64_t *ids, size_t count)
     return ok;
 }
 
+/* Into a list, since a warning may be raised, which it cannot be from here. */
+static void note_skip(void *notes, uint64_t samples, const rf_error *cause)
+{
+    PyGILState_STATE state = PyGILState_Ensure();
+    Py_XDECREF(PyObject_CallMethod(notes, "append", "((kN))", samples, text(cause->message)));
+    PyErr_Clear();
+    PyGILState_Release(state);
+}
+
 static int as_partition(PyObject *tuple, rf_partition_opts *out)
 {
     Py_ssize_t bytes;
@@ -57,15 +66,15 @@ static PyObject *loader_create(PyObject *module, PyObject *args)
 {
     rf_clips *clips;
     rf_partition_opts partition;
-    rf_loader_opts opts = RF_LOADER_OPTS(.partition = &partition);
+    rf_loader_opts opts = RF_LOADER_OPTS(.partition = &partition, .on_skip = note_skip);
     Py_ssize_t bytes;
-    if (!PyArg_ParseTuple(args, "O&I(III)kIIO&kiIkz#kOkzkII", as_clips, &clips, &opts.batch_size,
+    if (!PyArg_ParseTuple(args, "O&I(III)kIIO&kiIkz#kOkzkIIdO", as_clips, &clips, &opts.batch_size,
                           &opts.shuffle, &opts.lanes, &opts.run_length, &opts.seed, &opts.rank,
                           &opts.world_size, as_partition, &partition, &opts.flags, &opts.threads,
                           &opts.prefetch, &opts.memory, &opts.checkpoint_path, &bytes,
                           &opts.checkpoint_interval, &opts.sampler_user, &opts.sampler_length,
-                          &opts.transforms, &opts.frame_cache, &opts.local_ranks,
-                          &opts.cuda_device))
+                          &opts.transforms, &opts.frame_cache, &opts.local_ranks, &opts.cuda_device,
+                          &opts.most_skipped, &opts.skip_user))
         return NULL;
     opts.sampler = opts.sampler_user == Py_None ? NULL : sample;
     rf_loader *loader;
@@ -206,18 +215,18 @@ static PyObject *loader_stats(PyObject *module, PyObject *args)
     if (status != RF_OK)
         return raise_error(&err);
 #define FIELD(name) #name, stats.name
-    return Py_BuildValue("{sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk "
-                         "sk sk sk sd sd sd sd sd sd ss}",
-                         FIELD(batches), FIELD(samples), FIELD(samples_repeated),
-                         FIELD(samples_dropped), FIELD(prefetch_hits), FIELD(prefetch_misses),
-                         FIELD(checkpoints), FIELD(requests), FIELD(retries), FIELD(bytes_read),
-                         FIELD(cache_hits), FIELD(cache_misses), FIELD(disk_cache_hits),
-                         FIELD(disk_cache_misses), FIELD(rows_decoded), FIELD(rows_written),
-                         FIELD(frames_decoded), FIELD(frames_delivered), FIELD(frame_cache_hits),
-                         FIELD(frame_cache_misses), FIELD(frame_cache_bytes), FIELD(threads),
-                         FIELD(memory_budget), FIELD(memory_peak), FIELD(mean_load_seconds),
-                         FIELD(wait_seconds), FIELD(wait_plan_seconds), FIELD(wait_read_seconds),
-                         FIELD(wait_decode_seconds), FIELD(wait_memory_seconds), FIELD(bottleneck));
+    return Py_BuildValue(
+        "{sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk "
+        "sk sk sk sk sd sd sd sd sd sd ss}",
+        FIELD(batches), FIELD(samples), FIELD(samples_repeated), FIELD(samples_dropped),
+        FIELD(samples_skipped), FIELD(prefetch_hits), FIELD(prefetch_misses), FIELD(checkpoints),
+        FIELD(requests), FIELD(retries), FIELD(bytes_read), FIELD(cache_hits), FIELD(cache_misses),
+        FIELD(disk_cache_hits), FIELD(disk_cache_misses), FIELD(rows_decoded), FIELD(rows_written),
+        FIELD(frames_decoded), FIELD(frames_delivered), FIELD(frame_cache_hits),
+        FIELD(frame_cache_misses), FIELD(frame_cache_bytes), FIELD(threads), FIELD(memory_budget),
+        FIELD(memory_peak), FIELD(mean_load_seconds), FIELD(wait_seconds), FIELD(wait_plan_seconds),
+        FIELD(wait_read_seconds), FIELD(wait_decode_seconds), FIELD(wait_memory_seconds),
+        FIELD(bottleneck));
 #undef FIELD
 }
 

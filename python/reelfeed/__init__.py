@@ -17,13 +17,14 @@ from ._errors import (
     NotFoundError,
     OutOfMemoryError,
     OutOfRangeError,
+    SkipWarning,
     StateError,
     StorageError,
     TruncatedError,
     UnknownKeyError,
     UnsupportedError,
 )
-from ._loader import Loader, RankReport
+from ._loader import Loader, RankReport, Skip
 from ._memory import MemoryReport, MemoryUsage, measure_memory, memory_usage
 from ._order import Adaptive, Contiguous, Custom, Grouped, Hash, Range, RoundRobin, Stratified
 from ._page_file import PageFile
@@ -114,6 +115,8 @@ __all__ = [
     "SameDraws",
     "Saturation",
     "Sharpness",
+    "Skip",
+    "SkipWarning",
     "StateError",
     "StorageError",
     "Stratified",

@@ -71,6 +71,10 @@ class LossWarning(UserWarning):
     """The format that is written cannot keep something. As an error, it stops the writing."""
 
 
+class SkipWarning(UserWarning):
+    """Bad samples of a batch were replaced by others."""
+
+
 class DatasetWarning(UserWarning):
     """The dataset opened, but something in it was left out or is amiss."""
 

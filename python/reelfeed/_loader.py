@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import json
 import os
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from ._arguments import UINT64_MAX, Path, integer
 from ._arrays import Batch, to_batch
 from ._clips import Clips
 from ._dataset import Dataset
-from ._errors import ArgumentError, Error, StateError
+from ._errors import ArgumentError, Error, SkipWarning, StateError
 from ._order import Grouped, Partition, pack_partition, pack_shuffle
 from ._sampler import Sampler, Sampling
 from ._transforms import Transforms, describe
@@ -30,6 +31,22 @@ class RankReport:
     """healthy; slow, at under three quarters of the median rate; or silent."""
     batch_size: int
     """From the next epoch on."""
+
+
+@dataclass(frozen=True)
+class Skip:
+    """For `on_error`: replaces samples whose data is damaged or missing, with a `SkipWarning`."""
+
+    most_share: float = 0.01
+    """Of a rank's epoch. Past it, the error is raised."""
+
+
+def _most_skipped(on_error: str | Skip) -> float:
+    if isinstance(on_error, Skip):
+        return on_error.most_share
+    if on_error not in ("raise", "skip"):
+        raise ArgumentError(f'on_error must be "raise", "skip" or a Skip, not {on_error!r}')
+    return Skip.most_share if on_error == "skip" else 0
 
 
 class Loader:
@@ -49,6 +66,7 @@ class Loader:
         endless: A pass goes on through epoch after epoch.
         checkpoint_path: The state is saved there after each `checkpoint_interval` samples.
         transforms: A list for each key, applied after the clips' own.
+        on_error: "raise", or "skip" or a `Skip` to replace bad samples.
         with_ids: Adds "clip_id", "episode_id", "row_id" and "is_repeat" to each batch.
         threads: By default this rank's share of the cores. With 0, `next` does the work.
         prefetch: The most batches to make ahead.
@@ -78,6 +96,7 @@ class Loader:
         checkpoint_path: Path | None = None,
         checkpoint_interval: int = 1000,
         transforms: Mapping[str, Transforms] | None = None,
+        on_error: str | Skip = "raise",
         with_ids: bool = False,
         threads: int | None = None,
         prefetch: int | None = None,
@@ -99,6 +118,7 @@ class Loader:
         self.world_size = integer("world_size", world_size, 1)
         flags = (drop_last, not even, with_ids, endless, pin_memory)  # by rf_loader_flags
         self._passes = 0
+        self._skips: list[tuple[int, str]] = []
         self._sampling = None if sampler is None else Sampling(sampler)
         episodes = 0 if clips.dataset is None else len(clips.dataset.lengths)
         self._handle: object | None
@@ -124,6 +144,8 @@ class Loader:
             else integer("frame_cache", frame_cache or 0, 0, 2**63),
             0 if local_ranks is None else integer("local_ranks", local_ranks, 1),
             integer("cuda_device", cuda_device, 0),
+            _most_skipped(on_error),
+            self._skips,
         )
 
     def _open_handle(self) -> object:
@@ -220,4 +242,7 @@ class _Pass:
         if arrays is None:
             self._ended = True
             raise StopIteration
+        while self._loader._skips:
+            count, cause = self._loader._skips.pop()
+            warnings.warn(f"{count} of a batch replaced: {cause}", SkipWarning, stacklevel=2)
         return to_batch(arrays)

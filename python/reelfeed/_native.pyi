@@ -126,6 +126,8 @@ def loader_create(
     frame_cache: int,
     local_ranks: int,
     cuda_device: int,
+    most_skipped: float,
+    skip_notes: list[tuple[int, str]],
     /,
 ) -> tuple[Handle, int]: ...
 def loader_start(loader: Handle, /) -> bool: ...

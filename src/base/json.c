@@ -4,6 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/checked.h"
+#include "base/impostor.h"
+#include "base/number.h"
 
 /* `out` has room for a third more. */
 static size_t replace_constants(const char *text, size_t size, char *out)
@@ -30,7 +32,14 @@ static size_t replace_constants(const char *text, size_t size, char *out)
 
 rf_status rf_json_parse(const void *text, size_t size, json_t **out, rf_error *err)
 {
+    *out = NULL;
     json_error_t problem;
+    rf_cursor rest = {text, size};
+    RF_TRY(rf_refuse_impostor(rest, err));
+    if (rf_take_magic(&rest, "\xef\xbb\xbf")) { /* the byte order mark of Windows' editors */
+        text = rest.at;
+        size = rest.left;
+    }
     if ((*out = json_loadb(text, size, 0, &problem)))
         return RF_OK;
     char *copy = rf_malloc(rf_add(size, size / 3 + 1));
@@ -39,4 +48,12 @@ rf_status rf_json_parse(const void *text, size_t size, json_t **out, rf_error *e
     *out = json_loadb(copy, replace_constants(text, size, copy), JSON_DECODE_INT_AS_REAL, &problem);
     rf_free(copy);
     return *out ? RF_OK : rf_fail(err, RF_ERR_CORRUPT, "it is not JSON: %s", problem.text);
+}
+
+double rf_json_number(const json_t *value, double otherwise)
+{
+    double number;
+    if (json_is_string(value) && rf_parse_number(json_string_value(value), &number))
+        return number;
+    return json_is_number(value) ? json_number_value(value) : otherwise;
 }

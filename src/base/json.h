@@ -20,10 +20,13 @@ static inline const char *rf_json_text(const json_t *object, const char *key)
     return text ? text : "";
 }
 
+/* It may be quoted. */
+double rf_json_number(const json_t *value, double otherwise);
+
 /* UINT64_MAX unless it is a whole number from 0 to 2^53. */
 static inline uint64_t rf_json_count(const json_t *value)
 {
-    double number = json_is_number(value) ? json_number_value(value) : -1;
+    double number = rf_json_number(value, -1);
     return number >= 0 && number <= 0x1p53 && number == (double)(uint64_t)number ? (uint64_t)number
                                                                                  : UINT64_MAX;
 }

@@ -29,6 +29,11 @@ static bool is_zarr(const char *name)
     return rf_path_has_suffix(name, ".zarr") || rf_path_has_suffix(name, ".zarr.zip");
 }
 
+static bool is_compressed(const char *name)
+{
+    return rf_path_has_suffix(name, ".zst");
+}
+
 static bool is_parquet(const char *name)
 {
     return rf_path_has_suffix(name, ".parquet");
@@ -137,6 +142,8 @@ static rf_status open_folder(const rf_opener *o, const rf_names *names, bool may
         status = enter(o, names, is_npz, ".npz files");
     if (status == RF_END && may_enter)
         status = enter(o, names, is_parquet, "Parquet files");
+    if (status == RF_END && may_enter) /* only to say what it is */
+        status = enter(o, names, is_compressed, "compressed files");
     return status == RF_END ? rf_fail(o->err, RF_ERR_FORMAT,
                                       "the folder holds no dataset that reelfeed can read")
                             : status;
@@ -153,6 +160,7 @@ static rf_status sniff(void *user, size_t step, rf_error *err)
     const rf_source *source = s->o->dataset->source;
     rf_cursor head;
     RF_TRY(rf_index_probe(s->o->plan->index, source, err));
+    RF_TRY(rf_index_refuse_impostor(s->o->plan->index, source, err));
     RF_TRY(rf_index_get(s->o->plan->index, source, 0, rf_min(source->size, 16), &head, err));
     s->is_npz = rf_npz_has_signature(head);
     s->is_zip = s->is_npz && *head.at == 'P';

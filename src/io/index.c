@@ -1,5 +1,7 @@
 #include "io/index.h"
 
+#include "base/impostor.h"
+
 #include <errno.h>
 #include <inttypes.h>
 
@@ -366,4 +368,11 @@ rf_status rf_index_run(rf_index *index, rf_step_fn *run, void *user, size_t step
         rf_index_unpin(index, pins_before);
     }
     return status;
+}
+
+rf_status rf_index_refuse_impostor(rf_index *index, const rf_source *source, rf_error *err)
+{
+    rf_cursor head;
+    RF_TRY(rf_index_get(index, source, 0, rf_min(source->size, RF_IMPOSTOR_BYTES), &head, err));
+    return rf_refuse_impostor(head, err);
 }

@@ -97,4 +97,7 @@ typedef rf_status rf_step_fn(void *user, size_t step, rf_error *err);
  * workers never wait. */
 rf_status rf_index_run(rf_index *index, rf_step_fn *run, void *user, size_t steps, rf_error *err);
 
+/* rf_refuse_impostor, on a file that has been probed. Restartable. */
+rf_status rf_index_refuse_impostor(rf_index *index, const rf_source *source, rf_error *err);
+
 #endif

@@ -13,8 +13,9 @@
 #define MOST_STRETCH_BATCHES 16
 /* One is being taken, one is being filled and one is being planned. */
 #define LEAST_STRETCHES 3
-/* Beside filling a batch this large, planning the next takes no time. */
-#define HUGE_BATCH_BYTES RF_MIB(128)
+/* Beside decoding video or transforming this much on each thread, planning the next batch takes no
+ * time, so one batch fewer is held. */
+#define LARGE_SHARE_BYTES RF_MIB(8)
 /* Small jobs have too few tasks to keep many workers busy, so more are queued, up to this. */
 #define QUEUE_BYTES RF_MIB(64)
 /* Remote batches spend their time waiting, for indexes and then for data, so more must be under
@@ -33,6 +34,8 @@ static rf_status check_opts(const rf_loader_opts *opts, rf_error *err)
     if (opts->threads < RF_THREADS_CALLER || opts->threads > MOST_THREADS)
         return rf_fail(err, RF_ERR_ARGUMENT, "%d threads are not between 0 and %d", opts->threads,
                        MOST_THREADS);
+    if (!(opts->most_skipped >= 0 && opts->most_skipped <= 1))
+        return rf_fail(err, RF_ERR_ARGUMENT, "the share of samples to skip must be from 0 to 1");
     if ((unsigned)opts->shuffle > RF_SHUFFLE_GROUPED ||
         opts->flags & ~(uint64_t)(RF_LOADER_DROP_LAST | RF_LOADER_UNEVEN | RF_LOADER_WITH_IDS |
                                   RF_LOADER_ENDLESS | RF_LOADER_PINNED))
@@ -158,14 +161,20 @@ static void size_queue(rf_loader *loader, uint64_t memory, uint32_t prefetch)
         for_workers =
             rf_min(rf_max(REMOTE_STRETCHES, REMOTE_SAMPLES / (batches * loader->order.batch_size)),
                    REMOTE_QUEUE_BYTES / rf_max(batches * batch_bytes, 1));
-    loader->capacity =
-        prefetch ? rf_min(prefetch / batches, MOST_STRETCHES)
-                 : rf_max(for_workers, LEAST_STRETCHES - (batch_bytes > HUGE_BATCH_BYTES));
+    loader->has_large_batches = !prefetch && !loader->clips->is_remote && batches == 1 &&
+                                rf_job_thread_bytes(&spec) > RF_CODECS_BYTES &&
+                                batch_bytes > rf_max(loader->threads, 1) * LARGE_SHARE_BYTES;
+    loader->capacity = prefetch                    ? rf_min(prefetch / batches, MOST_STRETCHES)
+                       : loader->has_large_batches ? LEAST_STRETCHES - 1
+                                                   : rf_max(for_workers, LEAST_STRETCHES);
 }
 
 static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, rf_error *err)
 {
     RF_TRY(rf_loader_set_order(loader, opts, err));
+    loader->skipping = (rf_skipping){opts->most_skipped, opts->on_skip, opts->skip_user};
+    if (opts->most_skipped > 0 && !(loader->skipping.attempts = rf_malloc(loader->largest_batch)))
+        return rf_no_memory(err);
     loader->is_endless = opts->flags & RF_LOADER_ENDLESS;
     loader->checkpoint_interval = opts->checkpoint_interval ? opts->checkpoint_interval : 1000;
     if (opts->checkpoint_path)
@@ -239,6 +248,7 @@ void rf_loader_release(rf_loader *loader)
     rf_free(loader->sampled[0].ids);
     rf_free(loader->sampled[1].ids);
     rf_free(loader->shares);
+    rf_free(loader->skipping.attempts);
     rf_free(loader->checkpoint_path);
     rf_free(loader->queue);
     rf_free(loader->outputs);

@@ -6,7 +6,14 @@ static uint64_t choose_sample(const void *user, uint64_t sample, void *const *sl
     const rf_stretch *stretch = user;
     const rf_loader *loader = stretch->loader;
     const rf_epoch_order *order = &stretch->first.order;
+    sample += stretch->first_sample;
     rf_pick pick = rf_order_pick(order, stretch->first.step * order->batch_size + sample);
+    if (stretch->attempts && stretch->attempts[sample]) {
+        uint64_t luck =
+            rf_turn_luck((rf_turn){loader->order.seed, order->epoch, .ticket = pick.clip});
+        pick.clip = rf_hash_add(~luck, stretch->attempts[sample]) % loader->order.partition.clips;
+        pick.is_repeat = true;
+    }
     uint64_t id = loader->sampler ? loader->sampled[order->epoch % 2].ids[pick.clip] : pick.clip;
     rf_turn turn = {loader->order.seed, order->epoch, loader->order.shuffle != RF_SHUFFLE_NONE,
                     pick.clip};
@@ -29,6 +36,21 @@ rf_job_spec rf_loader_job_spec(const rf_loader *loader, uint64_t batch_size, uin
                          .samples = samples,
                          .batch_size = rf_min(batch_size, loader->largest_batch),
                          .row_cache = loader->frame_cache};
+}
+
+rf_status rf_loader_submit(rf_loader *loader, rf_stretch *stretch, uint64_t batch_size,
+                           uint64_t samples, rf_error *err)
+{
+    rf_job_spec spec = rf_loader_job_spec(loader, batch_size, samples);
+    spec.choose = choose_sample;
+    spec.user = stretch;
+    return rf_job_submit(loader->context, &spec, &stretch->job, err);
+}
+
+static uint64_t samples_from(const rf_position *at, uint64_t batches)
+{
+    return rf_min(batches * at->order.batch_size,
+                  at->order.samples - at->step * at->order.batch_size);
 }
 
 static rf_stretch *stretch_at(const rf_loader *loader, size_t i)
@@ -86,12 +108,10 @@ static rf_status fill_queue(rf_loader *loader, rf_error *err)
             return loader->queued ? RF_OK : sampled;
         rf_stretch *stretch = stretch_at(loader, loader->queued);
         *stretch = (rf_stretch){loader, at, batches_from(loader, &at)};
-        uint64_t size = at.order.batch_size;
-        rf_job_spec spec = rf_loader_job_spec(
-            loader, size, rf_min(stretch->batches * size, at.order.samples - at.step * size));
-        spec.choose = choose_sample;
-        spec.user = stretch;
-        RF_TRY(rf_job_submit(loader->context, &spec, &stretch->job, err));
+        if (!loader->queued && loader->skipping.in_batch)
+            *stretch = (rf_stretch){loader, at, 1, .attempts = loader->skipping.attempts};
+        RF_TRY(rf_loader_submit(loader, stretch, at.order.batch_size,
+                                samples_from(&at, stretch->batches), err));
         loader->queued++;
         loader->submitted = (rf_position){at.order, at.step + stretch->batches};
         loader->singles = rf_sub(loader->singles, 1);
@@ -105,7 +125,7 @@ void rf_loader_flush(rf_loader *loader)
     while (loader->queued)
         rf_job_release(stretch_at(loader, --loader->queued)->job);
     loader->submitted = loader->delivered;
-    loader->singles = 0;
+    loader->singles = loader->skipping.in_batch = 0;
 }
 
 void rf_loader_place(rf_loader *loader, rf_origin origin)
@@ -113,6 +133,7 @@ void rf_loader_place(rf_loader *loader, rf_origin origin)
     origin.shares = loader->shares;
     loader->delivered = (rf_position){rf_order_of_epoch(&loader->order, origin)};
     loader->is_placed = true;
+    loader->skipping.in_epoch = 0;
     loader->has_next_epoch = false;
     rf_loader_flush(loader);
 }
@@ -125,6 +146,7 @@ static void enter_epoch(rf_loader *loader, uint64_t epoch)
         memcpy(loader->shares, loader->next_shares,
                loader->order.partition.world_size * sizeof *loader->shares);
     loader->delivered = start_of(loader, epoch);
+    loader->skipping.in_epoch = 0;
     if (!follows_on)
         rf_loader_flush(loader);
 }
@@ -151,14 +173,28 @@ static rf_status wait_for_head(rf_loader *loader, uint64_t deadline, rf_error *e
         if (status >= 0)
             return status;
         uint64_t batches = head->batches;
+        bool may_skip = loader->skipping.attempts && !head->attempts && rf_is_lasting_fault(status);
         rf_loader_flush(loader);
-        if (batches == 1) {
-            rf_clips_blame(loader->clips, &blame, err);
+        loader->singles = batches > 1 ? batches : 0; /* those before the bad one are still due */
+        if (batches > 1)
+            continue;
+        rf_clips_blame(loader->clips, &blame, err);
+        RF_TRY(may_skip
+                   ? rf_loader_find_substitutes(loader, samples_from(&loader->delivered, 1), err)
+                   : RF_OK);
+        if (!loader->skipping.in_batch)
             return status;
-        }
-        /* The batches before the bad one are still due. */
-        loader->singles = batches;
     }
+}
+
+static void report_skips(rf_loader *loader)
+{
+    rf_skipping *s = &loader->skipping;
+    if (s->in_batch && s->report)
+        s->report(s->user, s->in_batch, &s->first_fault);
+    loader->stats.samples_skipped += s->in_batch;
+    s->in_epoch += s->in_batch;
+    s->in_batch = 0;
 }
 
 static rf_status next_batch(rf_loader *loader, uint64_t deadline, rf_batch **out, rf_error *err)
@@ -171,11 +207,13 @@ static rf_status next_batch(rf_loader *loader, uint64_t deadline, rf_batch **out
     if (at->step == at->order.steps)
         return RF_END;
     RF_TRY(wait_for_head(loader, deadline, err));
-    uint64_t samples =
-        rf_min(at->order.batch_size, at->order.samples - at->step * at->order.batch_size);
+    uint64_t samples = samples_from(at, 1);
     RF_TRY(rf_loader_checkpoint(loader, samples, err));
     const rf_stretch *head = stretch_at(loader, 0);
+    /* A consumer that has waited is soon back, and by then has let go of a buffer to reuse. */
+    bool refills = !(loader->has_large_batches && loader->has_waited);
     rf_loader_count_batch(loader, head->job, samples);
+    report_skips(loader);
     uint64_t index = at->step++ - head->first.step;
     *out = rf_job_take(head->job, index);
     loader->has_moved_since = true;
@@ -183,7 +221,8 @@ static rf_status next_batch(rf_loader *loader, uint64_t deadline, rf_batch **out
         rf_job_release(head->job);
         loader->head++;
         loader->queued--;
-        (void)fill_queue(loader, NULL); /* if it fails, the next call tries again and says so */
+        if (refills)
+            (void)fill_queue(loader, NULL); /* if it fails, the next call tries again and says so */
     }
     return RF_OK;
 }

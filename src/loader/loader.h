@@ -18,7 +18,18 @@ typedef struct rf_stretch {
     rf_position first;
     uint64_t batches;
     rf_job *job;
+    uint64_t first_sample;   /* of the first batch */
+    const uint8_t *attempts; /* NULL, or for each of the one batch's samples, which substitute */
 } rf_stretch;
+
+typedef struct rf_skipping {
+    double most_share;
+    void (*report)(void *user, uint64_t samples, const rf_error *cause);
+    void *user;
+    uint8_t *attempts; /* of the next batch to be delivered, if `in_batch` is not 0 */
+    uint64_t in_batch, in_epoch;
+    rf_error first_fault;
+} rf_skipping;
 
 /* A sampler's clips for one epoch. */
 typedef struct rf_sampled {
@@ -50,6 +61,7 @@ struct rf_loader {
     uint32_t threads;
     uint64_t stretch_batches;
     size_t capacity; /* of the queue */
+    bool has_large_batches;
 
     pthread_mutex_t lock;
     rf_position delivered, submitted;
@@ -60,6 +72,7 @@ struct rf_loader {
     uint64_t singles;               /* batches to submit one by one, to find which one fails */
     rf_stretch *queue;              /* a ring */
     size_t head, queued;
+    rf_skipping skipping;
     uint64_t unsaved; /* samples since the last checkpoint */
     bool has_waited;  /* for the next batch */
     uint64_t first_call_ns, last_call_ns;
@@ -71,6 +84,8 @@ struct rf_loader {
 
 /* The job for `samples` samples, but for its choose and user. */
 rf_job_spec rf_loader_job_spec(const rf_loader *loader, uint64_t batch_size, uint64_t samples);
+rf_status rf_loader_submit(rf_loader *loader, rf_stretch *stretch, uint64_t batch_size,
+                           uint64_t samples, rf_error *err);
 rf_status rf_loader_lock(rf_loader *loader, rf_error *err);
 
 /* Stops and forgets all that was made ahead. */
@@ -78,6 +93,11 @@ void rf_loader_flush(rf_loader *loader);
 
 /* Makes this the place at which the pass under way goes on, or the next begins. */
 void rf_loader_place(rf_loader *loader, rf_origin origin);
+
+/* skip.c */
+bool rf_is_lasting_fault(rf_status status);
+/* For the next batch to be delivered, with nothing queued. */
+rf_status rf_loader_find_substitutes(rf_loader *loader, uint64_t samples, rf_error *err);
 
 /* set_order.c */
 rf_status rf_loader_set_order(rf_loader *loader, const rf_loader_opts *opts, rf_error *err);

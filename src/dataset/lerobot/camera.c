@@ -120,7 +120,7 @@ static void camera_destroy(rf_column *column)
 static double setting(const json_t *info, const char *key, double otherwise)
 {
     const json_t *value = json_object_get(info, key);
-    return json_is_number(value) ? json_number_value(value) : otherwise;
+    return rf_json_number(value, otherwise);
 }
 
 /* The writer spreads metres over the levels, evenly or by their logarithm. Single precision gives

@@ -163,7 +163,7 @@ static rf_status build(data *d)
         return rf_fail(l->o.err, RF_ERR_UNSUPPORTED,
                        "LeRobot's format '%s' is not supported, only v2.0, v2.1 and v3.0", version);
     RF_TRY(rf_opener_set_layout(&l->o, version[1] == '2' ? "lerobot-v2" : "lerobot-v3"));
-    dataset->info.fps = json_number_value(json_object_get(l->info, "fps"));
+    dataset->info.fps = rf_json_number(json_object_get(l->info, "fps"), 0);
     if (!(dataset->info.fps > 0))
         return rf_fail(l->o.err, RF_ERR_CORRUPT, "meta/info.json has no fps");
     l->chunks_size = rf_json_count(json_object_get(l->info, "chunks_size"));

@@ -13,6 +13,14 @@ static rf_status parse_whole(void *out, rf_cursor text, rf_error *err)
     return rf_json_parse(text.at, text.left, out, err);
 }
 
+static bool is_blank(rf_cursor line)
+{
+    while (line.left)
+        if (rf_take_u8(&line) > ' ')
+            return false;
+    return true;
+}
+
 static rf_status parse_lines(void *user, rf_cursor text, rf_error *err)
 {
     const lines *l = user;
@@ -20,7 +28,7 @@ static rf_status parse_lines(void *user, rf_cursor text, rf_error *err)
         const uint8_t *end = memchr(text.at, '\n', text.left);
         rf_cursor line = rf_take_cursor(&text, end ? (size_t)(end - text.at) + 1 : text.left);
         json_t *value = NULL;
-        if (line.left <= strlen("\r\n") && rf_take_u8(&(rf_cursor){line.at, line.left}) <= ' ')
+        if (is_blank(line))
             continue;
         rf_status status = rf_json_parse(line.at, line.left, &value, err);
         if (status == RF_OK)

@@ -146,9 +146,11 @@ static rf_status find_footer(rf_index *index, const rf_source *source, rf_cursor
     rf_cursor magic = *out;
     if (rf_take_magic(&magic, "PARE"))
         return rf_fail(err, RF_ERR_UNSUPPORTED, "encrypted Parquet is not supported");
-    if (!rf_take_magic(out, RF_PARQUET_MAGIC) || size > end)
+    if (!rf_take_magic(out, RF_PARQUET_MAGIC) || size > end) {
+        RF_TRY(rf_index_refuse_impostor(index, source, err));
         return rf_fail(err, RF_ERR_TRUNCATED,
                        "it has no Parquet footer: it is truncated, or its writer was never closed");
+    }
     return rf_index_get(index, source, end - size, size, out, err);
 }
 

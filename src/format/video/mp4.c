@@ -66,8 +66,10 @@ static rf_status find_moov(rf_index *index, rf_video_bytes file, rf_cursor *moov
         uint64_t left = rf_sub(file.size, at), got = rf_min(left, 16);
         RF_TRY(rf_index_get(index, file.source, file.offset + rf_min(at, file.size), got, &c, err));
         uint64_t size = take_header(&c, left, &type);
-        if (!boxes && (c.failed || memcmp(type, "ftyp", 4) != 0))
+        if (!boxes && (c.failed || memcmp(type, "ftyp", 4) != 0)) {
+            RF_TRY(file.offset ? RF_OK : rf_index_refuse_impostor(index, file.source, err));
             return RF_END;
+        }
         at += got - c.left;
         if (c.failed || !rf_within(at, size, file.size))
             return rf_fail(err, RF_ERR_TRUNCATED,
