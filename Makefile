@@ -9,6 +9,9 @@ PEER_ENV = $$(scripts/python-env peer bench/requirements.txt)
 LEROBOT_ENV = $$(PYTHON=$$(scripts/conda-program python3.12 python=3.12) \
 	scripts/python-env lerobot bench/requirements-lerobot.txt)
 IN_SITE = PYTHONPATH=$(CURDIR)/build/site PATH=$(CURDIR)/build/site/bin:$$PATH
+WITH_MINIO = REELFEED_TEST_MINIO=$$(scripts/conda-program minio minio-server)
+PYTEST = $(PYTHON_ENV)/bin/python -m pytest --numprocesses $$(($(JOBS) + 1)) --dist worksteal \
+	$(PYTEST_ARGS)
 C_FILES = $(shell find bench examples include python src tests -name '*.[ch]')
 CTEST = ctest --output-on-failure --parallel $(JOBS) --no-tests=error --test-dir
 
@@ -20,9 +23,10 @@ CHECKED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=RelWithDebInfo -DREELFEED_
 ASAN = address,undefined
 
 .PHONY: build install demo python test test-c test-python test-torch test-memory \
-	test-distributed test-packages wheel check lint format asan tsan neon fuzz \
+	test-distributed test-packages wheel check lint format asan tsan neon fuzz sweep soak \
+	coverage \
 	compare compare-convert compare-lerobot compare-transforms bench-order bench-storage \
-	bench-scale bench-mix agree agree-lerobot clean
+	bench-scale bench-cores bench-mix agree agree-lerobot clean
 .NOTPARALLEL:
 
 build:
@@ -64,8 +68,7 @@ test-c:
 	$(CTEST) build/release
 
 test-python: python
-	REELFEED_TEST_MINIO=$$(scripts/conda-program minio minio-server) $(IN_SITE) $(PYTHON_ENV)/bin/python -m pytest \
-		--numprocesses $$(($(JOBS) + 1)) --dist worksteal $(PYTEST_ARGS)
+	$(WITH_MINIO) $(IN_SITE) $(PYTEST)
 
 test-torch: python
 	$(IN_SITE) scripts/with-torch -m pytest tests/torch $(PYTEST_ARGS)
@@ -73,7 +76,7 @@ test-torch: python
 test-memory: python
 	$(IN_SITE) $(PYTHON_ENV)/bin/python tests/memory/suite.py
 
-check: lint asan tsan neon fuzz
+check: lint asan tsan neon fuzz sweep
 
 lint:
 	@scripts/system-packages build test check
@@ -105,8 +108,30 @@ FUZZ_SECONDS ?= 2
 fuzz: asan python
 	$(IN_SITE) $(PYTHON_ENV)/bin/python tests/fuzz/run.py build/asan/tests $(FUZZ_SECONDS)
 
+sweep: asan python
+	REELFEED_TEST_SWEEP=build/asan/tests/sweep $(IN_SITE) $(PYTEST) tests/faults
+
+soak: python
+	$(WITH_MINIO) $(IN_SITE) $(PYTHON_ENV)/bin/python -m pytest --capture=no tests/soak
+
+COVERED = PYTHONPATH=$(CURDIR)/build/coverage/site PATH=$(CURDIR)/build/coverage:$$PATH
+coverage:
+	@scripts/system-packages build test
+	$(call cmake_build,coverage,-DREELFEED_TESTS=ON -DREELFEED_PYTHON=ON -DCMAKE_BUILD_TYPE=Debug \
+		-DCMAKE_C_FLAGS="--coverage -O1")
+	rm -rf build/coverage/site && find build/coverage -name '*.gcda' -delete
+	mkdir build/coverage/site && cp -r python/reelfeed build/coverage/site
+	cp build/coverage/_native.abi3.so build/coverage/site/reelfeed
+	$(CTEST) build/coverage --exclude-regex installed_library
+	$(WITH_MINIO) $(COVERED) $(PYTEST)
+	$$(scripts/python-env coverage tests/requirements-coverage.txt)/bin/gcovr build/coverage \
+		--filter src/ --exclude src/cli/ --gcov-ignore-parse-errors=all \
+		--merge-mode-functions=merge-use-line-min --fail-under-line 90
+
 compare: python
-	$(IN_SITE) $(PEER_ENV)/bin/python bench/compare.py $(COMPARE_ARGS)
+	@scripts/system-packages bench
+	LEROBOT_PYTHON=$(LEROBOT_ENV)/bin/python $(IN_SITE) $(PEER_ENV)/bin/python bench/compare.py \
+		$(COMPARE_ARGS)
 
 compare-convert: python
 	$(IN_SITE) $(PEER_ENV)/bin/python bench/compare_convert.py $(COMPARE_ARGS)
@@ -129,6 +154,11 @@ bench-storage: python
 
 compare-lerobot: python
 	$(IN_SITE) $(LEROBOT_ENV)/bin/python bench/compare_lerobot.py $(COMPARE_ARGS)
+
+bench-cores: python
+	$(IN_SITE) $(PEER_ENV)/bin/python bench/cores.py
+	$(call cmake_build,release,-DREELFEED_TESTS=ON) --target serial
+	build/release/tests/serial $${REELFEED_CACHE:-~/.cache/reelfeed}/bench/pusht-160-none.h5
 
 bench-mix: python
 	$(IN_SITE) $(PYTHON_ENV)/bin/python bench/mix.py

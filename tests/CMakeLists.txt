@@ -27,8 +27,22 @@ if(REELFEED_TESTS)
   target_link_libraries(check_kernels PRIVATE reelfeed_static)
   add_test(check_kernels check_kernels)
 
+  add_executable(sweep faults/sweep.c faults/faults.c)
+  target_include_directories(sweep PRIVATE ../src)
+  target_link_libraries(sweep PRIVATE reelfeed_static)
+  foreach(call pthread_create open opendir pread preadv2 write sendfile fsync mkdir rename renameat2)
+    target_link_options(sweep PRIVATE LINKER:--wrap=${call})
+  endforeach()
+
+  add_executable(serial EXCLUDE_FROM_ALL ../bench/serial.c)
+  target_include_directories(serial PRIVATE ../src)
+  target_link_libraries(serial PRIVATE reelfeed_static)
+  foreach(call pthread_mutex_lock pthread_mutex_unlock rf_cond_wait_until preadv2 rf_sink_row)
+    target_link_options(serial PRIVATE LINKER:--wrap=${call})
+  endforeach()
+
   # Those who use these compile them. They are here so that clang-tidy has their flags.
-  add_library(lone_sources OBJECT EXCLUDE_FROM_ALL ../bench/range_server.c c/fake_cuda.c
+  add_library(lone_sources OBJECT EXCLUDE_FROM_ALL ../bench/range_server.c ../bench/floor.c c/fake_cuda.c
               python/write_faults.c)
 
   add_executable(example_load ../examples/load.c)
@@ -46,6 +60,11 @@ if(REELFEED_FUZZ)
     target_include_directories(${name} PRIVATE ../src)
     target_link_libraries(${name} PRIVATE reelfeed_static)
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  endforeach()
+  foreach(name fuzz_file fuzz_folder fuzz_hdf5)
+    target_sources(${name} PRIVATE fuzz/small_machine.c)
+    target_link_libraries(${name} PRIVATE PkgConfig::libavutil)
+    target_link_options(${name} PRIVATE LINKER:--wrap=rf_usable_memory)
   endforeach()
   target_link_options(fuzz_hdf5 PRIVATE LINKER:--wrap=rf_index_get_verified)
   target_sources(fuzz_config PRIVATE ../src/cli/bench_config.c ../src/cli/cli.c

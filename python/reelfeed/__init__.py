@@ -22,6 +22,7 @@ from ._errors import (
     StorageError,
     TruncatedError,
     UnknownKeyError,
+    UnknownOptionError,
     UnsupportedError,
 )
 from ._loader import Loader, RankReport, Skip
@@ -124,6 +125,7 @@ __all__ = [
     "Transform",
     "TruncatedError",
     "UnknownKeyError",
+    "UnknownOptionError",
     "UnsupportedError",
     "Window",
     "Writer",

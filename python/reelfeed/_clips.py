@@ -9,6 +9,7 @@ import numpy.typing as npt
 from . import _arguments, _native
 from ._arrays import Batch, to_batch
 from ._errors import ArgumentError
+from ._hints import checks_keywords
 
 if TYPE_CHECKING:
     from ._dataset import Dataset
@@ -136,6 +137,7 @@ class Clips:
         return f"<reelfeed.Clips: {self._count} of {origin}>"
 
 
+@checks_keywords
 def mix(
     sources: Iterable[Clips], weights: npt.ArrayLike | None = None, epoch_length: int | None = None
 ) -> Clips:

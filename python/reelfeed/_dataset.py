@@ -3,7 +3,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +14,8 @@ import numpy.typing as npt
 from . import _arguments, _native, _storage
 from ._arrays import Batch, is_text, to_batch
 from ._clips import QUANTILES, Clips, Stats
-from ._errors import ArgumentError, DatasetWarning, StorageError
+from ._errors import ArgumentError, DatasetWarning, StorageError, warn
+from ._hints import checks_keywords
 from ._transforms import Transforms, describe
 from ._windows import Goals, Window, pack_goals, pack_window
 
@@ -77,7 +77,7 @@ class Dataset:
 
     def _warn(self) -> Dataset:
         if self._warning:
-            warnings.warn(self._warning, DatasetWarning, stacklevel=3)
+            warn(self._warning, DatasetWarning)
         return self
 
     def _metadata(self, name: str) -> Any:
@@ -162,6 +162,7 @@ class Dataset:
         slices = tuple((_arguments.name(column), 0, _arguments.UINT64_MAX) for column in columns)
         return derive("dataset_join", (self,), _arguments.name(name), slices)
 
+    @checks_keywords
     def clips(
         self,
         num_steps: int | None = None,
@@ -283,6 +284,7 @@ def _reopen(source: tuple[Any, ...], lengths: npt.NDArray[np.int64]) -> Dataset:
     return dataset
 
 
+@checks_keywords
 def open(
     path: _arguments.Path,
     *,

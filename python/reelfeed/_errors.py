@@ -1,5 +1,6 @@
 """The exceptions. Each is also the built-in one that a caller would expect."""
 
+import inspect
 import warnings
 from typing import NoReturn
 
@@ -10,6 +11,10 @@ class Error(Exception):
 
 class ArgumentError(Error, ValueError):
     """The call or its options make no sense."""
+
+
+class UnknownOptionError(ArgumentError, TypeError):
+    """There is no such keyword."""
 
 
 class OutOfMemoryError(Error, MemoryError):
@@ -102,5 +107,13 @@ def fail(status: int, message: str) -> NoReturn:
     raise _BY_STATUS.get(status, Error)(message)
 
 
+def warn(message: str, category: type[Warning]) -> None:
+    """In the name of the first caller outside the package."""
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("reelfeed."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, category, stacklevel=level)
+
+
 def announce(message: str) -> None:
-    warnings.warn(message, LossWarning, stacklevel=3)
+    warn(message, LossWarning)

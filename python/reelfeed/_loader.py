@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import json
 import os
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +13,8 @@ from ._arguments import UINT64_MAX, Path, integer
 from ._arrays import Batch, to_batch
 from ._clips import Clips
 from ._dataset import Dataset
-from ._errors import ArgumentError, Error, SkipWarning, StateError
+from ._errors import ArgumentError, Error, SkipWarning, StateError, warn
+from ._hints import checks_keywords, hint
 from ._order import Grouped, Partition, pack_partition, pack_shuffle
 from ._sampler import Sampler, Sampling
 from ._transforms import Transforms, describe
@@ -45,7 +45,8 @@ def _most_skipped(on_error: str | Skip) -> float:
     if isinstance(on_error, Skip):
         return on_error.most_share
     if on_error not in ("raise", "skip"):
-        raise ArgumentError(f'on_error must be "raise", "skip" or a Skip, not {on_error!r}')
+        near = hint(on_error, ["raise", "skip"])
+        raise ArgumentError(f'on_error must be "raise", "skip" or a Skip, not {on_error!r}{near}')
     return Skip.most_share if on_error == "skip" else 0
 
 
@@ -79,6 +80,7 @@ class Loader:
             it has ended, which `reelfeed.torch.Loader` sees to.
     """
 
+    @checks_keywords
     def __init__(
         self,
         source: Clips | Dataset,
@@ -244,5 +246,5 @@ class _Pass:
             raise StopIteration
         while self._loader._skips:
             count, cause = self._loader._skips.pop()
-            warnings.warn(f"{count} of a batch replaced: {cause}", SkipWarning, stacklevel=2)
+            warn(f"{count} of a batch replaced: {cause}", SkipWarning)
         return to_batch(arrays)

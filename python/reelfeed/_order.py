@@ -11,6 +11,7 @@ import numpy.typing as npt
 
 from ._arguments import UINT64_MAX, integer, name
 from ._errors import ArgumentError
+from ._hints import hint
 
 if TYPE_CHECKING:
     from ._native import RawPartition
@@ -95,7 +96,8 @@ def pack_shuffle(shuffle: bool | str | Grouped) -> tuple[int, int, int]:
         return 0 if shuffle else 1, 0, 0
     grouped = Grouped() if shuffle == "grouped" else shuffle
     if not isinstance(grouped, Grouped):
-        raise ArgumentError(f'shuffle must be True or False, "grouped" or Grouped, not {shuffle!r}')
+        given = f"{shuffle!r}{hint(shuffle, ['grouped'])}"
+        raise ArgumentError(f'shuffle must be True or False, "grouped" or Grouped, not {given}')
     lanes = 0 if grouped.lanes is None else integer("lanes", grouped.lanes, 1)
     return 2, lanes, integer("run_length", grouped.run_length, 1)
 
@@ -139,7 +141,8 @@ def pack_partition(given: Partition, world_size: int, episodes: int) -> RawParti
         threshold, max_share = base.threshold, base.max_share
         base = _by_name(base.base)
     if type(base) not in _KINDS:
-        raise ArgumentError(f"{given!r} is no partition; those with a name are {', '.join(_NAMED)}")
+        near, named = hint(base, _NAMED), ", ".join(_NAMED)
+        raise ArgumentError(f"{base!r} is no partition{near}; those with a name are {named}")
     partitions, seed, ranges, column, classes = 0, 0, None, None, None
     if isinstance(base, Hash):
         if base.num_partitions is not None:

@@ -11,6 +11,7 @@ from . import _arguments, _dataset, _inputs, _native
 from ._arguments import Path
 from ._dataset import Dataset
 from ._errors import ArgumentError, StateError
+from ._hints import checks_keywords, hint
 
 if TYPE_CHECKING:
     from ._native import WriterOptions
@@ -25,7 +26,9 @@ def _options(
     format: str | None, mode: str, codec: str | None, flags: int, **numbers: int | None
 ) -> WriterOptions:
     if mode not in _MODES:
-        raise ArgumentError(f"mode must be one of {', '.join(_MODES)}, not {mode!r}")
+        raise ArgumentError(
+            f"mode must be one of {', '.join(_MODES)}, not {mode!r}{hint(mode, _MODES)}"
+        )
     quality, gop, fps, chunk_rows, threads = (
         0 if value is None else _arguments.integer(name, value, 1)
         for name, value in numbers.items()
@@ -50,6 +53,7 @@ class Writer:
         chunk_rows, checksums: Of HDF5: frames to a chunk (1), and Fletcher32.
     """
 
+    @checks_keywords
     def __init__(
         self,
         path: Path,
@@ -120,6 +124,7 @@ class Writer:
             self.abort()
 
 
+@checks_keywords
 def convert(
     sources: Path | Dataset | Iterable[Path | Dataset],
     path: Path,

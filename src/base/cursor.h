@@ -31,7 +31,8 @@ static inline const uint8_t *rf_take(rf_cursor *c, uint64_t size)
         return NULL;
     }
     const uint8_t *bytes = c->at;
-    c->at += size;
+    if (size) /* an empty cursor may be NULL, to which not even 0 may be added */
+        c->at += size;
     c->left -= size;
     return bytes;
 }

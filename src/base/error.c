@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
+
 RF_PRINTF_LIST(3)
 static void write_at(rf_error *err, size_t at, const char *format, va_list args)
 {
@@ -12,10 +14,7 @@ static void write_at(rf_error *err, size_t at, const char *format, va_list args)
     int wanted = vsnprintf(err->message + at, room, format, args);
     if (wanted > 0 && (size_t)wanted >= room)
         memcpy(err->message + sizeof err->message - sizeof "...", "...", sizeof "...");
-    /* Names come from files, and must not be able to drive a terminal. */
-    for (char *c = err->message + at; *c; c++)
-        if ((unsigned char)*c < 0x20 || *c == 0x7f)
-            *c = '?';
+    rf_make_plain(err->message + at); /* names come from files */
 }
 
 void rf_error_set(rf_error *err, rf_status status, const char *format, ...)

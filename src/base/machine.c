@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/checked.h"
@@ -94,7 +95,10 @@ uint32_t rf_usable_cores(void)
 uint64_t rf_usable_memory(void)
 {
     uint64_t physical = rf_mul((uint64_t)sysconf(_SC_PHYS_PAGES), (uint64_t)sysconf(_SC_PAGESIZE));
-    return rf_min(physical, own_limits().memory);
+    struct rlimit space = {RLIM_INFINITY}, data = {RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &space);
+    getrlimit(RLIMIT_DATA, &data);
+    return rf_min(rf_min(physical, own_limits().memory), rf_min(space.rlim_cur, data.rlim_cur));
 }
 
 uint32_t rf_local_ranks(void)

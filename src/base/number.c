@@ -96,7 +96,7 @@ void rf_set_number(rf_dtype dtype, void *numbers, size_t index, double value)
                &(uint64_t){nearest_integer(dtype, value)}, rf_dtype_size(dtype));
 }
 
-bool rf_parse_number(const char *text, double *out)
+bool rf_parse_float(const char *text, double *out)
 {
     locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
     if (!plain)
@@ -104,7 +104,12 @@ bool rf_parse_number(const char *text, double *out)
     char *end;
     *out = strtod_l(text, &end, plain);
     freelocale(plain);
-    return end != text && !*end && isfinite(*out);
+    return end != text && !*end;
+}
+
+bool rf_parse_number(const char *text, double *out)
+{
+    return rf_parse_float(text, out) && isfinite(*out);
 }
 
 static bool fits_float32(rf_dtype dtype)

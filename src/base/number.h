@@ -15,7 +15,8 @@ double rf_number_at(rf_dtype dtype, const void *numbers, size_t index);
 /* An integer gets the nearest that it can hold, and 0 for NaN. */
 void rf_set_number(rf_dtype dtype, void *numbers, size_t index, double value);
 
-/* A finite number and nothing else, whatever the locale. */
+/* A number and nothing else, whatever the locale. Only the first takes NaN and the infinities. */
+bool rf_parse_float(const char *text, double *out);
 bool rf_parse_number(const char *text, double *out);
 
 /* The same type, or else float32, float64 or int64, whichever holds both. */

@@ -72,3 +72,25 @@ bool rf_is_utf8(rf_cursor text)
         rf_take_character(&text);
     return !text.failed;
 }
+
+static bool is_control(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+void rf_make_plain(char *text)
+{
+    char *out = text;
+    for (rf_cursor rest = rf_cursor_over(text, strlen(text)); rest.left;) {
+        rf_cursor after = rest;
+        uint32_t code = rf_take_character(&after);
+        size_t size = after.failed ? 1 : rest.left - after.left;
+        const uint8_t *bytes = rf_take(&rest, size);
+        if (is_control(after.failed ? *bytes : code))
+            *out++ = '?';
+        else
+            out = (char *)memmove(out, bytes, size) + size;
+    }
+    *out = '\0';
+}

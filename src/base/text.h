@@ -11,6 +11,8 @@ int rf_natural_compare(const char *a, const char *b);
 /* Fails the cursor at what is not UTF-8. */
 uint32_t rf_take_character(rf_cursor *text);
 bool rf_is_utf8(rf_cursor text);
+/* Puts '?' in place of what could drive a terminal or reorder a line. */
+void rf_make_plain(char *text);
 
 /* A short description under construction, cut off when full. Zero it to begin. */
 typedef struct rf_text {

@@ -63,11 +63,32 @@ static json_t *convert(converter *c, int id, int depth)
     return NULL;
 }
 
+/* libyaml's time grows with the square of the depth, so this is checked before it loads. */
+static bool is_too_large(const char *text, size_t size)
+{
+    yaml_parser_t parser;
+    if (!yaml_parser_initialize(&parser))
+        return false;
+    yaml_parser_set_input_string(&parser, (const unsigned char *)text, size);
+    int depth = 0, events = 0;
+    yaml_event_t event;
+    while (depth <= MOST_DEPTH + 1 && events++ <= 2 * MOST_NODES &&
+           yaml_parser_parse(&parser, &event) && event.type != YAML_NO_EVENT) {
+        depth += event.type == YAML_SEQUENCE_START_EVENT || event.type == YAML_MAPPING_START_EVENT;
+        depth -= event.type == YAML_SEQUENCE_END_EVENT || event.type == YAML_MAPPING_END_EVENT;
+        yaml_event_delete(&event);
+    }
+    yaml_parser_delete(&parser);
+    return depth > MOST_DEPTH + 1 || events > 2 * MOST_NODES;
+}
+
 rf_status rf_yaml_parse(const char *text, size_t size, json_t **out, rf_error *err)
 {
     yaml_parser_t parser;
     yaml_document_t document;
     *out = NULL;
+    if (is_too_large(text, size))
+        return rf_fail(err, RF_ERR_ARGUMENT, "it is too large or too deep");
     if (!yaml_parser_initialize(&parser))
         return rf_no_memory(err);
     yaml_parser_set_input_string(&parser, (const unsigned char *)text, size);

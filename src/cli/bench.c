@@ -124,7 +124,7 @@ static int run_all(json_t *root, bool shuffle, bool as_json)
 {
     report r = {0};
     rf_error err;
-    const json_t *datasets = json_object_get(root, "datasets");
+    const json_t *datasets = bench_value_of(root, "datasets");
     if (!bench_read_settings(root, shuffle, &r.settings, &err))
         return cli_fail(CLI_USAGE, "%s", err.message);
     if (!json_array_size(datasets))
@@ -174,12 +174,12 @@ static bool is_override(const char *argument)
 /* Paths come first, so that an override can name one by its number. */
 static int apply_arguments(json_t *root, char **arguments)
 {
-    if (!json_is_array(json_object_get(root, "datasets")))
+    if (!json_is_array(bench_value_of(root, "datasets")))
         json_object_set_new(root, "datasets", json_array());
     for (char **argument = arguments; *argument; argument++)
         if (!is_override(*argument))
             json_array_append_new(
-                json_object_get(root, "datasets"),
+                bench_value_of(root, "datasets"),
                 json_pack("{so ss}", "path", json_string_nocheck(*argument), "aws_region", ""));
     rf_error err;
     for (char **argument = arguments; *argument; argument++)
@@ -211,7 +211,7 @@ int cli_bench(int argc, char **argv)
         } else if (code == 'j') {
             as_json = true;
         } else {
-            return code == 'h' ? fputs(usage, stdout) < 0 : cli_bad_option(argv, code);
+            return code == 'h' ? fputs(usage, stdout) < 0 : cli_bad_option(argv, code, options);
         }
     }
     for (int i = optind; i < argc; i++)

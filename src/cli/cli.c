@@ -1,22 +1,22 @@
 #include "cli/cli.h"
+#include "base/choices.h"
+#include "base/text.h"
 
+#include <ctype.h>
 #include <errno.h>
-#include <getopt.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-static int plain(char c)
-{
-    return (unsigned char)c < 0x20 || c == 0x7f ? '?' : c;
-}
-
 void cli_print_plain(FILE *stream, const char *text)
 {
-    for (; *text; text++)
-        fputc(plain(*text), stream);
+    char *copy = strdup(text);
+    if (copy)
+        rf_make_plain(copy);
+    fputs(copy ? copy : "?", stream);
+    free(copy);
 }
 
 int cli_fail(int status, const char *format, ...)
@@ -32,10 +32,22 @@ int cli_fail(int status, const char *format, ...)
     return status;
 }
 
-int cli_bad_option(char **argv, int code)
+int cli_bad_option(char **argv, int code, const struct option *options)
 {
-    return cli_fail(CLI_USAGE, "%s %s; see 'reelfeed %s --help'", argv[optind - 1],
-                    code == ':' ? "needs a value" : "is not an option", argv[0]);
+    char given[RF_LONGEST_HINT], name[RF_LONGEST_HINT];
+    snprintf(given, sizeof given, "%.*s", (int)strcspn(argv[optind - 1], "="), argv[optind - 1]);
+    rf_choices choices = {given};
+    for (; options->name; options++) {
+        snprintf(name, sizeof name, "--%s", options->name);
+        rf_choices_add(&choices, name);
+    }
+    const char *fault = code == ':'                           ? "needs a value"
+                        : strcmp(given, choices.nearest) == 0 ? "takes no value"
+                                                              : NULL;
+    if (!fault && *choices.nearest)
+        return cli_fail(CLI_USAGE, "%s is not an option; did you mean %s?", given, choices.nearest);
+    return cli_fail(CLI_USAGE, "%s %s; see 'reelfeed %s --help'", given,
+                    fault ? fault : "is not an option", argv[0]);
 }
 
 bool cli_refuse(rf_error *err, const char *format, ...)
@@ -115,36 +127,43 @@ json_t *cli_format(const char *format, ...)
 
 void cli_print_json(json_t *value)
 {
-    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(8));
+    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(8));
     putchar('\n');
     json_decref(value);
 }
 
-static const char *cell_text(const json_t *rows, size_t row, size_t column)
+typedef struct cell {
+    char text[2048];
+    int width; /* in characters */
+} cell;
+
+/* Markdown leaves an underscore inside a word alone. */
+static bool is_markup(const char *text, size_t i)
 {
+    return text[i] == '_' ? !(i && isalnum((uint8_t)text[i - 1]) && isalnum((uint8_t)text[i + 1]))
+                          : strchr("\\|<[`*&~", text[i]) != NULL;
+}
+
+static cell cell_at(const json_t *rows, size_t row, size_t column)
+{
+    cell c = {0};
+    char plain[sizeof c.text / 2];
     const char *text = json_string_value(json_array_get(json_array_get(rows, row), column));
-    return text ? text : "";
-}
-
-/* In characters, with a backslash before each bar. */
-static int cell_width(const char *text)
-{
-    int width = 0;
-    for (; *text; text++)
-        width += ((*text & 0xc0) != 0x80) + (*text == '|');
-    return width;
-}
-
-static void print_cell(const char *text, int width, char align)
-{
-    int gap = width - cell_width(text);
-    printf("| %*s", align == 'r' ? gap : 0, "");
-    for (; *text; text++) {
-        if (*text == '|')
-            putchar('\\');
-        putchar(plain(*text));
+    snprintf(plain, sizeof plain, "%s", text ? text : "");
+    rf_make_plain(plain);
+    for (size_t i = 0, length = 0; plain[i]; i++) {
+        if (is_markup(plain, i))
+            c.text[length++] = '\\';
+        c.text[length++] = plain[i];
+        c.width += is_markup(plain, i) + ((plain[i] & 0xc0) != 0x80);
     }
-    printf("%*s ", align == 'r' ? 0 : gap, "");
+    return c;
+}
+
+static void print_cell(cell c, int width, char align)
+{
+    int gap = width - c.width;
+    printf("| %*s%s%*s ", align == 'r' ? gap : 0, "", c.text, align == 'r' ? 0 : gap, "");
 }
 
 void cli_print_table(json_t *rows, const char *align)
@@ -153,13 +172,13 @@ void cli_print_table(json_t *rows, const char *align)
     size_t columns = strnlen(align, CLI_COUNT(widths));
     for (size_t row = 0; row < json_array_size(rows); row++) {
         for (size_t c = 0; c < columns; c++) {
-            int width = cell_width(cell_text(rows, row, c));
+            int width = cell_at(rows, row, c).width;
             widths[c] = width > widths[c] ? width : widths[c];
         }
     }
     for (size_t row = 0; row < json_array_size(rows); row++) {
         for (size_t c = 0; c < columns; c++)
-            print_cell(cell_text(rows, row, c), widths[c], align[c]);
+            print_cell(cell_at(rows, row, c), widths[c], align[c]);
         puts("|");
         for (size_t c = 0; row == 0 && c < columns; c++) {
             putchar('|');

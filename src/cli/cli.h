@@ -1,7 +1,8 @@
-/* What the commands share. They use the library through its public headers alone. */
+/* What the commands share. They load data through the public headers alone. */
 #ifndef RF_CLI_H
 #define RF_CLI_H
 
+#include <getopt.h>
 #include <jansson.h>
 #include <stdio.h>
 
@@ -27,7 +28,7 @@ int cli_verify(int argc, char **argv);
 /* Prints "reelfeed: message" on stderr and returns the exit status. */
 int cli_fail(int status, const char *format, ...) CLI_PRINTF(2);
 /* For what getopt_long refused. */
-int cli_bad_option(char **argv, int code);
+int cli_bad_option(char **argv, int code, const struct option *options);
 /* Fills in the message and returns false. */
 bool cli_refuse(rf_error *err, const char *format, ...) CLI_PRINTF(2);
 

@@ -94,7 +94,7 @@ int cli_convert(int argc, char **argv)
         if (code == 'h')
             return fputs(usage, stdout) < 0;
         if (code == ':' || code == '?')
-            return cli_bad_option(argv, code);
+            return cli_bad_option(argv, code, options);
         if (code == 'c')
             j.columns = optarg;
         else if (code == 'e')

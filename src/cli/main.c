@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/choices.h"
 #include "cli/cli.h"
 
 static const struct {
@@ -38,10 +39,15 @@ static int run(int argc, char **argv)
         printf("reelfeed %s\n", rf_version());
         return CLI_OK;
     }
-    for (size_t i = 0; i < CLI_COUNT(commands); i++)
+    rf_choices choices = {argv[1]};
+    for (size_t i = 0; i < CLI_COUNT(commands); i++) {
         if (strcmp(argv[1], commands[i].name) == 0)
             return commands[i].run(argc - 1, argv + 1);
-    return cli_fail(CLI_USAGE, "no command '%s'; see 'reelfeed --help'", argv[1]);
+        rf_choices_add(&choices, commands[i].name);
+    }
+    rf_error err;
+    rf_choices_explain(&choices, RF_ERR_ARGUMENT, "command", &err);
+    return cli_fail(CLI_USAGE, "%s", err.message);
 }
 
 int main(int argc, char **argv)

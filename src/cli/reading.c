@@ -11,7 +11,7 @@ int cli_read(const cli_reading *command, int argc, char **argv)
         else if (code == 'h')
             return fputs(command->usage, stdout) < 0;
         else if (code == '?' || code == ':')
-            return cli_bad_option(argv, code);
+            return cli_bad_option(argv, code, command->options);
         else if (code == 's' ? !cli_add_storage_option(&storage, optarg, &err)
                              : !command->take(command->user, code, &err))
             return cli_fail(CLI_USAGE, "%s", err.message);

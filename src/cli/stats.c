@@ -41,7 +41,8 @@ static void print_json(const rf_batch *stats)
         json_object_set_new(all, json_string_value(name), own);
         json_decref(name);
     }
-    json_dumpf(all, stdout, JSON_INDENT(2)); /* with all digits, which a large mean needs */
+    json_dumpf(all, stdout,
+               JSON_INDENT(2) | JSON_ENSURE_ASCII); /* with all digits, which a large mean needs */
     putchar('\n');
     json_decref(all);
 }

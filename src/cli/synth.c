@@ -120,7 +120,7 @@ int cli_synth(int argc, char **argv)
         if (code == 'h')
             return fputs(usage, stdout) < 0;
         if (code == ':' || code == '?')
-            return cli_bad_option(argv, code);
+            return cli_bad_option(argv, code, options);
         if (!read_option(code, &s, &err))
             return cli_fail(CLI_USAGE, "%s", err.message);
     }

@@ -3,7 +3,6 @@
 #include <getopt.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <unistd.h>
 
 static volatile sig_atomic_t interrupted;
 

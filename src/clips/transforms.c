@@ -1,3 +1,4 @@
+#include "base/choices.h"
 #include "clips/clips.h"
 #include "column/transformed.h"
 
@@ -17,11 +18,11 @@ static rf_status transform_output(rf_output *output, json_t *list, rf_column **o
 
 static rf_status refuse_key(const char *key, const rf_output *outputs, size_t count, rf_error *err)
 {
-    rf_error_set(err, RF_ERR_KEY, "no key '%s' to transform; they are", key);
+    rf_choices choices = {key};
     for (size_t k = 0; k < count; k++)
         if (outputs[k].column)
-            rf_error_append(err, "%s '%s'", k ? "," : "", outputs[k].name);
-    return RF_ERR_KEY;
+            rf_choices_add(&choices, outputs[k].name);
+    return rf_choices_refuse(&choices, RF_ERR_KEY, "key", err);
 }
 
 static rf_status transform_all(json_t *tree, rf_output *outputs, size_t count, rf_column **made,

@@ -45,6 +45,20 @@ uint64_t rf_filters_stored_bound(uint64_t chunk_bytes)
     return rf_round_up(chunk_bytes + chunk_bytes / 16 + 1024, 64);
 }
 
+/* Of all the compressors zstd packs closest: 128 KiB of one value into 4 bytes. */
+uint64_t rf_filters_plain_bound(const rf_filters *filters, uint64_t stored_bytes)
+{
+    for (uint32_t i = 0; i < filters->count; i++) {
+        rf_filter_kind kind = filters->items[i].kind;
+        if (kind == RF_FILTER_JPEGXL || kind == RF_FILTER_IMAGE)
+            stored_bytes = rf_mul(stored_bytes, UINT64_MAX);
+        else if (kind != RF_FILTER_SHUFFLE && kind != RF_FILTER_BITSHUFFLE &&
+                 kind != RF_FILTER_FLETCHER32 && kind != RF_FILTER_CRC32C)
+            stored_bytes = rf_mul(stored_bytes, RF_KIB(64));
+    }
+    return stored_bytes;
+}
+
 static bool needs_spare(rf_filter_kind kind)
 {
     return kind == RF_FILTER_BITSHUFFLE_LZ4 || kind == RF_FILTER_BITSHUFFLE_ZSTD;

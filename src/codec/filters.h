@@ -41,6 +41,8 @@ const char *rf_filter_name(rf_filter_kind kind);
 
 /* The most that a chunk of this size can grow to, at any stage. */
 uint64_t rf_filters_stored_bound(uint64_t chunk_bytes);
+/* The most that so many stored bytes can stand for. */
+uint64_t rf_filters_plain_bound(const rf_filters *filters, uint64_t stored_bytes);
 uint64_t rf_filters_scratch_bytes(const rf_filters *filters, uint64_t chunk_bytes);
 
 /* Undoes the filters whose bit is clear in `skipped`. The result, of exactly chunk_bytes, lies in

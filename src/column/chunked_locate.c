@@ -142,8 +142,8 @@ static rf_status add_window(const locator *l, const found_chunk *found, rf_run r
         range.size = to - from;
         break;
     case RF_ACCESS_WHOLE:
-        if (!found->chunk.size)
-            return wrong_size(array, 0, err);
+        if (rf_filters_plain_bound(&array->spec.filters, found->chunk.size) < array->chunk_bytes)
+            return wrong_size(array, found->chunk.size, err);
         range.size = found->chunk.size;
         range.tag |= (uint64_t)found->chunk.skipped_filters << 32;
         *scratch = rf_filters_scratch_bytes(&array->spec.filters, array->chunk_bytes);

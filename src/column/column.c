@@ -51,8 +51,7 @@ bool rf_column_is_image(const rf_column *column)
 
 bool rf_column_is_kept(const rf_column *column, uint64_t keep_bytes)
 {
-    return rf_mul(column->rows, column->row_bytes) <= keep_bytes && !column->is_frames &&
-           !rf_column_is_image(column);
+    return rf_mul(column->rows, column->row_bytes) <= keep_bytes && !rf_column_has_frames(column);
 }
 
 bool rf_column_is_one_number(const rf_column *column)

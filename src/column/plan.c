@@ -7,7 +7,7 @@
 
 rf_status rf_plan_range(rf_plan *plan, rf_range range, rf_error *err)
 {
-    if (rf_range_is_read(&range) && !rf_within(range.offset, range.size, range.source->size))
+    if (rf_range_is_read(&range) && !rf_source_holds(range.source, range.offset, range.size))
         return rf_fail(err, RF_ERR_TRUNCATED,
                        "%s: its data lies past the end of the file, which is truncated or damaged",
                        range.source->path);

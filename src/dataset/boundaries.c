@@ -6,6 +6,7 @@
 #include "dataset/leaves.h"
 
 #define WINDOW_ROWS ((uint64_t)1 << 18)
+#define MOST_LAGGING_EPISODES 16
 
 static rf_status check_marks(const rf_opener *o, const rf_leaf *leaf, bool may_be_text)
 {
@@ -42,20 +43,45 @@ static rf_status read_counts(const rf_opener *o, const rf_leaf *leaf, uint64_t *
     return status;
 }
 
-rf_status rf_episodes_from_lengths(const rf_opener *o, const rf_leaf *lengths,
-                                   const rf_leaf *starts, uint64_t *rows)
+/* A writer lengthens each of the two arrays before it fills them in, so the last entry of either
+ * may still be 0. The writer may also have added an episode since a column's length was read. */
+static void keep_complete(rf_dataset *dataset, const rf_leaves *leaves)
+{
+    uint64_t count = dataset->info.episodes;
+    const uint64_t *starts = dataset->starts, *lengths = dataset->lengths;
+    while (count &&
+           (!lengths[count - 1] || (count > 1 && !starts[count - 1] && lengths[count - 2])))
+        count--;
+    for (size_t i = 0; i < leaves->count; i++) {
+        const rf_leaf *leaf = &leaves->items[i];
+        if (!leaf->has_rows || leaf->rows <= dataset->info.episodes + 1)
+            continue; /* it may have a row for each episode */
+        for (uint64_t e = count, first = rf_sub(count, MOST_LAGGING_EPISODES); e-- > first;)
+            count = starts[e] == leaf->rows ? e : count;
+    }
+    dataset->info.episodes = count;
+    rf_source_look_again(dataset->source); /* indexes that were read before may lack these rows */
+}
+
+rf_status rf_episodes_from_lengths(const rf_opener *o, const rf_leaves *leaves,
+                                   const rf_leaf *lengths, const rf_leaf *starts, uint64_t *rows)
 {
     rf_dataset *dataset = o->dataset;
+    bool is_unfinished = starts && dataset->source->is_unfinished;
     RF_TRY(check_marks(o, lengths, false));
     RF_TRY(starts ? check_marks(o, starts, false) : RF_OK);
     /* A folder's writer replaces one file after the other, the lengths last. */
-    if (starts && (dataset->h5 ? lengths->rows != starts->rows : lengths->rows > starts->rows))
+    if (starts && !is_unfinished &&
+        (dataset->h5 ? lengths->rows != starts->rows : lengths->rows > starts->rows))
         return rf_fail(o->err, RF_ERR_CORRUPT, "%s has %" PRIu64 " entries, but %s %" PRIu64,
                        lengths->name, lengths->rows, starts->name, starts->rows);
-    RF_TRY(rf_dataset_set_episodes(dataset, lengths->rows, o->err));
+    RF_TRY(rf_dataset_set_episodes(
+        dataset, rf_min(lengths->rows, starts ? starts->rows : UINT64_MAX), o->err));
     RF_TRY(read_counts(o, lengths, dataset->lengths));
     rf_dataset_pack_episodes(dataset);
     RF_TRY(starts ? read_counts(o, starts, dataset->starts) : RF_OK);
+    if (is_unfinished)
+        keep_complete(dataset, leaves);
     *rows = rf_dataset_extent(dataset);
     return RF_OK;
 }

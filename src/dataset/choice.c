@@ -1,6 +1,7 @@
 /* What the options keep of a dataset's episodes and columns. */
 #include <inttypes.h>
 
+#include "base/choices.h"
 #include "base/search.h"
 #include "dataset/opener.h"
 
@@ -12,12 +13,10 @@ static rf_status mark_split(const rf_opener *o, uint8_t *marks)
         marks[json_integer_value(json_array_get(episodes, i))] |= 1;
     if (episodes)
         return RF_OK;
-    rf_error_set(o->err, RF_ERR_KEY, "no split '%s'; there are %zu", o->opts->split,
-                 json_object_size(splits));
+    rf_choices choices = {o->opts->split};
     for (void *at = json_object_iter(splits); at; at = json_object_iter_next(splits, at))
-        rf_error_append(o->err, "%s %s", at == json_object_iter(splits) ? ":" : ",",
-                        json_object_iter_key(at));
-    return RF_ERR_KEY;
+        rf_choices_add(&choices, json_object_iter_key(at));
+    return rf_choices_refuse(&choices, RF_ERR_KEY, "split", o->err);
 }
 
 static rf_status mark_episodes(const rf_opener *o, uint8_t *marks)

@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/choices.h"
+#include "base/machine.h"
 #include "io/folder.h"
 
 rf_dataset *rf_dataset_create(rf_source *source)
@@ -65,12 +67,18 @@ void rf_dataset_release(rf_dataset *dataset)
     rf_shared_context_leave();
 }
 
+/* What opening and loading take for each, with room to spare. */
+#define EPISODE_BYTES 128
+
 rf_status rf_dataset_set_episodes(rf_dataset *dataset, uint64_t count, rf_error *err)
 {
     if (count > RF_MAX_EPISODES)
         return rf_fail(err, RF_ERR_UNSUPPORTED,
                        "%" PRIu64 " episodes are over the limit of %" PRIu64, count,
                        RF_MAX_EPISODES);
+    if (count > RF_MIB(1) && count * EPISODE_BYTES > rf_usable_memory())
+        return rf_fail(err, RF_ERR_NOMEM,
+                       "%" PRIu64 " episodes are too many for this machine's memory", count);
     dataset->starts = rf_calloc(count, 2 * sizeof(uint64_t));
     if (!dataset->starts)
         return rf_no_memory(err);
@@ -236,9 +244,11 @@ rf_status rf_dataset_find(const rf_dataset *dataset, const char *name, const rf_
         return rf_fail(err, status, "%s: cannot read '%s': %s", dataset->info.path, name,
                        skipped->info.reason);
     }
-    rf_error_set(err, RF_ERR_KEY, "%s: no column '%s'; the columns are:", dataset->info.path, name);
+    rf_choices choices = {name};
     for (size_t i = 0; i < dataset->columns.count; i++)
-        rf_error_append(err, "%s %s", i ? "," : "", dataset->columns.items[i].info.name);
+        rf_choices_add(&choices, dataset->columns.items[i].info.name);
+    rf_choices_explain(&choices, RF_ERR_KEY, "column", err);
+    rf_error_prefix(err, "%s", dataset->info.path);
     return RF_ERR_KEY;
 }
 

@@ -67,7 +67,7 @@ static rf_status read_episodes(builder *b, const rf_names *names)
             b->o, rf_names_have(names, "ep_offset.npy") ? "ep_offset.npy" : "ep_offset.npz",
             &arrays[1], &leaves[1]);
     if (status == RF_OK)
-        status = rf_episodes_from_lengths(b->o, &leaves[0], &leaves[1], &b->end);
+        status = rf_episodes_from_lengths(b->o, &(rf_leaves){0}, &leaves[0], &leaves[1], &b->end);
     rf_stored_arrays_free(&arrays[0]);
     rf_stored_arrays_free(&arrays[1]);
     RF_TRY(status);

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "base/choices.h"
 #include "base/number.h"
 #include "io/path.h"
 
@@ -40,24 +41,24 @@ static rf_status read_key(rf_layout *l, const char *key, json_t *value, rf_error
                 {"depth_unit"}};
     const char *text = json_string_value(value);
     size_t i = 0;
-    while (i < RF_COUNT_OF(keys) && strcmp(keys[i].key, key) != 0)
+    while (i < RF_COUNT_OF(keys) && strcasecmp(keys[i].key, key) != 0)
         i++;
     if (i == RF_COUNT_OF(keys)) {
-        rf_error_set(err, RF_ERR_ARGUMENT, "no key '%s'; they are:", key);
+        rf_choices choices = {key};
         for (i = 0; i < RF_COUNT_OF(keys); i++)
-            rf_error_append(err, "%s %s", i ? "," : "", keys[i].key);
-        return RF_ERR_ARGUMENT;
+            rf_choices_add(&choices, keys[i].key);
+        return rf_choices_refuse(&choices, RF_ERR_ARGUMENT, "key", err);
     }
     bool ok = text;
     if (keys[i].names) {
         ok = are_names(*keys[i].names = value, keys[i].names == &l->columns);
     } else if (keys[i].name) {
         *keys[i].name = text;
-    } else if (ok && strcmp(key, "fps") == 0) {
+    } else if (ok && strcasecmp(key, "fps") == 0) {
         ok = rf_parse_number(text, &l->fps) && l->fps > 0 && l->fps < 1e9;
     } else if (ok) {
-        l->depth_in_metres = strcmp(text, "m") == 0;
-        ok = l->depth_in_metres || strcmp(text, "mm") == 0;
+        l->depth_in_metres = strcasecmp(text, "m") == 0;
+        ok = l->depth_in_metres || strcasecmp(text, "mm") == 0;
     }
     return ok ? RF_OK : rf_fail(err, RF_ERR_ARGUMENT, "'%s' cannot have that value", key);
 }

@@ -3,6 +3,9 @@
 #include "dataset/leaves.h"
 
 #include <inttypes.h>
+#include <strings.h>
+
+#include "base/choices.h"
 
 #define MOST_FLAGS 8
 
@@ -16,9 +19,14 @@ const rf_leaf *rf_leaves_find(const rf_leaves *leaves, const char *name)
 
 static void append_arrays(const rf_leaves *leaves, rf_error *err)
 {
-    for (size_t i = 0; i < leaves->count; i++)
-        rf_error_append(err, "%s %s (%" PRIu64 ")", i ? "," : "", leaves->items[i].name,
-                        leaves->items[i].rows);
+    for (size_t i = 0; i < leaves->count; i++) {
+        const rf_leaf *leaf = &leaves->items[i];
+        rf_error_append(err, "%s %s", i ? "," : "", leaf->name);
+        if (leaf->problem)
+            rf_error_append(err, " (%s)", leaf->problem);
+        else
+            rf_error_append(err, " (%" PRIu64 ")", leaf->rows);
+    }
 }
 
 rf_status rf_leaves_get(const rf_leaves *leaves, const char *name, const rf_leaf **out,
@@ -26,9 +34,10 @@ rf_status rf_leaves_get(const rf_leaves *leaves, const char *name, const rf_leaf
 {
     if ((*out = rf_leaves_find(leaves, name)))
         return RF_OK;
-    rf_error_set(err, RF_ERR_KEY, "no array '%s'; the arrays and their rows are:", name);
-    append_arrays(leaves, err);
-    return RF_ERR_KEY;
+    rf_choices choices = {name};
+    for (size_t i = 0; i < leaves->count; i++)
+        rf_choices_add(&choices, leaves->items[i].name);
+    return rf_choices_refuse(&choices, RF_ERR_KEY, "array", err);
 }
 
 uint64_t rf_leaves_majority_rows(const rf_leaves *leaves)
@@ -107,14 +116,14 @@ static rf_status by_own_rule(const rf_opener *o, const rf_leaves *leaves, fit *f
     RF_TRY(own->starts ? rf_leaves_get(leaves, own->starts, &f->marks[1], o->err) : RF_OK);
     f->may_be_longer = own->starts; /* or else it may have a row more for each episode */
     return own->ends ? rf_episodes_from_ends(o, f->marks[0], &f->rows)
-                     : rf_episodes_from_lengths(o, f->marks[0], f->marks[1], &f->rows);
+                     : rf_episodes_from_lengths(o, leaves, f->marks[0], f->marks[1], &f->rows);
 }
 
 static rf_status by_lengths(const rf_opener *o, const rf_leaves *leaves, fit *f)
 {
     *f = (fit){0, true, {with_rows(leaves, "ep_len"), with_rows(leaves, "ep_offset")}, f->misfit};
     return f->marks[0] && f->marks[1]
-               ? rf_episodes_from_lengths(o, f->marks[0], f->marks[1], &f->rows)
+               ? rf_episodes_from_lengths(o, leaves, f->marks[0], f->marks[1], &f->rows)
                : RF_END;
 }
 
@@ -224,7 +233,7 @@ rf_status rf_leaves_build(const rf_opener *o, const rf_leaves *leaves)
     }
     const char *asked = o->opts->layout;
     for (size_t i = 0; i < RF_COUNT_OF(layouts); i++) {
-        if (asked && strcmp(asked, layouts[i].name) != 0)
+        if (asked && strcasecmp(asked, layouts[i].name) != 0)
             continue;
         rf_status status = build(o, leaves, layouts[i].name, layouts[i].fill);
         if (status != RF_END)
@@ -233,10 +242,10 @@ rf_status rf_leaves_build(const rf_opener *o, const rf_leaves *leaves)
             return rf_fail(o->err, RF_ERR_FORMAT, "the %s layout needs %s", asked,
                            layouts[i].needs);
     }
-    rf_error_set(o->err, RF_ERR_ARGUMENT, "no layout '%s'; those for this format are:", asked);
+    rf_choices choices = {asked};
     for (size_t i = 0; i < RF_COUNT_OF(layouts); i++)
-        rf_error_append(o->err, "%s %s", i ? "," : "", layouts[i].name);
-    return RF_ERR_ARGUMENT;
+        rf_choices_add(&choices, layouts[i].name);
+    return rf_choices_refuse(&choices, RF_ERR_ARGUMENT, "layout", o->err);
 }
 
 rf_status rf_leaves_build_arrays(const rf_opener *o, const rf_stored_arrays *arrays)

@@ -36,8 +36,8 @@ uint64_t rf_leaves_majority_rows(const rf_leaves *leaves);
 /* boundaries.c: each sets the episodes, and gives the rows that a column then needs. */
 
 /* With no `starts`, they lie end to end. */
-rf_status rf_episodes_from_lengths(const rf_opener *o, const rf_leaf *lengths,
-                                   const rf_leaf *starts, uint64_t *rows);
+rf_status rf_episodes_from_lengths(const rf_opener *o, const rf_leaves *leaves,
+                                   const rf_leaf *lengths, const rf_leaf *starts, uint64_t *rows);
 rf_status rf_episodes_from_ends(const rf_opener *o, const rf_leaf *ends, uint64_t *rows);
 
 /* An episode ends on a row where any flag is set, and at the last row. */

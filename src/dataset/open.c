@@ -209,6 +209,8 @@ static rf_status open_remote(const rf_opener *o, bool may_enter)
     rf_status status = rf_folder_check(o->plan->index->io, source, o->err);
     if (status == RF_OK)
         return open_listed(o, may_enter);
+    if (status == RF_ERR_NOMEM || (status == RF_ERR_IO && as_file == RF_ERR_NOT_FOUND))
+        return status;
     if (status == RF_ERR_UNSUPPORTED && is_table)
         return rf_lance_dataset_open(o, &(rf_names){0});
     if (as_file == RF_OK)

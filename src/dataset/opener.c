@@ -2,6 +2,8 @@
 
 #include "column/concat.h"
 
+#include <strings.h>
+
 /* Rows to look through for one that is not null. */
 #define SNIFFED_ROWS 16
 
@@ -11,7 +13,7 @@ rf_status rf_opener_set_layout(const rf_opener *o, const char *layout)
     if (rf_layout_has_rule(o->own))
         return rf_fail(o->err, RF_ERR_ARGUMENT,
                        "its layout is '%s', which says itself where the episodes are", layout);
-    if (o->opts->layout && strcmp(o->opts->layout, layout) != 0)
+    if (o->opts->layout && strcasecmp(o->opts->layout, layout) != 0)
         return rf_fail(o->err, RF_ERR_ARGUMENT, "its layout is '%s', and it cannot be read as '%s'",
                        layout, o->opts->layout);
     return RF_OK;

@@ -3,6 +3,8 @@
 #include "base/machine.h"
 #include "exec/engine.h"
 
+#include <inttypes.h>
+
 #define MAX_IDLE RF_MIB(64)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -93,6 +95,11 @@ rf_status rf_run_now(const rf_job_spec *spec, rf_batch **out, rf_blame *blame, r
     rf_job_spec own = *spec;
     own.outside_budget = true;
     *blame = (rf_blame){0};
+    uint64_t bytes = rf_job_bytes(spec);
+    if (bytes > MAX_IDLE && bytes > rf_usable_memory())
+        return rf_fail(err, RF_ERR_NOMEM,
+                       "the rows need %" PRIu64 " bytes, which is more than this machine has",
+                       bytes);
     RF_TRY(rf_shared_context(&context, err));
     RF_TRY(rf_job_submit(context, &own, &job, err));
     rf_status status = rf_job_wait(job, RF_NO_DEADLINE, blame, err);

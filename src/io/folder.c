@@ -3,6 +3,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fts.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "io/remote/store.h"
@@ -48,8 +50,28 @@ static rf_status read_names(DIR *dir, const char *folder, rf_names *names, rf_er
     }
 }
 
+/* Once is no circle yet: the path that a user gives may have a link to ".". */
+static bool is_reached_by_a_circle(const char *path)
+{
+    char outer[PATH_MAX];
+    struct stat own, other;
+    if (lstat(path, &own) != 0 || !S_ISLNK(own.st_mode) || stat(path, &own) != 0)
+        return false;
+    int meetings = 0;
+    snprintf(outer, sizeof outer, "%s", path);
+    for (char *slash; (slash = strrchr(outer, '/'));) {
+        *slash = '\0';
+        meetings += stat(*outer ? outer : "/", &other) == 0 && other.st_ino == own.st_ino &&
+                    other.st_dev == own.st_dev;
+    }
+    return meetings > 1;
+}
+
 static rf_status list_local(const rf_source *folder, rf_names *names, rf_error *err)
 {
+    if (is_reached_by_a_circle(rf_source_local_path(folder)))
+        return rf_fail(err, RF_ERR_CORRUPT, "%s: symbolic links lead round in a circle",
+                       folder->path);
     DIR *dir = opendir(rf_source_local_path(folder));
     if (!dir)
         return rf_fail_errno(err, errno, folder->path);

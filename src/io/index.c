@@ -1,9 +1,12 @@
 #include "io/index.h"
 
-#include "base/impostor.h"
-
 #include <errno.h>
 #include <inttypes.h>
+
+#include "base/impostor.h"
+
+/* Of a structure that a writer keeps changing under the read. */
+#define MOST_REREADS 8
 
 void rf_index_init(rf_index *index, rf_io *io, rf_cache *cache, uint64_t allowance)
 {
@@ -183,7 +186,8 @@ static rf_status get_pages(rf_index *index, const rf_source *source, uint64_t of
                            rf_entry **out, rf_error *err)
 {
     uint64_t mask = rf_io_manners_for(index->io, source).page_bytes - 1, start = offset & ~mask;
-    rf_key key = {source->id, start, rf_min((offset + size + mask) & ~mask, source->size) - start};
+    rf_key key = {source->pages_id, start,
+                  rf_min((offset + size + mask) & ~mask, source->size) - start};
     rf_pin *pin;
     rf_status status = find_pin(index, key, &pin, err);
     if (status == RF_END) {
@@ -195,17 +199,11 @@ static rf_status get_pages(rf_index *index, const rf_source *source, uint64_t of
     return pin->missing_from ? RF_AGAIN : RF_OK;
 }
 
-rf_status rf_index_get(rf_index *index, const rf_source *source, uint64_t offset, uint64_t size,
-                       rf_cursor *out, rf_error *err)
-{
-    return rf_index_get_verified(index, source, offset, size, (rf_checksum){0}, out, err);
-}
-
-rf_status rf_index_get_verified(rf_index *index, const rf_source *source, uint64_t offset,
-                                uint64_t size, rf_checksum checksum, rf_cursor *out, rf_error *err)
+static rf_status get_once(rf_index *index, const rf_source *source, uint64_t offset, uint64_t size,
+                          rf_checksum checksum, rf_cursor *out, rf_error *err)
 {
     RF_TRY(rf_index_probe(index, source, err));
-    if (!rf_within(offset, size, source->size))
+    if (!rf_source_holds(source, offset, size))
         return rf_fail(err, RF_ERR_TRUNCATED,
                        "%" PRIu64 " bytes are wanted at offset %" PRIu64
                        ", but the file has %" PRIu64 ": it is truncated or damaged",
@@ -230,6 +228,22 @@ rf_status rf_index_get_verified(rf_index *index, const rf_source *source, uint64
                        offset);
     atomic_store_explicit(verified, span, memory_order_relaxed);
     return RF_OK;
+}
+
+rf_status rf_index_get(rf_index *index, const rf_source *source, uint64_t offset, uint64_t size,
+                       rf_cursor *out, rf_error *err)
+{
+    return get_once(index, source, offset, size, (rf_checksum){0}, out, err);
+}
+
+rf_status rf_index_get_verified(rf_index *index, const rf_source *source, uint64_t offset,
+                                uint64_t size, rf_checksum checksum, rf_cursor *out, rf_error *err)
+{
+    for (int rereads = 0;; rereads++) {
+        rf_status status = get_once(index, source, offset, size, checksum, out, err);
+        if (status != RF_ERR_CORRUPT || rereads == MOST_REREADS || !rf_source_look_again(source))
+            return status;
+    }
 }
 
 rf_status rf_index_find(rf_index *index, rf_key key, rf_cursor *out, rf_error *err)

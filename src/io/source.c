@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/checked.h"
 #include "base/hash.h"
 #include "io/remote/store.h"
 
@@ -40,7 +41,7 @@ rf_source *rf_source_create(const rf_source *near, const char *path_format, ...)
     if (!source)
         return NULL;
     source->refs = 1;
-    source->id = rf_unique_id();
+    source->pages_id = source->id = rf_unique_id();
     source->size = RF_SIZE_UNKNOWN;
     va_start(args, path_format);
     vsnprintf(source->path, (size_t)length + 1, path_format, args);
@@ -91,9 +92,32 @@ rf_status rf_source_seen(const rf_source *source, uint64_t size, uint64_t versio
     if (!atomic_compare_exchange_strong(&noted->version, &first_version, version) &&
         first_version != version)
         return rf_source_fail_replaced(source, err);
-    if (!atomic_compare_exchange_strong(&noted->size, &first_size, size) && size < first_size)
+    if (!atomic_compare_exchange_strong(&noted->size, &first_size, size) && size < first_size &&
+        !source->is_unfinished)
         return rf_source_fail_shrunk(source, err);
     return RF_OK;
+}
+
+bool rf_source_look_again(const rf_source *source)
+{
+    rf_source *noted = (rf_source *)source;
+    struct stat info;
+    if (!source->is_unfinished || rf_source_is_remote(source) ||
+        stat(rf_source_local_path(source), &info) != 0)
+        return false;
+    uint64_t changed = (uint64_t)info.st_mtim.tv_sec * 1000000000u + (uint64_t)info.st_mtim.tv_nsec;
+    rf_raise(&noted->size, (uint64_t)info.st_size);
+    if (atomic_exchange(&noted->changed_ns, changed) == changed)
+        return false;
+    noted->pages_id = rf_unique_id();
+    return true;
+}
+
+bool rf_source_holds(const rf_source *source, uint64_t offset, uint64_t size)
+{
+    if (!rf_within(offset, size, source->size))
+        rf_source_look_again(source);
+    return rf_within(offset, size, source->size);
 }
 
 /* File systems reuse inode numbers at once, so the time of birth is part of it. */

@@ -12,10 +12,13 @@ typedef struct rf_source {
     rf_refs refs;
     uint64_t id;
     /* Each is set once, by whichever thread looks first. */
-    _Atomic uint64_t size;    /* bytes added later are never read */
+    _Atomic uint64_t size;    /* bytes added later are not read, unless `is_unfinished` */
     _Atomic uint64_t version; /* tells the file from one that has replaced it */
-    rf_store *store;          /* NULL for a path on this machine */
-    char *copy;               /* of a store's file, on this machine, which is read instead */
+    /* It says that a writer has it open, who may move what it holds to its end. */
+    atomic_bool is_unfinished;
+    _Atomic uint64_t pages_id, changed_ns; /* the first is new each time the second is */
+    rf_store *store;                       /* NULL for a path on this machine */
+    char *copy; /* of a store's file, on this machine, which is read instead */
     atomic_bool
         is_marked; /* the server gives an ETag or a time, so the version holds across runs */
     /* Of a remote file, under rf_remote_lock. */
@@ -45,6 +48,12 @@ void rf_source_release(rf_source *source);
 rf_status rf_source_seen(const rf_source *source, uint64_t size, uint64_t version, rf_error *err);
 /* Opens a descriptor of a local file, which counts as a look. */
 rf_status rf_source_open_fd(const rf_source *source, int *fd, rf_error *err);
+/* If an unfinished local file has changed, takes its new size, lets go of the pages that were
+ * cached of it, and returns true. */
+bool rf_source_look_again(const rf_source *source);
+/* Whether these bytes lie inside it. */
+bool rf_source_holds(const rf_source *source, uint64_t offset, uint64_t size);
+
 rf_status rf_source_fail_shrunk(const rf_source *source, rf_error *err);
 
 rf_status rf_source_fail_replaced(const rf_source *source, rf_error *err);

@@ -1,6 +1,5 @@
 /* Finds substitutes for the samples of a batch that has failed. A sample is bad if it fails when it
  * is read alone, so the outcome does not depend on what it shared a decode with. */
-#include <inttypes.h>
 #include <math.h>
 
 #include "loader/loader.h"

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/choices.h"
 #include "base/number.h"
 
 /* Far above any real one, and its square still fits a float. */
@@ -75,10 +76,10 @@ static bool set_word(const option *o, rf_step *step)
 {
     static const char *const interpolations[] = {"bilinear", "nearest", "nearest_exact"};
     for (step->dtype = RF_BOOL; is(o, "dtype") && step->dtype <= RF_BFLOAT16; step->dtype++)
-        if (o->text && strcmp(o->text, rf_dtype_name(step->dtype)) == 0)
+        if (o->text && strcasecmp(o->text, rf_dtype_name(step->dtype)) == 0)
             return rf_dtype_size(step->dtype);
     for (unsigned i = 0; is(o, "interpolation") && i < RF_COUNT_OF(interpolations); i++)
-        if (o->text && strcmp(o->text, interpolations[step->interpolation = i]) == 0)
+        if (o->text && strcasecmp(o->text, interpolations[step->interpolation = i]) == 0)
             return true;
     return false;
 }
@@ -145,27 +146,22 @@ static rf_status read_option(const char *name, const json_t *value, rf_arena *ar
     return RF_OK;
 }
 
-static rf_status refuse_option(const char *name, const char *known, rf_error *err)
-{
-    rf_error_set(err, RF_ERR_ARGUMENT, "no option '%s'; it has%s", name, known[1] ? ":" : " none");
-    for (; known[1]; known++)
-        if (*known != '!')
-            rf_error_append(err, "%c", *known);
-    return RF_ERR_ARGUMENT;
-}
-
 rf_status rf_step_set_options(rf_step *step, const char *known, json_t *options, rf_arena *arena,
                               rf_error *err)
 {
-    size_t found = 0;
     if (options && !json_is_null(options) && !json_is_object(options))
         return rf_fail(err, RF_ERR_ARGUMENT, "its options must be a mapping");
+    for (void *at = json_object_iter(options); at; at = json_object_iter_next(options, at)) {
+        rf_choices choices = {json_object_iter_key(at)};
+        rf_choices_add_words(&choices, known);
+        if (!*choices.given || strcmp(choices.given, choices.nearest) != 0)
+            return rf_choices_refuse(&choices, RF_ERR_ARGUMENT, "option", err);
+    }
     for (const char *word = known + 1; *word; word = strchr(word, ' ') + 1) {
         char name[16];
         size_t length = strcspn(word, " !");
         snprintf(name, sizeof name, "%.*s", (int)length, word);
         const json_t *value = json_object_get(options, name);
-        found += value != NULL;
         option o;
         if (value && !json_is_null(value)) {
             RF_TRY(read_option(name, value, arena, &o, err));
@@ -174,12 +170,6 @@ rf_status rf_step_set_options(rf_step *step, const char *known, json_t *options,
         } else if (word[length] == '!') {
             return rf_fail(err, RF_ERR_ARGUMENT, "it needs '%s'", name);
         }
-    }
-    for (void *at = json_object_iter(options); at && found < json_object_size(options);
-         at = json_object_iter_next(options, at)) {
-        const char *name = json_object_iter_key(at), *word = strstr(known, name);
-        if (!word || !*name || *name == ' ' || word[-1] != ' ' || !strchr(" !", word[strlen(name)]))
-            return refuse_option(name, known, err);
     }
     return RF_OK;
 }

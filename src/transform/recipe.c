@@ -2,7 +2,9 @@
 
 #include <math.h>
 #include <stddef.h>
+#include <strings.h>
 
+#include "base/choices.h"
 #include "base/hash.h"
 #include "transform/options.h"
 
@@ -127,7 +129,7 @@ static rf_status add_special(parser *p, const char *name, const json_t *options)
 {
     bool is_bare = !options || json_is_null(options) ||
                    (json_is_object(options) && !json_object_size(options));
-    if (strcmp(name, "channels_last") == 0 && is_bare) {
+    if (strcasecmp(name, "channels_last") == 0 && is_bare) {
         p->recipe->is_channels_last = p->recipe->is_for_images = true;
         return RF_OK;
     }
@@ -136,7 +138,7 @@ static rf_status add_special(parser *p, const char *name, const json_t *options)
         return RF_OK;
     }
     for (size_t i = 0; is_bare && i < RF_COUNT_OF(presets); i++) {
-        if (strcmp(name, presets[i].name) != 0)
+        if (strcasecmp(name, presets[i].name) != 0)
             continue;
         json_t *list;
         RF_TRY(rf_yaml_parse(presets[i].value, strlen(presets[i].value), &list, p->err));
@@ -149,18 +151,23 @@ static rf_status add_special(parser *p, const char *name, const json_t *options)
 
 static rf_status refuse_name(const char *name, rf_error *err)
 {
-    rf_error_set(err, RF_ERR_ARGUMENT, "no transform '%s'; they are", name);
+    rf_choices choices = {name};
     for (size_t i = 0; i < RF_COUNT_OF(kinds); i++)
-        rf_error_append(err, " %s,", kinds[i].defaults.name);
-    rf_error_append(err, " channels_last, same_draws (with a key), light, medium and heavy");
-    return RF_ERR_ARGUMENT;
+        rf_choices_add(&choices, kinds[i].defaults.name);
+    rf_choices_add_words(&choices, "channels_last same_draws");
+    for (size_t i = 0; i < RF_COUNT_OF(presets); i++)
+        rf_choices_add(&choices, presets[i].name);
+    return strcmp(name, choices.nearest) == 0
+               ? rf_fail(err, RF_ERR_ARGUMENT, "%s %s", name,
+                         strcmp(name, "same_draws") == 0 ? "needs a key" : "has no options")
+               : rf_choices_refuse(&choices, RF_ERR_ARGUMENT, "transform", err);
 }
 
 static rf_status add_step(parser *p, const char *name, json_t *options)
 {
     rf_recipe *recipe = p->recipe;
     size_t i = 0;
-    while (i < RF_COUNT_OF(kinds) && strcmp(kinds[i].defaults.name, name) != 0)
+    while (i < RF_COUNT_OF(kinds) && strcasecmp(kinds[i].defaults.name, name) != 0)
         i++;
     if (i == RF_COUNT_OF(kinds)) {
         rf_status status = add_special(p, name, options);
@@ -176,7 +183,7 @@ static rf_status add_step(parser *p, const char *name, json_t *options)
         return status;
     }
     /* By name and not by place, so that keys with the same draws may differ in other steps. */
-    step.salt = rf_hash_text(0, name);
+    step.salt = rf_hash_text(0, step.name);
     for (size_t earlier = 0; earlier < recipe->steps.count; earlier++)
         step.salt += recipe->steps.items[earlier].name == step.name;
     recipe->is_for_images |= step.kind >= RF_STEP_NORMALIZE;

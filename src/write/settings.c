@@ -2,8 +2,10 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <strings.h>
 
 #include "base/checked.h"
+#include "base/choices.h"
 #include "base/machine.h"
 #include "io/path.h"
 
@@ -24,21 +26,30 @@ static const struct format {
 static const struct format *find_format(const char *name)
 {
     for (size_t i = 0; name && i < RF_COUNT_OF(formats); i++)
-        if (strcmp(formats[i].name, name) == 0)
+        if (strcasecmp(formats[i].name, name) == 0)
             return &formats[i];
     return NULL;
+}
+
+static rf_status refuse_format(const char *name, rf_error *err)
+{
+    rf_choices choices = {name};
+    for (size_t i = 0; i < RF_COUNT_OF(formats); i++)
+        rf_choices_add(&choices, formats[i].name);
+    return rf_choices_refuse(&choices, RF_ERR_ARGUMENT, "format", err);
 }
 
 static rf_status choose_codec(const struct format *format, rf_writer_opts *opts, rf_error *err)
 {
     const char *const *codec = format->codecs;
-    while (*codec && opts->codec && strcmp(*codec, opts->codec) != 0)
+    while (*codec && opts->codec && strcasecmp(*codec, opts->codec) != 0)
         codec++;
     if (!*codec) {
-        rf_error_set(err, RF_ERR_ARGUMENT, "%s has no codec '%s'; its codecs are:", format->name,
-                     opts->codec);
+        rf_choices choices = {opts->codec};
         for (codec = format->codecs; *codec; codec++)
-            rf_error_append(err, "%s %s", codec == format->codecs ? "" : ",", *codec);
+            rf_choices_add(&choices, *codec);
+        rf_choices_explain(&choices, RF_ERR_ARGUMENT, "codec", err);
+        rf_error_prefix(err, "%s", format->name);
         return RF_ERR_ARGUMENT;
     }
     opts->codec = *codec;
@@ -71,6 +82,8 @@ rf_status rf_write_settings_make(const rf_writer_opts *opts, const char *path, c
                                               : found      ? found
                                                            : by_suffix),
                         *existing = find_format(found);
+    if (opts->format && !format)
+        return refuse_format(opts->format, err);
     if (found && (!existing || (format && format->container != existing->container)))
         return rf_fail(err, RF_ERR_ARGUMENT, "%s: it is %s, and %s cannot be appended to it", path,
                        found, format ? format->name : "episodes");

@@ -16,6 +16,14 @@ static void test_a_cursor_fails_for_good(void **state)
     assert_false(rf_within(2, UINT64_MAX, 10));
 }
 
+/* It is UBSan that would object. */
+static void test_nothing_is_taken_from_no_bytes(void **state)
+{
+    rf_cursor c = {0};
+    assert_null(rf_take(&c, 0));
+    assert_false(c.failed);
+}
+
 static void test_natural_order(void **state)
 {
     static const char *const names[] = {
@@ -79,6 +87,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_cursor_fails_for_good),
+        cmocka_unit_test(test_nothing_is_taken_from_no_bytes),
         cmocka_unit_test(test_natural_order),
         cmocka_unit_test(test_sizes),
         cmocka_unit_test(test_the_tightest_cgroup_limits_hold),

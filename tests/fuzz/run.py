@@ -1,6 +1,7 @@
 """Runs fuzz targets from fresh seeds. Usage: run.py TARGET_FOLDER SECONDS [NAME...]
 
-What a target finds is saved beside it, and `fuzz_NAME FILE` replays it.
+What a target finds is saved beside it, and `fuzz_NAME FILE` replays it. Once it is fixed, it goes
+into findings/, under a name that begins with the seeds', and is replayed before each run.
 """
 
 import os
@@ -15,19 +16,18 @@ from seeds import SEEDS
 # For the seeds whose target has another name.
 TARGETS = dict.fromkeys(["npz", "parquet", "video"], "file")
 TARGETS |= dict.fromkeys(["lance", "layout", "lerobot", "zarr"], "folder")
+FINDINGS = Path(__file__).with_name("findings")
+# The sanitizers make it about three times as slow and as large.
+CAPS = ["-timeout=15", "-malloc_limit_mb=1000", "-rss_limit_mb=3000"]
 
 
 def fuzz(folder, seconds, name):
     with tempfile.TemporaryDirectory() as corpus:
-        for i, seed in enumerate(SEEDS[name]()):
+        findings = [path.read_bytes() for path in FINDINGS.glob(f"{name}-*")]
+        for i, seed in enumerate([*SEEDS[name](), *findings]):
             Path(corpus, str(i)).write_bytes(seed)
-        command = [
-            folder / f"fuzz_{TARGETS.get(name, name)}",
-            corpus,
-            f"-max_total_time={seconds}",
-            "-timeout=20",
-        ]
-        command += ["-rss_limit_mb=6000", f"-artifact_prefix={folder}/{name}-"]
+        command = [folder / f"fuzz_{TARGETS.get(name, name)}", corpus, *CAPS]
+        command += [f"-max_total_time={seconds}", f"-artifact_prefix={folder}/{name}-"]
         command += ["-seed=1"] if "CI" in os.environ else []
         environment = {**os.environ, "ASAN_OPTIONS": "allocator_may_return_null=1"}
         result = subprocess.run(command, env=environment, stderr=subprocess.PIPE)

@@ -99,7 +99,7 @@ def test_a_folder_of_libero_tasks_with_masks(tmp_path):
         == [valid.episode_data(e)["task"] for e in range(4)]
         == sorted(dataset.tasks * 2)
     )
-    with pytest.raises(rf.UnknownKeyError, match="no split 'test'; there are 1: valid"):
+    with pytest.raises(rf.UnknownKeyError, match="no split 'test'; the choices are: valid"):
         rf.open(tmp_path, split="test")
 
 
@@ -222,9 +222,9 @@ def test_a_layout_in_a_file(tmp_path):
 @pytest.mark.parametrize(
     ("layout", "message"),
     [
-        ({"idz": "run"}, "no key 'idz'; they are: lengths"),
+        ({"idz": "run"}, "no key 'idz' .did you mean 'ids'"),
         ({"ids": "run", "ends": "x"}, "at most one"),
-        ({"ids": "nothing"}, r"no array 'nothing'.*run \(4\)"),
+        ({"ids": "nothing"}, "no array 'nothing'.*run, x"),
         ({"ids": "run"}, "of row 0 comes back at row 3"),
         ({"ends": "run"}, r"run\[3\] is less"),
         ({"groups": "a*"}, "no group matches"),

@@ -69,8 +69,8 @@ def test_an_unknown_key_lists_the_real_ones(path, ask):
     with pytest.raises(KeyError) as error:
         ask(rf.open(path))
     assert isinstance(error.value, rf.Error)
-    real = "action, pixels, step, task"
-    assert str(error.value) == f"{path}: no column 'pixel'; the columns are: {real}"
+    real = "(did you mean 'pixels'?); the choices are: action, pixels, step, task"
+    assert str(error.value) == f"{path}: no column 'pixel' {real}"
 
 
 def test_clips_longer_than_every_episode(path):

@@ -248,7 +248,7 @@ def test_the_bench_config(files, tmp_path):
 @pytest.mark.parametrize(
     ("transforms", "message"),
     [
-        ({"pixel": "light"}, "no key 'pixel' to transform; they are 'action'"),
+        ({"pixel": "light"}, "no key 'pixel' .did you mean 'pixels'"),
         ({"action": "light"}, "of 'action': its rows are no images"),
         ({"action": rf.ZScore([1, 2, 3], 1)}, "3 values, where 1 or 2 fit"),
         (["light"], "a mapping"),

@@ -202,7 +202,7 @@ def test_the_commands(tmp_path, datasets, proxy, monkeypatch):
     ("url", "options", "message"),
     [
         ("s3://", {}, "s3://BUCKET/KEY"),
-        ("s3://b/k", {"regoin": "x"}, "no storage option 'regoin'; they are: endpoint_url, region"),
+        ("s3://b/k", {"regoin": "x"}, "no storage option 'regoin' .did you mean 'region'"),
         ("s3://b/k", {"region": "x.example/"}, "not the name of a region"),
         ("s3://b/k", {"endpoint_url": "127.0.0.1"}, "must begin with http"),
         ("s3://b/k", {"connections": 0}, "from 1 to 4096"),

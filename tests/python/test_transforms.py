@@ -287,7 +287,7 @@ def test_the_augmenter_s_cache_and_statistics():
 @pytest.mark.parametrize(
     ("transforms", "message"),
     [
-        ("strong", "no transform 'strong'; they are cast,"),
+        ("strong", "no transform 'strong'; the choices are: cast,"),
         ([abs], "none of reelfeed's transforms"),
         (rf.Resize(0), "resize: 'size'"),
         (rf.Resize(8, "cubic"), "'interpolation'"),
@@ -300,7 +300,7 @@ def test_the_augmenter_s_cache_and_statistics():
         (rf.RandomChoice([rf.Resize(8)]), "cannot be in a choice"),
         (rf.RandomChoice([rf.Hue(0.1)], weights=[1, 2]), "a weight for each"),
         ([rf.Cast("int16"), rf.Hue(0.1)], "needs uint8 or floats"),
-        ([{"resize": {"size": 8, "sise": 9}}], "no option 'sise'; it has: size interpolation"),
+        ([{"resize": {"size": 8, "sise": 9}}], "no option 'sise' .did you mean 'size'"),
         (["resize"], "needs 'size'"),
     ],
 )

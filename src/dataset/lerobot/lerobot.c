@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "column/texts.h"
 
@@ -38,17 +39,18 @@ static rf_status add_data_column(data *d, const char *name)
     rf_column *column;
     const char *declared =
         rf_json_text(json_object_get(json_object_get(d->l->info, "features"), name), "dtype");
-    rf_parquet_form form = strcmp(declared, "language") == 0 ? RF_PARQUET_JSON
-                           : rf_opener_is_raw(o, name)       ? RF_PARQUET_RAGGED
-                                                             : RF_PARQUET_ARRAYS;
-    if (strcmp(declared, "video") == 0)
+    rf_parquet_form form = strcasecmp(declared, "language") == 0 ? RF_PARQUET_JSON
+                           : rf_opener_is_raw(o, name)           ? RF_PARQUET_RAGGED
+                                                                 : RF_PARQUET_ARRAYS;
+    if (strcasecmp(declared, "video") == 0)
         return RF_OK;
     rf_status status = rf_parquet_column_create(o->plan, d->table, name, form, &column, o->err);
     if (status != RF_OK)
         return rf_opener_skip_unsupported(o, name, status);
     if (column->dtype == RF_BYTES)
         return rf_opener_add_bytes(o, name, column, false);
-    if (*declared && !column->is_variable && strcmp(declared, rf_dtype_name(column->dtype)) != 0)
+    if (*declared && !column->is_variable &&
+        strcasecmp(declared, rf_dtype_name(column->dtype)) != 0)
         rf_dataset_note(o->dataset, "'%s' is stored and read as %s, not %s", name,
                         rf_dtype_name(column->dtype), declared);
     if (rf_column_is_one_number(column) && strcmp(name, "timestamp") == 0)
@@ -97,7 +99,7 @@ static rf_status add_columns(data *d)
         return rf_fail(o->err, RF_ERR_UNSUPPORTED, "it has too many features");
     for (void *at = json_object_iter(features); at; at = json_object_iter_next(features, at)) {
         const char *name = json_object_iter_key(at);
-        if (strcmp(rf_json_text(json_object_iter_value(at), "dtype"), "video") == 0)
+        if (strcasecmp(rf_json_text(json_object_iter_value(at), "dtype"), "video") == 0)
             RF_TRY(rf_lerobot_add_camera(d->l, name, json_object_iter_value(at)));
         else if (!has(o->dataset, name))
             RF_TRY(rf_dataset_skip(o->dataset, name, RF_SKIP_MISFIT, "it is listed, but not stored",
@@ -159,7 +161,7 @@ static rf_status build(data *d)
     rf_dataset *dataset = l->o.dataset;
     const char *version = rf_json_text(l->info, "codebase_version");
     dataset->info.format = "lerobot";
-    if (strncmp(version, "v2.", 3) != 0 && strncmp(version, "v3.", 3) != 0)
+    if (strncasecmp(version, "v2.", 3) != 0 && strncasecmp(version, "v3.", 3) != 0)
         return rf_fail(l->o.err, RF_ERR_UNSUPPORTED,
                        "LeRobot's format '%s' is not supported, only v2.0, v2.1 and v3.0", version);
     RF_TRY(rf_opener_set_layout(&l->o, version[1] == '2' ? "lerobot-v2" : "lerobot-v3"));

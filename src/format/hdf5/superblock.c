@@ -5,6 +5,7 @@
 #define SIGNATURE "\x89HDF\r\n\x1a\n"
 #define SIGNATURE_BYTES 8
 #define SMALLEST_USER_BLOCK 512
+#define FLAG_WRITER 1
 #define FLAG_SWMR_WRITER 4
 
 /* The superblock is at 0, or after a user block whose size is a power of two. */
@@ -47,7 +48,8 @@ rf_status rf_h5_read_superblock(rf_h5 *h5, rf_index *index, uint64_t *root, rf_e
     if (!is_field_size(h5->address_bytes) || !is_field_size(h5->length_bytes))
         return rf_h5_unsupported(r, "%u-byte addresses and %u-byte lengths", h5->address_bytes,
                                  h5->length_bytes);
-    bool is_being_written = version == 3 && rf_take_u8(&c) & FLAG_SWMR_WRITER;
+    uint8_t flags = version == 3 ? rf_take_u8(&c) : 0;
+    h5->source->is_unfinished = flags & (FLAG_WRITER | FLAG_SWMR_WRITER);
 
     uint64_t head = version == 0 ? 24 : version == 1 ? 28 : 12, address = h5->address_bytes;
     RF_TRY(version < 2 ? rf_h5_read(r, 0, head + 5 * address + h5->length_bytes, "", &c)
@@ -59,7 +61,7 @@ rf_status rf_h5_read_superblock(rf_h5 *h5, rf_index *index, uint64_t *root, rf_e
     rf_take(&c, version < 2 ? address + h5->length_bytes : 0); /* driver info, the root's name */
     *root = rf_h5_take_address(r, &c);
     /* A live writer claims space before it fills it. */
-    if (end > h5->source->size && !is_being_written)
+    if (end > h5->source->size && !(flags & FLAG_SWMR_WRITER))
         return rf_fail(err, RF_ERR_TRUNCATED,
                        "the file is truncated: it has %" PRIu64
                        " bytes, but its header says %" PRIu64,

@@ -202,6 +202,8 @@ rf_status rf_h5_open(rf_index *index, rf_source *source, rf_h5_file **out, rf_er
     rf_status status = read_tree(&w);
     rf_free(w.level.items);
     if (status != RF_OK) {
+        if (source->is_unfinished && (status == RF_ERR_CORRUPT || status == RF_ERR_TRUNCATED))
+            rf_error_append(&own, "; its writer has not closed it, and may not have flushed it");
         rf_h5_close(file);
         rf_error_copy(err, &own);
         return status;

@@ -191,7 +191,9 @@ static uint64_t fill_of(const json_t *value, rf_dtype dtype)
     const char *text = json_string_value(value);
     if (text && strncmp(text, "0x", 2) == 0)
         return strtoull(text, NULL, 16);
-    double number = text ? strtod(text, NULL) : json_number_value(value) + json_is_true(value);
+    double number = json_number_value(value) + json_is_true(value);
+    if (text)
+        (void)rf_parse_float(text, &number); /* any other text gives 0 */
     uint64_t bits = json_is_integer(value) ? (uint64_t)json_integer_value(value)
                     : number >= 0x1p64     ? UINT64_MAX
                     : number >= 0          ? (uint64_t)number

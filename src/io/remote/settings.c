@@ -6,6 +6,8 @@
 
 #include "base/alloc.h"
 #include "base/checked.h"
+#include "base/choices.h"
+#include "base/number.h"
 
 /* An option's second name is the one that fsspec or Lance has for it. */
 static const struct {
@@ -71,24 +73,22 @@ rf_status rf_setting_default(rf_store_settings *settings, rf_setting setting, co
 
 static rf_status read_option(rf_store_settings *settings, const rf_option *option, rf_error *err)
 {
-    const char *name = option->name + (strncmp(option->name, "aws_", 4) == 0 ? 4 : 0);
+    const char *name = option->name + (strncasecmp(option->name, "aws_", 4) == 0 ? 4 : 0);
     for (rf_setting s = 0; s < RF_SET_S3_ENDPOINT; s++)
-        if (strcmp(name, sources[s].options[0]) == 0 ||
-            (sources[s].options[1] && strcmp(name, sources[s].options[1]) == 0))
+        if (strcasecmp(name, sources[s].options[0]) == 0 ||
+            (sources[s].options[1] && strcasecmp(name, sources[s].options[1]) == 0))
             return rf_setting_default(settings, s, option->value, err);
-    rf_error_set(err, RF_ERR_ARGUMENT, "no storage option '%s'; they are:", option->name);
+    rf_choices choices = {option->name};
     for (rf_setting s = 0; s < RF_SET_S3_ENDPOINT; s++)
-        rf_error_append(err, "%s %s", s ? "," : "", sources[s].options[0]);
-    return RF_ERR_ARGUMENT;
+        rf_choices_add(&choices, sources[s].options[0]);
+    return rf_choices_refuse(&choices, RF_ERR_ARGUMENT, "storage option", err);
 }
 
 static rf_status read_number(const rf_store_settings *settings, rf_setting s, double least,
                              double most, double *value, rf_error *err)
 {
-    char *end = NULL;
-    if (settings->of[s])
-        *value = strtod(settings->of[s], &end);
-    if (end && (*end || !(*value >= least && *value <= most)))
+    const char *text = settings->of[s];
+    if (text && !(rf_parse_number(text, value) && *value >= least && *value <= most))
         return rf_fail(err, RF_ERR_ARGUMENT, "%s must be a number from %g to %g",
                        sources[s].options[0], least, most);
     return RF_OK;

@@ -73,6 +73,7 @@ rf_status rf_remote_source_open(rf_io *io, const char *url, const rf_option *opt
         size_t length = strlen(path);
         while (length > store->root_length && path[length - 1] == '/')
             length--;
+        store->given_length = length;
         *out = rf_source_create(&(rf_source){.store = store}, "%.*s", (int)length, path);
         status = *out ? RF_OK : rf_no_memory(err);
     }

@@ -43,6 +43,7 @@ struct rf_store {
     const rf_store_ops *ops;
     rf_store_settings settings;
     size_t root_length;  /* of what all its paths begin with */
+    size_t given_length; /* of the path that the user gave */
     char *name;          /* the bucket or the repository */
     char *query, *login; /* of a URL, kept out of the path since they may be secret */
     char *snapshot;      /* the commit's folder in the Hub's cache */

@@ -6,9 +6,26 @@
 
 #define MOST_DEPTH 8
 
+/* The user's escapes stand. One in a name from a file could spell "../", and is taken literally. */
+static bool is_taken_literally(const rf_store *store, const char *path, size_t at)
+{
+    return at >= store->given_length &&
+           (strncasecmp(path + at, "%2e", 3) == 0 || strncasecmp(path + at, "%2f", 3) == 0 ||
+            strncasecmp(path + at, "%5c", 3) == 0);
+}
+
 static char *web_url(const rf_store *store, const rf_source *source, const rf_document *document)
 {
-    char *rest = rf_url_encode(source->path + store->root_length, "/%:@!$&'()*+,;=");
+    char *safe = rf_malloc(3 * strlen(source->path) + 1), *end = safe;
+    if (!safe)
+        return NULL;
+    for (size_t at = store->root_length; source->path[at]; at++) {
+        *end++ = source->path[at];
+        end = is_taken_literally(store, source->path, at) ? stpcpy(end, "25") : end;
+    }
+    *end = '\0';
+    char *rest = rf_url_encode(safe, "/%:@!$&'()*+,;=");
+    rf_free(safe);
     char *url = rest ? rf_format("%.*s%s%s%s", (int)store->root_length, source->path, rest,
                                  document ? "/" : "", store->query)
                      : NULL;
