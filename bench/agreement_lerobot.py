@@ -5,7 +5,8 @@ import pytest
 import torch
 
 import reelfeed as rf
-from lerobot_sets import CAMERAS, WINDOWS, open_peer, record
+from cases import CAMERAS, WINDOWS
+from lerobot_sets import open_peer, record
 from reelfeed.compat import LeRobotDataset
 from reelfeed.torch import Loader
 

@@ -1,16 +1,15 @@
-"""What is compared: the datasets, and the settings that both sides get."""
+"""What is compared: the datasets, and the settings that all sides get."""
 
 import os
-import subprocess
-import sys
 from collections.abc import Callable
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
-DATA = Path(os.environ.get("REELFEED_CACHE", Path.home() / ".cache" / "reelfeed"), "bench")
-DELAY_MS = 20
+import numpy as np
+
+import reelfeed as rf
+from corpora import SIDE, converted, drawn, filmed, lerobot_cameras
+
 BATCH_SIZE = 64
 CLIPS = {
     "num_steps": 4,
@@ -18,100 +17,80 @@ CLIPS = {
     "keys_to_load": ["pixels", "action", "proprio"],
     "keys_to_cache": ["action", "proprio"],
 }
-SETTINGS = f"batch {BATCH_SIZE}, {CLIPS['num_steps']} steps, frameskip {CLIPS['frameskip']}"
+FPS = 30
+CAMERAS = ["observation.images.top", "observation.images.wrist"]
+WINDOWS = {key: [-1 / FPS, 0] for key in [*CAMERAS, "observation.state"]}
+WINDOWS["action"] = [step / FPS for step in range(16)]
+GROUPED = {"grouped shuffle": {"shuffle": "grouped"}}
 
 
 @dataclass
 class Case:
     title: str
-    make: Callable[[Path, int], Path]
-    """Given a folder and a number of episodes, writes the dataset if it is not there."""
-    open_peer: Callable
+    make: Callable[[], Path]
+    kind: str
+    """hdf5, lance, video or lerobot."""
+    rivals: tuple[str, ...] = ("peer",)
+    """In rivals.py."""
+    variants: dict[str, dict] = field(default_factory=dict)
+    """Further rows, each with options for reelfeed alone."""
     shuffle: bool = True
-    is_remote: bool = False
-    options: dict = field(default_factory=dict)
-    """For reelfeed's loader alone."""
+    storage: str = "warm"
+    """Or cold, or remote."""
+
+    @property
+    def cameras(self):
+        return CAMERAS if self.kind == "lerobot" else ["pixels"]
+
+    def clips(self, path):
+        dataset = rf.open(path)
+        if self.kind == "lerobot":
+            resize = {key: [rf.Resize((SIDE, SIDE))] for key in CAMERAS}
+            return dataset.clips(delta_timestamps=WINDOWS, transforms=resize)
+        return dataset.clips(**CLIPS)
+
+    def chosen(self, clips):
+        """From a cold disk, clips that share no frame, so that none comes from the page cache."""
+        if self.storage != "cold":
+            return np.arange(len(clips))
+        span = CLIPS["num_steps"] * CLIPS["frameskip"]
+        starts = np.concatenate([np.arange(n - span + 1) for n in clips.dataset.lengths])
+        return np.flatnonzero(starts % span < CLIPS["frameskip"])
+
+    def loader(self, path, variant="", **options):
+        clips = self.clips(path)
+        clips = clips.select(self.chosen(clips)) if self.storage == "cold" else clips
+        options = {"shuffle": self.shuffle, **self.variants.get(variant, {}), **options}
+        return rf.Loader(clips, BATCH_SIZE, **options)
 
 
-def synth(compression, folder, episodes):
-    path = folder / f"pusht-{episodes}-{compression}.h5"
-    if not path.exists():
-        command = [
-            "reelfeed",
-            "synth",
-            path,
-            f"--episodes={episodes}",
-            f"--compression={compression}",
-        ]
-        subprocess.run(command, check=True, stdout=sys.stderr)
-    return path
-
-
-def peer_hdf5(path):
-    from stable_worldmodel.data import HDF5Dataset
-
-    return HDF5Dataset(path=path, **CLIPS)
-
-
-def converted(format, folder, episodes):
-    """The plain HDF5 set, as the peer's own writer stores it."""
-    path = folder / f"pusht-{episodes}.{format}"
-    if not path.exists():
-        source, unfinished = synth("none", folder, episodes), folder / "unfinished" / path.name
-        script = "import sys, stable_worldmodel.data as d; _, a, b, f = sys.argv; "
-        script += "d.convert(a, b, dest_format=f, progress=False, mode='overwrite')"
-        command = [sys.executable, "-Wignore", "-c", script, source, unfinished, format]
-        subprocess.run(command, check=True, stdout=sys.stderr)
-        unfinished.rename(path)
-    return path
-
-
-def peer_lance(path):
-    from stable_worldmodel.data import LanceDataset
-
-    options = {"endpoint": os.environ["AWS_ENDPOINT_URL"]} if "://" in path else {}
-    return LanceDataset(path=path, connect_kwargs={"storage_options": options}, **CLIPS)
-
-
-def peer_video(path):
-    from stable_worldmodel.data import VideoDataset
-
-    options = {key: value for key, value in CLIPS.items() if key != "keys_to_cache"}
-    return VideoDataset(path=path, video_keys=["pixels"], **options)  # which caches by itself
-
-
-@contextmanager
-def served(path):
-    """Yields the path's URL on a server on loopback, which both sides find by the environment."""
-    program = path.parent / "range_server"
-    source = Path(__file__).with_name("range_server.c")
-    subprocess.run(["cc", "-O2", "-D_GNU_SOURCE", "-pthread", source, "-o", program], check=True)
-    command = [program, path.parents[1], str(DELAY_MS)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
-        os.environ |= {
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{int(server.stdout.readline())}",
-            "AWS_ALLOW_HTTP": "true",
-            "AWS_ACCESS_KEY_ID": "any",
-            "AWS_SECRET_ACCESS_KEY": "any",
-            "AWS_REGION": "us-east-1",
-        }
-        try:
-            yield f"s3://{path.parent.name}/{path.name}"
-        finally:
-            server.kill()
-
-
+BOTH = ("peer", "expert")
 CASES = {
-    "hdf5": Case("HDF5, a frame a chunk", partial(synth, "none"), peer_hdf5),
-    "hdf5-blosc": Case("HDF5, Blosc, 100 frames a chunk", partial(synth, "blosc"), peer_hdf5),
-    "lance": Case("Lance, JPEG", partial(converted, "lance"), peer_lance),
-    "lance-in-order": Case("Lance, JPEG, in order", partial(converted, "lance"), peer_lance, False),
-    "video": Case("H.264, a key frame an episode", partial(converted, "video"), peer_video),
+    "hdf5": Case("HDF5, plain", lambda: drawn("none"), "hdf5"),
+    "blosc": Case("HDF5, Blosc", lambda: drawn("blosc"), "hdf5"),
+    "lance": Case("Lance, JPEG", lambda: converted(drawn("none"), "lance"), "lance", BOTH),
+    "video": Case(
+        "H.264, long GOP", lambda: converted(drawn("none"), "video"), "video", BOTH, GROUPED
+    ),
 }
-CASES["video-grouped"] = replace(
-    CASES["video"], title="The same, grouped", options={"shuffle": "grouped", "memory": "768MiB"}
+for name, make in [
+    ("blosc", filmed),
+    ("lance", lambda: converted(filmed(), "lance")),
+    ("video", lambda: converted(filmed(), "video")),
+]:
+    CASES[f"filmed-{name}"] = replace(CASES[name], title=f"Filmed: {CASES[name].title}", make=make)
+CASES["lerobot"] = Case(
+    "Filmed: LeRobot, AV1",
+    lambda: lerobot_cameras(os.environ["LEROBOT_PYTHON"]),
+    "lerobot",
+    (*BOTH, "on_lance"),
+    GROUPED | {"frame cache warm": {"frame_cache": True}},
 )
-CASES |= {
-    f"s3-{name}": replace(CASES[name], title=f"S3: {CASES[name].title}", is_remote=True)
-    for name in ("hdf5", "hdf5-blosc", "lance")
-}
+for prefix, words, names, changes in [
+    ("ordered", "In order", ["blosc", "lance", "video"], {"shuffle": False}),
+    ("s3", "S3", ["hdf5", "blosc", "lance"], {"storage": "remote"}),
+    ("cold", "Cold disk", ["hdf5"], {"storage": "cold"}),
+]:
+    for name in names:
+        changes |= {"title": f"{words}: {CASES[name].title}", "rivals": ("peer",), "variants": {}}
+        CASES[f"{prefix}-{name}"] = replace(CASES[name], **changes)

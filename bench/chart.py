@@ -1,10 +1,7 @@
-"""Draws docs/speed.svg from the table under "Loading" in docs/performance.md."""
+"""Draws the README's chart."""
 
-import re
 from html import escape
-from pathlib import Path
 
-DOCS = Path(__file__).parents[1] / "docs"
 LABELS, BARS, ROW = 290, 330, 26
 STYLE = "text{font:13px sans-serif;fill:#222}rect{fill:#2a7ab0}.peer{fill:#aaa}.page{fill:#fff}"
 
@@ -19,7 +16,7 @@ def draw(rows):
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height + 8}">',
         f'<style>{STYLE}</style><rect class="page" width="100%" height="100%"/>',
-        f'<text x="{LABELS}" y="17">Samples a second, with stable-worldmodel (grey) as 1</text>',
+        f'<text x="{LABELS}" y="17">Samples a second, with the peer (grey) as 1</text>',
     ]
     for number, (title, times) in enumerate(rows, start=1):
         top = number * ROW
@@ -30,10 +27,3 @@ def draw(rows):
             f'<text x="{LABELS + times * unit + 6:.0f}" y="{top + 13}">{times}&#215;</text>',
         ]
     return "\n".join([*parts, "</svg>\n"])
-
-
-if __name__ == "__main__":
-    section = (DOCS / "performance.md").read_text().split("## Loading")[1]
-    lines = re.search(r"(^\|.*\n)+", section, re.M)[0].splitlines()[2:]
-    cells = [line.split("|") for line in lines]
-    (DOCS / "speed.svg").write_text(draw([(row[1].strip(), float(row[4])) for row in cells]))

@@ -10,10 +10,8 @@ import statistics
 import subprocess
 import sys
 import time
-from pathlib import Path
 
-from cases import DATA, synth
-from compare import describe_machine, warm
+from corpora import DATA, drawn, warm
 
 # The peer's clock starts after its imports; reelfeed's runs for its whole process.
 PEER = """
@@ -51,18 +49,15 @@ def check(targets):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=DATA, help="where the files go")
-    parser.add_argument("--episodes", type=int, default=160)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    options.data.mkdir(parents=True, exist_ok=True)
-    source = synth("none", options.data, options.episodes)
+    source = drawn("none")
     warm(source)
-    targets = {side: options.data / f"converted-by-{side}.lance" for side in ("reelfeed", "peer")}
+    targets = {side: DATA / f"converted-by-{side}.lance" for side in ("reelfeed", "peer")}
     rounds = [[run(side, source, t) for side, t in targets.items()] for _ in range(options.rounds)]
     check(targets.values())
 
-    print(f"\n{describe_machine()}\nEqual tables; median and range of {options.rounds} rounds\n")
+    print(f"\nEqual tables; median and range of {options.rounds} rounds\n")
     print("| | Seconds | Peak MB |\n|---|--:|--:|")
     for (side, target), results in zip(targets.items(), zip(*rounds, strict=True), strict=True):
         seconds, memory = zip(*results, strict=True)

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -18,10 +17,10 @@ import numpy as np
 import psutil
 
 import reelfeed as rf
-from cases import DATA
-from compare import median_rate, memory_cell, note, rate_cell, warm
-from lerobot_sets import CAMERAS, WINDOWS, open_peer, record
-from measure import endless, rate, skip
+from cases import CAMERAS, WINDOWS
+from corpora import DATA, kept, warm
+from lerobot_sets import open_peer, record
+from timing import endless, median_rate, memory_cell, note, rate, rate_cell, skip
 
 Case = namedtuple("Case", ["title", "lengths", "cameras", "batch_size"])
 CASES = {
@@ -46,9 +45,9 @@ def open_loader(name, **options):
 
 def make(name):
     _, lengths, cameras, _ = CASES[name]
-    if not path_of(name).exists():
-        unfinished = DATA / f"unfinished-{os.getpid()}"
-        record(unfinished, lengths, cameras, streaming_encoding=bool(cameras)).rename(path_of(name))
+    kept(
+        path_of(name).name, lambda p: record(p, lengths, cameras, streaming_encoding=bool(cameras))
+    )
     peer = open_peer(path_of(name), delta_timestamps=windows_of(name))
     for ours in islice(open_loader(name), 2):
         theirs = [peer[int(index)] for index in ours["index"]]
@@ -69,7 +68,7 @@ def held_bytes():
 
 def peak_bytes(batches, seconds):
     with ThreadPoolExecutor(1) as pool:
-        consumer, peak = pool.submit(rate, batches, seconds, "action"), 0
+        consumer, peak = pool.submit(rate, batches, seconds), 0
         while not consumer.done():
             peak = max(peak, held_bytes())
             time.sleep(0.05)
@@ -92,7 +91,7 @@ def measure(name, side, seconds, workers):
     skip(batches, max(3, workers))
     if side != "peer":
         batches = endless(loader)  # drops what was made ahead, so that it does not count
-    result = rate(batches, float(seconds), "action")
+    result = rate(batches, float(seconds))
     return {"rate": result, "memory": peak_bytes(batches, float(seconds) / 2) - before}
 
 

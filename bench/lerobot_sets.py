@@ -1,24 +1,16 @@
 """Datasets that LeRobot itself records, from real footage."""
 
 import os
+import sys
 from itertools import cycle, islice
 from pathlib import Path
 
-import av
 import numpy as np
 
+from cases import CAMERAS, FPS
+from corpora import footage
+
 os.environ["HF_HUB_OFFLINE"] = "1"
-
-FPS = 30
-CAMERAS = ["observation.images.top", "observation.images.wrist"]
-WINDOWS = {key: [-1 / FPS, 0] for key in [*CAMERAS, "observation.state"]}
-WINDOWS["action"] = [step / FPS for step in range(16)]
-
-
-def footage():
-    path = Path(os.environ["REELFEED_TEST_DATA"], "video/so101_wrist_av1/episode_000000.mp4")
-    with av.open(path) as file:
-        return [frame.to_ndarray(format="rgb24") for frame in file.decode(video=0)]
 
 
 def record(root, lengths, cameras=(), extra=None, **options):
@@ -52,3 +44,7 @@ def open_peer(root, **options):
     from lerobot.datasets.lerobot_dataset import LeRobotDataset
 
     return LeRobotDataset("local/set", root=root, return_uint8=True, **options)
+
+
+if __name__ == "__main__":
+    record(Path(sys.argv[1]), [300] * 10, CAMERAS, streaming_encoding=True)

@@ -1,4 +1,4 @@
-"""LeRobot sets of 100,000 episodes and of 10,000 videos: first batch, descriptors and memory."""
+"""Large datasets: the rate at ten times the rows, the first batch, descriptors and memory."""
 
 import os
 import resource
@@ -8,15 +8,24 @@ import time
 from itertools import islice
 from pathlib import Path
 
+import h5py
+import lance
+import numpy as np
+import pyarrow as pa
+
 import reelfeed as rf
-from cases import DATA
+from cases import BATCH_SIZE, CLIPS
+from corpora import DATA, drawn, kept, warm
 from order import resident_bytes
+from timing import rate, skip
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "python"))
 from lerobot_support import write_info, write_lines, write_v2, write_v3
+from media_files import encode_image, moving
 
 CAMERA = "observation.images.top"
 LENGTH = 60
+ROWS = 2_500_000
 
 
 def write_many_files(root, episodes):
@@ -36,14 +45,53 @@ def write_many_files(root, episodes):
     return root
 
 
+def write_many_chunks(path):
+    with h5py.File(path, "w", libver="latest") as file:
+        file["ep_len"], file["ep_offset"] = np.full(ROWS // 250, 250), np.arange(0, ROWS, 250)
+        file["action"] = np.zeros((ROWS, 2), "f4")
+        pixels = np.ones((ROWS, 8, 8, 3), "u1")
+        file.create_dataset("pixels", data=pixels, chunks=(1, 8, 8, 3), maxshape=(None, 8, 8, 3))
+
+
+def write_many_fragments(path):
+    rows, jpeg = np.arange(ROWS, dtype="i4"), encode_image(moving(1, 32, 32)[0], quality=50)
+    action = pa.FixedSizeListArray.from_arrays(np.zeros(2 * ROWS, "f4"), 2)
+    table = {"episode_idx": rows // 250, "step_idx": rows % 250, "action": action}
+    table["pixels"] = pa.chunked_array([pa.array([jpeg] * 250)] * (ROWS // 250))
+    lance.write_dataset(pa.table(table), path, max_rows_per_file=250)
+
+
+def compare_sizes(title, suffix, **options):
+    """Both sizes are in one budget, and are timed in turns."""
+    paths = [
+        kept(f"pusht-{n}x{suffix}", lambda p, n=n: rf.convert([drawn("blosc")] * n, p, **options))
+        for n in (1, 10)
+    ]
+    rates, peak = np.zeros((7, 2)), 0
+    for path in paths:
+        warm(path)
+    for turn, path in enumerate(paths * len(rates)):
+        with rf.Loader(
+            rf.open(path).clips(**CLIPS), BATCH_SIZE, memory="256MiB", endless=True
+        ) as loader:
+            skip(loader, 5)
+            loader.set_epoch(1)
+            rates.flat[turn], peak = rate(iter(loader), 1), max(peak, loader.stats()["memory_peak"])
+    share = np.median(rates[:, 1] / rates[:, 0])
+    print(f"{title}, ten times the rows: {share:.0%} of the rate, {peak / 2**20:.0f} of 256 MiB")
+
+
 def open_loader(root, **options):
     return rf.Loader(rf.open(root).clips(offsets={"action": range(16)}), 64, **options)
 
 
 def time_first_batch(title, root):
-    start = time.perf_counter()
-    next(iter(open_loader(root)))
-    print(f"{title}: the first batch comes after {time.perf_counter() - start:.2f} s")
+    seconds = []
+    for _ in range(3):
+        start = time.perf_counter()
+        next(iter(open_loader(root)))
+        seconds.append(time.perf_counter() - start)
+    print(f"{title}: the first batch comes after {sorted(seconds)[1]:.2f} s")
 
 
 def watch_memory(root):
@@ -65,3 +113,11 @@ if __name__ == "__main__":
         time_first_batch(
             "100,000 episodes, v3.0", write_v3(folder / "v3", [LENGTH] * 100_000, {}, 5000)
         )
+    for title, name, write in [
+        ("HDF5, 2.5 million chunks", "many-chunks.h5", write_many_chunks),
+        ("Lance, 10,000 fragments", "many-fragments.lance", write_many_fragments),
+    ]:
+        warm(path := kept(name, write))
+        time_first_batch(title, path)
+    compare_sizes("HDF5, Blosc", ".h5", codec="blosc", chunk_rows=100, checksums=False)
+    compare_sizes("Lance, JPEG", ".lance")

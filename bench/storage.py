@@ -12,7 +12,9 @@ from pathlib import Path
 import numpy as np
 
 import reelfeed as rf
-from cases import BATCH_SIZE, CLIPS, DATA, served, synth
+from cases import BATCH_SIZE, CLIPS
+from corpora import DATA, drawn
+from serving import served
 
 FILE_BYTES = 2 << 30
 DEPTH = 32
@@ -89,11 +91,11 @@ if __name__ == "__main__":
     DATA.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=DATA) as folder:
         compare_pages(Path(folder, "pages"))
-        plain, lance = synth("none", DATA, 160), DATA / "pusht-160-own.lance"
+        plain, lance = drawn("none"), DATA / "pusht-160-own.lance"
         if not lance.exists():
             subprocess.run(["reelfeed", "convert", plain, lance, "--format=lance"], check=True)
         print("\n| Storage | First epoch | Later epochs | Local | Share | Later requests |")
         print("|---|--:|--:|--:|--:|--:|")
         compare_cache("HDF5, a frame a chunk", plain, folder)
-        compare_cache("HDF5, Blosc", synth("blosc", DATA, 160), folder)
+        compare_cache("HDF5, Blosc", drawn("blosc"), folder)
         compare_cache("Lance, JPEG", lance, folder)

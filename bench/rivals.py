@@ -1,0 +1,109 @@
+"""One rival of reelfeed's on one case. Usage: rivals.py CASE PATH RIVAL SECONDS
+
+It checks its samples against reelfeed's, finds its best number of workers, and stops its process
+group. Each time it is continued, it prints a round's result and stops again. So it starts up once,
+takes no processor between its rounds, and gets no further ahead.
+"""
+
+import json
+import os
+import signal
+import sys
+
+import numpy as np
+import psutil
+from torch.utils.data import DataLoader, Subset, default_collate
+
+from cases import BATCH_SIZE, CASES, CLIPS, WINDOWS
+from corpora import SIDE, lerobot_on_lance
+from experts import EXPERTS
+from timing import endless, note, rate, skip
+
+
+def open_peer(kind, path):
+    if kind == "lerobot":
+        from torchvision.transforms.v2 import Resize
+
+        from lerobot_sets import open_peer
+
+        return open_peer(path, delta_timestamps=WINDOWS, image_transforms=Resize((SIDE, SIDE)))
+    from stable_worldmodel import data
+
+    if kind == "hdf5":
+        return data.HDF5Dataset(path=path, **CLIPS)
+    if kind == "lance":
+        options = {"endpoint": os.environ["AWS_ENDPOINT_URL"]} if "://" in path else {}
+        return data.LanceDataset(path=path, connect_kwargs={"storage_options": options}, **CLIPS)
+    options = {key: value for key, value in CLIPS.items() if key != "keys_to_cache"}
+    return data.VideoDataset(path=path, video_keys=["pixels"], **options)  # which caches by itself
+
+
+class Peer:
+    def __init__(self, case, path, ids):
+        self.case, self.ids, self.dataset = case, ids, open_peer(case.kind, path)
+        self.count = len(self.dataset)
+
+    def take(self, ids):
+        return default_collate([self.dataset[int(index)] for index in ids])
+
+    def batches(self, workers):
+        is_remote = self.case.storage == "remote"
+        loader = DataLoader(
+            Subset(self.dataset, self.ids.tolist()) if len(self.ids) < self.count else self.dataset,
+            batch_size=BATCH_SIZE,
+            shuffle=self.case.shuffle,
+            num_workers=workers,
+            multiprocessing_context="forkserver" if is_remote else None,  # s3fs fails in a fork
+            persistent_workers=workers > 0,
+        )
+        return endless(loader)
+
+
+def check(case, path, rival):
+    for variant in ["", *case.variants]:
+        again = {"sampler": range(0, 320, 5)} if "cache" in variant else {}
+        loader = case.loader(path, variant, with_ids=True, **again)
+        skip(loader, 1)
+        ours = next(iter(loader))
+        count = 8 if case.storage == "remote" else 32
+        theirs = rival.take(ours["clip_id"][:count])
+        for key in WINDOWS if case.kind == "lerobot" else CLIPS["keys_to_load"]:
+            is_resized = case.kind == "lerobot" and key in case.cameras  # and so rounded twice
+            a, b = ours[key][:count], np.asarray(theirs[key])
+            assert (a.shape, a.dtype) == (b.shape, b.dtype), key
+            np.testing.assert_allclose(a.astype(float), b, 0, is_resized, err_msg=key)
+
+
+def warmed(rival, workers):
+    batches = rival.batches(workers)
+    skip(batches, max(workers, 1))
+    return batches
+
+
+def main(name, path, side, seconds):
+    case, cores = CASES[name], len(os.sched_getaffinity(0))
+    clips = case.clips(path)
+    if side == "expert":
+        rival, counts = EXPERTS[case.kind](path), [cores, cores + 1]
+    else:
+        place = str(lerobot_on_lance()) if side == "on_lance" else path
+        rival, counts = Peer(case, place, case.chosen(clips)), [0, cores, cores + 1]
+    assert rival.count == len(clips)
+    check(case, path, rival)
+    trials = {}
+    for workers in [2 * cores, 4 * cores] if case.storage == "remote" else counts:
+        trials[workers] = round(rate(warmed(rival, workers), seconds / 2, max(workers, 1)))
+    note(f"{name}: the samples of {side} are equal; samples/s by workers: {trials}")
+    workers = max(trials, key=trials.get)
+    batches, result = warmed(rival, workers), {}
+    while True:
+        print(json.dumps(result), flush=True)
+        os.killpg(0, signal.SIGSTOP)
+        result = {"rate": rate(batches, seconds, max(workers, 1))}
+        # Proportional sizes, so that what the workers share is counted once.
+        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        result["memory"] = sum(process.memory_full_info().pss for process in processes)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:4], float(sys.argv[4]))
