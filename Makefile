@@ -9,6 +9,7 @@ PEER_ENV = $$(scripts/python-env peer bench/requirements.txt)
 LEROBOT_ENV = $$(PYTHON=$$(scripts/conda-program python3.12 python=3.12) \
 	scripts/python-env lerobot bench/requirements-lerobot.txt)
 IN_SITE = PYTHONPATH=$(CURDIR)/build/site PATH=$(CURDIR)/build/site/bin:$$PATH
+WITH_NUMPY = -DPython_EXECUTABLE=$(PYTHON_ENV)/bin/python
 WITH_MINIO = REELFEED_TEST_MINIO=$$(scripts/conda-program minio minio-server)
 PYTEST = $(PYTHON_ENV)/bin/python -m pytest --numprocesses $$(($(JOBS) + 1)) --dist worksteal \
 	$(PYTEST_ARGS)
@@ -83,7 +84,7 @@ lint:
 	@clang-format --dry-run --Werror $(C_FILES)
 	env=$(PYTHON_ENV) && $$env/bin/ruff check && $$env/bin/ruff format --check && $$env/bin/mypy
 	cmake -S . -B build/lint -G Ninja --log-level=WARNING $(CHECKED) -DREELFEED_PYTHON=ON \
-		-DREELFEED_FUZZ=ON
+		-DREELFEED_FUZZ=ON $(WITH_NUMPY)
 	@echo $(filter %.c,$(C_FILES)) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/lint
 
 format:
@@ -118,7 +119,7 @@ COVERED = PYTHONPATH=$(CURDIR)/build/coverage/site PATH=$(CURDIR)/build/coverage
 coverage:
 	@scripts/system-packages build test
 	$(call cmake_build,coverage,-DREELFEED_TESTS=ON -DREELFEED_PYTHON=ON -DCMAKE_BUILD_TYPE=Debug \
-		-DCMAKE_C_FLAGS="--coverage -O1")
+		-DCMAKE_C_FLAGS="--coverage -O1" $(WITH_NUMPY))
 	rm -rf build/coverage/site && find build/coverage -name '*.gcda' -delete
 	mkdir build/coverage/site && cp -r python/reelfeed build/coverage/site
 	cp build/coverage/_native.abi3.so build/coverage/site/reelfeed

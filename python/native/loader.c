@@ -187,10 +187,10 @@ static PyObject *loader_rebalance(PyObject *module, PyObject *args)
 }
 
 /* None at the end of the pass. */
-static PyObject *loader_next(PyObject *module, PyObject *args)
+static PyObject *loader_next(PyObject *module, PyObject *handle)
 {
     rf_loader *loader;
-    if (!PyArg_ParseTuple(args, "O&", as_loader, &loader))
+    if (!as_loader(handle, &loader))
         return NULL;
     rf_batch *batch = NULL;
     rf_error err;
@@ -235,6 +235,6 @@ PyMethodDef loader_methods[] = {
     METHOD(loader_reset),     METHOD(loader_load_checkpoint),
     METHOD(loader_seek),      METHOD(loader_get_state),
     METHOD(loader_set_state), METHOD(loader_rebalance),
-    METHOD(loader_set_epoch), METHOD(loader_next),
+    METHOD(loader_set_epoch), {"loader_next", loader_next, METH_O, NULL},
     METHOD(loader_stats),     {NULL, NULL, 0, NULL},
 };

@@ -19,11 +19,12 @@
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
 // clang-format on
 
-extern PyMethodDef dataset_methods[], loader_methods[], clips_methods[], page_file_methods[],
-    transform_methods[], view_methods[], writer_methods[];
+extern PyMethodDef array_methods[], dataset_methods[], loader_methods[], clips_methods[],
+    page_file_methods[], transform_methods[], view_methods[], writer_methods[];
 
 /* Names and strings come from files, and need not be UTF-8. This loses nothing. None for NULL. */
 PyObject *text(const char *string);
+PyObject *text_of(const char *data, size_t size);
 
 /* An exception that a callback raised comes first. */
 PyObject *raise_error(const rf_error *err);
@@ -33,10 +34,10 @@ typedef PyObject *item_fn(const void *from, size_t index);
 PyObject *list_of(size_t count, item_fn *item, const void *from);
 item_fn number_item;
 
-/* (name, dtype, shape, address, what holds the values) */
-PyObject *raw_array(const rf_array *array);
+bool import_numpy(void);
+PyObject *array_result(const rf_array *array);
 
-/* Releases the batch. */
+/* A dict. Releases the batch. */
 PyObject *batch_result(rf_status status, rf_batch *batch, const rf_error *err);
 
 /* An Opened, which takes over the dataset. */

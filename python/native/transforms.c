@@ -39,7 +39,7 @@ static PyObject *augmenter_apply(PyObject *module, PyObject *args)
         rf_error err;
         rf_status status;
         WITHOUT_GIL(status = rf_augmenter_apply(augmenter, input, key, &array, &err));
-        result = status == RF_OK ? raw_array(array) : raise_error(&err);
+        result = status == RF_OK ? array_result(array) : raise_error(&err);
         rf_array_release(array);
     }
     PyMem_Free(input);

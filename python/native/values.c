@@ -1,6 +1,6 @@
 #include "native.h"
 
-static PyObject *text_of(const char *data, size_t size)
+PyObject *text_of(const char *data, size_t size)
 {
     return PyUnicode_DecodeUTF8(data, (Py_ssize_t)size, "surrogateescape");
 }
@@ -64,54 +64,4 @@ PyObject *list_of(size_t count, item_fn *item, const void *from)
 PyObject *number_item(const void *numbers, size_t i)
 {
     return PyLong_FromUnsignedLongLong(((const uint64_t *)numbers)[i]);
-}
-
-static PyObject *value_item(const void *from, size_t i)
-{
-    const rf_array *array = from;
-    const char *data = (const char *)array->data + array->offsets[i];
-    size_t size = array->offsets[i + 1] - array->offsets[i];
-    if (array->nulls && array->nulls[i])
-        return Py_NewRef(Py_None);
-    if (rf_dtype_size(array->dtype))
-        return PyByteArray_FromStringAndSize(data, (Py_ssize_t)size);
-    return array->dtype == RF_STRING ? text_of(data, size)
-                                     : PyBytes_FromStringAndSize(data, (Py_ssize_t)size);
-}
-
-static void drop_array(PyObject *capsule)
-{
-    rf_array_release(PyCapsule_GetPointer(capsule, "array"));
-}
-
-PyObject *raw_array(const rf_array *array)
-{
-    PyObject *holder;
-    if (array->offsets) {
-        size_t count = 1;
-        for (uint32_t d = 0; d < array->ndim; d++)
-            count *= array->shape[d];
-        holder = list_of(count, value_item, array);
-    } else {
-        holder = PyCapsule_New((void *)array, "array", drop_array);
-        if (holder)
-            rf_array_retain(array);
-    }
-    return Py_BuildValue("NsNNN", text(array->name), rf_dtype_name(array->dtype),
-                         list_of(array->ndim, number_item, array->shape),
-                         PyLong_FromVoidPtr(array->data), holder);
-}
-
-static PyObject *array_item(const void *batch, size_t i)
-{
-    return raw_array(rf_batch_at(batch, i));
-}
-
-PyObject *batch_result(rf_status status, rf_batch *batch, const rf_error *err)
-{
-    if (status != RF_OK)
-        return raise_error(err);
-    PyObject *list = list_of(rf_batch_count(batch), array_item, batch);
-    rf_batch_release(batch);
-    return list;
 }

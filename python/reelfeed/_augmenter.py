@@ -8,7 +8,6 @@ import numpy.typing as npt
 
 from . import _inputs, _native
 from ._arguments import UINT64_MAX, integer
-from ._arrays import to_batch
 from ._transforms import Transforms, describe
 
 
@@ -35,8 +34,8 @@ class Augmenter:
         """With a key that is in the cache, gives a copy of the earlier result."""
         held: list[object] = []
         inputs = _inputs.pack({"array": array}, False, held)
-        raw = _native.augmenter_apply(self._handle, inputs, None if key is None else ascii(key))
-        return np.asarray(to_batch([raw])[""])
+        result = _native.augmenter_apply(self._handle, inputs, None if key is None else ascii(key))
+        return np.asarray(result)
 
     def stats(self) -> dict[str, Any]:
         calls, hits, misses, seconds = _native.augmenter_stats(self._handle)

@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _arguments, _native
-from ._arrays import Batch, to_batch
+from ._arrays import Batch
 from ._errors import ArgumentError
 from ._hints import checks_keywords
 
@@ -66,7 +66,7 @@ class Clips:
             ids = np.array(
                 [_arguments.position("clip", i, self._count) for i in indexes], np.uint64
             ).tobytes()
-        return to_batch(_native.reader_read(self._reader, self._epoch, ids))
+        return _native.reader_read(self._reader, self._epoch, ids)
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the random draws of `read` and of indexing: those of a loader with seed 0."""
@@ -104,7 +104,7 @@ class Clips:
             0 if samples is None else _arguments.integer("samples", samples, 1, 2**48),
             _arguments.integer("seed", seed, 0, _arguments.UINT64_MAX),
         )
-        return {key: dict(zip(names, rows, strict=True)) for key, rows in to_batch(arrays).items()}
+        return {key: dict(zip(names, rows, strict=True)) for key, rows in arrays.items()}
 
     def select(self, ids: npt.ArrayLike) -> Clips:
         """These clips in this order, or those where a mask is true."""

@@ -12,7 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _arguments, _native, _storage
-from ._arrays import Batch, is_text, to_batch
+from ._arrays import Batch, is_text
 from ._clips import QUANTILES, Clips, Stats
 from ._errors import ArgumentError, DatasetWarning, StorageError, warn
 from ._hints import checks_keywords
@@ -20,7 +20,7 @@ from ._transforms import Transforms, describe
 from ._windows import Goals, Window, pack_goals, pack_window
 
 if TYPE_CHECKING:
-    from ._native import Opened, RawArray, RawColumn
+    from ._native import Opened, RawColumn
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class Dataset:
     def episode(self, index: SupportsIndex, keys: Iterable[str] | None = None) -> Batch:
         """Reads all rows of an episode. Images are (T, C, H, W); strings and bytes are lists."""
         episode = _arguments.position("episode", index, len(self.lengths))
-        return to_batch(_native.dataset_episode(self._handle, episode, _arguments.names(keys)))
+        return _native.dataset_episode(self._handle, episode, _arguments.names(keys))
 
     def episode_data(self, index: SupportsIndex, keys: Iterable[str] | None = None) -> Batch:
         """Reads an episode's row of `episode_columns`."""
@@ -232,9 +232,9 @@ class Dataset:
         )
 
 
-def _unwrap(arrays: list[RawArray]) -> Batch:
+def _unwrap(arrays: Batch) -> Batch:
     """Gives NumPy scalars for arrays with no axes."""
-    return {k: v[()] if isinstance(v, np.ndarray) else v for k, v in to_batch(arrays).items()}
+    return {k: v[()] if isinstance(v, np.ndarray) else v for k, v in arrays.items()}
 
 
 def derive(maker: str, sources: tuple[Dataset, ...], *options: Any) -> Dataset:

@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _native
 from ._arguments import UINT64_MAX, Path, integer
-from ._arrays import Batch, to_batch
+from ._arrays import Batch
 from ._clips import Clips
 from ._dataset import Dataset
 from ._errors import ArgumentError, Error, SkipWarning, StateError, warn
@@ -232,19 +232,19 @@ class _Pass:
     def __next__(self) -> Batch:
         if self._ended:
             raise StopIteration
-        if self._number != self._loader._passes:
+        loader = self._loader
+        if self._number != loader._passes:
             raise StateError("a newer pass over this loader has begun")
-        sampling = self._loader._sampling
         try:
-            arrays = _native.loader_next(self._loader._open_handle())
+            batch = _native.loader_next(loader._open_handle())
         except Error as error:
-            if type(error) is Error and sampling and sampling.failure:
-                raise sampling.failure from None
+            if type(error) is Error and loader._sampling and loader._sampling.failure:
+                raise loader._sampling.failure from None
             raise
-        if arrays is None:
+        if batch is None:
             self._ended = True
             raise StopIteration
-        while self._loader._skips:
-            count, cause = self._loader._skips.pop()
+        while loader._skips:
+            count, cause = loader._skips.pop()
             warn(f"{count} of a batch replaced: {cause}", SkipWarning)
-        return to_batch(arrays)
+        return batch
