@@ -1,5 +1,6 @@
 #include "base/thread.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <time.h>
 
@@ -30,6 +31,12 @@ rf_status rf_thread_start(pthread_t *thread, const char *name, void *(*run)(void
     }
     pthread_setname_np(*thread, name);
     return RF_OK;
+}
+
+void rf_thread_never_preempt(void)
+{
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
 }
 
 uint64_t rf_now_ns(void)

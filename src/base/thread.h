@@ -39,6 +39,9 @@ uint64_t rf_unique_id(void);
 rf_status rf_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *arg,
                           rf_error *err);
 
+/* The calling thread keeps its share of the cores, but puts no other aside when it wakes. */
+void rf_thread_never_preempt(void);
+
 #define RF_NO_DEADLINE UINT64_MAX
 
 uint64_t rf_now_ns(void);

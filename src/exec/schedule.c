@@ -282,6 +282,7 @@ void rf_work_fetched(void *user, const rf_error *failure)
 void *rf_worker_main(void *runner)
 {
     rf_context *context = ((rf_runner *)runner)->context;
+    rf_thread_never_preempt(); /* it is the consumer that wakes a worker */
     pthread_mutex_lock(&context->lock);
     while (!context->closing)
         if (!run_one(runner))

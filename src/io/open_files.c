@@ -17,22 +17,28 @@ void rf_open_files_init(rf_open_files *files)
     pthread_cond_init(&files->freed, NULL);
 }
 
-static void close_slot(rf_open_files *files, size_t slot)
+static void close_file(const rf_open_file *file)
 {
-    if (files->source_ids[slot] && files->slots[slot].is_on_3fs)
-        rf_usrbio_deregister(files->slots[slot].fd);
-    if (files->source_ids[slot])
-        close(files->slots[slot].fd);
+    if (file->is_on_3fs)
+        rf_usrbio_deregister(file->fd);
+    close(file->fd);
+}
+
+static void empty_slot(rf_open_files *files, size_t slot)
+{
     files->source_ids[slot] = 0;
-    files->slots[slot].last_use = 0;
+    files->slots[slot].users = files->slots[slot].last_use = 0;
 }
 
 void rf_open_files_close_idle(rf_open_files *files)
 {
     pthread_mutex_lock(&files->lock);
-    for (size_t i = 0; i < files->capacity; i++)
-        if (!files->slots[i].users)
-            close_slot(files, i);
+    for (size_t i = 0; i < files->capacity; i++) {
+        if (files->source_ids[i] && !files->slots[i].users) {
+            close_file(&files->slots[i]);
+            empty_slot(files, i);
+        }
+    }
     pthread_mutex_unlock(&files->lock);
 }
 
@@ -57,19 +63,36 @@ static size_t choose_slot(const rf_open_files *files, uint64_t source_id)
     return best;
 }
 
-static rf_status fill_slot(rf_open_files *files, size_t slot, const rf_source *source,
+static rf_status open_file(rf_open_file *file, const rf_source *source, bool uses_3fs,
                            rf_error *err)
 {
-    rf_open_file *file = &files->slots[slot];
-    close_slot(files, slot);
     RF_TRY(rf_source_open_fd(source, &file->fd, err));
     /* The plan knows what comes next; the kernel's guesses would only waste the disk. */
     posix_fadvise(file->fd, 0, 0, POSIX_FADV_RANDOM);
     file->always_waits = false;
     file->is_on_3fs =
-        files->uses_3fs && rf_usrbio_register(file->fd, rf_source_local_path(source), &file->mount);
-    files->source_ids[slot] = source->id;
+        uses_3fs && rf_usrbio_register(file->fd, rf_source_local_path(source), &file->mount);
     return RF_OK;
+}
+
+/* Lets go of the lock meanwhile: on a network's file system, opening takes a round trip. */
+static rf_status fill_slot(rf_open_files *files, size_t slot, const rf_source *source,
+                           rf_error *err)
+{
+    rf_open_file *file = &files->slots[slot];
+    bool was_open = files->source_ids[slot];
+    files->source_ids[slot] = source->id;
+    file->is_opening = true;
+    pthread_mutex_unlock(&files->lock);
+    if (was_open)
+        close_file(file);
+    rf_status status = open_file(file, source, files->uses_3fs, err);
+    pthread_mutex_lock(&files->lock);
+    file->is_opening = false;
+    if (status != RF_OK)
+        empty_slot(files, slot);
+    pthread_cond_broadcast(&files->freed);
+    return status;
 }
 
 rf_status rf_open_files_get(rf_open_files *files, const rf_source *source, rf_open_file **out,
@@ -77,15 +100,14 @@ rf_status rf_open_files_get(rf_open_files *files, const rf_source *source, rf_op
 {
     pthread_mutex_lock(&files->lock);
     size_t slot;
-    while ((slot = choose_slot(files, source->id)) == files->capacity)
+    while ((slot = choose_slot(files, source->id)) == files->capacity ||
+           files->slots[slot].is_opening)
         pthread_cond_wait(&files->freed, &files->lock);
+    *out = &files->slots[slot];
+    (*out)->users++;
+    (*out)->last_use = ++files->clock;
     rf_status status =
         files->source_ids[slot] == source->id ? RF_OK : fill_slot(files, slot, source, err);
-    if (status == RF_OK) {
-        *out = &files->slots[slot];
-        (*out)->users++;
-        (*out)->last_use = ++files->clock;
-    }
     pthread_mutex_unlock(&files->lock);
     return status;
 }

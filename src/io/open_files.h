@@ -10,7 +10,7 @@
 typedef struct rf_open_file {
     int fd;
     atomic_bool always_waits; /* its file system cannot say whether a read would wait */
-    bool is_on_3fs;
+    bool is_on_3fs, is_opening;
     rf_mount mount;
     uint64_t users, last_use;
 } rf_open_file;

@@ -16,8 +16,8 @@
 /* Beside decoding video or transforming this much on each thread, planning the next batch takes no
  * time, so one batch fewer is held. */
 #define LARGE_SHARE_BYTES RF_MIB(8)
-/* Small jobs have too few tasks to keep many workers busy, so more are queued, up to this. */
-#define QUEUE_BYTES RF_MIB(64)
+/* A few jobs have too few tasks to keep many workers busy, so more are queued, up to this. */
+#define QUEUE_BYTES(threads) rf_max(RF_MIB(64), (threads)*RF_MIB(4))
 /* Remote batches spend their time waiting, for indexes and then for data, so more must be under
  * way. */
 #define REMOTE_STRETCHES 6
@@ -155,8 +155,8 @@ static void size_queue(rf_loader *loader, uint64_t memory, uint32_t prefetch)
     }
     loader->stretch_batches = batches =
         rf_max(batches, batches_of_a_round(loader, memory, prefetch));
-    uint64_t for_workers =
-        rf_min(loader->threads + 1, QUEUE_BYTES / rf_max(batches * batch_bytes, 1));
+    uint64_t for_workers = rf_min(loader->threads + 1,
+                                  QUEUE_BYTES(loader->threads) / rf_max(batches * batch_bytes, 1));
     if (loader->clips->is_remote)
         for_workers =
             rf_min(rf_max(REMOTE_STRETCHES, REMOTE_SAMPLES / (batches * loader->order.batch_size)),
