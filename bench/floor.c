@@ -165,6 +165,7 @@ int main(int argc, char **argv)
     static pthread_t threads[1024];
     static worker *workers[1024];
     struct stat info;
+    av_log_set_level(AV_LOG_ERROR);
     int fd = argc > 4 ? open(argv[1], O_RDONLY) : -1;
     require(fd >= 0 && fstat(fd, &info) == 0 && (files = calloc((size_t)argc, sizeof *files)));
     plan = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);

@@ -6,10 +6,12 @@ import sys
 import time
 from pathlib import Path
 
+import reelfeed as rf
 from cases import CASES
 from timing import endless, rate, skip
 
 WARMUP_BATCHES = 5
+ROUND = rf.Grouped().run_length  # batches, which are made together
 
 
 def measure(case, path, variant, seconds):
@@ -22,7 +24,7 @@ def measure(case, path, variant, seconds):
         result = {"first": time.perf_counter() - start}
         skip(loader, len(loader) if "cache" in variant else WARMUP_BATCHES)
         loader.set_epoch(10**6)  # drops what was made ahead, so that it does not count
-        result["rate"] = rate(endless(loader), seconds)
+        result["rate"] = rate(endless(loader), seconds, ROUND if "grouped" in variant else 1)
     peak_kib = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
     stats = loader.stats()
     result |= {key: stats[key] / stats["samples"] for key in ("requests", "bytes_read")}

@@ -5,6 +5,7 @@ import resource
 import sys
 import tempfile
 import time
+import warnings
 from itertools import islice
 from pathlib import Path
 
@@ -105,6 +106,7 @@ def watch_memory(root):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", rf.LossWarning)
     DATA.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=DATA) as name:
         folder = Path(name)

@@ -67,6 +67,18 @@ def test_aloha(tmp_path, serve, make_loader):
 
 
 @one_engine
+def test_swapped_pngs(tmp_path):
+    frames = noise((3, 8, 12, 3))
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        column = file.create_dataset("image", 3, h5py.vlen_dtype("u1"))
+        for row, frame in enumerate(frames):
+            Image.fromarray(frame).save(png := io.BytesIO(), "PNG")
+            column[row] = np.frombuffer(png.getvalue(), "u1")
+    got = rf.open(tmp_path / "a.h5", layout={"bgr": True}).episode(0)["image"]
+    assert_same(got, frames[..., ::-1].transpose(0, 3, 1, 2))
+
+
+@one_engine
 @pytest.mark.filterwarnings("ignore::reelfeed.LossWarning")
 def test_swapped_jpegs_are_not_copied_as_they_are(tmp_path):
     want = write_aloha(tmp_path)[0][CAMERA][:, ::-1]

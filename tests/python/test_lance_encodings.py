@@ -108,6 +108,13 @@ def test_any_column(tmp_path_factory, make_loader, version, columns, data, hint,
     assert_reads_as_pylance(path, make_loader)
 
 
+def test_short_texts_that_share_words(tmp_path, make_loader, version):
+    """pylance gives them to FSST."""
+    tasks = [f"put block {row} on the left plate, é {row * 7}" for row in range(5000)]
+    write(tmp_path, {"x": pa.array([None, "", *tasks])}, version)
+    assert_reads_as_pylance(tmp_path, make_loader)
+
+
 def test_the_encoding_changes_from_page_to_page(tmp_path, make_loader, version):
     rng = np.random.default_rng(0)
     parts = [

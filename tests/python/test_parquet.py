@@ -105,6 +105,14 @@ def test_what_pyarrow_writes(tmp_path, make_loader, options):
 
 
 @pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_a_long_column_of_lists_is_read_in_parts(tmp_path, make_loader, version):
+    rows = sometimes([[row] * (row % 400) for row in range(1200)])
+    options = {"data_page_version": version, "data_page_size": 9000, "write_batch_size": 500}
+    pq.write_table(pa.table({"x": rows}), tmp_path / "a", **options)
+    assert_reads_as_pyarrow(tmp_path / "a", make_loader)
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
 @pytest.mark.parametrize(
     ("encoding", "names"),
     [
