@@ -8,6 +8,7 @@ from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 
@@ -15,18 +16,20 @@ from cases import BATCH_SIZE, CAMERAS, CLIPS, WINDOWS
 from corpora import SIDE
 
 STEPS, SKIP = CLIPS["num_steps"], CLIPS["frameskip"]
-SAMPLES_A_CALL = 8
 
 
 class Expert:
+    samples_a_call = 8
+
     def allocate(self, count):
-        frames = (count, self.steps, 3, SIDE, SIDE)
-        return {key: torch.empty(frames, dtype=torch.uint8) for key in self.cameras}
+        return {key: np.empty((count, self.steps, 3, SIDE, SIDE), "u1") for key in self.cameras}
 
     def fill(self, batch, ids, first):
         for place, index in enumerate(ids, first):
             for key in self.cameras:
-                batch[key][place] = self.frames(key, index)
+                frames = self.frames(key, index).permute(0, 2, 3, 1).numpy()
+                for frame, out in zip(frames, batch[key][place], strict=True):
+                    cv2.split(frame, list(out))  # several times as fast as torch's copy
 
     def take(self, ids):
         self.fill(batch := self.allocate(len(ids)), ids, 0)
@@ -34,14 +37,15 @@ class Expert:
 
     def batches(self, threads):
         torch.set_num_threads(1)
-        rng, ahead = np.random.default_rng(0), deque()
+        cv2.setNumThreads(0)
+        rng, ahead, each = np.random.default_rng(0), deque(), self.samples_a_call
         with ThreadPoolExecutor(threads) as pool:
             while True:
                 ids = rng.choice(self.count, BATCH_SIZE, replace=False)
-                batch, firsts = self.allocate(len(ids)), range(0, len(ids), SAMPLES_A_CALL)
-                calls = [pool.submit(self.fill, batch, ids[i:][:SAMPLES_A_CALL], i) for i in firsts]
+                batch, firsts = self.allocate(len(ids)), range(0, len(ids), each)
+                calls = [pool.submit(self.fill, batch, ids[i:][:each], i) for i in firsts]
                 ahead.append((batch | self.numbers(ids), calls))
-                if len(ahead) == 3:
+                if len(ahead) > 1 + threads * each / BATCH_SIZE:
                     batch, calls = ahead.popleft()
                     for call in calls:
                         call.result()
@@ -85,6 +89,8 @@ class OfVideos(OfClips):
 
 
 class OfLance(OfClips):
+    samples_a_call = BATCH_SIZE  # a small `take` costs twice as much a row
+
     def __init__(self, path):
         import lance
 
@@ -94,12 +100,11 @@ class OfLance(OfClips):
         super().__init__(np.bincount(episodes), *numbers)
 
     def fill(self, batch, ids, first):
-        from torchvision.io import decode_jpeg
-
         rows = (self.rows[ids, None] + SKIP * np.arange(STEPS)).ravel()
         files = self.table.take(rows, ["pixels"])["pixels"]
-        for out, file in zip(batch["pixels"][first:].flatten(0, 1), files, strict=False):
-            out.copy_(decode_jpeg(torch.frombuffer(file.as_buffer(), dtype=torch.uint8)))
+        for out, file in zip(batch["pixels"].reshape(-1, 3, SIDE, SIDE), files, strict=True):
+            frame = cv2.imdecode(np.frombuffer(file.as_buffer(), "u1"), cv2.IMREAD_COLOR_RGB)
+            cv2.split(frame, list(out))
 
 
 class OfLeRobot(Expert):

@@ -22,9 +22,10 @@ def measure(case, path, variant, seconds):
     else:
         skip(loader, 1)
         result = {"first": time.perf_counter() - start}
-        skip(loader, len(loader) if "cache" in variant else WARMUP_BATCHES)
+        group = ROUND if "grouped" in variant else 1
+        skip(loader, len(loader) if "cache" in variant else max(WARMUP_BATCHES, 2 * group))
         loader.set_epoch(10**6)  # drops what was made ahead, so that it does not count
-        result["rate"] = rate(endless(loader), seconds, ROUND if "grouped" in variant else 1)
+        result["rate"] = rate(endless(loader), seconds, group)
     peak_kib = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
     stats = loader.stats()
     result |= {key: stats[key] / stats["samples"] for key in ("requests", "bytes_read")}

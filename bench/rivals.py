@@ -42,19 +42,30 @@ class Peer:
     def __init__(self, case, path, ids):
         self.case, self.ids, self.dataset = case, ids, open_peer(case.kind, path)
         self.count = len(self.dataset)
+        self.may_fork = "://" not in path and not path.endswith("lance")  # s3fs and Lance hang
 
     def take(self, ids):
-        return default_collate([self.dataset[int(index)] for index in ids])
+        return default_collate([self.dataset[int(index)] for index in self.ids[ids]])
+
+    def close_decoders(self):
+        """They hang or fail in a fork."""
+        if self.case.kind == "video":
+            self.dataset._reader.cache_clear()
+        if self.case.kind == "lerobot":
+            from lerobot.datasets.video_utils import _default_decoder_cache
+
+            _default_decoder_cache.clear()
 
     def batches(self, workers):
-        is_remote = self.case.storage == "remote"
+        self.close_decoders()
         loader = DataLoader(
             Subset(self.dataset, self.ids.tolist()) if len(self.ids) < self.count else self.dataset,
             batch_size=BATCH_SIZE,
             shuffle=self.case.shuffle,
             num_workers=workers,
-            multiprocessing_context="forkserver" if is_remote else None,  # s3fs fails in a fork
+            multiprocessing_context="forkserver" if workers and not self.may_fork else None,
             persistent_workers=workers > 0,
+            timeout=120 if workers else 0,
         )
         return endless(loader)
 
