@@ -1,7 +1,7 @@
 """Runs fuzz targets from fresh seeds. Usage: run.py TARGET_FOLDER SECONDS [NAME...]
 
-What a target finds is saved beside it, and `fuzz_NAME FILE` replays it. Once it is fixed, it goes
-into findings/, under a name that begins with the seeds', and is replayed before each run.
+What a target finds is saved beside it, and `fuzz_NAME FILE` replays it. Unless a small test can
+stand for it, it goes into findings/, under a name that begins with the seeds', to be replayed.
 """
 
 import os
