@@ -78,8 +78,8 @@ def compare(name, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"by default all: {', '.join(CASES)}")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=3, help="of each round")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=2, help="of each round")
     parser.add_argument("--alone", action="store_true", help="beside the floor, with no rivals")
     parser.add_argument("--docs", action="store_true", help="put the table and chart into docs/")
     options = parser.parse_args()
