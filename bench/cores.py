@@ -18,9 +18,8 @@ CORES = len(os.sched_getaffinity(0))
 
 def ours(case, path, threads):
     with case.loader(path, threads=threads, endless=True) as loader:
-        skip(loader, 4)
-        loader.set_epoch(1)  # drops what was made ahead
-        return rate(iter(loader), SECONDS * (1 + 2 * (case.kind == "video")))
+        skip(batches := iter(loader), 12)  # from here on, as much is under way as at the end
+        return rate(batches, SECONDS * (1 + 2 * (case.kind == "video")))
 
 
 def compare_threads(case, path):
