@@ -95,7 +95,7 @@ uint32_t rf_usable_cores(void)
 uint64_t rf_usable_memory(void)
 {
     uint64_t physical = rf_mul((uint64_t)sysconf(_SC_PHYS_PAGES), (uint64_t)sysconf(_SC_PAGESIZE));
-    struct rlimit space = {RLIM_INFINITY}, data = {RLIM_INFINITY};
+    struct rlimit space = {RLIM_INFINITY, RLIM_INFINITY}, data = space;
     getrlimit(RLIMIT_AS, &space);
     getrlimit(RLIMIT_DATA, &data);
     return rf_min(rf_min(physical, own_limits().memory), rf_min(space.rlim_cur, data.rlim_cur));
