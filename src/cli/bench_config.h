@@ -22,10 +22,10 @@ typedef struct bench_entry {
     char *own_name;
 } bench_entry;
 
-/* Reads the `benchmark` section over the defaults. */
 /* In any letter case. NULL if the key is absent or has no value. */
 json_t *bench_value_of(const json_t *object, const char *key);
 
+/* Reads the `benchmark` section over the defaults. */
 bool bench_read_settings(json_t *root, bool shuffle, bench_settings *out, rf_error *err);
 /* Reads one item of `datasets`. Free the entry, whatever the result. */
 bool bench_read_entry(json_t *item, bench_entry *out, rf_error *err);

@@ -1,6 +1,4 @@
 #include "cli/cli.h"
-#include "base/choices.h"
-#include "base/text.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -9,6 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+
+#include "base/choices.h"
+#include "base/text.h"
 
 void cli_print_plain(FILE *stream, const char *text)
 {

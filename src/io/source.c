@@ -115,8 +115,9 @@ bool rf_source_look_again(const rf_source *source)
 
 bool rf_source_holds(const rf_source *source, uint64_t offset, uint64_t size)
 {
-    if (!rf_within(offset, size, source->size))
-        rf_source_look_again(source);
+    if (rf_within(offset, size, source->size))
+        return true;
+    rf_source_look_again(source);
     return rf_within(offset, size, source->size);
 }
 

@@ -11,8 +11,8 @@ typedef struct rf_store rf_store;
 typedef struct rf_source {
     rf_refs refs;
     uint64_t id;
-    /* Each is set once, by whichever thread looks first. */
-    _Atomic uint64_t size;    /* bytes added later are not read, unless `is_unfinished` */
+    /* Each is set by whichever thread looks first. */
+    _Atomic uint64_t size;    /* it grows with the file only if `is_unfinished` */
     _Atomic uint64_t version; /* tells the file from one that has replaced it */
     /* It says that a writer has it open, who may move what it holds to its end. */
     atomic_bool is_unfinished;
