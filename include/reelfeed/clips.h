@@ -52,7 +52,7 @@ typedef struct rf_goal_opts {
 #define RF_GOAL_OPTS(...) ((rf_goal_opts){.struct_size = sizeof(rf_goal_opts), __VA_ARGS__})
 
 /* With num_steps, a clip spans num_steps * frameskip rows and every start that fits in its episode
- * is a clip. Keys take every frameskip-th row; "action" takes all rows and has the shape
+ * is a clip. Keys take every frameskip-th row; `dense` ones take all rows and have the shape
  * (num_steps, the rest); strings and bytes give the first row alone.
  *
  * Without it, every row is a sample, and only keys in `offsets` have a time axis. */
@@ -68,6 +68,9 @@ typedef struct rf_clips_opts {
     int32_t drop_last;
     const rf_goal_opts *goals;
     const char *transforms; /* YAML or JSON, with a list for each key; see docs/transforms.md */
+    /* Ends with NULL. NULL: "action", and under a frameskip "actions" and the numbers whose names
+     * begin with either and "." or "/". */
+    const char *const *dense;
 } rf_clips_opts;
 
 #define RF_CLIPS_OPTS(...) ((rf_clips_opts){.struct_size = sizeof(rf_clips_opts), __VA_ARGS__})
@@ -79,6 +82,26 @@ RF_API void rf_clips_release(rf_clips *clips);
 
 /* The samples of one epoch. */
 RF_API uint64_t rf_clips_count(const rf_clips *clips);
+
+/* In a mix and in weighted clips, an id below the count is a turn, whose clip changes with the
+ * epoch and the seed. Their clips also have *fixed* ids, from this one on, through the sources in
+ * their order. Whatever takes ids takes both kinds, and a loader's "clip_id" is of the second. */
+#define RF_FIRST_FIXED_ID UINT64_C(1000000000000000)
+
+/* How many there are to choose from: the count, but for a mix and for weighted clips. */
+RF_API uint64_t rf_clips_total(const rf_clips *clips);
+
+/* Whether what an id gives may change with the epoch: they take turns, or have goals or transforms.
+ */
+RF_API bool rf_clips_draw(const rf_clips *clips);
+
+/* For each id, the one that names in all epochs the clip that it gives in epoch 0. */
+RF_API rf_status rf_clips_fix_ids(const rf_clips *clips, const uint64_t *ids, size_t count,
+                                  uint64_t *out, rf_error *err);
+
+/* How many of the total each episode of their dataset has. Not for a mix. */
+RF_API rf_status rf_clips_count_by_episode(const rf_clips *clips, uint64_t *counts, size_t episodes,
+                                           rf_error *err);
 
 /* Reads these clips as one batch, on the calling thread. Each array's first axis has `count`. What
  * is drawn at random is as in epoch 0 of a loader with seed 0. */
@@ -110,12 +133,13 @@ RF_API rf_status rf_reader_read(rf_reader *reader, uint64_t epoch, const uint64_
                                 size_t count, rf_batch **out, rf_error *err);
 RF_API rf_cache_stats rf_reader_cache_stats(const rf_reader *reader);
 
-/* These clips, in this order. */
+/* These clips, in this order. Turns stand for their clips of epoch 0, in every epoch. */
 RF_API rf_status rf_clips_select(rf_clips *clips, const uint64_t *ids, size_t count, rf_clips **out,
                                  rf_error *err);
 
 /* With a weight for each episode: the clips of one with twice the weight come twice as often. Each
- * episode goes through its own clips from epoch to epoch. A length of 0 keeps their count. */
+ * episode goes through its own clips from epoch to epoch. A length of 0 keeps their count. Clips
+ * that were selected must be in the order of their episodes. */
 RF_API rf_status rf_clips_weight(rf_clips *clips, const double *weights, uint64_t epoch_length,
                                  rf_clips **out, rf_error *err);
 

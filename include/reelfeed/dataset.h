@@ -23,6 +23,9 @@ typedef struct rf_dataset_opts {
     const uint64_t *episodes;
     size_t episode_count;
     const char *split;
+    /* From rf_dataset_snapshot. What has been added since is left out, and any other change is an
+     * error. */
+    const char *snapshot;
 } rf_dataset_opts;
 
 #define RF_DATASET_OPTS(...)                                                                       \
@@ -68,6 +71,9 @@ typedef struct rf_dataset_info {
     size_t skipped;
     const char *warning; /* what was left out or is amiss, or NULL */
     double fps;          /* rows a second; 0 if it does not say */
+    /* Each episode's number in the dataset that it was opened from, as `episodes` takes them; NULL
+     * if those are 0, 1, 2... */
+    const uint64_t *source_episodes;
 } rf_dataset_info;
 
 /* Opens a file or a folder, by its path or an s3://, http(s):// or hf:// URL, and detects its
@@ -94,13 +100,19 @@ RF_API rf_status rf_dataset_episode_data(rf_dataset *dataset, uint64_t episode,
                                          const char *const *keys, rf_batch **out, rf_error *err);
 
 /* Reads the attributes of an object in an HDF5 file, such as "/" or "data/demo_0". Those of a type
- * that a column could not have are left out. */
+ * that a column could not have are left out, and so are those on which the parts of a concat
+ * differ. */
 RF_API rf_status rf_dataset_attributes(rf_dataset *dataset, const char *object, rf_batch **out,
                                        rf_error *err);
 
 /* As JSON, which the caller gives to free(): "tasks", a list of texts; "splits", a list of episodes
- * for each name; LeRobot's "info" and "stats". RF_ERR_KEY if the dataset does not have it. */
+ * for each name; LeRobot's "info"; "stats", by column. RF_ERR_KEY if the dataset does not have it.
+ */
 RF_API rf_status rf_dataset_metadata(rf_dataset *dataset, const char *name, char **json,
                                      rf_error *err);
+
+/* What an opened dataset has now, as JSON for free(), so that it can be opened again as it was,
+ * with the same options, after its files have grown. It reads a few rows. */
+RF_API rf_status rf_dataset_snapshot(rf_dataset *dataset, char **json, rf_error *err);
 
 #endif

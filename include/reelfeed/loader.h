@@ -39,7 +39,7 @@ typedef struct rf_loader_opts {
     uint32_t rank;
     uint32_t world_size; /* 0: 1 */
     uint64_t flags;      /* rf_loader_flags */
-    int32_t threads;     /* 0: this rank's share of the usable cores */
+    int32_t threads;     /* the most; 0: this rank's share of the cores. Cut to fit `memory` */
     uint32_t prefetch;   /* most batches made ahead; 0: chosen from their size */
     uint64_t memory;     /* bytes; 0: this rank's share of the machine's or the cgroup's memory */
     const rf_partition_opts *partition; /* NULL: round robin */
@@ -64,6 +64,9 @@ typedef struct rf_loader_opts {
     /* Called inside rf_loader_next, for each batch that has substitutes, with the first's cause. */
     void (*on_skip)(void *user, uint64_t samples, const rf_error *cause);
     void *skip_user;
+    /* Of a sampler that gives only one rank's part, and so takes the place of `rank` and
+     * `world_size`. They keep the ranks' random draws apart. */
+    uint32_t sampler_rank, sampler_world_size;
 } rf_loader_opts;
 
 #define RF_LOADER_OPTS(...) ((rf_loader_opts){.struct_size = sizeof(rf_loader_opts), __VA_ARGS__})
@@ -105,6 +108,8 @@ typedef struct rf_loader_stats {
 
 #define RF_LOADER_STATS_INIT ((rf_loader_stats){.struct_size = sizeof(rf_loader_stats)})
 
+/* Refuses options that leave an epoch with no batch, and a checkpoint_path that cannot be written.
+ */
 RF_API rf_status rf_loader_create(rf_clips *clips, const rf_loader_opts *opts, rf_loader **out,
                                   rf_error *err);
 RF_API rf_loader *rf_loader_retain(rf_loader *loader);
@@ -126,6 +131,19 @@ RF_API rf_status rf_loader_start(rf_loader *loader, rf_error *err);
  * that it belongs to and skips nothing: the next call tries that batch again. */
 RF_API rf_status rf_loader_next(rf_loader *loader, int64_t timeout_ms, rf_batch **out,
                                 rf_error *err);
+
+/* For a caller that works on batches before it uses them, such as copying them to a device. As
+ * rf_loader_next, but the batch counts as delivered, in the state, the checkpoints and the
+ * statistics, only at its rf_loader_confirm. While any is unconfirmed, an endless pass too gives
+ * RF_END at its epoch's end, and rf_loader_next is refused. A new pass or position forgets them.
+ * `batch_seed` gets a number for the caller's own draws, which follows from the seed, the epoch,
+ * the rank and the batch's place. */
+RF_API rf_status rf_loader_next_ahead(rf_loader *loader, int64_t timeout_ms, rf_batch **out,
+                                      uint64_t *batch_seed, rf_error *err);
+/* Of the oldest. If its checkpoint cannot be saved, it stays unconfirmed. */
+RF_API rf_status rf_loader_confirm(rf_loader *loader, rf_error *err);
+/* Has the unconfirmed batches come again. */
+RF_API rf_status rf_loader_rewind(rf_loader *loader, rf_error *err);
 
 /* Where the delivered batches have got to, as JSON, which the caller gives to free(). */
 RF_API rf_status rf_loader_get_state(rf_loader *loader, char **json, rf_error *err);

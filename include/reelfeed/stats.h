@@ -1,4 +1,5 @@
-/* Statistics of clips' keys, from one pass that leaves out NaNs and padding. */
+/* Statistics of clips' keys, without NaNs and padding. They stay inside the default budget, and so
+ * take several passes if the keys are very wide. */
 #ifndef REELFEED_STATS_H
 #define REELFEED_STATS_H
 
@@ -12,7 +13,8 @@ typedef struct rf_stats_opts {
     uint64_t seed;
     int32_t threads; /* as a loader's */
     uint32_t reserved;
-    /* Called between batches, with samples. Returning false ends it with RF_ERR_CANCELLED. */
+    /* Called between batches, with the samples of all passes. Returning false ends it with
+     * RF_ERR_CANCELLED. */
     bool (*on_progress)(void *user, uint64_t done, uint64_t total);
     void *user;
 } rf_stats_opts;
@@ -20,7 +22,7 @@ typedef struct rf_stats_opts {
 #define RF_STATS_OPTS(...) ((rf_stats_opts){.struct_size = sizeof(rf_stats_opts), __VA_ARGS__})
 
 /* Has an array of float64 for each key of numbers, with a column for each element of the key's last
- * axis, or each channel of an image, and these rows. Levels of uint8 images count from 0 to 1. */
+ * axis, or each channel of an image, and these rows. Images from 0 to 255 count from 0 to 1. */
 enum rf_stats_row {
     RF_STATS_COUNT,
     RF_STATS_MEAN,

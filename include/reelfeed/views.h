@@ -26,7 +26,8 @@ RF_API rf_status rf_dataset_from_arrays(const rf_input *columns, const rf_arrays
 RF_API rf_status rf_dataset_select(rf_dataset *dataset, const uint64_t *episodes, size_t count,
                                    rf_dataset **out, rf_error *err);
 
-/* One's episodes after another's. Columns that differ between them are left out, with a warning. */
+/* One's episodes after another's. Columns that differ between them are left out, with a warning.
+ * Their tasks become one list, which their task_index then refers to. */
 RF_API rf_status rf_dataset_concat(rf_dataset *const *datasets, size_t count, rf_dataset **out,
                                    rf_error *err);
 
@@ -51,7 +52,8 @@ RF_API rf_status rf_dataset_join(rf_dataset *dataset, const char *name,
                                  rf_error *err);
 
 /* Shares `count` episodes or clips out among parts of these relative sizes, at random by the seed,
- * and writes each one's part. The result is the same in every version. */
+ * and writes each one's part. Each part above 0 gets at least one, if there are enough. The result
+ * is the same in every version. */
 RF_API rf_status rf_split(uint64_t count, const double *fractions, uint32_t parts, uint64_t seed,
                           uint32_t *out, rf_error *err);
 

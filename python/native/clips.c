@@ -12,16 +12,17 @@ int as_clips(PyObject *capsule, rf_clips **out)
     return *out != NULL;
 }
 
-/* (handle, count) */
+/* A MadeClips. */
 static PyObject *clips_result(rf_status status, rf_clips *clips, const rf_error *err)
 {
     if (status != RF_OK)
         return raise_error(err);
-    unsigned long long count = rf_clips_count(clips);
+    unsigned long long count = rf_clips_count(clips), total = rf_clips_total(clips);
+    bool draws = rf_clips_draw(clips);
     PyObject *handle = PyCapsule_New(clips, "clips", drop_clips);
     if (!handle)
         rf_clips_release(clips);
-    return Py_BuildValue("NK", handle, count);
+    return Py_BuildValue("NKKO", handle, count, total, draws ? Py_True : Py_False);
 }
 
 /* A tuple of RawWindows, freed as a list of names is. */
@@ -59,10 +60,11 @@ static PyObject *clips_create(PyObject *module, PyObject *args)
     rf_clips_opts opts = RF_CLIPS_OPTS();
     rf_goal_opts goals = RF_GOAL_OPTS();
     PyObject *result = NULL;
-    if (PyArg_ParseTuple(args, "O&IIO&O&O&IiO&z", as_dataset, &dataset, &opts.num_steps,
+    if (PyArg_ParseTuple(args, "O&IIO&O&O&IiO&zO&", as_dataset, &dataset, &opts.num_steps,
                          &opts.frameskip, as_names, &opts.keys_to_load, as_names,
                          &opts.keys_to_cache, as_windows, &opts.offsets, &opts.drop_first,
-                         &opts.drop_last, as_goals, &goals, &opts.transforms)) {
+                         &opts.drop_last, as_goals, &goals, &opts.transforms, as_names,
+                         &opts.dense)) {
         rf_clips *clips = NULL;
         rf_error err;
         rf_status status;
@@ -73,6 +75,7 @@ static PyObject *clips_create(PyObject *module, PyObject *args)
     PyMem_Free((void *)opts.keys_to_load);
     PyMem_Free((void *)opts.keys_to_cache);
     PyMem_Free((void *)opts.offsets);
+    PyMem_Free((void *)opts.dense);
     PyMem_Free((void *)goals.keys);
     return result;
 }
@@ -144,6 +147,40 @@ static PyObject *clips_select(PyObject *module, PyObject *args)
     return clips_result(status, clips, &err);
 }
 
+static PyObject *clips_fix_ids(PyObject *module, PyObject *args)
+{
+    rf_clips *clips;
+    const uint64_t *ids;
+    Py_ssize_t bytes;
+    PyObject *result = PyArg_ParseTuple(args, "O&y#", as_clips, &clips, &ids, &bytes)
+                           ? PyBytes_FromStringAndSize(NULL, bytes)
+                           : NULL;
+    if (!result)
+        return NULL;
+    uint64_t *out = (uint64_t *)PyBytes_AsString(result);
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_clips_fix_ids(clips, ids, (size_t)bytes / sizeof *ids, out, &err));
+    return result_or_error(status, result, &err);
+}
+
+static PyObject *clips_count_by_episode(PyObject *module, PyObject *args)
+{
+    rf_clips *clips;
+    Py_ssize_t episodes;
+    PyObject *result =
+        PyArg_ParseTuple(args, "O&n", as_clips, &clips, &episodes)
+            ? PyBytes_FromStringAndSize(NULL, episodes * (Py_ssize_t)sizeof(uint64_t))
+            : NULL;
+    if (!result)
+        return NULL;
+    uint64_t *out = (uint64_t *)PyBytes_AsString(result);
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_clips_count_by_episode(clips, out, (size_t)episodes, &err));
+    return result_or_error(status, result, &err);
+}
+
 static PyObject *clips_weight(PyObject *module, PyObject *args)
 {
     rf_clips *source, *clips = NULL;
@@ -180,6 +217,8 @@ static PyObject *clips_mix(PyObject *module, PyObject *args)
     return result;
 }
 
-PyMethodDef clips_methods[] = {METHOD(clips_create), METHOD(reader_create), METHOD(reader_read),
-                               METHOD(reader_stats), METHOD(clips_select),  METHOD(clips_weight),
-                               METHOD(clips_mix),    {NULL, NULL, 0, NULL}};
+PyMethodDef clips_methods[] = {
+    METHOD(clips_create), METHOD(reader_create), METHOD(reader_read),
+    METHOD(reader_stats), METHOD(clips_select),  METHOD(clips_weight),
+    METHOD(clips_mix),    METHOD(clips_fix_ids), METHOD(clips_count_by_episode),
+    {NULL, NULL, 0, NULL}};

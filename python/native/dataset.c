@@ -56,13 +56,15 @@ PyObject *dataset_result(rf_status status, rf_dataset *dataset, const rf_error *
     }
     const rf_dataset_info *info = rf_dataset_describe(dataset);
     return Py_BuildValue(
-        "{sN sy ss ss sy# sN sN sN sN sK sd}", "handle", handle, "path", info->path, "format",
+        "{sN sy ss ss sy# sN sN sN sN sK sd sy#}", "handle", handle, "path", info->path, "format",
         info->format, "layout", info->layout, "lengths", (const char *)info->lengths,
         (Py_ssize_t)(info->episodes * sizeof *info->lengths), "columns",
         list_of(info->columns, column_item, dataset), "skipped",
         list_of(info->skipped, skipped_item, dataset), "warning", text(info->warning),
         "episode_columns", list_of(info->episode_columns, episode_column_item, dataset), "version",
-        (unsigned long long)info->version, "fps", info->fps);
+        (unsigned long long)info->version, "fps", info->fps, "source_episodes",
+        (const char *)info->source_episodes,
+        (Py_ssize_t)(info->episodes * sizeof *info->source_episodes));
 }
 
 static PyObject *dataset_open(PyObject *module, PyObject *args)
@@ -75,9 +77,9 @@ static PyObject *dataset_open(PyObject *module, PyObject *args)
     rf_dataset *dataset = NULL;
     rf_error err;
     rf_status status = RF_OK;
-    if (PyArg_ParseTuple(args, "yO&zKO&z#zO&", &path, as_names, &columns, &opts.layout, &version,
+    if (PyArg_ParseTuple(args, "yO&zKO&z#zO&z", &path, as_names, &columns, &opts.layout, &version,
                          as_names, &raw, &opts.episodes, &episode_bytes, &opts.split, as_options,
-                         &options)) {
+                         &options, &opts.snapshot)) {
         opts.episode_count = (size_t)episode_bytes / sizeof *opts.episodes;
         opts.storage_options = options;
         opts.version = version;
@@ -146,7 +148,22 @@ static PyObject *dataset_metadata(PyObject *module, PyObject *args)
     return result;
 }
 
+static PyObject *dataset_snapshot(PyObject *module, PyObject *args)
+{
+    rf_dataset *dataset;
+    if (!PyArg_ParseTuple(args, "O&", as_dataset, &dataset))
+        return NULL;
+    char *json = NULL;
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_dataset_snapshot(dataset, &json, &err));
+    PyObject *result = status == RF_OK ? text(json) : raise_error(&err);
+    free(json);
+    return result;
+}
+
 PyMethodDef dataset_methods[] = {
     METHOD(dataset_open),       METHOD(dataset_episode),  METHOD(dataset_episode_data),
-    METHOD(dataset_attributes), METHOD(dataset_metadata), {NULL, NULL, 0, NULL},
+    METHOD(dataset_attributes), METHOD(dataset_metadata), METHOD(dataset_snapshot),
+    {NULL, NULL, 0, NULL},
 };

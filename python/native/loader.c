@@ -68,13 +68,14 @@ static PyObject *loader_create(PyObject *module, PyObject *args)
     rf_partition_opts partition;
     rf_loader_opts opts = RF_LOADER_OPTS(.partition = &partition, .on_skip = note_skip);
     Py_ssize_t bytes;
-    if (!PyArg_ParseTuple(args, "O&I(III)kIIO&kiIkz#kOkzkIIdO", as_clips, &clips, &opts.batch_size,
-                          &opts.shuffle, &opts.lanes, &opts.run_length, &opts.seed, &opts.rank,
-                          &opts.world_size, as_partition, &partition, &opts.flags, &opts.threads,
-                          &opts.prefetch, &opts.memory, &opts.checkpoint_path, &bytes,
-                          &opts.checkpoint_interval, &opts.sampler_user, &opts.sampler_length,
-                          &opts.transforms, &opts.frame_cache, &opts.local_ranks, &opts.cuda_device,
-                          &opts.most_skipped, &opts.skip_user))
+    if (!PyArg_ParseTuple(
+            args, "O&I(III)kIIO&kiIkz#kO(kII)zkIIdO", as_clips, &clips, &opts.batch_size,
+            &opts.shuffle, &opts.lanes, &opts.run_length, &opts.seed, &opts.rank, &opts.world_size,
+            as_partition, &partition, &opts.flags, &opts.threads, &opts.prefetch, &opts.memory,
+            &opts.checkpoint_path, &bytes, &opts.checkpoint_interval, &opts.sampler_user,
+            &opts.sampler_length, &opts.sampler_rank, &opts.sampler_world_size, &opts.transforms,
+            &opts.frame_cache, &opts.local_ranks, &opts.cuda_device, &opts.most_skipped,
+            &opts.skip_user))
         return NULL;
     opts.sampler = opts.sampler_user == Py_None ? NULL : sample;
     rf_loader *loader;
@@ -114,6 +115,16 @@ static PyObject *loader_reset(PyObject *module, PyObject *args)
 static PyObject *loader_load_checkpoint(PyObject *module, PyObject *args)
 {
     return call_plain(args, rf_loader_load_checkpoint);
+}
+
+static PyObject *loader_confirm(PyObject *module, PyObject *args)
+{
+    return call_plain(args, rf_loader_confirm);
+}
+
+static PyObject *loader_rewind(PyObject *module, PyObject *args)
+{
+    return call_plain(args, rf_loader_rewind);
 }
 
 static PyObject *call_with_number(PyObject *args, __typeof__(rf_loader_seek) *call)
@@ -180,10 +191,7 @@ static PyObject *loader_rebalance(PyObject *module, PyObject *args)
     rf_status status;
     WITHOUT_GIL(status = rf_loader_rebalance(loader, rates, (rf_health *)out,
                                              (uint32_t *)(out + bytes / 2), &err));
-    if (status == RF_OK)
-        return result;
-    Py_DECREF(result);
-    return raise_error(&err);
+    return result_or_error(status, result, &err);
 }
 
 /* None at the end of the pass. */
@@ -201,6 +209,23 @@ static PyObject *loader_next(PyObject *module, PyObject *handle)
         WITHOUT_GIL(status = rf_loader_next(loader, SIGNAL_CHECK_MS, &batch, &err));
     } while (status == RF_TIMEOUT);
     return status == RF_END ? Py_NewRef(Py_None) : batch_result(status, batch, &err);
+}
+
+/* (batch, its seed), False if the time has run out, or None at the end. */
+static PyObject *loader_next_ahead(PyObject *module, PyObject *args)
+{
+    rf_loader *loader;
+    long long timeout_ms;
+    if (!PyArg_ParseTuple(args, "O&L", as_loader, &loader, &timeout_ms))
+        return NULL;
+    rf_batch *batch = NULL;
+    uint64_t seed = 0;
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_loader_next_ahead(loader, timeout_ms, &batch, &seed, &err));
+    if (status == RF_TIMEOUT || status == RF_END)
+        return Py_NewRef(status == RF_END ? Py_None : Py_False);
+    return Py_BuildValue("Nk", batch_result(status, batch, &err), seed);
 }
 
 static PyObject *loader_stats(PyObject *module, PyObject *args)
@@ -231,10 +256,12 @@ static PyObject *loader_stats(PyObject *module, PyObject *args)
 }
 
 PyMethodDef loader_methods[] = {
-    METHOD(loader_create),    METHOD(loader_start),
-    METHOD(loader_reset),     METHOD(loader_load_checkpoint),
-    METHOD(loader_seek),      METHOD(loader_get_state),
-    METHOD(loader_set_state), METHOD(loader_rebalance),
-    METHOD(loader_set_epoch), {"loader_next", loader_next, METH_O, NULL},
-    METHOD(loader_stats),     {NULL, NULL, 0, NULL},
+    METHOD(loader_create),     METHOD(loader_start),
+    METHOD(loader_reset),      METHOD(loader_load_checkpoint),
+    METHOD(loader_seek),       METHOD(loader_get_state),
+    METHOD(loader_set_state),  METHOD(loader_rebalance),
+    METHOD(loader_set_epoch),  {"loader_next", loader_next, METH_O, NULL},
+    METHOD(loader_next_ahead), METHOD(loader_confirm),
+    METHOD(loader_rewind),     METHOD(loader_stats),
+    {NULL, NULL, 0, NULL},
 };

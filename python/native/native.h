@@ -29,6 +29,8 @@ PyObject *text_of(const char *data, size_t size);
 /* An exception that a callback raised comes first. */
 PyObject *raise_error(const rf_error *err);
 PyObject *none_or_error(rf_status status, const rf_error *err);
+/* Takes over the result. */
+PyObject *result_or_error(rf_status status, PyObject *result, const rf_error *err);
 
 typedef PyObject *item_fn(const void *from, size_t index);
 PyObject *list_of(size_t count, item_fn *item, const void *from);

@@ -65,3 +65,11 @@ PyObject *number_item(const void *numbers, size_t i)
 {
     return PyLong_FromUnsignedLongLong(((const uint64_t *)numbers)[i]);
 }
+
+PyObject *result_or_error(rf_status status, PyObject *result, const rf_error *err)
+{
+    if (status == RF_OK)
+        return result;
+    Py_DECREF(result);
+    return raise_error(err);
+}

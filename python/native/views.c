@@ -124,10 +124,7 @@ static PyObject *split(PyObject *module, PyObject *args)
     rf_status status;
     WITHOUT_GIL(status = rf_split((uint64_t)count, fractions,
                                   (uint32_t)((size_t)bytes / sizeof *fractions), seed, out, &err));
-    if (status == RF_OK)
-        return parts;
-    Py_DECREF(parts);
-    return raise_error(&err);
+    return result_or_error(status, parts, &err);
 }
 
 PyMethodDef view_methods[] = {METHOD(dataset_from_arrays),

@@ -1,47 +1,168 @@
-"""Runs Python hooks on threads, ahead of the consumer, and keeps the batches' order."""
+"""Takes batches from the engine ahead of the consumer, and has their hooks run on threads.
+
+Only the consumer's thread calls the engine, so nothing that is left of an abandoned pass can take
+a later one's batches.
+"""
 
 from __future__ import annotations
 
+import math
+import time
+import weakref
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Generic, TypeVar
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
-Item = TypeVar("Item")
+import torch
+
+from . import _hooks
+from ._arguments import UINT64_MAX
+from ._arrays import Batch
+from ._errors import TimedOutError
+from ._fence import Fence
+from ._hook_random import OwnGenerator, Probe
+from ._loader import Loader
+from ._tensors import to_tensors
+
+# How long a wait for the engine may keep Ctrl-C waiting.
+_WAIT_MS = 50
+# How often the engine is asked for more while a hook is waited for.
+_POLL_SECONDS = 0.002
+_CLOSING_SECONDS = 1
 
 
-class Ahead(Generic[Item]):
-    """An error comes at its item's place, and the items after it still come."""
+class HookThreads:
+    """They last from pass to pass, so that no more hooks ever run at once than were asked for."""
 
-    def __init__(self, items: Iterator[Item], work: Callable[[Item], Item], threads: int) -> None:
-        self._items, self._work, self._depth = items, work, threads + 1
-        self._fetcher = ThreadPoolExecutor(1, "reelfeed-fetch")
-        self._workers = ThreadPoolExecutor(threads, "reelfeed-hook")
-        self._queue: deque[Future[Item]] = deque()
+    def __init__(self, count: int, may_take_turns: bool) -> None:
+        self.count, self.may_take_turns = count, may_take_turns
+        self._executor = ThreadPoolExecutor(count, "reelfeed-hook")
+        self._futures: weakref.WeakSet[Future[Any]] = weakref.WeakSet()
 
-    def _fill(self) -> None:
-        work = self._work  # and not self, which would keep an abandoned pass alive
-        while len(self._queue) < self._depth:
-            fetched = self._fetcher.submit(self._items.__next__)
-            self._queue.append(self._workers.submit(_after, fetched, work))
-
-    def __iter__(self) -> Ahead[Item]:
-        return self
-
-    def __next__(self) -> Item:
-        self._fill()
-        wait([self._queue[0]])  # Ctrl-C here loses nothing
-        done = self._queue.popleft()
-        if done.exception() is None:
-            self._fill()
-        return done.result()
+    def submit(self, *arguments: Any) -> Future[Any]:
+        future = self._executor.submit(_hooks.run, *arguments)
+        self._futures.add(future)
+        return future
 
     def close(self) -> None:
-        """Returns once nothing is using the items any more."""
-        self._fetcher.shutdown(cancel_futures=True)
-        self._workers.shutdown(cancel_futures=True)
-        self._queue.clear()
+        """A hook that hangs is left behind."""
+        self._executor.shutdown(wait=False, cancel_futures=True)
+        running = [future for future in self._futures if not future.cancelled()]
+        self._executor.shutdown(wait=not wait(running, _CLOSING_SECONDS).not_done)
 
 
-def _after(fetched: Future[Item], work: Callable[[Item], Item]) -> Item:
-    return work(fetched.result())
+class Batches:
+    """Those of one epoch, with their hooks run in `next`. The caller confirms each that it uses.
+
+    After its end it can be called again, for the next epoch of an endless pass.
+    """
+
+    def __init__(
+        self,
+        engine: Loader,
+        fence: Fence | None,
+        stages: Sequence[_hooks.Stage],
+        timing: _hooks.Timing,
+        timeout: float,
+    ) -> None:
+        self._engine, self._fence, self._stages = engine, fence, stages
+        self._timing, self._timeout = timing, timeout
+
+    def __iter__(self) -> Batches:
+        return self
+
+    def _deadline(self) -> float:
+        return time.monotonic() + self._timeout if self._timeout else math.inf
+
+    def _check(self, deadline: float, awaited: str) -> None:
+        if time.monotonic() > deadline:
+            raise TimedOutError(f"the loader timed out after {self._timeout} seconds of {awaited}")
+
+    def _take(self, timeout_ms: int) -> tuple[Batch, int] | None:
+        taken = self._engine._next_ahead(timeout_ms)
+        if taken is None:
+            raise StopIteration
+        return (to_tensors(taken[0], self._fence), taken[1]) if taken else None
+
+    def _wait_for_engine(self, deadline: float) -> tuple[Batch, int]:
+        while not (taken := self._take(_WAIT_MS)):
+            self._check(deadline, "waiting for data")
+        return taken
+
+    def __next__(self) -> Any:
+        if not self._stages:
+            return self._wait_for_engine(self._deadline())[0]
+        self._timing.now()
+        batch, _ = self._wait_for_engine(self._deadline())
+        began = self._timing.now()
+        batch = _hooks.run(self._stages, self._timing, batch, nullcontext())
+        self._timing.add_wait(began)
+        self._timing.add_batch(was_ready=False)
+        return batch
+
+    def close(self) -> None:
+        pass
+
+
+class BatchesAhead(Batches):
+    """With their hooks on threads. An error, or the end, comes at its place in the order.
+
+    The first batch's hooks run alone, while the consumer waits. If they turn out to use a global
+    random generator, so do all the rest, which is the only way for such a run to repeat.
+    """
+
+    def __init__(self, threads: HookThreads, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._threads = threads
+        self._queue: deque[Future[Any]] = deque()
+        self._end: Exception | None = None
+        self._probe: Probe | None = None
+        self._overlaps = not threads.may_take_turns
+        self._torch_seed = torch.initial_seed()
+
+    def _submit(self, batch: Batch, batch_seed: int) -> None:
+        seed = (batch_seed + self._torch_seed) & UINT64_MAX
+        draws: AbstractContextManager[Any] = nullcontext()
+        if self._overlaps:
+            draws = OwnGenerator(seed)
+        elif not (self._probe and self._probe.uses_globals):
+            draws = self._probe = Probe(seed)
+        self._queue.append(self._threads.submit(self._stages, self._timing, batch, draws))
+
+    def _has_room(self) -> bool:
+        return self._overlaps and not self._end and len(self._queue) <= self._threads.count
+
+    def _fill(self) -> None:
+        try:
+            while self._has_room() and (taken := self._take(0)):
+                self._submit(*taken)
+        except Exception as error:
+            self._end = error
+
+    def __next__(self) -> Any:
+        deadline = self._deadline()
+        self._timing.now()
+        if not self._queue and self._end:
+            end, self._end = self._end, None
+            raise end
+        was_ready = bool(self._queue) and self._queue[0].done()
+        if not self._queue:
+            self._submit(*self._wait_for_engine(deadline))
+        while not self._queue[0].done():
+            self._fill()
+            self._check(deadline, "waiting for a hook")
+            began = self._timing.now()
+            wait([self._queue[0]], _POLL_SECONDS if self._has_room() else _WAIT_MS / 1000)
+            self._timing.add_wait(began)
+        batch = self._queue.popleft().result()
+        self._timing.add_batch(was_ready)
+        if self._probe and not self._probe.uses_globals:
+            self._overlaps |= not isinstance(batch, _hooks.Failure)
+        self._fill()
+        return batch
+
+    def close(self) -> None:
+        while self._queue:
+            self._queue.pop().cancel()

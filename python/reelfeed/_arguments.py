@@ -2,8 +2,8 @@
 
 import operator
 import os
-from collections.abc import Iterable, Sequence
-from typing import SupportsIndex
+from collections.abc import Iterable, Mapping, Sequence
+from typing import SupportsIndex, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -12,6 +12,7 @@ from . import _native
 from ._errors import ArgumentError, OutOfRangeError
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Item = TypeVar("Item")
 
 UINT32_MAX = 2**32 - 1
 UINT64_MAX = 2**64 - 1
@@ -31,36 +32,64 @@ def integer(name: str, value: SupportsIndex, least: int, most: int = UINT32_MAX)
 
 def position(noun: str, index: SupportsIndex, count: int) -> int:
     """Counts negative indexes from the end, as sequences do."""
-    number = operator.index(index)
+    number = integer(f"the number of the {noun}", index, -(2**64), 2**64)
     if not -count <= number < count:
         raise OutOfRangeError(f"no {noun} {number}; there are {count}")
     return number % count
 
 
-def positions(noun: str, indexes: npt.ArrayLike, count: int) -> bytes:
-    """Of many, or of where a mask is true."""
+def positions(noun: str, indexes: npt.ArrayLike, count: int, also: range = range(0)) -> bytes:
+    """Of many, or of where a mask is true. Those that are in `also` count as they are."""
     array = np.asarray(indexes)
     if array.dtype == bool and array.shape == (count,):
         array = np.flatnonzero(array)
     if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
         raise ArgumentError(f"give a list of {noun}s' numbers, or a mask of all {count}")
-    for end in (array.min(), array.max()) if array.size else ():
+    plain = array[(array < also.start) | (array >= also.stop)] if also.start else array
+    for end in (plain.min(), plain.max()) if plain.size else ():
         position(noun, end, count)
-    return (array.astype(np.int64) % max(count, 1)).tobytes()
+    array = array.astype(np.int64)
+    return np.where(array < 0, array + count, array).tobytes()
+
+
+def as_list(name: str, values: Iterable[Item]) -> list[Item]:
+    if not isinstance(values, Iterable) or isinstance(values, str | Mapping):
+        raise ArgumentError(f"{name} must be a list, not {values!r}")
+    return list(values)
+
+
+def as_mapping(name: str, values: Mapping[str, Item] | None) -> Mapping[str, Item]:
+    if values is not None and not isinstance(values, Mapping):
+        raise ArgumentError(f"{name} must be a dict, not {type(values).__name__}")
+    return values or {}
+
+
+def numbers(name: str, values: npt.ArrayLike) -> npt.NDArray[np.float64]:
+    try:
+        return np.asarray(values, np.float64)
+    except (TypeError, ValueError):
+        raise ArgumentError(f"{name} must be a list of numbers, not {values!r}") from None
 
 
 def weights(values: npt.ArrayLike, count: int, nouns: str) -> bytes:
-    array = np.asarray(values, np.float64)
+    array = numbers("weights", values)
     if array.shape != (count,):
         raise ArgumentError(f"there are {array.size} weights for {count} {nouns}")
     return array.tobytes()
 
 
-def split(count: int, fractions: Sequence[float], seed: int) -> list[npt.NDArray[np.bool_]]:
+def fractions(values: npt.ArrayLike) -> list[float]:
+    array = numbers("fractions", values)
+    if array.ndim != 1:
+        raise ArgumentError(f"give a fraction for each part, such as [0.9, 0.1], not {values!r}")
+    return [float(fraction) for fraction in array]
+
+
+def split(count: int, shares: Sequence[float], seed: int) -> list[npt.NDArray[np.bool_]]:
     """A mask for each part."""
-    packed = weights(fractions, len(fractions), "parts")
+    packed = np.array(shares := fractions(shares)).tobytes()
     parts = _native.split(count, packed, integer("seed", seed, 0, UINT64_MAX))
-    return [np.frombuffer(parts, np.uint32) == part for part in range(len(fractions))]
+    return [np.frombuffer(parts, np.uint32) == part for part in range(len(shares))]
 
 
 def name(text: str) -> bytes:
@@ -72,4 +101,5 @@ def name(text: str) -> bytes:
 def names(texts: str | Iterable[str] | None) -> tuple[bytes, ...] | None:
     if texts is None:
         return None
-    return tuple(name(text) for text in ([texts] if isinstance(texts, str) else texts))
+    is_many = isinstance(texts, Iterable) and not isinstance(texts, str)
+    return tuple(name(text) for text in (texts if is_many else [texts]))  # type: ignore[arg-type]

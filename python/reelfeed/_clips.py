@@ -1,22 +1,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 import numpy.typing as npt
 
-from . import _arguments, _native
+from . import _arguments, _native, _splits
 from ._arrays import Batch
+from ._epochs import SetEpoch, find_fetch
 from ._errors import ArgumentError
 from ._hints import checks_keywords
 
 if TYPE_CHECKING:
     from ._dataset import Dataset
+    from ._native import MadeClips
 
 
 Stats = dict[str, dict[str, npt.NDArray[np.float64]]]
 QUANTILES = (0.01, 0.1, 0.5, 0.9, 0.99)
+_FIRST_FIXED_ID = 10**15  # RF_FIRST_FIXED_ID
 
 
 def _epoch_length(length: int | None) -> int:
@@ -26,7 +31,9 @@ def _epoch_length(length: int | None) -> int:
 class Clips:
     """Samples, numbered by episode and then by row. Made by `Dataset.clips` and by `mix`.
 
-    `len` is the length of an epoch.
+    `len` is the length of an epoch. In a mix and in weighted clips, an index below that is a turn,
+    whose clip changes with the epoch. Their clips also have fixed ids, from 10**15 on, which a
+    loader gives as "clip_id" and which serve as indexes too.
     """
 
     dataset: Dataset | None
@@ -39,10 +46,10 @@ class Clips:
         else:
             self.dataset = source.dataset if isinstance(source, Clips) else source
             handle = source._handle
-        self._handle: object
-        self._count: int
-        self._handle, self._count = getattr(_native, f"clips_{maker}")(handle, *options)
-        self.__setstate__((0, 0))
+        made: MadeClips = getattr(_native, f"clips_{maker}")(handle, *options)
+        self._handle, self._count, self._total, self._draws = made
+        self._first_fixed_id = _FIRST_FIXED_ID if maker in ("weight", "mix") else 0
+        self.__setstate__((0, SetEpoch()))
 
     def __len__(self) -> int:
         return self._count
@@ -58,19 +65,58 @@ class Clips:
             for i in range(len(next(iter(batch.values()))))
         ]
 
+    def _pack_ids(self, ids: npt.ArrayLike) -> bytes:
+        fixed = range(self._first_fixed_id, self._first_fixed_id + self._total)
+        return _arguments.positions("clip", ids, self._count, also=fixed)
+
+    def _fix(self, ids: bytes) -> bytes:
+        return _native.clips_fix_ids(self._handle, ids)
+
+    def _count_by_episode(self) -> npt.NDArray[np.int64]:
+        episodes = 0 if self.dataset is None else len(self.dataset.lengths)
+        return np.frombuffer(_native.clips_count_by_episode(self._handle, episodes), np.int64)
+
+    @cached_property
+    def _has_each_once(self) -> bool:
+        """Whether every epoch has all clips and repeats none."""
+        maker, source, *options = self._recipe
+        if not self._first_fixed_id or self._count != self._total:
+            return self._count == self._total
+        if maker == "weight":
+            return len(set(np.frombuffer(options[0])[self._count_by_episode() > 0])) == 1
+        lengths = np.array([len(clips) for clips in source], np.float64)
+        weights = lengths if options[0] is None else np.frombuffer(options[0])
+        is_by_length = np.array_equal(weights * lengths.sum(), lengths * weights.sum())
+        return is_by_length and all(clips._has_each_once for clips in source)
+
+    def _check_subset(self) -> None:
+        if not self._has_each_once:
+            raise ArgumentError(
+                "an epoch of these clips repeats some or leaves some out, so the Subsets that "
+                "random_split makes would leak into each other: use the clips' own split, or select"
+            )
+
     def read(self, indexes: Iterable[SupportsIndex]) -> Batch:
         """Reads these clips as one batch, on the calling thread."""
-        if isinstance(indexes, np.ndarray):
-            ids = _arguments.positions("clip", indexes, self._count)
-        else:
-            ids = np.array(
-                [_arguments.position("clip", i, self._count) for i in indexes], np.uint64
-            ).tobytes()
-        return _native.reader_read(self._reader, self._epoch, ids)
+        is_iterator = isinstance(indexes, Iterable) and not isinstance(indexes, np.ndarray)
+        ids = self._pack_ids(list(indexes) if is_iterator else indexes)  # type: ignore[arg-type]
+        epoch = self._set_epoch.epoch or 0
+        if self._draws and (fetch := find_fetch()):
+            told = self._set_epoch.in_fetch()
+            epoch = fetch.epoch if told is None else told
+            if fetch.is_of_subset:
+                self._check_subset()
+            # With nothing to choose, an index keeps its clip, so that ranks and Subsets share none.
+            if fetch.is_of_subset or (told is None and self._has_each_once):
+                ids = self._fix(ids)
+        return _native.reader_read(self._reader, epoch, ids)
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the random draws of `read` and of indexing: those of a loader with seed 0."""
-        self._epoch = _arguments.integer("epoch", epoch, 0, _arguments.UINT64_MAX)
+        """Chooses the random draws of `read` and of indexing: those of a loader with seed 0.
+
+        Until it is called, they are those of epoch 0, but new in each pass of a DataLoader.
+        """
+        self._set_epoch.set(_arguments.integer("epoch", epoch, 0, _arguments.UINT64_MAX))
 
     def cached(self, entries: int) -> Clips:
         """The same clips, of which the first so many that are read or indexed stay in memory.
@@ -80,23 +126,30 @@ class Clips:
         """
         clips = object.__new__(Clips)
         vars(clips).update(vars(self))
-        clips.__setstate__((_arguments.integer("entries", entries, 1, 2**48), self._epoch))
+        entries = _arguments.integer("entries", entries, 1, 2**48)
+        clips.__setstate__((entries, SetEpoch(self._set_epoch.epoch)))
         return clips
 
     def cache_stats(self) -> dict[str, int]:
         """The hits and misses, in rows, and the bytes."""
         return _native.reader_stats(self._reader)
 
+    @checks_keywords
     def compute_stats(
         self, quantiles: Sequence[float] = QUANTILES, samples: int | None = None, seed: int = 0
     ) -> Stats:
         """Each key's count, mean, std, min, max and quantiles (as "q01"), without NaNs and padding.
 
-        Each is an array by the key's last axis, or by channel. uint8 images count from 0 to 1.
+        Each is an array by the key's last axis, or by channel. Images from 0 to 255 count from 0 to 1.
 
         Args:
             samples: Takes only so many, at random.
         """
+        if not all(isinstance(q, Real) for q in _arguments.as_list("quantiles", quantiles)):
+            raise ArgumentError(
+                f"quantiles must be numbers, not {quantiles!r}: the statistics are of all the clips' "
+                "keys, which keys_to_load chooses, as does Dataset.compute_stats(keys)"
+            )
         names = ["count", "mean", "std", "min", "max", *(f"q{100 * q:02g}" for q in quantiles)]
         arrays = _native.clips_stats(
             self._handle,
@@ -107,17 +160,16 @@ class Clips:
         return {key: dict(zip(names, rows, strict=True)) for key, rows in arrays.items()}
 
     def select(self, ids: npt.ArrayLike) -> Clips:
-        """These clips in this order, or those where a mask is true."""
-        return Clips("select", self, _arguments.positions("clip", ids, self._count))
+        """These clips in this order, or those where a mask is true. Turns are those of epoch 0."""
+        return Clips("select", self, self._pack_ids(ids))
 
+    @checks_keywords
     def split(self, fractions: Sequence[float], seed: int = 0, by: str = "episode") -> list[Clips]:
-        """Parts of these relative sizes, at random. By "clip", neighbours leak between them."""
-        maker, source, *options = self._recipe
-        if by == "clip":
-            return [self.select(part) for part in _arguments.split(self._count, fractions, seed)]
-        if by != "episode" or maker != "create":
-            raise ArgumentError('split by "clip", or a dataset\'s own clips by "episode"')
-        return [Clips(maker, part, *options) for part in source.split(fractions, seed)]
+        """Parts of these relative sizes, at random. By "clip", neighbours leak between them.
+
+        The parts of a mix or of weighted clips have the same weights, and a part of each source.
+        """
+        return _splits.split(self, fractions, seed, by)
 
     def weighted(self, weights: npt.ArrayLike, epoch_length: int | None = None) -> Clips:
         """The clips of an episode with twice the weight come twice as often."""
@@ -126,10 +178,12 @@ class Clips:
         return Clips("weight", self, packed, _epoch_length(epoch_length))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Clips, self._recipe, (self._entries, self._epoch)
+        return Clips, self._recipe, (self._entries, self._set_epoch)
 
-    def __setstate__(self, state: tuple[int, int]) -> None:
-        self._entries, self._epoch = state
+    def __setstate__(self, state: tuple[int, SetEpoch]) -> None:
+        self._entries, self._set_epoch = state
+        if self._draws:
+            self._set_epoch.share()
         self._reader = _native.reader_create(self._handle, self._entries)
 
     def __repr__(self) -> str:
@@ -150,7 +204,9 @@ def mix(
         weights: The sources' shares of the samples. By default, their lengths.
         epoch_length: By default, the sum of their lengths.
     """
-    sources = tuple(sources)
+    if isinstance(sources, Clips):
+        raise ArgumentError("a mix takes a list of clips: mix([a, b])")
+    sources = tuple(_arguments.as_list("a mix's sources", sources))
     if not all(isinstance(source, Clips) for source in sources):
         raise ArgumentError("a mix takes clips, which Dataset.clips makes")
     packed = None if weights is None else _arguments.weights(weights, len(sources), "sources")

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy.typing as npt
 from . import _arguments, _native, _storage
 from ._arrays import Batch, is_text
 from ._clips import QUANTILES, Clips, Stats
-from ._errors import ArgumentError, DatasetWarning, StorageError, warn
+from ._errors import ArgumentError, DatasetWarning, warn
 from ._hints import checks_keywords
 from ._transforms import Transforms, describe
 from ._windows import Goals, Window, pack_goals, pack_window
@@ -56,6 +56,8 @@ class Dataset:
     """Rows a second, if the dataset or its layout says."""
     lengths: npt.NDArray[np.int64]
     """The rows of each episode."""
+    source_episodes: npt.NDArray[np.int64]
+    """Each episode's number in the dataset that it was opened from, as `open` takes them."""
     columns: dict[str, Column]
     episode_columns: dict[str, Column]
     """With one row for each episode."""
@@ -71,6 +73,8 @@ class Dataset:
         self.format = opened["format"]
         self.layout = opened["layout"]
         self.lengths = np.frombuffer(opened["lengths"], np.int64)
+        numbers = opened["source_episodes"] or np.arange(len(self.lengths)).tobytes()
+        self.source_episodes = np.frombuffer(numbers, np.int64)
         self.columns = _describe(opened["columns"])
         self.episode_columns = _describe(opened["episode_columns"])
         self.skipped = dict(opened["skipped"])
@@ -100,13 +104,14 @@ class Dataset:
 
     @cached_property
     def stats(self) -> Stats:
-        """The stored statistics of all episodes, such as stats["action"]["mean"]."""
+        """The stored statistics, such as stats["action"]["mean"]. They are of all stored episodes."""
         return {
             column: {name: np.array(values, np.float64) for name, values in stats.items()}
             for column, stats in (self._metadata("stats") or {}).items()
             if isinstance(stats, dict)
         }
 
+    @checks_keywords
     def compute_stats(
         self,
         keys: Iterable[str] | None = None,
@@ -137,13 +142,16 @@ class Dataset:
         chosen = _arguments.positions("episode", episodes, len(self.lengths))
         return derive("dataset_select", (self,), chosen)
 
+    @checks_keywords
     def split(self, fractions: Sequence[float], seed: int = 0) -> list[Dataset]:
         """Shares the episodes out among parts of these relative sizes, at random."""
         return [self.select(part) for part in _arguments.split(len(self.lengths), fractions, seed)]
 
     def rename(self, names: Mapping[str, str]) -> Dataset:
         """Gives columns new names, by their old ones."""
-        return derive("dataset_rename", (self,), tuple(names.items()))
+        return derive(
+            "dataset_rename", (self,), tuple(_arguments.as_mapping("names", names).items())
+        )
 
     def slice(
         self, column: str, start: int = 0, stop: int | None = None, *, name: str | None = None
@@ -172,6 +180,7 @@ class Dataset:
         delta_timestamps: Mapping[str, Window | Iterable[float]] | None = None,
         drop_first: int = 0,
         drop_last: int = 0,
+        dense: Iterable[str] | None = None,
         goals: Goals | None = None,
         transforms: Mapping[str, Transforms] | None = None,
         keys_to_load: Iterable[str] | None = None,
@@ -182,15 +191,17 @@ class Dataset:
 
         Args:
             num_steps: Each start that leaves room for `num_steps * frameskip` rows is a clip. Keys
-                take every `frameskip`-th row; "action" takes all, as (num_steps, the rest);
-                strings and bytes give the first. 1 unless `offsets` is given.
+                take every `frameskip`-th row, dense ones all, and strings and bytes the first.
+                1 unless `offsets` is given.
             offsets: Each row is a sample, and these keys take the rows at these distances from
                 it. Rows outside the episode repeat its edge and are true in "<key>_is_pad",
                 unless a `Window` says otherwise. Other keys have no time axis.
             delta_timestamps: Offsets in seconds, each a whole number of rows at the dataset's fps.
+            dense: The keys that keep every row, as (num_steps, the rest). By default "action", and
+                under a frameskip "actions" and those that begin with either and "." or "/".
             drop_first: Samples to leave out at the start of each episode.
             drop_last: And at its end. Below 0, it adds samples past the end.
-            transforms: A list for each key.
+            transforms: A list for each key. A goal that has none takes its column's.
             keys_to_load: By default, every column.
             keys_to_cache: Columns to read whole now and keep in memory.
             keys_to_merge: More keys, each made as `join` makes a column.
@@ -198,13 +209,13 @@ class Dataset:
         if num_steps is None and offsets is None and delta_timestamps is None:
             num_steps = 1
         dataset, keys = self, _arguments.names(keys_to_load)
-        for name, columns in (keys_to_merge or {}).items():
+        for name, columns in _arguments.as_mapping("keys_to_merge", keys_to_merge).items():
             dataset = dataset.join(name, columns)
             keys = None if keys is None else (*keys, _arguments.name(name))
-        windows = [pack_window(key, given, False) for key, given in (offsets or {}).items()]
-        windows += [
-            pack_window(key, given, True) for key, given in (delta_timestamps or {}).items()
-        ]
+        in_rows = _arguments.as_mapping("offsets", offsets)
+        in_seconds = _arguments.as_mapping("delta_timestamps", delta_timestamps)
+        windows = [pack_window(key, given, False) for key, given in in_rows.items()]
+        windows += [pack_window(key, given, True) for key, given in in_seconds.items()]
         loaded = dataset.columns if keys is None else [os.fsdecode(key) for key in keys]
         return Clips(
             "create",
@@ -216,10 +227,9 @@ class Dataset:
             tuple(windows),
             _arguments.integer("drop_first", drop_first, 0),
             _arguments.integer("drop_last", drop_last, -(2**31), 2**31 - 1),
-            None
-            if goals is None
-            else pack_goals(goals, [*loaded, *(offsets or delta_timestamps or ())]),
+            None if goals is None else pack_goals(goals, [*loaded, *in_rows, *in_seconds]),
             None if transforms is None else describe(transforms),
+            _arguments.names(dense),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -258,30 +268,31 @@ def _pack_layout(layout: _arguments.Path | Mapping[str, Any] | None) -> str | No
 def _pack_episodes(episodes: Iterable[SupportsIndex] | None) -> bytes | None:
     if episodes is None:
         return None
-    numbers = [_arguments.integer("an episode", e, 0, _arguments.UINT64_MAX) for e in episodes]
+    numbers = [
+        _arguments.integer("an episode", e, 0, _arguments.UINT64_MAX)
+        for e in _arguments.as_list("episodes", episodes)
+    ]
     return np.array(numbers, np.uint64).tobytes()
 
 
-def _open(path: bytes, choices: tuple[Any, ...], storage_options: _storage.Options) -> Dataset:
+def _open(
+    path: bytes,
+    choices: tuple[Any, ...],
+    storage_options: _storage.Options,
+    snapshot: str | None = None,
+) -> Dataset:
     columns, layout, version, raw_columns, episodes, split = choices
     opened = _native.dataset_open(
-        path, columns, layout, version, raw_columns, episodes, split, storage_options
+        path, columns, layout, version, raw_columns, episodes, split, storage_options, snapshot
     )
+    get_snapshot = cache(lambda: snapshot or _native.dataset_snapshot(opened["handle"]))
 
     def recipe() -> tuple[Any, ...]:
         found, options = _storage.for_pickle(opened["path"], path, storage_options)
         pinned = (columns, layout, opened["version"], raw_columns, episodes, split)
-        return _reopen, ((found, pinned, options), np.frombuffer(opened["lengths"], np.int64))
+        return _open, (found, pinned, options, get_snapshot())
 
     return Dataset(opened, recipe)
-
-
-def _reopen(source: tuple[Any, ...], lengths: npt.NDArray[np.int64]) -> Dataset:
-    dataset = _open(*source)
-    # Episodes added since are harmless: they come last, so no clip's number changes.
-    if not np.array_equal(dataset.lengths[: len(lengths)], lengths):
-        raise StorageError(f"{dataset.path}: its episodes have changed since it was pickled")
-    return dataset
 
 
 @checks_keywords
@@ -312,8 +323,12 @@ def open(
         cache_dir: For a URL: what is fetched is kept there, for later epochs and other processes.
         cache_size: Bytes, or a size such as "500GiB": the most that the folder's files take.
     """
+    if isinstance(path, list | tuple):
+        raise ArgumentError("open takes one path: for a list, use concat([open(a), open(b)])")
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise ArgumentError(f"open takes a path or a URL, not {type(path).__name__}")
     folder = cache_dir and os.path.abspath(os.path.expanduser(os.fsdecode(cache_dir)))
-    cache = {"cache_dir": folder, "cache_size": cache_size}
+    on_disk = {"cache_dir": folder, "cache_size": cache_size}
     choices = (
         _arguments.names(columns),
         _pack_layout(layout),
@@ -322,5 +337,7 @@ def open(
         _pack_episodes(episodes),
         split,
     )
-    options = _storage.pack(cache) + _storage.pack(storage_options or {})
+    options = _storage.pack(on_disk) + _storage.pack(
+        _arguments.as_mapping("storage_options", storage_options)
+    )
     return _open(os.fsencode(path), choices, options)._warn()

@@ -64,6 +64,10 @@ class StateError(Error, RuntimeError):
     """The object cannot be used now: it is closed, or was made before a fork."""
 
 
+class TimedOutError(Error, TimeoutError, RuntimeError):
+    """No batch came within a torch loader's `timeout`. A DataLoader raises RuntimeError."""
+
+
 class DeniedError(StorageError, PermissionError):
     """The server refuses, or there are no credentials to be had."""
 

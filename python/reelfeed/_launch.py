@@ -3,35 +3,45 @@
 from __future__ import annotations
 
 import os
+import sys
 from typing import Any
 
-import torch
-import torch.distributed as dist
+from ._errors import ArgumentError
 
-# Of torchrun, Open MPI, and Slurm's srun. A batch script alone has no step, and is one process.
-_VARIABLES = [
-    ("RANK", "WORLD_SIZE"),
-    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
-]
-_LOCAL_VARIABLES = ["LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "SLURM_NTASKS_PER_NODE"]
+Place = tuple[int, int]
+"""A rank, and the world size."""
+
+# Of torchrun and Open MPI. Slurm's say nothing, since the tasks of a sweep have them too.
+_VARIABLES = [("RANK", "WORLD_SIZE"), ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE")]
 
 
-def find_rank(process_group: Any = None) -> tuple[int, int]:
-    """The rank, and the world size."""
-    if dist.is_available() and dist.is_initialized():
+def find_place(process_group: Any = None) -> Place:
+    dist = sys.modules.get("torch.distributed")
+    if dist and dist.is_available() and dist.is_initialized():
         return dist.get_rank(process_group), dist.get_world_size(process_group)
-    for rank, world_size in _VARIABLES:
-        if rank in os.environ and world_size in os.environ:
-            return int(os.environ[rank]), int(os.environ[world_size])
+    for names in _VARIABLES:
+        rank, world_size = (os.environ.get(name, "") for name in names)
+        if rank.isdecimal() and world_size.isdecimal():
+            return int(rank), int(world_size)
     return 0, 1
 
 
-def guess_local_ranks() -> int | None:
-    """None if the launcher says. Otherwise there is one for each GPU, or all are here."""
-    if any(name in os.environ for name in _LOCAL_VARIABLES):
-        return None
-    world_size = find_rank()[1]
-    return (
-        world_size if world_size == 1 else min(world_size, torch.cuda.device_count() or world_size)
+def complete_place(rank: int | None, world_size: int | None, found: Place) -> Place:
+    """What is given wins, and the rest is as it was found."""
+    world_size = found[1] if world_size is None else world_size
+    if rank is not None:
+        return rank, world_size
+    if world_size == found[1]:
+        return found
+    if 1 in (world_size, found[1]):
+        return 0, world_size
+    raise ArgumentError(
+        f"give rank too: world_size is {world_size}, but this process is one of {found[1]}"
     )
+
+
+def launcher_counts_local_ranks() -> bool:
+    """Whether the variables that the C side reads are there."""
+    names = os.environ.keys()
+    is_slurm_step = names >= {"SLURM_NTASKS_PER_NODE", "SLURM_STEP_NUM_TASKS"}
+    return is_slurm_step or bool(names & {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"})

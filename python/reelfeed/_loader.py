@@ -2,9 +2,9 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -15,9 +15,12 @@ from ._clips import Clips
 from ._dataset import Dataset
 from ._errors import ArgumentError, Error, SkipWarning, StateError, warn
 from ._hints import checks_keywords, hint
+from ._launch import Place, complete_place, find_place
 from ._order import Grouped, Partition, pack_partition, pack_shuffle
-from ._sampler import Sampler, Sampling
+from ._sampler import Sampler, Sampling, is_sharded
 from ._transforms import Transforms, describe
+
+Taken = TypeVar("Taken")
 
 _CALLING_THREAD = -1
 _HEALTH = ("healthy", "slow", "silent")
@@ -50,6 +53,17 @@ def _most_skipped(on_error: str | Skip) -> float:
     return Skip.most_share if on_error == "skip" else 0
 
 
+def _choose_place(rank: int | None, world_size: int | None, sampler: Sampler | None) -> Place:
+    found = (0, 1) if is_sharded(sampler) else find_place()
+    if rank is None and world_size is None and found[1] > 1:
+        raise ArgumentError(
+            f"this process is rank {found[0]} of {found[1]}, and all would get the same batches: "
+            "give rank and world_size to share the clips (reelfeed.torch.Loader looks them up), "
+            "or world_size=1 to load all of them here"
+        )
+    return complete_place(rank, 1 if world_size is None else world_size, found)
+
+
 class Loader:
     """Batches of clips, made ahead by worker threads. Each `iter()` is a pass over one epoch.
 
@@ -61,6 +75,7 @@ class Loader:
         shuffle: True, False, or for videos with long GOPs "grouped" or a `Grouped`.
         sampler: Gives each epoch's clips for all ranks, in place of a shuffle. If it is random, it
             needs a `set_epoch` that fixes them, or else ranks and restored runs will differ.
+        rank, world_size: By default 0 and 1. Under a launcher such as torchrun they must be given.
         partition: How the ranks share the clips. By default they take them in turn.
         even: Repeats clips so that all ranks have equally many.
         drop_last: Leaves out the clips that do not fill a batch.
@@ -69,7 +84,8 @@ class Loader:
         transforms: A list for each key, applied after the clips' own.
         on_error: "raise", or "skip" or a `Skip` to replace bad samples.
         with_ids: Adds "clip_id", "episode_id", "row_id" and "is_repeat" to each batch.
-        threads: By default this rank's share of the cores. With 0, `next` does the work.
+        threads: By default this rank's share of the cores, and fewer if `memory` has no room for
+            them. With 0, `next` does the work.
         prefetch: The most batches to make ahead.
         memory: Bytes, or a size such as "1GiB": the most that the engine holds. Batches leave
             the budget when they are delivered.
@@ -89,8 +105,8 @@ class Loader:
         shuffle: bool | str | Grouped = True,
         sampler: Sampler | None = None,
         seed: int = 0,
-        rank: int = 0,
-        world_size: int = 1,
+        rank: int | None = None,
+        world_size: int | None = None,
         partition: Partition = "round_robin",
         even: bool = True,
         drop_last: bool = False,
@@ -116,10 +132,13 @@ class Loader:
         if isinstance(frame_cache, str):
             frame_cache = _native.parse_bytes(frame_cache)
         self.clips = clips
+        rank, world_size = _choose_place(rank, world_size, sampler)
         self.rank = integer("rank", rank, 0)
         self.world_size = integer("world_size", world_size, 1)
         flags = (drop_last, not even, with_ids, endless, pin_memory)  # by rf_loader_flags
         self._passes = 0
+        self._is_restored = self._has_set_epoch = False  # since the last pass began
+        self._follows_loop = True
         self._skips: list[tuple[int, str]] = []
         self._sampling = None if sampler is None else Sampling(sampler)
         episodes = 0 if clips.dataset is None else len(clips.dataset.lengths)
@@ -139,7 +158,7 @@ class Loader:
             None if checkpoint_path is None else os.fsencode(checkpoint_path),
             integer("checkpoint_interval", checkpoint_interval, 1, 2**63),
             self._sampling,
-            self._sampling.length if self._sampling else 0,
+            self._sampling.pack() if self._sampling else (0, 0, 1),
             None if transforms is None else describe(transforms),
             UINT64_MAX
             if frame_cache is True
@@ -161,13 +180,33 @@ class Loader:
 
     def __iter__(self) -> Iterator[Batch]:
         """Begins a pass: from a restored position, or over the epoch that was set, or the next."""
+        epoch = self._sampling.epoch_of_loop() if self._sampling else None
+        # A new sampler's epoch is 0, though nobody has set it.
+        if epoch is not None and (epoch or self._passes) and not self._has_set_epoch:
+            self._follow_loop(epoch)
         _native.loader_start(self._open_handle())
+        self._is_restored = self._has_set_epoch = False
         self._passes += 1
         return _Pass(self)
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next pass."""
         _native.loader_set_epoch(self._open_handle(), integer("epoch", epoch, 0, UINT64_MAX))
+        self._has_set_epoch = True
+
+    def _follow_loop(self, epoch: int) -> bool:
+        """Takes an epoch that came through a sampler, unless the loop knows nothing of a restore.
+
+        Such a loop counts from 0 again, and following it would replay the run.
+        """
+        if self._is_restored and not self._has_set_epoch:
+            self._follows_loop = epoch >= int(self.state_dict()["epoch"])
+        if self._follows_loop:
+            self.set_epoch(epoch)
+        return self._follows_loop
+
+    def _note_restore(self) -> None:
+        self._is_restored, self._has_set_epoch = True, False
 
     def state_dict(self) -> dict[str, Any]:
         """Where the delivered batches have got to. It is small, and can be saved as JSON."""
@@ -176,20 +215,30 @@ class Loader:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Goes on from there. `set_epoch` with that same epoch keeps the position."""
-        _native.loader_set_state(self._open_handle(), json.dumps(dict(state)))
+        try:
+            text = json.dumps(dict(state))
+        except (TypeError, ValueError) as error:
+            raise ArgumentError(f"that is not the state of a reelfeed loader: {error}") from None
+        _native.loader_set_state(self._open_handle(), text)
+        self._note_restore()
 
     def load_checkpoint(self) -> bool:
         """Goes on from the state at `checkpoint_path`, and says whether there is one."""
-        return _native.loader_load_checkpoint(self._open_handle())
+        is_found = _native.loader_load_checkpoint(self._open_handle())
+        if is_found:
+            self._note_restore()
+        return is_found
 
     def seek(self, samples_consumed: int) -> None:
         """Goes to where all ranks together have taken so many samples since epoch 0 began."""
         samples = integer("samples_consumed", samples_consumed, 0, UINT64_MAX)
         _native.loader_seek(self._open_handle(), samples)
+        self._note_restore()
 
     def reset(self) -> None:
         """Goes back to the start of the current epoch."""
         _native.loader_reset(self._open_handle())
+        self._has_set_epoch = False
 
     def rebalance(self, rates: Sequence[float | None]) -> list[RankReport]:
         """Takes each rank's samples a second, or None, and sets an adaptive partition's shares.
@@ -206,6 +255,28 @@ class Loader:
     def stats(self) -> dict[str, Any]:
         """Counts since the loader was made, including work done ahead of delivery."""
         return _native.loader_stats(self._open_handle())
+
+    def _next_ahead(self, timeout_ms: int) -> tuple[Batch, int] | Literal[False] | None:
+        """This and the next two are rf_loader_next_ahead, rf_loader_confirm and rf_loader_rewind."""
+        return self._take(_native.loader_next_ahead, timeout_ms)
+
+    def _confirm(self) -> None:
+        _native.loader_confirm(self._open_handle())
+
+    def _rewind(self) -> None:
+        _native.loader_rewind(self._open_handle())
+
+    def _take(self, call: Callable[..., Taken], *arguments: int) -> Taken:
+        try:
+            taken = call(self._open_handle(), *arguments)
+        except Error as error:
+            if type(error) is Error and self._sampling and self._sampling.failure:
+                raise self._sampling.failure from None
+            raise
+        while self._skips:
+            count, cause = self._skips.pop()
+            warn(f"{count} of a batch replaced: {cause}", SkipWarning)
+        return taken
 
     def close(self) -> None:
         """Stops the workers. Batches already delivered stay valid."""
@@ -235,16 +306,8 @@ class _Pass:
         loader = self._loader
         if self._number != loader._passes:
             raise StateError("a newer pass over this loader has begun")
-        try:
-            batch = _native.loader_next(loader._open_handle())
-        except Error as error:
-            if type(error) is Error and loader._sampling and loader._sampling.failure:
-                raise loader._sampling.failure from None
-            raise
+        batch = loader._take(_native.loader_next)
         if batch is None:
             self._ended = True
             raise StopIteration
-        while loader._skips:
-            count, cause = loader._skips.pop()
-            warn(f"{count} of a batch replaced: {cause}", SkipWarning)
         return batch

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -13,6 +13,7 @@ from ._clips import Clips
 from ._dataset import Dataset
 from ._errors import ArgumentError
 from ._tensors import samples_of, to_tensors
+from ._transforms import Transforms
 
 Hook = Callable[[Batch], Batch]
 
@@ -22,7 +23,8 @@ class Adapter(ABC):
 
     clips: Clips
 
-    def _batch_hook(self) -> Hook | None:
+    def _batch_hook(self, transforms: Mapping[str, Transforms]) -> Hook | None:
+        """It gets batches that have been through these transforms."""
         return None
 
     @abstractmethod
@@ -37,7 +39,7 @@ class Adapter(ABC):
 
     def __getitems__(self, indexes: Iterable[SupportsIndex]) -> list[Batch]:
         batch = to_tensors(self.clips.read(indexes))
-        on_batch, on_sample = self._batch_hook(), self._sample_hook()
+        on_batch, on_sample = self._batch_hook({}), self._sample_hook()
         samples = samples_of(on_batch(batch) if on_batch else batch)
         return list(map(on_sample, samples)) if on_sample else samples
 
@@ -51,6 +53,7 @@ def resolve(source: Any) -> tuple[Clips, Adapter | None]:
         return source.clips, source
     if hasattr(source, "dataset") and hasattr(source, "indices"):  # a Subset, of any library
         clips, adapter = resolve(source.dataset)
+        clips._check_subset()
         return clips.select(np.asarray(source.indices)), adapter
     raise ArgumentError(
         "a loader takes clips, a dataset, one of reelfeed.compat's or a Subset of those, "

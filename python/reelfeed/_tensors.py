@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import copy
+import dataclasses
+from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 
 import numpy as np
@@ -26,8 +28,10 @@ def samples_of(batch: Batch) -> list[Batch]:
     return [dict(zip(batch, values, strict=True)) for values in zip(*batch.values(), strict=True)]
 
 
-def collate(samples: list[Batch]) -> Batch:
+def collate(samples: list[Any]) -> Any:
     """As a DataLoader does, but that values with nulls or of several sizes become lists."""
+    if not isinstance(samples[0], Mapping):
+        return torch.utils.data.default_collate(samples)
     batch = {}
     for key in samples[0]:
         values = [sample[key] for sample in samples]
@@ -37,11 +41,31 @@ def collate(samples: list[Batch]) -> Batch:
     return batch
 
 
+def _map_members(value: Any, change: Callable[[Any], Any]) -> Any:
+    """A container of the same type with its members changed. Anything else stays as it is."""
+    if isinstance(value, Mapping):
+        members = {key: change(own) for key, own in value.items()}
+        if not isinstance(value, MutableMapping):
+            return members
+        value = copy.copy(value)
+        value.update(members)
+    elif isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(map(change, value))
+    elif type(value) in (list, tuple):
+        return type(value)(map(change, value))
+    elif dataclasses.is_dataclass(type(value)) or hasattr(value, "pin_memory"):
+        value = copy.copy(value)
+        for name in [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]:
+            object.__setattr__(value, name, change(getattr(value, name)))
+    return value
+
+
 def map_tensors(value: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(value, torch.Tensor):
         return change(value)
-    if isinstance(value, Mapping):
-        return {key: map_tensors(own, change) for key, own in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(map_tensors(own, change) for own in value)
-    return value
+    return _map_members(value, lambda own: map_tensors(own, change))
+
+
+def pin(value: Any) -> Any:
+    """A batch of a class of its own may say how, as it may to a DataLoader."""
+    return value.pin_memory() if hasattr(value, "pin_memory") else _map_members(value, pin)

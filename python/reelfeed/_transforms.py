@@ -261,3 +261,22 @@ def describe(transforms: Transforms | Mapping[str, Transforms]) -> str:
         return json.dumps(plain, default=_plain, ensure_ascii=False)
     except TypeError as error:
         raise ArgumentError(str(error)) from None
+
+
+def _each(transforms: Transforms) -> list[Transform | str]:
+    return [transforms] if isinstance(transforms, Transform | str) else list(transforms)
+
+
+def casts(transforms: Transforms) -> bool:
+    return any(isinstance(own, Cast) for own in _each(transforms))
+
+
+def keeps_levels(transforms: Transforms) -> bool:
+    """Whether images that go from 0 to 255 still do afterwards."""
+    is_levels = True
+    for own in _each(transforms):
+        if isinstance(own, Normalize | ZScore | MinMax):
+            is_levels = False
+        elif isinstance(own, Cast) and own.scale:
+            is_levels = _dtype_name(own.dtype) == "uint8"
+    return is_levels

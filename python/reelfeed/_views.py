@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _inputs, _native
-from ._arguments import UINT64_MAX, integer
+from ._arguments import UINT64_MAX, as_list, as_mapping, integer
 from ._dataset import Dataset, derive
 
 
@@ -28,16 +28,21 @@ def from_arrays(
     are one episode.
     """
     if lengths is not None:
-        lengths = [integer("a length", length, 0, UINT64_MAX) for length in lengths]
+        lengths = [
+            integer("a length", length, 0, UINT64_MAX) for length in as_list("lengths", lengths)
+        ]
     packed = None if lengths is None else np.array(lengths, np.uint64).tobytes()
-    return _of_arrays(dict(columns), packed, fps or 0)
+    return _of_arrays(dict(as_mapping("columns", columns)), packed, fps or 0)
 
 
 def concat(datasets: Iterable[Dataset]) -> Dataset:
-    """One's episodes after another's. Columns that differ are left out, with a warning."""
-    return derive("dataset_concat", tuple(datasets))._warn()
+    """One's episodes after another's. Columns that differ are left out, with a warning.
+
+    Their tasks become one list, which "task_index" then refers to.
+    """
+    return derive("dataset_concat", tuple(as_list("the datasets", datasets)))._warn()
 
 
 def merge(datasets: Iterable[Dataset]) -> Dataset:
     """The columns of datasets with equally long episodes. Of namesakes, the first counts."""
-    return derive("dataset_merge", tuple(datasets))._warn()
+    return derive("dataset_merge", tuple(as_list("the datasets", datasets)))._warn()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._arguments import UINT64_MAX, integer, name
+from ._arguments import UINT64_MAX, as_list, as_mapping, integer, name, numbers
 from ._errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -58,10 +58,11 @@ def pack_window(key: str, given: Window | Iterable[Any], in_seconds: bool) -> Ra
     window = given if isinstance(given, Window) else Window(given)
     if window.pad not in _PADS or window.mask not in _MASKS:
         raise ArgumentError(f"the pad of {key!r} must be in {_PADS}, and its mask in {_MASKS}")
+    distances = as_list(f"the offsets of {key!r}", window.offsets)
     if in_seconds:
-        offsets = np.array(list(window.offsets), np.float64).tobytes()
+        offsets = numbers(f"the offsets of {key!r}", distances).tobytes()
     else:
-        rows = [integer(f"an offset of {key!r}", n, -(2**63), 2**63 - 1) for n in window.offsets]
+        rows = [integer(f"an offset of {key!r}", n, -(2**63), 2**63 - 1) for n in distances]
         offsets = np.array(rows, np.int64).tobytes()
     dims = None
     if window.relative_dims is not None:
@@ -80,6 +81,8 @@ def pack_window(key: str, given: Window | Iterable[Any], in_seconds: bool) -> Ra
 
 
 def pack_goals(goals: Goals, columns: Container[str]) -> RawGoals:
+    if not isinstance(goals, Goals):
+        raise ArgumentError(f"goals must be a Goals(), not {goals!r}")
     keys = goals.goal_keys
     if keys is None:
         keys = {column: f"goal_{column}" for column in ("pixels", "proprio") if column in columns}
@@ -91,4 +94,13 @@ def pack_goals(goals: Goals, columns: Container[str]) -> RawGoals:
     offset = goals.current_goal_offset
     steps = 0 if offset is None else integer("current_goal_offset", offset, 1)
     seed = integer("seed", goals.seed, 0, UINT64_MAX)
-    return tuple(keys.items()), random, geometric, uniform, current, goals.gamma, steps, seed
+    return (
+        tuple(as_mapping("goal_keys", keys).items()),
+        random,
+        geometric,
+        uniform,
+        current,
+        goals.gamma,
+        steps,
+        seed,
+    )

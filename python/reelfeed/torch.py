@@ -6,106 +6,198 @@ import os
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from numbers import Real
+from types import SimpleNamespace
 from typing import Any
 
 import torch
 
 from . import _loader
-from ._ahead import Ahead
-from ._arguments import UINT64_MAX, integer
+from ._ahead import Batches, BatchesAhead, HookThreads
+from ._arguments import UINT64_MAX, Path, integer
 from ._arrays import Batch
-from ._data_loader import DataLoader
-from ._device import OnDevice, Step, make_fence
-from ._errors import ArgumentError, StateError
+from ._clips import Clips
+from ._data_loader import DataLoader, EpochSetter
+from ._device import OnDevice, make_fence
+from ._errors import ArgumentError, StateError, TimedOutError
 from ._fence import Fence
-from ._launch import find_rank, guess_local_ranks
-from ._sources import Hook, resolve
-from ._tensors import collate, map_tensors, samples_of, to_tensors
+from ._hints import checks_keywords
+from ._hooks import Failure, Stage, Timing
+from ._launch import Place, complete_place, find_place, launcher_counts_local_ranks
+from ._order import Grouped, Partition
+from ._sampler import is_sharded
+from ._sources import Adapter, Hook, resolve
+from ._tensors import collate, map_tensors, pin, samples_of
+from ._transforms import Transforms
 
 __all__ = ["Loader"]
 
-# A DataLoader's options for its worker processes, of which there are none here.
-_IGNORED = (
-    "num_workers",
-    "persistent_workers",
-    "prefetch_factor",
-    "multiprocessing_context",
-    "worker_init_fn",
-    "timeout",
-)
-
 
 class Loader:
-    """`reelfeed.Loader`, whose options it takes too, giving tensors without a copy.
+    """`reelfeed.Loader`, with its options and methods, giving tensors without a copy.
 
     The rank and the world size are looked up at each pass, so it may be made before the process
     group is. It is no DataLoader, so Lightning and Accelerate leave its sharding alone.
 
     Args:
         source: Clips, a dataset, one of `reelfeed.compat`, or a Subset of those.
+        rank, world_size: By default those of the process group, or else of the launcher.
         process_group: The ranks that share the data. By default all.
         sampler: It is shared among the ranks, unless it has `num_replicas` and so does that itself.
         generator: In place of `seed`, its initial seed.
         on_sample: Changes each sample, which `collate_fn` then makes a batch of again.
         on_batch: Changes each batch, after that.
-        hook_threads: They run the hooks ahead. By default as many as decode; with 0, `next` does.
+        hook_threads: They run the hooks ahead. By default as many as decode, unless the hooks need
+            a global random generator; with 0, `next` does.
         pin_memory: Page-locks the batches, if there is a GPU.
+        cuda_device: Whose context does that. By default `device`, or the current one.
         device: Batches come there; to a GPU, on a side stream and one ahead.
+        timeout: The seconds after which a `next` raises `TimedOutError`; 0 for never.
+        num_workers: This and the rest are a DataLoader's, for its processes. They have no effect:
+            there are none, and batches always come in order.
     """
 
+    dataset: Any
+    clips: Clips
+    batch_size: int
+    _adapter: Adapter | None
+    _hooks: dict[str, Any]
+    _given_place: tuple[int | None, int | None]
+    _local_ranks: int | None
+    _hook_threads: int | None
+    _cuda_device: int | None
+    _timeout: float
+    _device: Any
+    _group: Any
+    _pins: bool
+
+    @checks_keywords
     def __init__(
         self,
         source: Any,
         batch_size: int = 1,
         *,
-        process_group: Any = None,
+        shuffle: bool | str | Grouped | None = True,
         sampler: Any = None,
+        seed: int | None = None,
         generator: Any = None,
+        rank: int | None = None,
+        world_size: int | None = None,
+        process_group: Any = None,
+        partition: Partition = "round_robin",
+        even: bool = True,
+        drop_last: bool = False,
+        endless: bool = False,
+        checkpoint_path: Path | None = None,
+        checkpoint_interval: int = 1000,
+        transforms: Mapping[str, Transforms] | None = None,
+        on_error: str | _loader.Skip = "raise",
+        with_ids: bool = False,
+        threads: int | None = None,
+        prefetch: int | None = None,
+        memory: int | str | None = None,
+        frame_cache: bool | int | str = False,
+        local_ranks: int | None = None,
         on_sample: Hook | None = None,
         collate_fn: Callable[[list[Batch]], Any] | None = None,
         on_batch: Callable[[Any], Any] | None = None,
         hook_threads: int | None = None,
         pin_memory: bool = False,
+        cuda_device: int | None = None,
         device: Any = None,
-        **options: Any,
+        timeout: float = 0,
+        num_workers: int = 0,
+        persistent_workers: bool = False,
+        prefetch_factor: int | None = None,
+        multiprocessing_context: Any = None,
+        worker_init_fn: Callable[[int], None] | None = None,
+        pin_memory_device: str = "",
+        in_order: bool = True,
+        batch_sampler: None = None,
     ) -> None:
-        self.dataset, self.batch_size, self.sampler = source, batch_size, sampler
-        self._clips, self._adapter = resolve(source)
-        self._group, self._hooks = process_group, (on_sample, collate_fn, on_batch)
+        if batch_sampler is not None:
+            raise ArgumentError("in place of a batch_sampler, give its sampler and a batch_size")
+        if not isinstance(timeout or 0, Real) or (timeout or 0) < 0:
+            raise ArgumentError(f"timeout must be seconds from 0 up, not {timeout!r}")
+        self._hooks = {"on_sample": on_sample, "collate_fn": collate_fn, "on_batch": on_batch}
+        for name, hook in self._hooks.items():
+            if hook is not None and not callable(hook):
+                raise ArgumentError(f"{name} must be a function, not {type(hook).__name__}")
+        if seed is None:
+            seed = 0 if generator is None else generator.initial_seed() & UINT64_MAX
+        self.dataset, self.batch_size, self.drop_last = source, batch_size, drop_last
+        self.clips, self._adapter = resolve(source)
+        self._given_place, self._group = (rank, world_size), process_group
+        self._local_ranks, self._cuda_device, self._timeout = local_ranks, cuda_device, timeout
         self._hook_threads = hook_threads and integer("hook_threads", hook_threads, 0, 1024)
         self._device = None if device is None else torch.device(device)
         self._pins = pin_memory or self._is_for_gpu
-        self._options = {name: value for name, value in options.items() if name not in _IGNORED}
-        if generator is not None:
-            self._options.setdefault("seed", generator.initial_seed() & UINT64_MAX)
-        self._state: Mapping[str, Any] | None = None  # where the engine's own is ahead
+        self._options: dict[str, Any] = {
+            "shuffle": False if shuffle is None else shuffle,
+            "sampler": sampler,
+            "seed": seed,
+            "partition": partition,
+            "even": even,
+            "drop_last": drop_last,
+            "endless": endless,
+            "checkpoint_path": checkpoint_path,
+            "checkpoint_interval": checkpoint_interval,
+            "transforms": transforms,
+            "on_error": on_error,
+            "with_ids": with_ids,
+            "threads": threads,
+            "prefetch": prefetch,
+            "memory": memory,
+            "frame_cache": frame_cache,
+        }
+        # Where the next pass begins, for an engine that has to be made anew.
+        self._state: Mapping[str, Any] | None = None
         self._epoch: int | None = None
         self._forget()
-        self._check_options()
+        # Now and not at the first batch, but with no threads and no GPU: it may yet fork.
+        self._make(self._find_place(), threads=0).close()
 
     def _forget(self) -> None:
+        """All that belongs to one process."""
         self._inner: _loader.Loader | None = None
-        self._place: tuple[int, int] | None = None
         self._pid, self._has_begun, self._is_closed = os.getpid(), False, False
         self._fence: Fence | None = None
-        self._ahead: weakref.ref[Ahead[Step]] | None = None
+        self._threads: HookThreads | None = None
+        self._flow: _Flow | None = None
+        self._timing = Timing()
         self._passes = 0
+
+    @property
+    def sampler(self) -> Any:
+        """The one that was given, or else one that only has `set_epoch`."""
+        given = self._options["sampler"]
+        return EpochSetter(self) if given is None else given
+
+    @property
+    def batch_sampler(self) -> Any:
+        """Lightning sets the epoch here too, so it arrives whatever the sampler is."""
+        return SimpleNamespace(sampler=EpochSetter(self))
 
     @property
     def _is_for_gpu(self) -> bool:
         return self._device is not None and self._device.type == "cuda"
 
-    def _make(self, place: tuple[int, int], **more: Any) -> _loader.Loader:
-        options = {"rank": place[0], "world_size": place[1], "local_ranks": guess_local_ranks()}
-        options |= self._options | more
-        return _loader.Loader(self._clips, self.batch_size, sampler=self.sampler, **options)  # type: ignore[arg-type]
+    def _find_place(self) -> Place:
+        found = (0, 1) if is_sharded(self._options["sampler"]) else find_place(self._group)
+        return complete_place(*self._given_place, found)
 
-    def _check_options(self) -> None:
-        """Now and not at the first batch, but with no threads and no GPU: it may yet fork."""
-        self._make(self._find_place(), threads=0).close()
+    def _count_local_ranks(self) -> int | None:
+        """Unless the launcher says, there is one for each GPU, or all are here."""
+        if self._local_ranks is not None or launcher_counts_local_ranks():
+            return self._local_ranks
+        ranks = find_place()[1]
+        return ranks if ranks == 1 else min(ranks, torch.cuda.device_count() or ranks)
 
-    def _find_place(self) -> tuple[int, int]:
-        return (0, 1) if hasattr(self.sampler, "num_replicas") else find_rank(self._group)
+    def _make(self, place: Place, **more: Any) -> _loader.Loader:
+        options: dict[str, Any] = self._options | {"local_ranks": self._count_local_ranks()} | more
+        return _loader.Loader(
+            self.clips, self.batch_size, rank=place[0], world_size=place[1], **options
+        )
 
     def _check_process(self) -> None:
         if self._is_closed:
@@ -116,79 +208,89 @@ class Loader:
             self._forget()
 
     def _engine(self) -> _loader.Loader:
-        """Until the first pass, it is made anew whenever this process's place has changed."""
+        """It is made anew when this process's place has changed, but for a group's end."""
         self._check_process()
-        if self._inner and (self._has_begun or self._place == self._find_place()):
-            return self._inner
-        self._place = self._find_place()
-        self._inner = self._make(self._place)
-        self._restore(self._inner)
-        return self._inner
+        inner, place = self._inner, self._find_place()
+        if inner is None:
+            return self._replace_engine(place)
+        if place == (inner.rank, inner.world_size) or (self._has_begun and place[1] == 1):
+            return inner
+        if self._has_begun and self._state is None and self._epoch is None:
+            self._epoch = int(inner.state_dict()["epoch"]) + 1
+        self._passes += 1
+        self._has_begun = False
+        return self._replace_engine(place)
 
-    def _restore(self, inner: _loader.Loader) -> None:
+    def _replace_engine(self, place: Place, **more: Any) -> _loader.Loader:
+        self._stop()
+        inner = self._make(place, **more)
         if self._state is not None:
             inner.load_state_dict(self._state)
         if self._epoch is not None:
             inner.set_epoch(self._epoch)
+        inner._follows_loop = self._inner is None or self._inner._follows_loop
+        self._inner = inner
+        return inner
 
     def _begin(self) -> _loader.Loader:
         """Pinning waits for the first pass, by which time the rank has chosen its GPU."""
         inner = self._engine()
         if self._pins and not self._has_begun and torch.cuda.is_available():
-            index = self._device.index if self._device is not None else None
+            index = self._cuda_device
+            if index is None and self._device is not None:
+                index = self._device.index
             index = torch.cuda.current_device() if index is None else index
-            inner = self._inner = self._make(self._find_place(), pin_memory=True, cuda_device=index)
-            self._restore(inner)
+            inner = self._replace_engine(self._find_place(), pin_memory=True, cuda_device=index)
             self._fence = make_fence(index)
             weakref.finalize(self, self._fence.close).atexit = False
-        self._has_begun = True
+        if self._is_for_gpu and not self._fence:
+            raise ArgumentError(f"there is no GPU for the device {self._device}")
+        self._stop()
+        iter(inner)
+        self._passes += 1
+        self._has_begun, self._epoch = True, None
         return inner
 
     def _stop(self) -> None:
-        self._passes += 1
-        if ahead := self._ahead and self._ahead():
-            ahead.close()
+        if self._flow:
+            self._flow.close()
+        self._flow = None
 
-    def _work(self) -> Callable[[Step], Step] | None:
-        on_sample, collate_fn, on_batch = self._hooks
-        adapter = self._adapter
-        first, second = (
-            (None, None) if adapter is None else (adapter._batch_hook(), adapter._sample_hook())
-        )
-        per_sample = [hook for hook in (second, on_sample) if hook]
-        stages: list[Callable[[Any], Any]] = [first] if first else []
-        if per_sample or collate_fn:
-            stages += [partial(_each, per_sample), collate_fn or collate]
-        stages += [on_batch] if on_batch else []
-        if stages and self._fence:
-            stages.append(partial(map_tensors, change=torch.Tensor.pin_memory))
-        if self._device is not None and not self._is_for_gpu:
-            stages.append(
-                partial(map_tensors, change=partial(torch.Tensor.to, device=self._device))
-            )
-        return partial(_run, stages) if stages else None
+    def _stages(self) -> list[Stage]:
+        on_sample, collate_fn, on_batch = self._hooks.values()
+        transforms = self._options["transforms"] or {}
+        convert = self._adapter._batch_hook(transforms) if self._adapter is not None else None
+        transform = self._adapter._sample_hook() if self._adapter is not None else None
+        by_sample = transform or on_sample or collate_fn
+        to_device = partial(map_tensors, change=partial(torch.Tensor.to, device=self._device))
+        is_hooked = convert or by_sample or on_batch
+        stages: list[tuple[str, Any]] = [
+            ("Converting for the drop-in dataset", convert),
+            ("Splitting batches for the hooks", by_sample and samples_of),
+            ("The dataset's transform, a hook,", transform and partial(_each, transform)),
+            ("The hook on_sample", on_sample and partial(_each, on_sample)),
+            ("The hook collate_fn", collate_fn),
+            ("Collating after the hooks", by_sample and not collate_fn and collate),
+            ("The hook on_batch", on_batch),
+            ("Pinning after the hooks", is_hooked and self._fence and pin),
+            ("Copying to the device", self._device and not self._is_for_gpu and to_device),
+        ]
+        return [Stage(name, change) for name, change in stages if callable(change)]
 
-    def _steps(self) -> Iterator[Step]:
-        inner = self._begin()
-        self._stop()
-        work = self._work()
-        threads = inner.stats()["threads"] if self._hook_threads is None else self._hook_threads
-        is_ahead = self._is_for_gpu or bool(work and threads)
-        if is_ahead and self._options.get("checkpoint_path"):
-            raise ArgumentError("with hooks or a GPU, save state_dict(): checkpoint_path is ahead")
-        batches = iter(inner)
-        self._state, self._epoch = inner.state_dict() if is_ahead else None, None
-        steps: Iterator[Step] = map(partial(_step, inner, self._fence, is_ahead), batches)
-        if work and threads:
-            steps = Ahead(steps, work, threads)
-            self._ahead = weakref.ref(steps)
-        elif work:
-            steps = map(work, steps)
-        if self._is_for_gpu:
-            if not self._fence:
-                raise ArgumentError(f"there is no GPU for the device {self._device}")
-            steps = OnDevice(steps, self._device, self._fence)
-        return steps
+    def _start_flow(self, inner: _loader.Loader) -> _Flow:
+        stages = self._stages()
+        count = inner.stats()["threads"] if self._hook_threads is None else self._hook_threads
+        arguments = (inner, self._fence, stages, self._timing, self._timeout)
+        if stages and count:
+            self._threads = self._threads or HookThreads(count, self._hook_threads is None)
+            source: Batches = BatchesAhead(self._threads, *arguments)
+        else:
+            source = Batches(*arguments)
+        batches: Iterator[Any] = source
+        if self._is_for_gpu and self._fence:
+            batches = OnDevice(source, self._device, self._fence)
+        self._flow, self._state = _Flow(inner, source, batches, self._options["endless"]), None
+        return self._flow
 
     def __iter__(self) -> Iterator[Any]:
         """The pass begins at its first batch: frameworks make iterators that they never use."""
@@ -210,31 +312,40 @@ class Loader:
         self._engine().set_epoch(epoch)
         self._epoch = epoch
 
-    def state_dict(self) -> dict[str, Any]:
-        inner = self._engine()
-        return inner.state_dict() if self._state is None else dict(self._state)
+    def _follow_loop(self, epoch: int) -> None:
+        if self._engine()._follow_loop(epoch):
+            self._epoch = epoch
 
-    def _move(self, move: Callable[[_loader.Loader], Any]) -> Any:
-        inner = self._engine()
+    def state_dict(self) -> dict[str, Any]:
+        return self._engine().state_dict()
+
+    def _note_move(self) -> None:
+        """The engine has a new position, and has forgotten what was taken ahead."""
         self._stop()
-        result = move(inner)
-        self._state, self._epoch = inner.state_dict(), None
-        return result
+        self._state, self._epoch = self.state_dict(), None
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._move(lambda inner: inner.load_state_dict(state))
+        self._engine().load_state_dict(state)
+        self._note_move()
 
     def load_checkpoint(self) -> bool:
-        return bool(self._move(_loader.Loader.load_checkpoint))
+        is_found = self._engine().load_checkpoint()
+        if is_found:
+            self._note_move()
+        return is_found
 
     def seek(self, samples_consumed: int) -> None:
-        self._move(lambda inner: inner.seek(samples_consumed))
+        self._engine().seek(samples_consumed)
+        self._note_move()
+
+    def reset(self) -> None:
+        self._engine().reset()
+        self._note_move()
 
     def rebalance(self, rates: Sequence[float | None]) -> list[_loader.RankReport]:
-        inner = self._engine()
-        reports = inner.rebalance(rates)
+        reports = self._engine().rebalance(rates)
         if self._state is not None:
-            self._state = {**self._state, "next_shares": inner.state_dict()["next_shares"]}
+            self._state = {**self._state, "next_shares": self.state_dict()["next_shares"]}
         return reports
 
     def as_data_loader(self) -> DataLoader:
@@ -242,15 +353,14 @@ class Loader:
         return DataLoader(self)
 
     def stats(self) -> dict[str, Any]:
-        return self._engine().stats()
+        return self._timing.amend(self._engine().stats())
 
     def close(self) -> None:
         if self._pid == os.getpid():
             self._stop()
-            if self._fence:
-                self._fence.close()
-            if self._inner:
-                self._inner.close()
+            for part in (self._threads, self._fence, self._inner):
+                if part is not None:
+                    part.close()
         self._is_closed = True
 
     def __enter__(self) -> Loader:
@@ -261,38 +371,52 @@ class Loader:
 
     def __getstate__(self) -> dict[str, Any]:
         state = self.state_dict() if self._has_begun else self._state
-        return vars(self) | {"_state": state} | dict.fromkeys(["_inner", "_fence", "_ahead"])
+        of_this_process = ["_inner", "_fence", "_threads", "_flow", "_timing"]
+        return vars(self) | {"_state": state} | dict.fromkeys(of_this_process)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._forget()
 
 
-def _step(inner: _loader.Loader, fence: Fence | None, with_state: bool, batch: Batch) -> Step:
-    return to_tensors(batch, fence), inner.state_dict() if with_state else None
+def _each(hook: Hook, samples: list[Batch]) -> list[Batch]:
+    return [hook(sample) for sample in samples]
 
 
-def _each(hooks: list[Hook], batch: Batch) -> list[Batch]:
-    samples = samples_of(batch)
-    for hook in hooks:
-        samples = [hook(sample) for sample in samples]
-    return samples
+class _Flow:
+    """Delivers the batches that come from one position on, and tells the engine of each."""
 
+    def __init__(
+        self, engine: _loader.Loader, source: Batches, batches: Iterator[Any], is_endless: bool
+    ) -> None:
+        self._engine, self._source, self._batches = engine, source, batches
+        self._is_endless, self._has_failed = is_endless, False
 
-def _run(stages: list[Callable[[Any], Any]], step: Step) -> Step:
-    batch, state = step
-    try:
-        for stage in stages:
-            batch = stage(batch)
-    except StopIteration as error:  # which would end the epoch without a word
-        raise RuntimeError("a hook raised StopIteration") from error
-    return batch, state
+    def deliver(self) -> Any:
+        """A batch whose hook has failed is passed over only once the loop asks for another."""
+        if self._has_failed:
+            self._engine._confirm()
+            self._has_failed = False
+        try:
+            batch = next(self._batches)
+        except StopIteration:
+            if not self._is_endless:
+                raise
+            batch = next(self._batches)
+        self._has_failed = isinstance(batch, Failure)
+        if not self._has_failed:
+            self._engine._confirm()
+        return batch
+
+    def close(self) -> None:
+        self._source.close()
+        self._engine._rewind()
 
 
 class _Pass:
     def __init__(self, loader: Loader) -> None:
-        self._loader, self._number = loader, -1
-        self._steps: Iterator[Step] | None = None
+        self._loader = loader
+        self._number: int | None = None
         self._has_ended = False
 
     def __iter__(self) -> _Pass:
@@ -303,15 +427,24 @@ class _Pass:
         if self._has_ended:
             raise StopIteration
         loader._check_process()
-        if self._steps is None:
-            self._steps, self._number = loader._steps(), loader._passes
+        if self._number is None:
+            self._engine = loader._begin()
+            self._number = loader._passes
         if self._number != loader._passes:
-            raise StateError("a newer pass over this loader has begun, or it was restored")
+            raise StateError("a newer pass over this loader has begun")
+        flow = loader._flow or loader._start_flow(self._engine)
         if loader._fence:
             loader._fence.release_ended()
         try:
-            batch, loader._state = next(self._steps)
+            batch = flow.deliver()
         except StopIteration:
-            self._has_ended, self._steps = True, None
+            self._has_ended = True
             raise
+        except TimedOutError:
+            raise
+        except BaseException:  # Ctrl-C can come anywhere, so go back to what is sure
+            loader._stop()
+            raise
+        if isinstance(batch, Failure):
+            raise batch.error
         return batch

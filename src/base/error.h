@@ -38,6 +38,13 @@ static inline rf_status rf_error_copy(rf_error *to, const rf_error *from)
     return from->status;
 }
 
+/* Whether it is the data's own, and so would come again however well the storage works. */
+static inline bool rf_is_lasting_fault(rf_status status)
+{
+    return status == RF_ERR_CORRUPT || status == RF_ERR_TRUNCATED || status == RF_ERR_FORMAT ||
+           status == RF_ERR_UNSUPPORTED || status == RF_ERR_NOT_FOUND;
+}
+
 /* For a parser that goes on over siblings after a miss: notes the miss and reports RF_OK. */
 static inline rf_status rf_note_miss(rf_status status, bool *missed)
 {

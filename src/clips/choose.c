@@ -16,30 +16,63 @@ static uint64_t take_turn(size_t stream, uint64_t clips, uint64_t turns, rf_turn
                : turns % clips;
 }
 
+static rf_place place_in_weighted(const rf_clips *clips, uint64_t id, rf_turn turn)
+{
+    uint64_t own = id - RF_FIRST_FIXED_ID, turns;
+    if (id < RF_FIRST_FIXED_ID) {
+        size_t e = rf_blend_at(&clips->blend, turn.epoch * clips->count + id, &turns);
+        uint64_t first = rf_end_before(clips->ends, e);
+        own = first + take_turn(e, clips->ends[e] - first, turns, &turn);
+    }
+    rf_place place = rf_clips_place(clips->sources[0], own, turn);
+    place.id = RF_FIRST_FIXED_ID + own;
+    return place;
+}
+
+static rf_place place_in_mix(const rf_clips *mix, uint64_t id, rf_turn turn)
+{
+    size_t source;
+    if (id < RF_FIRST_FIXED_ID) {
+        uint64_t turns;
+        source = rf_blend_at(&mix->blend, turn.epoch * mix->count + id, &turns);
+        id = take_turn(source, mix->sources[source]->count, turns, &turn);
+    } else {
+        id -= RF_FIRST_FIXED_ID;
+        source = rf_first_above(mix->ends, mix->source_count, id);
+        id -= rf_end_before(mix->ends, source);
+        id += rf_clips_take_turns(mix->sources[source]) ? RF_FIRST_FIXED_ID : 0;
+    }
+    rf_place place = rf_clips_place(mix->sources[source], id, turn);
+    place.source = source;
+    place.id = RF_FIRST_FIXED_ID + rf_end_before(mix->ends, source) + place.id % RF_FIRST_FIXED_ID;
+    return place;
+}
+
 rf_place rf_clips_place(const rf_clips *clips, uint64_t id, rf_turn turn)
 {
-    if (clips->kind == RF_CLIPS_OF_DATASET) {
-        uint64_t episode = rf_first_above(clips->ends, clips->dataset->info.episodes, id);
-        return (rf_place){clips, 0, id, episode,
-                          clips->first_anchor + id - (episode ? clips->ends[episode - 1] : 0)};
-    }
-    const rf_clips *under = clips->sources[0];
+    if (clips->kind == RF_CLIPS_WEIGHTED)
+        return place_in_weighted(clips, id, turn);
+    if (clips->kind == RF_CLIPS_MIXED)
+        return place_in_mix(clips, id, turn);
     if (clips->kind == RF_CLIPS_LISTED) {
-        rf_place place = rf_clips_place(under, clips->ids[id], turn);
+        rf_place place = rf_clips_place(clips->sources[0], clips->ids[id], turn);
         place.id = id;
         return place;
     }
-    uint64_t turns;
-    size_t stream = rf_blend_at(&clips->blend, turn.epoch * clips->count + id, &turns);
-    if (clips->kind == RF_CLIPS_WEIGHTED) {
-        uint64_t first = stream ? under->ends[stream - 1] : 0;
-        id = first + take_turn(stream, under->ends[stream] - first, turns, &turn);
-        return rf_clips_place(under, id, turn);
-    }
-    id = take_turn(stream, clips->sources[stream]->count, turns, &turn);
-    rf_place place = rf_clips_place(clips->sources[stream], id, turn);
-    place.source = stream;
-    return place;
+    uint64_t episode = rf_first_above(clips->ends, clips->dataset->info.episodes, id);
+    return (rf_place){clips, 0, id, episode,
+                      clips->first_anchor + id - rf_end_before(clips->ends, episode)};
+}
+
+rf_status rf_clips_fix_ids(const rf_clips *clips, const uint64_t *ids, size_t count, uint64_t *out,
+                           rf_error *err)
+{
+    RF_TRY(rf_clips_check_ids(clips, ids, count, err));
+    for (size_t i = 0; i < count; i++)
+        out[i] = rf_clips_take_turns(clips)
+                     ? rf_clips_place(clips, ids[i], (rf_turn){.is_shuffled = true}).id
+                     : ids[i];
+    return RF_OK;
 }
 
 /* Writes the window's rows or its mask, and gives their count. */
@@ -89,7 +122,7 @@ rf_place rf_clips_choose(const rf_clips *clips, uint64_t id, rf_turn turn, void 
     rf_place place = rf_clips_place(clips, id, turn), goal = place;
     if (place.clips->goals.struct_size)
         rf_goals_draw(&goal, rf_turn_luck(turn));
-    const rf_feed *feeds = maker->feeds + place.source * maker->output_count;
+    const rf_feed *feeds = rf_clips_feed(maker, place.source, 0);
     for (size_t k = 0; k < maker->output_count; k++)
         fill_slot(&maker->outputs[k], feeds[k],
                   feeds[k].window && feeds[k].window->is_goal ? &goal : &place, slots[k]);
@@ -100,14 +133,14 @@ void rf_clips_blame(const rf_clips *clips, const rf_blame *blame, rf_error *err)
 {
     const rf_clips *maker = rf_clips_maker(clips);
     size_t k = blame->output ? rf_clips_find_output(maker, blame->output->name) : 0;
-    for (size_t source = 0; blame->output && source < rf_max(maker->source_count, 1); source++) {
-        const rf_feed *feed = &maker->feeds[source * maker->output_count + k];
+    for (size_t source = 0; blame->output && source < rf_clips_source_count(maker); source++) {
+        const rf_feed *feed = rf_clips_feed(maker, source, k);
         const rf_window *w = feed->window;
         uint64_t row = blame->row - feed->base;
         if (!w || row >= w->column->rows)
             continue;
         uint64_t span = 2 * w->reach + 1;
-        rf_dataset_blame((maker->dataset ? maker : rf_clips_maker(maker->sources[source]))->dataset,
+        rf_dataset_blame(rf_clips_source(maker, source)->dataset,
                          &(rf_blame){blame->output, row / span + row % span - w->reach}, err);
         return;
     }
@@ -118,8 +151,9 @@ void rf_clips_blame(const rf_clips *clips, const rf_blame *blame, rf_error *err)
 rf_status rf_clips_check_ids(const rf_clips *clips, const uint64_t *ids, size_t count,
                              rf_error *err)
 {
+    uint64_t fixed = rf_clips_take_turns(clips) ? clips->total : 0;
     for (size_t i = 0; i < count; i++)
-        if (ids[i] >= clips->count)
+        if (ids[i] >= clips->count && ids[i] - RF_FIRST_FIXED_ID >= fixed)
             return rf_fail(err, RF_ERR_RANGE, "no clip %" PRId64 "; there are %" PRIu64,
                            (int64_t)ids[i], clips->count);
     return RF_OK;

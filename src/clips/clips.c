@@ -10,10 +10,14 @@ rf_clips *rf_clips_allocate(rf_clips_kind kind, size_t outputs, rf_clips *const 
     if (!clips)
         return NULL;
     *clips = (rf_clips){1, kind, .sources = rf_calloc(count, sizeof(rf_clips *))};
+    clips->draws = rf_clips_take_turns(clips);
     for (; clips->sources && clips->source_count < count; clips->source_count++) {
         rf_clips *source = clips->sources[clips->source_count] =
             rf_clips_retain(sources[clips->source_count]);
+        clips->draws |= source->draws;
         clips->is_remote |= source->is_remote;
+        clips->has_more_dense |= source->has_more_dense;
+        clips->numbers_digest = rf_hash_add(clips->numbers_digest, source->numbers_digest);
         clips->episodes += source->episodes;
         clips->lengths_digest =
             rf_hash_add(rf_hash_add(clips->lengths_digest, kind), source->lengths_digest);
@@ -60,6 +64,7 @@ void rf_clips_release(rf_clips *clips)
                            clips->row_starts, clips->sources, clips->ids,   clips->blend.ends};
     for (size_t i = 0; i < RF_COUNT_OF(owned); i++)
         rf_free(owned[i]);
+    json_decref(clips->contents);
     rf_dataset_release(clips->dataset);
     rf_free(clips);
 }
@@ -67,6 +72,16 @@ void rf_clips_release(rf_clips *clips)
 uint64_t rf_clips_count(const rf_clips *clips)
 {
     return clips->count;
+}
+
+bool rf_clips_draw(const rf_clips *clips)
+{
+    return clips->draws;
+}
+
+uint64_t rf_clips_total(const rf_clips *clips)
+{
+    return rf_clips_take_turns(clips) ? clips->total : clips->count;
 }
 
 const rf_clips *rf_clips_maker(const rf_clips *clips)

@@ -19,7 +19,8 @@ typedef enum rf_time_axis {
 typedef struct rf_window {
     char *name;
     rf_column *column;
-    const uint64_t *starts; /* of the episodes, in that column */
+    const rf_named_column *stored; /* the dataset's; NULL in a mix */
+    const uint64_t *starts;        /* of the episodes, in that column */
     uint64_t count, steps;
     rf_time_axis axis;
     int64_t *offsets, least; /* NULL: 0, stride, 2 * stride... */
@@ -55,9 +56,14 @@ typedef enum rf_clips_kind {
 struct rf_clips {
     rf_refs refs;
     rf_clips_kind kind;
-    uint64_t count;
-    bool is_remote;
-    uint64_t episodes, lengths_digest, keys_digest; /* for a saved state */
+    uint64_t count, total;
+    /* The number after the last clip of each episode, or of each source of a mix. */
+    uint64_t *ends;
+    bool is_remote, draws;
+    /* For a saved state. */
+    uint64_t episodes, lengths_digest, numbers_digest, keys_digest;
+    json_t *_Atomic contents;
+    bool has_more_dense; /* by default, than "action" */
     size_t output_count;
     rf_output *outputs; /* with names of their own. A listed or a weighted view has none. */
     rf_feed *feeds;     /* by source of a mix, and then by output */
@@ -67,7 +73,6 @@ struct rf_clips {
     /* Of a dataset. */
     rf_dataset *dataset;
     uint64_t frameskip, first_anchor;
-    uint64_t *ends;       /* the number after each episode's last clip */
     uint64_t *row_starts; /* of the episodes end to end, and then their end; NULL unless needed */
     rf_goal_opts goals;   /* with no keys; its size is 0 if there are none */
 
@@ -93,9 +98,19 @@ static inline uint64_t rf_turn_luck(rf_turn turn)
 typedef struct rf_place {
     const rf_clips *clips; /* of a dataset */
     size_t source;
-    uint64_t id; /* in the clips at hand; if they are mixed or weighted, in their source */
+    uint64_t id; /* that names it in the clips at hand, in every epoch */
     uint64_t episode, row;
 } rf_place;
+
+static inline uint64_t rf_end_before(const uint64_t *ends, size_t i)
+{
+    return i ? ends[i - 1] : 0;
+}
+
+static inline bool rf_clips_take_turns(const rf_clips *clips)
+{
+    return clips->kind == RF_CLIPS_WEIGHTED || clips->kind == RF_CLIPS_MIXED;
+}
 
 /* choose.c */
 rf_place rf_clips_place(const rf_clips *clips, uint64_t id, rf_turn turn);
@@ -113,9 +128,13 @@ rf_status rf_clips_check_ids(const rf_clips *clips, const uint64_t *ids, size_t 
 rf_status rf_clips_set_blend(rf_clips *clips, const double *weights, const uint64_t *sizes,
                              size_t count, rf_error *err);
 
-/* transforms.c: the text maps keys to lists. The caller releases the columns that are made, which
- * are by output, also if this fails. */
-rf_status rf_outputs_transform(const char *transforms, rf_output *outputs, size_t count,
+/* contents.c: as dataset/contents.h gives them, of the columns that are loaded. The first call that
+ * succeeds reads them, and the clips then hold them. */
+rf_status rf_clips_contents(const rf_clips *clips, const json_t **out, rf_error *err);
+
+/* transforms.c: the text maps keys to lists, and `outputs` are a copy of the maker's. The caller
+ * releases the columns that are made, which are by output, also if this fails. */
+rf_status rf_outputs_transform(const rf_clips *maker, const char *transforms, rf_output *outputs,
                                rf_column **made, rf_error *err);
 rf_status rf_clips_transform(rf_clips *clips, const char *transforms, rf_error *err);
 
@@ -140,6 +159,23 @@ rf_status rf_clips_end(rf_clips *clips, rf_status status, rf_clips **out);
 
 /* The clips that own the outputs. */
 const rf_clips *rf_clips_maker(const rf_clips *clips);
+
+/* A maker has these many: a mix's, or else itself. */
+static inline size_t rf_clips_source_count(const rf_clips *maker)
+{
+    return rf_max(maker->source_count, 1);
+}
+
+/* The clips of a dataset that are behind one of them. */
+static inline const rf_clips *rf_clips_source(const rf_clips *maker, size_t source)
+{
+    return maker->dataset ? maker : rf_clips_maker(maker->sources[source]);
+}
+
+static inline const rf_feed *rf_clips_feed(const rf_clips *maker, size_t source, size_t output)
+{
+    return &maker->feeds[source * maker->output_count + output];
+}
 
 /* Its number, or the count of them. */
 size_t rf_clips_find_output(const rf_clips *clips, const char *name);

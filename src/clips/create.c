@@ -59,10 +59,33 @@ static rf_status add_window(const builder *b, const char *key, const char *name,
     rf_column *column;
     RF_TRY(get_column(b, name, caches, &column));
     *(*out = &clips->windows[clips->window_count++]) =
-        (rf_window){rf_strdup(key), rf_column_retain(column),
-                    caches ? clips->row_starts : clips->dataset->starts, 1,
+        (rf_window){rf_strdup(key),
+                    rf_column_retain(column),
+                    rf_named_columns_find(&clips->dataset->columns, name),
+                    caches ? clips->row_starts : clips->dataset->starts,
+                    1,
                     .digest = strcmp(key, name) == 0 ? 0 : rf_hash_text(0, name)};
     return (*out)->name ? RF_OK : rf_no_memory(b->err);
+}
+
+static bool is_named_as_actions(const char *name)
+{
+    if (strncmp(name, "action", strlen("action")) != 0)
+        return false;
+    name += strlen("action");
+    name += *name == 's';
+    return !*name || *name == '.' || *name == '/';
+}
+
+/* With no frameskip there is no row to lose, and only "action" changes its shape. */
+static bool is_dense(const builder *b, const char *name, const rf_column *column)
+{
+    if (b->opts.dense)
+        return rf_has_name(b->opts.dense, rf_count_names(b->opts.dense), name);
+    if (column->is_variable)
+        return false;
+    return strcmp(name, "action") == 0 ||
+           (b->opts.frameskip > 1 && is_named_as_actions(name) && !rf_column_has_frames(column));
 }
 
 /* stable-worldmodel's rules. */
@@ -72,11 +95,12 @@ static rf_status add_by_steps(const builder *b, const char *name)
     RF_TRY(add_window(b, name, name, is_cached(b, name), &w));
     w->stride = b->opts.frameskip;
     if (b->opts.num_steps && !rf_dtype_is_text(w->column->dtype)) {
-        bool is_action = !w->column->is_variable && strcmp(name, "action") == 0;
-        w->axis = is_action ? RF_AXIS_STEPS : RF_AXIS_ROWS;
+        bool takes_all = is_dense(b, name, w->stored->column);
+        b->clips->has_more_dense |= takes_all && !b->opts.dense && strcmp(name, "action") != 0;
+        w->axis = takes_all ? RF_AXIS_STEPS : RF_AXIS_ROWS;
         w->steps = b->opts.num_steps;
-        w->count = w->steps * (is_action ? w->stride : 1);
-        w->stride = is_action ? 1 : w->stride;
+        w->count = w->steps * (takes_all ? w->stride : 1);
+        w->stride = takes_all ? 1 : w->stride;
     }
     return rf_clips_add_output(b->clips, w, RF_ROLE_ROWS, b->err);
 }
@@ -214,6 +238,13 @@ static rf_status check_opts(builder *b)
         return rf_fail(b->err, RF_ERR_ARGUMENT, "keys_to_load is empty");
     for (const char *const *key = opts->keys_to_cache; key && *key; key++)
         RF_TRY(rf_dataset_find(b->clips->dataset, *key, &named, b->err));
+    for (const char *const *key = opts->dense; key && *key; key++) {
+        RF_TRY(rf_dataset_find(b->clips->dataset, *key, &named, b->err));
+        if (!opts->num_steps || named->column->is_variable)
+            return rf_fail(b->err, RF_ERR_ARGUMENT,
+                           "'%s' cannot be dense: that takes num_steps, and rows of one size",
+                           *key);
+    }
     for (const rf_key_offsets *given = opts->offsets; given->key; given++)
         RF_TRY(check_window(b, given));
     return opts->goals ? rf_goals_check(&b->clips->goals, opts->num_steps, b->err) : RF_OK;
@@ -243,6 +274,8 @@ static rf_status count_clips(builder *b)
         int64_t anchors = (int64_t)info->lengths[e] - before - after;
         clips->ends[e] = clips->count += info->lengths[e] && anchors > 0 ? (uint64_t)anchors : 0;
         clips->lengths_digest = rf_hash_add(clips->lengths_digest, info->lengths[e]);
+        clips->numbers_digest =
+            rf_hash_add(clips->numbers_digest, rf_dataset_number_of(clips->dataset, e));
         b->longest = rf_max(b->longest, info->lengths[e]);
         if (clips->row_starts)
             clips->row_starts[e + 1] = clips->row_starts[e] + info->lengths[e];
@@ -282,6 +315,7 @@ static rf_status build(builder *b, rf_dataset *dataset)
     clips->dataset = rf_dataset_retain(dataset);
     clips->is_remote = rf_dataset_is_remote(dataset);
     clips->episodes = dataset->info.episodes;
+    clips->draws = b->opts.goals || b->opts.transforms;
     clips->frameskip = b->opts.frameskip;
     clips->ends = rf_calloc(clips->episodes, sizeof *clips->ends);
     clips->row_starts =

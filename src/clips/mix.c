@@ -124,12 +124,15 @@ static void set_feeds(rf_clips *mix)
 static rf_status build(rf_clips *mix, const double *weights, uint64_t epoch_length, uint64_t *sizes,
                        rf_error *err)
 {
+    if (!(mix->ends = rf_calloc(mix->source_count, sizeof *mix->ends)))
+        return rf_no_memory(err);
     for (size_t i = 0; i < mix->source_count; i++) {
         const rf_clips *maker = rf_clips_maker(mix->sources[i]);
         if (maker->kind == RF_CLIPS_MIXED)
             return rf_fail(err, RF_ERR_ARGUMENT,
                            "a mix cannot be mixed again: list all sources in one");
         mix->count = rf_add(mix->count, sizes[i] = mix->sources[i]->count);
+        mix->ends[i] = mix->total = rf_add(mix->total, rf_clips_total(mix->sources[i]));
         for (const rf_window *w = maker->windows; w < maker->windows + maker->window_count; w++) {
             size_t k = rf_clips_find_output(mix, w->name);
             if (k == mix->output_count || mix->feeds[k].role != RF_ROLE_ROWS)

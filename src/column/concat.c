@@ -82,6 +82,7 @@ rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_colu
         return rf_no_memory(err);
     }
     column->rows = 0;
+    column->is_channels_last = parts[0]->is_channels_last;
     for (; concat->count < count; concat->count++) {
         rf_column *part = concat->parts[concat->count] = rf_column_retain(parts[concat->count]);
         column->rows = concat->ends[concat->count] = rf_add(column->rows, part->rows);

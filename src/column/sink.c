@@ -49,8 +49,31 @@ uint64_t rf_sink_room_bytes(const rf_pipeline *p)
            (rf_dtype_size(p->in.dtype) > 1 ? rf_form_bytes(p->in) : 0);
 }
 
-static void transform_row(const rf_sink *sink, const uint64_t *id, const uint8_t *row,
-                          bool is_swapped)
+static bool keeps_to_range(rf_sink *sink, const uint64_t *id, const uint8_t *row)
+{
+    const rf_pipeline *p = sink->pipeline;
+    size_t count = rf_form_bytes(p->in) / rf_dtype_size(p->in.dtype);
+    if (!sink->refused &&
+        !rf_range_holds(p->range, p->in.dtype, row, count, &sink->refused_value)) {
+        sink->refused = id;
+        sink->refused_range = p->range;
+    }
+    return !sink->refused;
+}
+
+rf_status rf_sink_check(const rf_sink *sink, uint64_t *blame, rf_error *err)
+{
+    if (!sink->refused)
+        return RF_OK;
+    *blame = *sink->refused;
+    return rf_fail(
+        err, RF_ERR_ARGUMENT,
+        "it has the value %g, but the column's range is from 0 to %d: declare the right "
+        "one with layout={\"range\": {COLUMN: 255}}, or 1, or None if these are no colours",
+        sink->refused_value, sink->refused_range == RF_RANGE_LEVELS ? 255 : 1);
+}
+
+static void transform_row(rf_sink *sink, const uint64_t *id, const uint8_t *row, bool is_swapped)
 {
     const rf_pipeline *p = sink->pipeline;
     uint8_t *fixed = sink->room + p->scratch_bytes, *copy = fixed + p->most_bytes;
@@ -60,6 +83,8 @@ static void transform_row(const rf_sink *sink, const uint64_t *id, const uint8_t
         if (is_swapped)
             rf_swap_bytes(copy, rf_form_bytes(p->in), width);
     }
+    if (p->range != RF_RANGE_UNSETTLED && !keeps_to_range(sink, id, row))
+        return;
     uint64_t bytes = rf_form_bytes(rf_form_between(p->fixed));
     rf_kept_row *kept =
         sink->cache ? rf_row_cache_reserve(sink->cache, sink->column, *id, bytes) : NULL;
@@ -130,7 +155,7 @@ void rf_sink_kept_row(rf_sink *sink, const uint64_t *id, const rf_kept_row *kept
 rf_region rf_sink_region(const rf_sink *sink, const uint64_t *id)
 {
     const rf_pipeline *p = sink->pipeline;
-    if (!p || (sink->cache && !p->fixed_steps))
+    if (!p || p->range != RF_RANGE_UNSETTLED || (sink->cache && !p->fixed_steps))
         return RF_WHOLE_IMAGE;
     rf_region all = {UINT32_MAX, UINT32_MAX, 0, 0};
     size_t i = (size_t)(id - sink->ids);

@@ -49,9 +49,17 @@ typedef struct rf_sink {
     uint8_t *room;               /* of rf_sink_room_bytes */
     rf_row_cache *cache;         /* if set, gets the rows too, as those of `column` */
     const void *column;
+
+    /* The first row that was not written, for a value outside its pipeline's range. */
+    const uint64_t *refused;
+    double refused_value;
+    rf_pixel_range refused_range;
 } rf_sink;
 
 uint64_t rf_sink_room_bytes(const rf_pipeline *pipeline);
+
+/* After rows have been given to it: fails if it has refused one, whose id `blame` then gets. */
+rf_status rf_sink_check(const rf_sink *sink, uint64_t *blame, rf_error *err);
 
 /* What will be looked at of this image. */
 rf_region rf_sink_region(const rf_sink *sink, const uint64_t *id);

@@ -1,12 +1,14 @@
 #include "column/transformed.h"
 
-#include "column/concat.h"
+#include "base/number.h"
 #include "column/derived.h"
 #include "transform/numbers.h"
 
 typedef struct transformed_column {
     rf_column column;
     rf_column *inner;
+    char *key;
+    uint64_t filled;
     rf_recipe recipe;
     rf_pipeline pipeline; /* of images */
 } transformed_column;
@@ -31,8 +33,11 @@ static rf_status make_numbers(const rf_column *column, rf_rows rows, rf_plan *pl
     RF_TRY(rf_scratch_take(scratch, plan->index, rows.count * t->inner->row_bytes, &in, err));
     RF_TRY(rf_scratch_take(scratch, plan->index, rows.count * column->row_bytes, &out, err));
     RF_TRY(rf_plan_read(plan, t->inner, rows, in, err));
-    rf_numbers_apply(&t->recipe, t->inner->dtype, in,
-                     rows.count * rf_product(column->shape, column->ndim), out);
+    size_t count = rows.count * rf_product(column->shape, column->ndim);
+    size_t width = rf_column_width(column), size = rf_dtype_size(column->dtype);
+    rf_numbers_apply(&t->recipe, t->inner->dtype, in, count, out);
+    for (size_t line = 0; t->filled < width && line < count; line += width)
+        memset(out + (line + t->filled) * size, 0, (width - t->filled) * size);
     for (size_t i = 0; i < rows.count; i++)
         rf_sink_row(plan->sink, &rows.ids[i], out + i * column->row_bytes);
     return RF_OK;
@@ -56,6 +61,7 @@ static void destroy(rf_column *column)
     transformed_column *t = (transformed_column *)column;
     rf_column_release(t->inner);
     rf_recipe_free(&t->recipe);
+    rf_free(t->key);
     rf_free(t);
 }
 
@@ -68,16 +74,25 @@ static void set_dtype(rf_column *column, rf_dtype dtype)
     column->row_bytes = rf_mul(rf_product(column->shape, column->ndim), rf_dtype_size(dtype));
 }
 
-static rf_status fit_images(transformed_column *t, rf_error *err)
+static rf_status fit_images(transformed_column *t, const rf_transforming *how, rf_error *err)
 {
     rf_column *column = &t->column;
     const uint64_t *shape = column->shape;
     if (!rf_column_is_image(column) && column->ndim != 2)
         return rf_fail(err, RF_ERR_ARGUMENT, "its rows are no images: (H, W), or (H, W, 1 or 3)");
+    if (t->filled < rf_column_width(column))
+        return rf_fail(err, RF_ERR_ARGUMENT,
+                       "the mix pads some sources' rows: give each source transforms of its own");
+    rf_pixel_range range = RF_RANGE_NONE;
+    if (rf_dtype_is_float(column->dtype) && rf_recipe_uses_range(&t->recipe))
+        RF_TRY(how->find_range(how->user, &range, err));
+    if (range == RF_RANGE_LEVELS)
+        RF_TRY(rf_recipe_take_levels(&t->recipe, column->dtype, err));
     rf_form in = {column->dtype, (uint32_t)rf_min(shape[0], UINT32_MAX),
                   (uint32_t)rf_min(shape[1], UINT32_MAX),
                   column->ndim == 3 ? (uint32_t)shape[2] : 1};
     RF_TRY(rf_pipeline_fit(&t->recipe, in, &t->pipeline, err));
+    t->pipeline.range = range == RF_RANGE_NONE ? RF_RANGE_UNSETTLED : range;
     column->shape[0] = t->pipeline.out.height;
     column->shape[1] = t->pipeline.out.width;
     set_dtype(column, t->pipeline.out.dtype);
@@ -102,8 +117,7 @@ static rf_status fit_numbers(transformed_column *t, rf_error *err)
     return RF_OK;
 }
 
-static rf_status wrap(rf_column *inner, json_t *list, const char *key, rf_column **out,
-                      rf_error *err)
+static rf_status wrap(rf_column *inner, const rf_transforming *how, rf_column **out, rf_error *err)
 {
     if (inner->is_variable)
         return rf_fail(err, RF_ERR_ARGUMENT, "only images and numbers can be transformed");
@@ -112,10 +126,13 @@ static rf_status wrap(rf_column *inner, json_t *list, const char *key, rf_column
         return rf_no_memory(err);
     rf_column_init_like(&t->column, &image_ops, inner);
     t->inner = rf_column_retain(inner);
-    rf_status status = rf_recipe_parse(list, key, &t->recipe, err);
+    t->filled = how->filled;
+    t->key = rf_strdup(how->key);
+    rf_status status =
+        t->key ? rf_recipe_parse(how->list, how->key, &t->recipe, err) : rf_no_memory(err);
     if (status == RF_OK)
         status = t->recipe.is_for_images || inner->is_frames || rf_column_is_image(inner)
-                     ? fit_images(t, err)
+                     ? fit_images(t, how, err)
                      : fit_numbers(t, err);
     if (status == RF_OK)
         *out = &t->column;
@@ -124,34 +141,21 @@ static rf_status wrap(rf_column *inner, json_t *list, const char *key, rf_column
     return status;
 }
 
-/* A mix's sources have transforms of their own, so each gets its own sequel. */
-static rf_status transform_parts(const rf_column *column, json_t *list, const char *key,
-                                 rf_column **out, rf_error *err)
+rf_status rf_transformed_column_create(rf_column *column, const rf_transforming *how,
+                                       rf_column **out, rf_error *err)
 {
-    size_t count;
-    rf_column *const *parts = rf_concat_parts(column, &count);
-    rf_column **own = rf_calloc(count, sizeof(rf_column *));
-    rf_status status = own ? RF_OK : rf_no_memory(err);
-    for (size_t i = 0; status == RF_OK && i < count; i++)
-        status = rf_transformed_column_create(parts[i], list, key, &own[i], err);
-    if (status == RF_OK)
-        status = rf_concat_column_create(own, count, out, err);
-    for (size_t i = 0; own && i < count; i++)
-        rf_column_release(own[i]);
-    rf_free(own);
+    if (column->ops != &image_ops)
+        return wrap(column, how, out, err);
+    const transformed_column *t = (const transformed_column *)column;
+    rf_transforming both = {rf_recipe_join(t->recipe.list, how->list), t->key, t->filled,
+                            how->find_range, how->user};
+    rf_status status = both.list ? wrap(t->inner, &both, out, err) : rf_no_memory(err);
+    json_decref(both.list);
     return status;
 }
 
-rf_status rf_transformed_column_create(rf_column *column, json_t *list, const char *key,
-                                       rf_column **out, rf_error *err)
+bool rf_column_keeps_scale(const rf_column *column)
 {
-    if (!column->room_bytes)
-        return wrap(column, list, key, out, err);
-    if (rf_column_is_concat(column))
-        return transform_parts(column, list, key, out, err);
-    const transformed_column *t = (const transformed_column *)column;
-    json_t *both = rf_recipe_join(t->recipe.list, list);
-    rf_status status = both ? wrap(t->inner, both, key, out, err) : rf_no_memory(err);
-    json_decref(both);
-    return status;
+    return column->ops->destroy != destroy ||
+           rf_recipe_keeps_scale(&((const transformed_column *)column)->recipe);
 }

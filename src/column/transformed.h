@@ -1,12 +1,24 @@
 #ifndef RF_COLUMN_TRANSFORMED_H
 #define RF_COLUMN_TRANSFORMED_H
 
+#include "base/json.h"
 #include "column/column.h"
 
-/* The column after this list of transforms, which follow any that it has. `key` tells its draws
- * from others'. Images are transformed by the sink, so the result can only be an output, or a part
- * of one. */
-rf_status rf_transformed_column_create(rf_column *column, json_t *list, const char *key,
+typedef struct rf_transforming {
+    json_t *list;
+    const char *key; /* tells its draws from those of others */
+    /* Of the last axis, the elements that are values. The rest is padding, and stays zero. */
+    uint64_t filled;
+    /* Asked only if floats meet a step that depends on it. */
+    rf_status (*find_range)(const void *user, rf_pixel_range *out, rf_error *err);
+    const void *user;
+} rf_transforming;
+
+/* The list follows any that the column has been given already. */
+rf_status rf_transformed_column_create(rf_column *column, const rf_transforming *how,
                                        rf_column **out, rf_error *err);
+
+/* Whether its values are on the scale and of the type of those that are stored. */
+bool rf_column_keeps_scale(const rf_column *column);
 
 #endif

@@ -1,4 +1,5 @@
 #include "dataset/dataset.h"
+#include "exec/batch.h"
 
 static rf_status read_values(const rf_dataset *dataset, const rf_h5_attributes *attributes,
                              rf_batch **out, rf_error *err)
@@ -16,10 +17,9 @@ static rf_status read_values(const rf_dataset *dataset, const rf_h5_attributes *
     return status;
 }
 
-rf_status rf_dataset_attributes(rf_dataset *dataset, const char *object, rf_batch **out,
+static rf_status read_from_file(const rf_dataset *dataset, const char *object, rf_batch **out,
                                 rf_error *err)
 {
-    dataset = dataset->parent ? dataset->parent : dataset;
     if (!dataset->h5)
         return rf_fail(err, RF_ERR_KEY, "%s: only HDF5 files have attributes", dataset->info.path);
     const rf_h5_node *node = rf_h5_find(dataset->h5, dataset->h5->nodes.items, object);
@@ -37,5 +37,75 @@ rf_status rf_dataset_attributes(rf_dataset *dataset, const char *object, rf_batc
         rf_dataset_blame(dataset, NULL, err);
     }
     rf_h5_attributes_free(&attributes);
+    return status;
+}
+
+static bool are_equal(const rf_array *a, const rf_array *b)
+{
+    size_t offsets_bytes = a->offsets ? (rf_product(a->shape, a->ndim) + 1) * sizeof(uint64_t) : 0;
+    return a->dtype == b->dtype && a->ndim == b->ndim && a->bytes == b->bytes &&
+           !a->offsets == !b->offsets &&
+           memcmp(a->shape, b->shape, a->ndim * sizeof *a->shape) == 0 &&
+           (!a->bytes || memcmp(a->data, b->data, a->bytes) == 0) &&
+           (!offsets_bytes || memcmp(a->offsets, b->offsets, offsets_bytes) == 0);
+}
+
+/* In a merge the first part that has it counts. In a concat, all that have it must agree. */
+static bool counts(const rf_dataset *view, rf_batch *const *found, size_t part, const rf_array *own)
+{
+    for (size_t i = 0; i < view->parts.count; i++) {
+        const rf_array *other = found[i] ? rf_batch_get(found[i], own->name) : NULL;
+        if (other && (i < part || (view->is_concat && !are_equal(own, other))))
+            return false;
+    }
+    return true;
+}
+
+static rf_status combine(const rf_dataset *view, rf_batch *const *found, rf_batch **out,
+                         rf_error *err)
+{
+    size_t most = 0, count = 0;
+    for (size_t i = 0; i < view->parts.count; i++)
+        most += found[i] ? found[i]->count : 0;
+    if (!(*out = rf_batch_create(most)))
+        return rf_no_memory(err);
+    for (size_t i = 0; i < view->parts.count; i++)
+        for (size_t k = 0; found[i] && k < found[i]->count; k++)
+            if (counts(view, found, i, rf_batch_at(found[i], k)))
+                (*out)->arrays[count++] =
+                    (rf_owned_array *)rf_array_retain(rf_batch_at(found[i], k));
+    (*out)->count = count;
+    return RF_OK;
+}
+
+/* A column's attributes go by its new name too. */
+static const char *name_in_parts(const rf_dataset *view, const char *object)
+{
+    const rf_named_column *named = rf_named_columns_find(&view->columns, object + (*object == '/'));
+    return named && named->origin_count == 1
+               ? view->origins.items[named->first_origin].named->info.name
+               : object;
+}
+
+rf_status rf_dataset_attributes(rf_dataset *dataset, const char *object, rf_batch **out,
+                                rf_error *err)
+{
+    if (!dataset->parts.count)
+        return read_from_file(dataset, object, out, err);
+    rf_batch **found = rf_calloc(dataset->parts.count, sizeof(rf_batch *));
+    if (!found)
+        return rf_no_memory(err);
+    object = name_in_parts(dataset, object);
+    rf_status status = RF_ERR_KEY;
+    bool has_found = false;
+    for (size_t i = 0; i < dataset->parts.count && (status == RF_OK || status == RF_ERR_KEY); i++) {
+        status = rf_dataset_attributes(dataset->parts.items[i], object, &found[i], err);
+        has_found |= status == RF_OK;
+    }
+    if (has_found && (status == RF_OK || status == RF_ERR_KEY))
+        status = combine(dataset, found, out, err);
+    for (size_t i = 0; i < dataset->parts.count; i++)
+        rf_batch_release(found[i]);
+    rf_free(found);
     return status;
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/choices.h"
+#include "base/number.h"
 #include "base/search.h"
 #include "dataset/opener.h"
 
@@ -47,40 +48,40 @@ rf_status rf_opener_choose_episodes(const rf_opener *o, uint8_t **out)
     return RF_OK;
 }
 
-static rf_status renumber_splits(const rf_opener *o, const uint8_t *is_kept, const uint64_t *places)
-{
-    json_t *splits = json_object_get(o->dataset->metadata, "splits");
-    for (void *at = json_object_iter(splits); at; at = json_object_iter_next(splits, at)) {
-        const json_t *before = json_object_iter_value(at);
-        json_t *after = json_array();
-        bool ok = after;
-        for (size_t i = 0; i < json_array_size(before); i++) {
-            json_int_t e = json_integer_value(json_array_get(before, i));
-            ok &= !is_kept[e] ||
-                  json_array_append_new(after, json_integer((json_int_t)places[e])) == 0;
-        }
-        if (json_object_iter_set_new(splits, at, after) != 0 || !ok)
-            return rf_no_memory(o->err);
-    }
-    return RF_OK;
-}
-
-static rf_status keep_episodes(const rf_opener *o, const uint8_t *is_kept)
+rf_status rf_opener_keep_episodes(const rf_opener *o, const uint64_t *episodes, uint64_t count)
 {
     rf_dataset *dataset = o->dataset;
-    uint64_t kept = 0, *places = rf_calloc(dataset->info.episodes, sizeof *places);
-    if (!places)
+    uint64_t *numbers = rf_calloc(count, sizeof *numbers);
+    if (!numbers)
         return rf_no_memory(o->err);
-    for (uint64_t e = 0; e < dataset->info.episodes; kept += is_kept[e++]) {
-        places[e] = kept;
-        dataset->starts[kept] = dataset->starts[e];
-        dataset->lengths[kept] = dataset->lengths[e];
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t e = episodes ? episodes[i] : i;
+        numbers[i] = rf_dataset_number_of(dataset, e);
+        dataset->starts[i] = dataset->starts[e];
+        dataset->lengths[i] = dataset->lengths[e];
         if (dataset->episode_rows)
-            dataset->episode_rows[kept] = dataset->episode_rows[e];
+            dataset->episode_rows[i] = dataset->episode_rows[e];
     }
-    dataset->info.episodes = kept;
-    rf_status status = renumber_splits(o, is_kept, places);
-    rf_free(places);
+    rf_free(dataset->numbers);
+    dataset->numbers = numbers;
+    dataset->info.episodes = count;
+    json_t *splits = json_incref(json_object_get(dataset->metadata, "splits"));
+    json_object_del(dataset->metadata, "splits");
+    rf_status status = rf_dataset_add_splits_of(dataset, 0, splits, episodes, count, o->err);
+    json_decref(splits);
+    return status;
+}
+
+static rf_status keep_marked(const rf_opener *o, const uint8_t *is_kept)
+{
+    uint64_t count = 0, *episodes = rf_calloc(o->dataset->info.episodes, sizeof *episodes);
+    if (!episodes)
+        return rf_no_memory(o->err);
+    for (uint64_t e = 0; e < o->dataset->info.episodes; e++)
+        if (is_kept[e])
+            episodes[count++] = e;
+    rf_status status = rf_opener_keep_episodes(o, episodes, count);
+    rf_free(episodes);
     return status;
 }
 
@@ -89,7 +90,7 @@ static rf_status keep_column(const rf_opener *o, rf_named_columns *kept, const c
 {
     const rf_named_column *named;
     RF_TRY(rf_dataset_find(o->dataset, stored, &named, o->err));
-    return rf_named_columns_add(kept, name, named->column, o->err);
+    return rf_named_columns_add_like(kept, name, named->column, named, o->err);
 }
 
 static rf_status rename_columns(const rf_opener *o)
@@ -110,12 +111,39 @@ static rf_status rename_columns(const rf_opener *o)
     return status;
 }
 
+/* A column that the layout renames may be given by either name. */
+static rf_status declare_range(const rf_opener *o, const char *name, rf_pixel_range range)
+{
+    json_t *names = o->own->columns;
+    for (void *at = json_object_iter(names); at && !json_object_get(names, name);
+         at = json_object_iter_next(names, at))
+        if (strcmp(json_string_value(json_object_iter_value(at)), name) == 0)
+            name = json_object_iter_key(at);
+    rf_named_column *named = rf_named_columns_find(&o->dataset->columns, name);
+    if (!named) /* a format need not make the columns that are not asked for */
+        return o->opts->columns
+                   ? RF_OK
+                   : rf_dataset_find(o->dataset, name, &(const rf_named_column *){NULL}, o->err);
+    const rf_column *column = named->column;
+    if (column->dtype == RF_UINT8 && range == RF_RANGE_LEVELS)
+        return RF_OK;
+    if (!rf_dtype_is_float(column->dtype) || !(rf_column_is_image(column) || column->ndim == 2))
+        return rf_fail(o->err, RF_ERR_ARGUMENT,
+                       "the layout gives '%s' a range, which only images of floats can have", name);
+    named->range = range;
+    return RF_OK;
+}
+
 rf_status rf_opener_apply_choices(const rf_opener *o)
 {
     const rf_named_column *named;
     for (const char *const *name = o->opts->raw_columns; name && *name; name++)
         RF_TRY(rf_dataset_find(o->dataset, *name, &named, o->err));
     RF_TRY(o->own->columns ? rename_columns(o) : RF_OK);
+    for (void *at = json_object_iter(o->own->ranges); at;
+         at = json_object_iter_next(o->own->ranges, at))
+        RF_TRY(declare_range(o, json_object_iter_key(at),
+                             rf_layout_range(json_object_iter_value(at))));
     if (o->own->fps > 0)
         o->dataset->info.fps = o->own->fps;
     if (!o->opts->split && !o->opts->episodes)
@@ -123,7 +151,7 @@ rf_status rf_opener_apply_choices(const rf_opener *o)
     uint8_t *is_kept;
     rf_status status = rf_opener_choose_episodes(o, &is_kept);
     if (status == RF_OK)
-        status = keep_episodes(o, is_kept);
+        status = keep_marked(o, is_kept);
     rf_free(is_kept);
     return status;
 }

@@ -6,28 +6,44 @@ typedef struct joining {
     rf_dataset *whole;
     rf_dataset *const *parts;
     size_t count;
+    rf_task_list tasks;
     rf_error *err;
 } joining;
 
+/* Says nothing if the part's column can follow the first part's. */
+static void explain_misfit(const rf_dataset *part, const rf_named_column *own,
+                           const rf_named_column *first, bool per_episode, rf_text *reason)
+{
+    const char *slash = strrchr(part->info.path, '/'), *name = slash ? slash + 1 : part->info.path;
+    if (!own || (per_episode && !rf_dataset_has_all_episode_rows(part)))
+        rf_text_add(reason, "%s does not have it", name);
+    else if (!rf_column_same_rows(own->column, first->column))
+        rf_text_add(reason, "its type or shape changes in %s", name);
+    else if (own->is_task_index != first->is_task_index)
+        rf_text_add(reason, "only one of the first part and %s has tasks for it to number", name);
+}
+
 static rf_status join(const joining *j, const char *name, bool per_episode, rf_column **pieces)
 {
+    const rf_named_column *first = NULL;
+    rf_column *column;
     for (size_t i = 0; i < j->count; i++) {
         const rf_dataset *part = j->parts[i];
-        rf_column *column = rf_dataset_column_named(part, name, per_episode);
-        if (!column || (per_episode && !rf_dataset_has_all_episode_rows(part)) ||
-            (i && !rf_column_same_rows(column, pieces[0]))) {
-            rf_text reason = {0};
-            const char *slash = strrchr(part->info.path, '/');
-            rf_text_add(&reason, column ? "its type or shape changes in %s" : "%s does not have it",
-                        slash ? slash + 1 : part->info.path);
+        const rf_named_column *own =
+            rf_named_columns_find(per_episode ? &part->episode_columns : &part->columns, name);
+        first = i ? first : own;
+        rf_text reason = {0};
+        explain_misfit(part, own, first, per_episode, &reason);
+        if (!own || *reason.chars)
             return rf_dataset_skip(j->whole, name, RF_SKIP_MISFIT, reason.chars, j->err);
-        }
-        RF_TRY(rf_dataset_pack_column(part, column, per_episode, &pieces[i], j->err));
+        RF_TRY(rf_task_list_renumber(&j->tasks, part, own, &column, j->err));
+        rf_status status = rf_dataset_pack_column(part, column, per_episode, &pieces[i], j->err);
+        rf_column_release(column);
+        RF_TRY(status);
     }
-    rf_column *column;
     RF_TRY(rf_concat_column_create(pieces, j->count, &column, j->err));
-    rf_status status = rf_named_columns_add(
-        per_episode ? &j->whole->episode_columns : &j->whole->columns, name, column, j->err);
+    rf_status status = rf_named_columns_add_like(
+        per_episode ? &j->whole->episode_columns : &j->whole->columns, name, column, first, j->err);
     rf_column_release(column);
     return status;
 }
@@ -50,23 +66,32 @@ static rf_status add_columns(const joining *j, const rf_dataset *part, bool per_
     return status;
 }
 
+static rf_status fill(joining *j)
+{
+    rf_dataset *whole = j->whole;
+    uint64_t episodes = 0;
+    for (size_t i = 0; i < j->count; i++) {
+        episodes += j->parts[i]->info.episodes;
+        RF_TRY(rf_task_list_add(&j->tasks, j->parts[i], j->err));
+    }
+    RF_TRY(rf_dataset_set_episodes(whole, episodes, j->err));
+    whole->info.fps = j->parts[0]->info.fps;
+    for (uint64_t i = 0, episode = 0; i < j->count; episode += j->parts[i++]->info.episodes) {
+        const rf_dataset *part = j->parts[i];
+        memcpy(whole->lengths + episode, part->lengths, part->info.episodes * sizeof(uint64_t));
+        whole->info.fps = part->info.fps == whole->info.fps ? whole->info.fps : 0;
+        RF_TRY(add_columns(j, part, false));
+        RF_TRY(add_columns(j, part, true));
+        RF_TRY(rf_dataset_add_splits_of(whole, episode, json_object_get(part->metadata, "splits"),
+                                        NULL, part->info.episodes, j->err));
+    }
+    rf_dataset_pack_episodes(whole);
+    return rf_dataset_number_episode_rows(whole, j->err);
+}
+
 rf_status rf_dataset_fill_end_to_end(rf_dataset *whole, rf_dataset *const *parts, size_t count,
                                      rf_error *err)
 {
-    joining j = {whole, parts, count, err};
-    uint64_t episodes = 0;
-    for (size_t i = 0; i < count; i++)
-        episodes += parts[i]->info.episodes;
-    RF_TRY(rf_dataset_set_episodes(whole, episodes, err));
-    whole->info.fps = parts[0]->info.fps;
-    for (uint64_t i = 0, episode = 0; i < count; episode += parts[i++]->info.episodes) {
-        memcpy(whole->lengths + episode, parts[i]->lengths,
-               parts[i]->info.episodes * sizeof(uint64_t));
-        whole->info.fps = parts[i]->info.fps == whole->info.fps ? whole->info.fps : 0;
-        RF_TRY(add_columns(&j, parts[i], false));
-        RF_TRY(add_columns(&j, parts[i], true));
-        RF_TRY(rf_dataset_add_metadata_of(whole, parts[i], episode, err));
-    }
-    rf_dataset_pack_episodes(whole);
-    return rf_dataset_number_episode_rows(whole, err);
+    joining j = {whole, parts, count, .err = err};
+    return rf_task_list_end(&j.tasks, whole, fill(&j), err);
 }

@@ -62,7 +62,11 @@ void rf_dataset_release(rf_dataset *dataset)
     rf_free(dataset->storage.items);
     rf_source_release(dataset->source);
     rf_h5_close(dataset->h5);
-    rf_dataset_release(dataset->parent);
+    json_decref(dataset->stats);
+    for (size_t i = 0; i < dataset->parts.count; i++)
+        rf_dataset_release(dataset->parts.items[i]);
+    rf_free(dataset->parts.items);
+    rf_free(dataset->origins.items);
     rf_free(dataset);
     rf_shared_context_leave();
 }
@@ -153,6 +157,22 @@ rf_status rf_named_columns_add(rf_named_columns *columns, const char *name, rf_c
     return named->info.name && named->info.storage ? RF_OK : rf_no_memory(err);
 }
 
+rf_status rf_named_columns_add_like(rf_named_columns *columns, const char *name, rf_column *column,
+                                    const rf_named_column *like, rf_error *err)
+{
+    RF_TRY(rf_named_columns_add(columns, name, column, err));
+    columns->items[columns->count - 1].is_task_index = like->is_task_index;
+    return RF_OK;
+}
+
+rf_named_column *rf_named_columns_find(const rf_named_columns *columns, const char *name)
+{
+    for (size_t i = 0; i < columns->count; i++)
+        if (strcmp(columns->items[i].info.name, name) == 0)
+            return &columns->items[i];
+    return NULL;
+}
+
 rf_status rf_dataset_add_column(rf_dataset *dataset, const char *name, rf_column *column,
                                 rf_error *err)
 {
@@ -221,21 +241,16 @@ uint64_t rf_dataset_extent(const rf_dataset *dataset)
 
 rf_column *rf_dataset_column_named(const rf_dataset *dataset, const char *name, bool per_episode)
 {
-    const rf_named_columns *columns = per_episode ? &dataset->episode_columns : &dataset->columns;
-    for (size_t i = 0; i < columns->count; i++)
-        if (strcmp(columns->items[i].info.name, name) == 0)
-            return columns->items[i].column;
-    return NULL;
+    const rf_named_column *named =
+        rf_named_columns_find(per_episode ? &dataset->episode_columns : &dataset->columns, name);
+    return named ? named->column : NULL;
 }
 
 rf_status rf_dataset_find(const rf_dataset *dataset, const char *name, const rf_named_column **out,
                           rf_error *err)
 {
-    for (size_t i = 0; i < dataset->columns.count; i++) {
-        *out = &dataset->columns.items[i];
-        if (strcmp((*out)->info.name, name) == 0)
-            return RF_OK;
-    }
+    if ((*out = rf_named_columns_find(&dataset->columns, name)))
+        return RF_OK;
     for (size_t i = 0; i < dataset->skipped.count; i++) {
         const rf_skipped *skipped = &dataset->skipped.items[i];
         if (strcmp(skipped->info.name, name) != 0)
@@ -283,6 +298,7 @@ rf_status rf_dataset_seal(rf_dataset *dataset, const char *const *wanted, rf_err
         return rf_fail(err, *dataset->warning.message ? RF_ERR_UNSUPPORTED : RF_ERR_FORMAT,
                        "it has no columns that can be read%s%s",
                        *dataset->warning.message ? "; " : "", dataset->warning.message);
+    info->source_episodes = dataset->numbers;
     info->columns = dataset->columns.count;
     info->episode_columns = dataset->episode_columns.count;
     info->skipped = dataset->skipped.count;

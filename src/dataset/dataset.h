@@ -7,11 +7,23 @@
 #include "base/json.h"
 #include "exec/exec.h"
 #include "format/hdf5/hdf5.h"
+#include "transform/levels.h"
 
 typedef struct rf_named_column {
     rf_column_info info;
     rf_column *column;
+    bool is_task_index;                /* its numbers are places in the dataset's "tasks" */
+    _Atomic rf_pixel_range range;      /* as declared, or once it is settled */
+    size_t first_origin, origin_count; /* in a view's `origins` */
 } rf_named_column;
+
+/* What a view's column is made of: one column, or several end to end in a concat, or parts of
+ * their last axes side by side. */
+typedef struct rf_column_origin {
+    size_t part;
+    const rf_named_column *named;
+    uint64_t start, width; /* a width of 0 is the whole column as it is */
+} rf_column_origin;
 
 typedef RF_VEC(rf_named_column) rf_named_columns;
 
@@ -38,16 +50,25 @@ struct rf_dataset {
     uint64_t *episode_rows; /* each episode's in the episode columns, or UINT64_MAX */
     RF_VEC(rf_skipped) skipped;
     rf_error warning, notes; /* of what was left out, and of anything else until it is sealed */
-    uint64_t
-        *numbers; /* of the episodes, ascending, if the files have their own. Only for opening */
+    uint64_t *numbers; /* the info's source_episodes. While a dataset is opened, they ascend */
     json_t *metadata;
-    rf_h5_file *h5;               /* for attributes */
-    rf_dataset *parent;           /* of a view of one dataset, for the same */
-    bool is_remote, is_in_memory; /* some of a view's parts; all of it */
+    json_t *_Atomic stats; /* once they have been asked for; a null if there are none */
+    rf_h5_file *h5;        /* for attributes */
+
+    /* Of a view. */
+    RF_VEC(rf_dataset *) parts;
+    RF_VEC(rf_column_origin) origins;
+    bool is_concat;
+    bool is_remote, is_in_memory; /* some of its parts; all of it */
 };
 
 rf_status rf_named_columns_add(rf_named_columns *columns, const char *name, rf_column *column,
                                rf_error *err);
+/* As a column that has the values of `like`, and keeps what is known about them. */
+rf_status rf_named_columns_add_like(rf_named_columns *columns, const char *name, rf_column *column,
+                                    const rf_named_column *like, rf_error *err);
+/* NULL if there is none. */
+rf_named_column *rf_named_columns_find(const rf_named_columns *columns, const char *name);
 void rf_named_columns_free(rf_named_columns *columns);
 
 /* These two take over the source, which is NULL if memory ran out. */
@@ -76,6 +97,11 @@ uint64_t rf_dataset_extent(const rf_dataset *dataset);
 /* Ends the building: keeps only the `wanted` columns, if given, and fills in the info. */
 rf_status rf_dataset_seal(rf_dataset *dataset, const char *const *wanted, rf_error *err);
 
+static inline uint64_t rf_dataset_number_of(const rf_dataset *dataset, uint64_t episode)
+{
+    return dataset->numbers ? dataset->numbers[episode] : episode;
+}
+
 static inline bool rf_dataset_is_remote(const rf_dataset *dataset)
 {
     return dataset->is_remote || rf_source_is_remote(dataset->source);
@@ -94,8 +120,32 @@ rf_status rf_dataset_set_metadata(rf_dataset *dataset, const char *name, json_t 
                                   rf_error *err);
 rf_status rf_dataset_add_split(rf_dataset *dataset, const char *name, json_t *episodes,
                                rf_error *err);
-rf_status rf_dataset_add_metadata_of(rf_dataset *dataset, const rf_dataset *part,
-                                     uint64_t first_episode, rf_error *err);
+/* Adds a part's splits, for episodes from `first` on that are these `count` of the part's (NULL:
+ * its first so many). */
+rf_status rf_dataset_add_splits_of(rf_dataset *dataset, uint64_t first, json_t *splits,
+                                   const uint64_t *episodes, uint64_t count, rf_error *err);
+
+/* tasks.c: several datasets' lists of tasks as one, in which a text has one number. */
+typedef struct rf_task_list {
+    json_t *texts, *numbers; /* the second by text; both are NULL while no part has tasks */
+} rf_task_list;
+
+rf_status rf_task_list_add(rf_task_list *list, const rf_dataset *part, rf_error *err);
+/* A new reference to the part's column, which if it is a task_index now refers to the list. */
+rf_status rf_task_list_renumber(const rf_task_list *list, const rf_dataset *part,
+                                const rf_named_column *named, rf_column **out, rf_error *err);
+/* Whether a part's task_index means the same in the dataset. */
+bool rf_dataset_keeps_tasks_of(const rf_dataset *dataset, const rf_dataset *part);
+/* Gives the list to the dataset if `status` is RF_OK, and frees it. */
+rf_status rf_task_list_end(rf_task_list *list, rf_dataset *dataset, rf_status status,
+                           rf_error *err);
+
+/* stats.c: the stored statistics by column, or a null. The dataset holds them. */
+rf_status rf_dataset_stats(rf_dataset *dataset, const json_t **out, rf_error *err);
+
+/* range.c: of a column of the dataset. The first call may read a few rows. */
+rf_status rf_dataset_range(const rf_dataset *dataset, const rf_named_column *named,
+                           rf_pixel_range *out, rf_error *err);
 
 /* views.c */
 bool rf_dataset_has_all_episode_rows(const rf_dataset *dataset);
@@ -122,6 +172,10 @@ rf_status rf_dataset_read(const rf_dataset *dataset, const rf_output *outputs, s
 /* Rows of one column, as stored. The caller releases the array. */
 rf_status rf_dataset_read_rows(const rf_dataset *dataset, const char *name, const rf_column *column,
                                uint64_t first, uint64_t count, const rf_array **out, rf_error *err);
+/* The same, of rows that are listed. */
+rf_status rf_dataset_read_listed(const rf_dataset *dataset, const rf_named_column *named,
+                                 const uint64_t *rows, size_t count, const rf_array **out,
+                                 rf_error *err);
 /* An element of an array of integers. Those above INT64_MAX wrap. */
 int64_t rf_array_integer(const rf_array *array, size_t index);
 /* An element of an array of numbers, or NaN for text. Integers above 2^53 are rounded. */

@@ -23,6 +23,24 @@ static bool are_names(json_t *value, bool may_be_mapping)
     return ok;
 }
 
+rf_pixel_range rf_layout_range(const json_t *value)
+{
+    double top = rf_json_number(value, 0);
+    if (json_is_null(value))
+        return RF_RANGE_NONE;
+    if (top == 255)
+        return RF_RANGE_LEVELS;
+    return top == 1 ? RF_RANGE_UNIT : RF_RANGE_UNSETTLED;
+}
+
+static rf_status read_ranges(rf_layout *l, json_t *value, rf_error *err)
+{
+    bool ok = json_is_object(l->ranges = value);
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+        ok &= rf_layout_range(json_object_iter_value(at)) != RF_RANGE_UNSETTLED;
+    return ok ? RF_OK : rf_fail(err, RF_ERR_ARGUMENT, "'range' must map columns to 255, 1 or null");
+}
+
 static rf_status read_key(rf_layout *l, const char *key, json_t *value, rf_error *err)
 {
     const struct {
@@ -37,6 +55,7 @@ static rf_status read_key(rf_layout *l, const char *key, json_t *value, rf_error
                 {"files", &l->files},
                 {"columns", NULL, &l->columns},
                 {"bgr", NULL, &l->bgr},
+                {"range"},
                 {"fps"},
                 {"depth_unit"}};
     const char *text = json_string_value(value);
@@ -49,6 +68,8 @@ static rf_status read_key(rf_layout *l, const char *key, json_t *value, rf_error
             rf_choices_add(&choices, keys[i].key);
         return rf_choices_refuse(&choices, RF_ERR_ARGUMENT, "key", err);
     }
+    if (strcasecmp(key, "range") == 0)
+        return read_ranges(l, value, err);
     bool ok = text;
     if (keys[i].names) {
         ok = are_names(*keys[i].names = value, keys[i].names == &l->columns);

@@ -3,6 +3,7 @@
 #define RF_DATASET_LAYOUT_H
 
 #include "base/json.h"
+#include "transform/levels.h"
 
 #define RF_LAYOUT_FILE "reelfeed.yaml"
 
@@ -10,7 +11,7 @@
 typedef struct rf_layout {
     json_t *tree;
     const char *lengths, *starts, *ends, *ids, *groups, *files;
-    json_t *flags, *columns, *bgr;
+    json_t *flags, *columns, *bgr, *ranges;
     double fps;
     bool depth_in_metres;
 } rf_layout;
@@ -40,6 +41,9 @@ static inline const char *rf_layout_name(const json_t *names, size_t index)
                              : index              ? NULL
                                                   : names);
 }
+
+/* Of a value of `ranges`; RF_RANGE_UNSETTLED if it is none. */
+rf_pixel_range rf_layout_range(const json_t *value);
 
 bool rf_layout_is_bgr(const rf_layout *layout, const char *column, bool by_default);
 

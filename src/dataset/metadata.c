@@ -1,6 +1,6 @@
 /* What a dataset says of itself, beside its rows: one JSON object, which is fixed once it is open.
  */
-#include "dataset/lerobot/lerobot.h"
+#include "dataset/dataset.h"
 
 rf_status rf_dataset_set_metadata(rf_dataset *dataset, const char *name, json_t *value,
                                   rf_error *err)
@@ -25,33 +25,49 @@ rf_status rf_dataset_add_split(rf_dataset *dataset, const char *name, json_t *ep
     return result == 0 ? RF_OK : rf_no_memory(err);
 }
 
-rf_status rf_dataset_add_metadata_of(rf_dataset *dataset, const rf_dataset *part,
-                                     uint64_t first_episode, rf_error *err)
+/* NULL if memory ran out. Episodes that stay where they were keep the order of the list. */
+static json_t *renumber(const json_t *members, uint64_t first, const uint64_t *episodes,
+                        uint64_t count)
 {
-    json_t *splits = json_object_get(part->metadata, "splits");
-    for (void *at = json_object_iter(splits); at; at = json_object_iter_next(splits, at)) {
-        json_t *episodes = json_deep_copy(json_object_iter_value(at));
-        for (size_t i = 0; i < json_array_size(episodes); i++) {
-            json_t *episode = json_array_get(episodes, i);
-            json_integer_set(episode, json_integer_value(episode) + (json_int_t)first_episode);
-        }
-        RF_TRY(rf_dataset_add_split(dataset, json_object_iter_key(at), episodes, err));
+    uint64_t end = 0;
+    for (uint64_t i = 0; episodes && i < count; i++)
+        end = rf_max(end, episodes[i] + 1);
+    json_t *own = json_array();
+    bool *is_member = rf_calloc(end, sizeof *is_member), ok = own && is_member;
+    for (size_t i = 0; ok && i < json_array_size(members); i++) {
+        uint64_t e = (uint64_t)json_integer_value(json_array_get(members, i));
+        if (e < end)
+            is_member[e] = true;
+        if (!episodes && e < count)
+            ok = json_array_append_new(own, json_integer((json_int_t)(first + e))) == 0;
     }
-    json_t *own = json_object_get(part->metadata, "tasks"),
-           *all = json_object_get(dataset->metadata, "tasks");
-    if (own && !all)
-        return rf_dataset_set_metadata(dataset, "tasks", json_copy(own), err);
-    return !own || json_array_extend(all, own) == 0 ? RF_OK : rf_no_memory(err);
+    for (uint64_t i = 0; ok && episodes && i < count; i++)
+        if (is_member[episodes[i]])
+            ok = json_array_append_new(own, json_integer((json_int_t)(first + i))) == 0;
+    rf_free(is_member);
+    if (ok)
+        return own;
+    json_decref(own);
+    return NULL;
+}
+
+rf_status rf_dataset_add_splits_of(rf_dataset *dataset, uint64_t first, json_t *splits,
+                                   const uint64_t *episodes, uint64_t count, rf_error *err)
+{
+    for (void *at = json_object_iter(splits); at; at = json_object_iter_next(splits, at))
+        RF_TRY(rf_dataset_add_split(dataset, json_object_iter_key(at),
+                                    renumber(json_object_iter_value(at), first, episodes, count),
+                                    err));
+    return RF_OK;
 }
 
 rf_status rf_dataset_metadata(rf_dataset *dataset, const char *name, char **json, rf_error *err)
 {
-    json_t *value = json_incref(json_object_get(dataset->metadata, name));
-    if (strcmp(name, "stats") == 0 && json_object_get(dataset->metadata, "info"))
-        RF_TRY(rf_lerobot_read_stats(dataset, &value, err));
-    if (!value)
+    const json_t *value = json_object_get(dataset->metadata, name);
+    if (strcmp(name, "stats") == 0)
+        RF_TRY(rf_dataset_stats(dataset, &value, err));
+    if (!value || json_is_null(value))
         return rf_fail(err, RF_ERR_KEY, "%s: it has no '%s'", dataset->info.path, name);
-    *json = json_dumps(value, JSON_COMPACT);
-    json_decref(value);
+    *json = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
     return *json ? RF_OK : rf_no_memory(err);
 }

@@ -288,6 +288,8 @@ static rf_status fill(rf_dataset *dataset, rf_dataset_opts opts, rf_layout *own,
     if (opts.version && !dataset->info.version)
         return rf_fail(err, RF_ERR_ARGUMENT, "only a Lance table has versions");
     RF_TRY(rf_opener_apply_choices(&o));
+    if (opts.snapshot)
+        RF_TRY(rf_opener_apply_snapshot(&o));
     return rf_dataset_seal(dataset, opts.columns, err);
 }
 

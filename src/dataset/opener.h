@@ -37,7 +37,12 @@ rf_status rf_opener_open_part(const rf_opener *o, rf_source *source, rf_dataset 
 /* choice.c */
 /* For each episode, whether the options keep it. Free the list also if this fails. */
 rf_status rf_opener_choose_episodes(const rf_opener *o, uint8_t **out);
+/* They ascend; NULL keeps the first so many. */
+rf_status rf_opener_keep_episodes(const rf_opener *o, const uint64_t *episodes, uint64_t count);
 rf_status rf_opener_apply_choices(const rf_opener *o);
+
+/* snapshot.c: takes the dataset back to what it was, before it is sealed. */
+rf_status rf_opener_apply_snapshot(const rf_opener *o);
 
 /* opener.c */
 typedef rf_status rf_parse_fn(void *user, rf_cursor bytes, rf_error *err);

@@ -21,6 +21,7 @@ typedef struct run {
     const rf_output *outputs;
     size_t count;
     uint64_t first;
+    const uint64_t *listed; /* in place of a run */
 } run;
 
 static uint64_t choose_run(const void *user, uint64_t sample, void *const *slots)
@@ -28,14 +29,13 @@ static uint64_t choose_run(const void *user, uint64_t sample, void *const *slots
     const run *r = user;
     for (size_t k = 0; k < r->count; k++)
         for (uint64_t i = 0; i < r->outputs[k].rows; i++)
-            ((uint64_t *)slots[k])[i] = r->first + i;
+            ((uint64_t *)slots[k])[i] = r->listed ? r->listed[i] : r->first + i;
     return 0;
 }
 
-rf_status rf_dataset_read(const rf_dataset *dataset, const rf_output *outputs, size_t count,
-                          uint64_t first, rf_batch **out, rf_error *err)
+static rf_status read_run(const rf_dataset *dataset, const run *r, rf_batch **out, rf_error *err)
 {
-    rf_job_spec spec = {outputs, count, choose_run, &(run){outputs, count, first}, .samples = 1};
+    rf_job_spec spec = {r->outputs, r->count, choose_run, r, .samples = 1};
     rf_blame blame;
     rf_status status = rf_run_now(&spec, out, &blame, err);
     if (status != RF_OK)
@@ -43,15 +43,35 @@ rf_status rf_dataset_read(const rf_dataset *dataset, const rf_output *outputs, s
     return status;
 }
 
+static rf_status read_one(const rf_dataset *dataset, const run *r, const rf_array **out,
+                          rf_error *err)
+{
+    rf_batch *batch;
+    RF_TRY(read_run(dataset, r, &batch, err));
+    *out = rf_array_retain(rf_batch_at(batch, 0));
+    rf_batch_release(batch);
+    return RF_OK;
+}
+
+rf_status rf_dataset_read(const rf_dataset *dataset, const rf_output *outputs, size_t count,
+                          uint64_t first, rf_batch **out, rf_error *err)
+{
+    return read_run(dataset, &(run){outputs, count, first}, out, err);
+}
+
 rf_status rf_dataset_read_rows(const rf_dataset *dataset, const char *name, const rf_column *column,
                                uint64_t first, uint64_t count, const rf_array **out, rf_error *err)
 {
     rf_output output = rf_output_of(name, column, count, true, false);
-    rf_batch *batch;
-    RF_TRY(rf_dataset_read(dataset, &output, 1, first, &batch, err));
-    *out = rf_array_retain(rf_batch_at(batch, 0));
-    rf_batch_release(batch);
-    return RF_OK;
+    return read_one(dataset, &(run){&output, 1, first}, out, err);
+}
+
+rf_status rf_dataset_read_listed(const rf_dataset *dataset, const rf_named_column *named,
+                                 const uint64_t *rows, size_t count, const rf_array **out,
+                                 rf_error *err)
+{
+    rf_output output = rf_output_of(named->info.name, named->column, count, true, false);
+    return read_one(dataset, &(run){&output, 1, .listed = rows}, out, err);
 }
 
 double rf_array_number(const rf_array *array, size_t index)

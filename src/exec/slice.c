@@ -136,6 +136,7 @@ static rf_status locate(rf_slice *slice, rf_codecs *codecs, rf_error *err)
     slice->plan.blame = slice->rows.ids;
     rf_status status = column->ops->locate(column, slice->rows, &slice->plan, err);
     slice->work.blame.row = *slice->plan.blame;
+    RF_TRY(rf_sink_check(&slice->sink, &slice->work.blame.row, err));
     return status == RF_OK && slice->plan.keep_decoded ? rf_plan_cache_remote(&slice->plan, err)
                                                        : status;
 }

@@ -81,6 +81,7 @@ static rf_status run_task(rf_work *work, rf_runner *runner, rf_list *next, rf_er
         decode.ranges = ranges;
         task->sink.pipeline = unit->pipeline;
         RF_TRY(rf_unit_decode(&decode, err));
+        RF_TRY(rf_sink_check(&task->sink, &work->blame.row, err));
         task->rows_decoded += unit->column == &rf_kept_column ? 0 : unit->rows.count;
     }
     return RF_OK;

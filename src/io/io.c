@@ -80,8 +80,7 @@ rf_status rf_io_try(rf_io *io, const rf_read *read, rf_error *err)
 static rf_status get_client(rf_io *io, const rf_source *source, rf_client **out, rf_error *err)
 {
     if (!io->client_count) {
-        io->client_count =
-            (uint32_t)rf_min(rf_max(rf_usable_cores() / rf_local_ranks(), 1), RF_MAX_CLIENTS);
+        io->client_count = (uint32_t)rf_min(rf_rank_cores(rf_local_ranks()), RF_MAX_CLIENTS);
         /* A queue behind the connections keeps them busy. */
         rf_raise(&io->depth, (uint64_t)2 * rf_client_connections(source->store));
     }

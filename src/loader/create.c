@@ -3,7 +3,6 @@
 
 #include "base/machine.h"
 #include "base/opts.h"
-#include "io/path.h"
 #include "loader/loader.h"
 
 #define MOST_THREADS 1024
@@ -31,6 +30,9 @@ static rf_status check_opts(const rf_loader_opts *opts, rf_error *err)
     if (opts->rank >= opts->world_size)
         return rf_fail(err, RF_ERR_ARGUMENT, "rank %u is not below world_size %u", opts->rank,
                        opts->world_size);
+    if (opts->sampler_rank >= rf_max(opts->sampler_world_size, 1))
+        return rf_fail(err, RF_ERR_ARGUMENT, "the sampler's rank %u is not below its %u replicas",
+                       opts->sampler_rank, opts->sampler_world_size);
     if (opts->threads < RF_THREADS_CALLER || opts->threads > MOST_THREADS)
         return rf_fail(err, RF_ERR_ARGUMENT, "%d threads are not between 0 and %d", opts->threads,
                        MOST_THREADS);
@@ -70,7 +72,7 @@ static rf_status add_transforms(rf_loader *loader, const char *transforms, rf_er
 {
     if (!(loader->transformed = rf_calloc(loader->output_count, sizeof(rf_column *))))
         return rf_no_memory(err);
-    return rf_outputs_transform(transforms, loader->outputs, loader->output_count,
+    return rf_outputs_transform(rf_clips_maker(loader->clips), transforms, loader->outputs,
                                 loader->transformed, err);
 }
 
@@ -80,26 +82,39 @@ static rf_job_spec spec_of_batches(const rf_loader *loader, uint64_t batches)
     return rf_loader_job_spec(loader, size, rf_min(batches, rf_max(loader->length, 1)) * size);
 }
 
-/* A default budget grows by a frame cache whose size is given. */
-static rf_status choose_memory(const rf_loader *loader, const rf_loader_opts *opts, uint64_t *out,
-                               rf_error *err)
+/* Threads are cut to what the budget has room for. Only a default budget grows instead: for one
+ * batch, for a frame cache whose size is given, and for threads whose number is. */
+static rf_status choose_memory(rf_loader *loader, const rf_loader_opts *opts, uint64_t held_bytes,
+                               uint64_t *out, rf_error *err)
 {
     rf_job_spec one = spec_of_batches(loader, 1);
     uint64_t frames = opts->frame_cache == RF_FRAME_CACHE_AUTO ? 0 : opts->frame_cache;
-    uint64_t least = rf_job_min_memory(&one, loader->threads);
+    uint64_t for_one = rf_job_min_memory(&one, 1),
+             for_all = rf_job_min_memory(&one, loader->threads);
     *out = opts->memory;
     if (!opts->memory) {
         RF_TRY(rf_default_memory(opts->local_ranks, out, err));
-        *out = rf_add(rf_max(*out, rf_min(least, rf_usable_memory() / 2)), frames);
+        uint64_t needed = rf_min(opts->threads ? for_all : for_one, rf_usable_memory() / 2);
+        *out = rf_add(rf_max(rf_sub(*out, held_bytes), needed), frames);
     }
-    if (*out >= (least = rf_add(least, frames)))
+    for_one = rf_add(for_one, frames);
+    for_all = rf_add(for_all, frames);
+    if (*out >= for_all)
         return RF_OK;
-    return rf_fail(err, RF_ERR_BUDGET,
-                   "the memory budget of %" PRIu64
-                   " bytes is too small: a batch of %u%s needs at least "
-                   "%" PRIu64 " bytes (%.1f MiB)",
-                   *out, (unsigned)rf_max(loader->most_share, loader->order.batch_size),
-                   frames ? " with the frame cache" : "", least, (double)least / (double)RF_MIB(1));
+    if (*out >= for_one) {
+        /* Half of the rest stays for batches, without which the threads would have no work. */
+        loader->threads = 1 + (uint32_t)((*out - for_one) / 2 / rf_job_thread_bytes(&one));
+        return RF_OK;
+    }
+    rf_error_set(
+        err, RF_ERR_BUDGET,
+        "the memory budget of %" PRIu64 " bytes is too small: a batch of %u%s needs at least "
+        "%" PRIu64 " bytes (%.1f MiB)",
+        *out, (unsigned)rf_max(loader->most_share, loader->order.batch_size),
+        frames ? " with the frame cache" : "", for_one, (double)for_one / (double)RF_MIB(1));
+    if (loader->threads > 1)
+        rf_error_append(err, ", or %" PRIu64 " for all %u threads", for_all, loader->threads);
+    return RF_ERR_BUDGET;
 }
 
 static uint64_t spare_of(const rf_loader *loader, uint64_t memory, uint64_t batches)
@@ -169,30 +184,30 @@ static void size_queue(rf_loader *loader, uint64_t memory, uint32_t prefetch)
                                                    : rf_max(for_workers, LEAST_STRETCHES);
 }
 
-static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, rf_error *err)
+static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, uint64_t held_bytes,
+                        rf_error *err)
 {
     RF_TRY(rf_loader_set_order(loader, opts, err));
     loader->skipping = (rf_skipping){opts->most_skipped, opts->on_skip, opts->skip_user};
     if (opts->most_skipped > 0 && !(loader->skipping.attempts = rf_malloc(loader->largest_batch)))
         return rf_no_memory(err);
-    loader->is_endless = opts->flags & RF_LOADER_ENDLESS;
     loader->checkpoint_interval = opts->checkpoint_interval ? opts->checkpoint_interval : 1000;
     if (opts->checkpoint_path)
-        RF_TRY(rf_path_resolve(opts->checkpoint_path, &loader->checkpoint_path, err));
+        RF_TRY(rf_loader_set_checkpoint_path(loader, opts->checkpoint_path, err));
     if (opts->threads == 0)
-        loader->threads = (uint32_t)rf_max(rf_usable_cores() / opts->local_ranks, 1);
+        loader->threads = rf_rank_cores(opts->local_ranks);
     else if (opts->threads > 0)
         loader->threads = (uint32_t)opts->threads;
     RF_TRY(set_outputs(loader, opts->flags & RF_LOADER_WITH_IDS, err));
     RF_TRY(opts->transforms ? add_transforms(loader, opts->transforms, err) : RF_OK);
 
     rf_job_spec spec = spec_of_batches(loader, 1);
-    rf_context_opts context = {.threads = loader->threads,
-                               .thread_bytes = rf_job_thread_bytes(&spec),
+    rf_context_opts context = {.thread_bytes = rf_job_thread_bytes(&spec),
                                .may_grow = !opts->memory,
                                .is_pinned = opts->flags & RF_LOADER_PINNED,
                                .cuda_device = opts->cuda_device};
-    RF_TRY(choose_memory(loader, opts, &context.memory, err));
+    RF_TRY(choose_memory(loader, opts, held_bytes, &context.memory, err));
+    context.threads = loader->threads;
     RF_TRY(add_frame_cache(loader, opts->frame_cache, &context.memory, err));
     context.recycled_bytes =
         rf_min(spare_of(loader, context.memory, LEAST_STRETCHES) / 16, MOST_RECYCLED_BYTES);
@@ -201,8 +216,8 @@ static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, rf_error 
     return loader->queue ? rf_context_create(&context, &loader->context, err) : rf_no_memory(err);
 }
 
-rf_status rf_loader_create(rf_clips *clips, const rf_loader_opts *user_opts, rf_loader **out,
-                           rf_error *err)
+rf_status rf_loader_create_beside(rf_clips *clips, const rf_loader_opts *user_opts,
+                                  uint64_t held_bytes, rf_loader **out, rf_error *err)
 {
     rf_loader_opts opts;
     RF_TRY(rf_opts_read(&opts, sizeof opts, user_opts, err));
@@ -217,12 +232,18 @@ rf_status rf_loader_create(rf_clips *clips, const rf_loader_opts *user_opts, rf_
     loader->fork_generation = rf_fork_generation();
     loader->clips = rf_clips_retain(clips);
     pthread_mutex_init(&loader->lock, NULL);
-    rf_status status = set_up(loader, &opts, err);
+    rf_status status = set_up(loader, &opts, held_bytes, err);
     if (status == RF_OK)
         *out = loader;
     else
         rf_loader_release(loader);
     return status;
+}
+
+rf_status rf_loader_create(rf_clips *clips, const rf_loader_opts *opts, rf_loader **out,
+                           rf_error *err)
+{
+    return rf_loader_create_beside(clips, opts, 0, out, err);
 }
 
 rf_loader *rf_loader_retain(rf_loader *loader)

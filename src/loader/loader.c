@@ -16,7 +16,7 @@ static uint64_t choose_sample(const void *user, uint64_t sample, void *const *sl
     }
     uint64_t id = loader->sampler ? loader->sampled[order->epoch % 2].ids[pick.clip] : pick.clip;
     rf_turn turn = {loader->order.seed, order->epoch, loader->order.shuffle != RF_SHUFFLE_NONE,
-                    pick.clip};
+                    pick.clip * loader->sampler_world_size + loader->sampler_rank};
     rf_place place = rf_clips_choose(loader->clips, id, turn, slots);
     size_t own_outputs = rf_clips_maker(loader->clips)->output_count;
     if (loader->output_count == own_outputs)
@@ -100,8 +100,7 @@ static rf_status fill_queue(rf_loader *loader, rf_error *err)
         rf_position at = loader->submitted;
         if (at.step == at.order.steps)
             at = start_of(loader, at.order.epoch + 1);
-        if (!at.order.steps ||
-            (loader->sampler && at.order.epoch - loader->delivered.order.epoch > 1))
+        if (!at.order.steps || (loader->sampler && at.order.epoch - loader->taken.order.epoch > 1))
             break;
         rf_status sampled = loader->sampler ? ask_sampler(loader, at.order.epoch, err) : RF_OK;
         if (sampled != RF_OK) /* the batches before that epoch are still due */
@@ -124,14 +123,15 @@ void rf_loader_flush(rf_loader *loader)
     /* Youngest first, or each would be let in just before it is stopped. */
     while (loader->queued)
         rf_job_release(stretch_at(loader, --loader->queued)->job);
-    loader->submitted = loader->delivered;
+    loader->submitted = loader->taken;
     loader->singles = loader->skipping.in_batch = 0;
 }
 
 void rf_loader_place(rf_loader *loader, rf_origin origin)
 {
     origin.shares = loader->shares;
-    loader->delivered = (rf_position){rf_order_of_epoch(&loader->order, origin)};
+    loader->taken = (rf_position){rf_order_of_epoch(&loader->order, origin)};
+    loader->delivered = 0;
     loader->is_placed = true;
     loader->skipping.in_epoch = 0;
     loader->has_next_epoch = false;
@@ -140,12 +140,13 @@ void rf_loader_place(rf_loader *loader, rf_origin origin)
 
 static void enter_epoch(rf_loader *loader, uint64_t epoch)
 {
-    const rf_position *at = &loader->delivered;
+    const rf_position *at = &loader->taken;
     bool follows_on = at->step == at->order.steps && epoch == at->order.epoch + 1;
     if (loader->shares)
         memcpy(loader->shares, loader->next_shares,
                loader->order.partition.world_size * sizeof *loader->shares);
-    loader->delivered = start_of(loader, epoch);
+    loader->taken = start_of(loader, epoch);
+    loader->delivered = 0;
     loader->skipping.in_epoch = 0;
     if (!follows_on)
         rf_loader_flush(loader);
@@ -153,7 +154,7 @@ static void enter_epoch(rf_loader *loader, uint64_t epoch)
 
 static void start_pass(rf_loader *loader)
 {
-    const rf_epoch_order *at = &loader->delivered.order;
+    const rf_epoch_order *at = &loader->taken.order;
     bool stays =
         loader->is_placed && (loader->has_next_epoch ? loader->next_epoch == at->epoch
                                                      : !at->position || !rf_order_is_spent(at));
@@ -179,9 +180,8 @@ static rf_status wait_for_head(rf_loader *loader, uint64_t deadline, rf_error *e
         if (batches > 1)
             continue;
         rf_clips_blame(loader->clips, &blame, err);
-        RF_TRY(may_skip
-                   ? rf_loader_find_substitutes(loader, samples_from(&loader->delivered, 1), err)
-                   : RF_OK);
+        RF_TRY(may_skip ? rf_loader_find_substitutes(loader, samples_from(&loader->taken, 1), err)
+                        : RF_OK);
         if (!loader->skipping.in_batch)
             return status;
     }
@@ -197,26 +197,51 @@ static void report_skips(rf_loader *loader)
     s->in_batch = 0;
 }
 
-static rf_status next_batch(rf_loader *loader, uint64_t deadline, rf_batch **out, rf_error *err)
+/* Counts the oldest batch that is not yet delivered. */
+static rf_status deliver(rf_loader *loader, rf_error *err)
 {
-    rf_position *at = &loader->delivered;
-    if (loader->is_placed || (loader->is_endless && at->step == at->order.steps))
+    uint64_t samples = samples_from(&(rf_position){loader->taken.order, loader->delivered}, 1);
+    RF_TRY(rf_loader_checkpoint(loader, samples, err));
+    rf_loader_count_delivered(loader, samples);
+    loader->delivered++;
+    loader->has_moved_since = true;
+    return RF_OK;
+}
+
+static uint64_t seed_of_batch(const rf_loader *loader)
+{
+    const rf_position *at = &loader->taken;
+    rf_turn turn = {loader->order.seed, at->order.epoch,
+                    .ticket = rf_order_position_after(&at->order, at->step)};
+    return rf_hash_add(rf_hash_add(rf_turn_luck(turn), loader->order.partition.rank),
+                       loader->sampler_rank);
+}
+
+/* With `batch_seed`, the batch is taken ahead, and not yet delivered. */
+static rf_status next_batch(rf_loader *loader, uint64_t deadline, rf_batch **out,
+                            uint64_t *batch_seed, rf_error *err)
+{
+    rf_position *at = &loader->taken;
+    if (!batch_seed && loader->delivered != at->step)
+        return rf_fail(err, RF_ERR_STATE, "batches that were taken ahead are not yet confirmed");
+    if (loader->is_placed)
         start_pass(loader);
-    if (loader->is_endless && at->step == at->order.steps) /* it was placed at an end */
+    if (loader->is_endless && loader->delivered == at->order.steps)
         start_pass(loader);
     if (at->step == at->order.steps)
         return RF_END;
     RF_TRY(wait_for_head(loader, deadline, err));
-    uint64_t samples = samples_from(at, 1);
-    RF_TRY(rf_loader_checkpoint(loader, samples, err));
+    if (batch_seed)
+        *batch_seed = seed_of_batch(loader);
+    else
+        RF_TRY(deliver(loader, err));
     const rf_stretch *head = stretch_at(loader, 0);
     /* A consumer that has waited is soon back, and by then has let go of a buffer to reuse. */
     bool refills = !(loader->has_large_batches && loader->has_waited);
-    rf_loader_count_batch(loader, head->job, samples);
+    rf_loader_count_taken(loader, head->job);
     report_skips(loader);
     uint64_t index = at->step++ - head->first.step;
     *out = rf_job_take(head->job, index);
-    loader->has_moved_since = true;
     if (index + 1 == head->batches) {
         rf_job_release(head->job);
         loader->head++;
@@ -236,17 +261,50 @@ rf_status rf_loader_lock(rf_loader *loader, rf_error *err)
     return RF_OK;
 }
 
-rf_status rf_loader_next(rf_loader *loader, int64_t timeout_ms, rf_batch **out, rf_error *err)
+static rf_status timed_next(rf_loader *loader, int64_t timeout_ms, rf_batch **out,
+                            uint64_t *batch_seed, rf_error *err)
 {
     uint64_t began = rf_now_ns();
     uint64_t deadline =
         timeout_ms < 0 ? RF_NO_DEADLINE : rf_add(began, rf_mul((uint64_t)timeout_ms, 1000000));
     RF_TRY(rf_loader_lock(loader, err));
     rf_stage_times before = rf_context_stage_times(loader->context);
-    rf_status status = next_batch(loader, deadline, out, err);
+    rf_status status = next_batch(loader, deadline, out, batch_seed, err);
     rf_loader_count_wait(loader, began, &before);
     pthread_mutex_unlock(&loader->lock);
     return status;
+}
+
+rf_status rf_loader_next(rf_loader *loader, int64_t timeout_ms, rf_batch **out, rf_error *err)
+{
+    return timed_next(loader, timeout_ms, out, NULL, err);
+}
+
+rf_status rf_loader_next_ahead(rf_loader *loader, int64_t timeout_ms, rf_batch **out,
+                               uint64_t *batch_seed, rf_error *err)
+{
+    return timed_next(loader, timeout_ms, out, batch_seed ? batch_seed : &(uint64_t){0}, err);
+}
+
+rf_status rf_loader_confirm(rf_loader *loader, rf_error *err)
+{
+    RF_TRY(rf_loader_lock(loader, err));
+    rf_status status = loader->delivered < loader->taken.step
+                           ? deliver(loader, err)
+                           : rf_fail(err, RF_ERR_STATE, "no batch has been taken ahead");
+    pthread_mutex_unlock(&loader->lock);
+    return status;
+}
+
+rf_status rf_loader_rewind(rf_loader *loader, rf_error *err)
+{
+    RF_TRY(rf_loader_lock(loader, err));
+    if (loader->taken.step != loader->delivered) {
+        loader->taken.step = loader->delivered;
+        rf_loader_flush(loader);
+    }
+    pthread_mutex_unlock(&loader->lock);
+    return RF_OK;
 }
 
 rf_status rf_loader_start(rf_loader *loader, rf_error *err)

@@ -6,7 +6,7 @@
 #include "clips/clips.h"
 #include "order/state.h"
 
-/* The next batch to be delivered, or submitted. */
+/* The next batch to be taken, or submitted. */
 typedef struct rf_position {
     rf_epoch_order order;
     uint64_t step;
@@ -44,6 +44,7 @@ struct rf_loader {
     rf_order order;
     rf_sampler_fn *sampler;
     void *sampler_user;
+    uint32_t sampler_rank, sampler_world_size;
     rf_sampled sampled[2]; /* for even and odd epochs */
     rf_fingerprint fingerprint;
     uint64_t length;        /* of an epoch */
@@ -64,8 +65,9 @@ struct rf_loader {
     bool has_large_batches;
 
     pthread_mutex_t lock;
-    rf_position delivered, submitted;
-    bool is_placed; /* `delivered` was set for the next pass, which has not begun */
+    rf_position taken, submitted;
+    uint64_t delivered; /* steps of taken's epoch; behind it by the unconfirmed batches */
+    bool is_placed;     /* `taken` was set for the next pass, which has not begun */
     bool has_next_epoch, has_moved_since; /* it was set, and a batch was delivered after that */
     uint64_t next_epoch;
     uint32_t *shares, *next_shares; /* NULL unless adaptive: of this epoch, and of later ones */
@@ -79,6 +81,10 @@ struct rf_loader {
     double load_seconds;
     rf_loader_stats stats;
 };
+
+/* create.c: with a default budget that is less by what the caller holds. */
+rf_status rf_loader_create_beside(rf_clips *clips, const rf_loader_opts *opts, uint64_t held_bytes,
+                                  rf_loader **out, rf_error *err);
 
 /* loader.c */
 
@@ -95,7 +101,6 @@ void rf_loader_flush(rf_loader *loader);
 void rf_loader_place(rf_loader *loader, rf_origin origin);
 
 /* skip.c */
-bool rf_is_lasting_fault(rf_status status);
 /* For the next batch to be delivered, with nothing queued. */
 rf_status rf_loader_find_substitutes(rf_loader *loader, uint64_t samples, rf_error *err);
 
@@ -108,9 +113,11 @@ rf_status rf_loader_add_strata(rf_strata *strata, const rf_clips *clips,
 
 /* resume.c: saves the state that the next batch will leave, if it is time to. */
 rf_status rf_loader_checkpoint(rf_loader *loader, uint64_t samples, rf_error *err);
+rf_status rf_loader_set_checkpoint_path(rf_loader *loader, const char *path, rf_error *err);
 
 /* stats.c */
-void rf_loader_count_batch(rf_loader *loader, const rf_job *job, uint64_t samples);
+void rf_loader_count_taken(rf_loader *loader, const rf_job *job);
+void rf_loader_count_delivered(rf_loader *loader, uint64_t samples);
 void rf_loader_count_wait(rf_loader *loader, uint64_t began, const rf_stage_times *before);
 
 #endif

@@ -4,17 +4,29 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "io/path.h"
 #include "loader/loader.h"
 #include "order/balance.h"
 
-/* As it will be `steps` batches on. */
+/* The contents are not read until a state is wanted, since most loaders never save one. */
+static rf_status get_fingerprint(const rf_loader *loader, rf_fingerprint *out, rf_error *err)
+{
+    *out = loader->fingerprint;
+    return rf_clips_contents(loader->clips, &out->contents, err);
+}
+
+/* As it will be `steps` batches on. NULL if memory ran out. */
 static char *state_of(const rf_loader *loader, uint64_t steps)
 {
-    const rf_position *at = &loader->delivered;
-    rf_state state = {at->order.epoch, rf_order_position_after(&at->order, at->step + steps),
+    rf_fingerprint fingerprint;
+    if (get_fingerprint(loader, &fingerprint, NULL) != RF_OK)
+        return NULL;
+    const rf_position *at = &loader->taken;
+    rf_state state = {at->order.epoch,
+                      rf_order_position_after(&at->order, loader->delivered + steps),
                       at->order.lanes, loader->shares, loader->next_shares};
     if (!steps && loader->has_next_epoch && !loader->has_moved_since &&
         !(loader->is_placed && loader->next_epoch == state.epoch))
@@ -22,7 +34,7 @@ static char *state_of(const rf_loader *loader, uint64_t steps)
                            loader->next_shares};
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    return rf_state_write(&loader->order, loader->fingerprint, state,
+    return rf_state_write(&loader->order, fingerprint, state,
                           (double)now.tv_sec + (double)now.tv_nsec * 1e-9);
 }
 
@@ -36,13 +48,15 @@ rf_status rf_loader_get_state(rf_loader *loader, char **json, rf_error *err)
 
 rf_status rf_loader_set_state(rf_loader *loader, const char *json, rf_error *err)
 {
+    rf_fingerprint fingerprint;
+    RF_TRY(get_fingerprint(loader, &fingerprint, err));
     size_t ranks = loader->shares ? loader->order.partition.world_size : 0;
     uint32_t *shares = rf_calloc(ranks, 2 * sizeof *shares);
     if (!shares)
         return rf_no_memory(err);
     rf_state state = {.shares = ranks ? shares : NULL, .next_shares = shares + ranks};
     rf_status status =
-        rf_state_read(&loader->order, loader->fingerprint, json, loader->most_share, &state, err);
+        rf_state_read(&loader->order, fingerprint, json, loader->most_share, &state, err);
     if (status == RF_OK)
         status = rf_loader_lock(loader, err);
     if (status == RF_OK) {
@@ -74,8 +88,7 @@ rf_status rf_loader_seek(rf_loader *loader, uint64_t samples, rf_error *err)
 rf_status rf_loader_reset(rf_loader *loader, rf_error *err)
 {
     RF_TRY(rf_loader_lock(loader, err));
-    rf_loader_place(loader,
-                    (rf_origin){loader->delivered.order.epoch, 0, loader->delivered.order.lanes});
+    rf_loader_place(loader, (rf_origin){loader->taken.order.epoch, 0, loader->taken.order.lanes});
     pthread_mutex_unlock(&loader->lock);
     return RF_OK;
 }
@@ -95,6 +108,29 @@ static rf_status replace_file(const char *path, const char *beside, const char *
     errnum = errnum ? errnum : errno;
     unlink(beside);
     return rf_fail_errno(err, errnum, path);
+}
+
+/* Makes a file beside it now, so that a run does not find out at its first checkpoint. */
+rf_status rf_loader_set_checkpoint_path(rf_loader *loader, const char *path, rf_error *err)
+{
+    RF_TRY(rf_path_resolve(path, &loader->checkpoint_path, err));
+    char *probe = rf_format("%s.XXXXXXXXXX", loader->checkpoint_path);
+    if (!probe)
+        return rf_no_memory(err);
+    struct stat found;
+    int fd = mkostemp(probe, O_CLOEXEC), errnum = fd < 0 ? errno : 0;
+    if (fd >= 0) {
+        close(fd);
+        unlink(probe);
+    }
+    rf_free(probe);
+    if (stat(loader->checkpoint_path, &found) == 0 && S_ISDIR(found.st_mode))
+        errnum = EISDIR;
+    if (!errnum)
+        return RF_OK;
+    rf_status status = rf_fail_errno(err, errnum, loader->checkpoint_path);
+    rf_error_prefix(err, "checkpoint_path cannot be written");
+    return status;
 }
 
 rf_status rf_loader_checkpoint(rf_loader *loader, uint64_t samples, rf_error *err)
@@ -140,7 +176,7 @@ rf_status rf_loader_rebalance(rf_loader *loader, const double *rates, rf_health 
     if (loader->shares) {
         rf_balance(rates, ranks, loader->threshold, loader->most_share, loader->next_shares);
         /* What was made ahead for the next epoch may have the old shares. */
-        if (loader->submitted.order.epoch != loader->delivered.order.epoch)
+        if (loader->submitted.order.epoch != loader->taken.order.epoch)
             rf_loader_flush(loader);
     }
     for (uint32_t rank = 0; batch_sizes && rank < ranks; rank++)

@@ -1,6 +1,9 @@
 /* From a loader's options and its clips to its order. */
+#include <inttypes.h>
+
 #include "base/hash.h"
 #include "base/opts.h"
+#include "dataset/contents.h"
 #include "loader/loader.h"
 
 #define DEFAULT_RUN_LENGTH 8
@@ -52,6 +55,25 @@ static rf_status check_choices(const rf_clips *clips, const rf_loader_opts *opts
     return RF_OK;
 }
 
+/* With RF_LOADER_UNEVEN a rank may have nothing while others have something, as at the end of an
+ * evaluation. Such a rank cannot be endless, though. */
+static rf_status check_batches(const rf_loader *loader, rf_error *err)
+{
+    const rf_order *order = &loader->order;
+    const rf_partition *p = &order->partition;
+    bool others_have = !order->even && (!order->drop_last || p->most >= order->batch_size);
+    if (loader->length || (others_have && !loader->is_endless))
+        return RF_OK;
+    if (!order->drop_last)
+        return rf_fail(err, RF_ERR_ARGUMENT,
+                       "rank %u gets none of the %" PRIu64 " clips, so it cannot be endless",
+                       p->rank, p->clips);
+    return rf_fail(err, RF_ERR_ARGUMENT,
+                   "an epoch would have no batch: drop_last leaves none of the %" PRIu64
+                   " clips, with a batch_size of %u and a world_size of %u",
+                   p->clips, order->batch_size, p->world_size);
+}
+
 rf_status rf_loader_set_order(rf_loader *loader, const rf_loader_opts *opts, rf_error *err)
 {
     const rf_clips *clips = loader->clips;
@@ -61,6 +83,9 @@ rf_status rf_loader_set_order(rf_loader *loader, const rf_loader_opts *opts, rf_
     RF_TRY(check_choices(clips, opts, partition.kind, err));
     loader->sampler = opts->sampler;
     loader->sampler_user = opts->sampler_user;
+    loader->sampler_rank = opts->sampler_rank;
+    loader->sampler_world_size = (uint32_t)rf_max(opts->sampler_world_size, 1);
+    loader->is_endless = opts->flags & RF_LOADER_ENDLESS;
     uint64_t count = opts->sampler ? opts->sampler_length : clips->count;
     *order = (rf_order){{.clips = count, .rank = opts->rank, .world_size = opts->world_size},
                         .seed = opts->seed,
@@ -84,10 +109,13 @@ rf_status rf_loader_set_order(rf_loader *loader, const rf_loader_opts *opts, rf_
     loader->fingerprint = (rf_fingerprint){
         clips->episodes,
         opts->sampler ? rf_hash_add(clips->lengths_digest, clips->count) : clips->lengths_digest,
-        clips->keys_digest};
+        clips->numbers_digest,
+        clips->keys_digest,
+        .contents_differ = rf_contents_differ,
+        .has_more_dense = clips->has_more_dense};
     rf_loader_place(loader, (rf_origin){0});
-    loader->length = loader->delivered.order.steps;
+    loader->length = loader->taken.order.steps;
     loader->largest_batch = rf_min(rf_max(loader->most_share, order->batch_size),
                                    rf_max(loader->shares ? count : order->partition.most, 1));
-    return RF_OK;
+    return check_batches(loader, err);
 }

@@ -7,17 +7,11 @@
 #define PROBES_AT_ONCE 32
 #define MOST_ATTEMPTS UINT8_MAX
 
-bool rf_is_lasting_fault(rf_status status)
-{
-    return status == RF_ERR_CORRUPT || status == RF_ERR_TRUNCATED || status == RF_ERR_FORMAT ||
-           status == RF_ERR_UNSUPPORTED || status == RF_ERR_NOT_FOUND;
-}
-
 /* The budget of an epoch, or of what is left of it since the position was set. */
 static rf_status count_bad(rf_loader *loader, uint64_t sample, rf_error *fault, rf_error *err)
 {
     rf_skipping *s = &loader->skipping;
-    uint64_t most = (uint64_t)ceil(s->most_share * (double)loader->delivered.order.samples);
+    uint64_t most = (uint64_t)ceil(s->most_share * (double)loader->taken.order.samples);
     if (s->attempts[sample] == MOST_ATTEMPTS ||
         (!s->attempts[sample] && s->in_epoch + s->in_batch >= most)) {
         rf_error_prefix(fault, "too many samples are bad to skip this one too");
@@ -36,7 +30,7 @@ static rf_status probe(rf_loader *loader, uint64_t *samples, size_t *count, rf_e
     size_t submitted = 0, left = 0;
     while (status == RF_OK && submitted < *count) {
         probes[submitted] =
-            (rf_stretch){loader, loader->delivered, 1, .first_sample = samples[submitted],
+            (rf_stretch){loader, loader->taken, 1, .first_sample = samples[submitted],
                          .attempts = loader->skipping.attempts};
         status = rf_loader_submit(loader, &probes[submitted], 1, 1, err);
         submitted += status == RF_OK;

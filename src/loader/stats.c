@@ -7,19 +7,23 @@
 /* A consumer that waits for less of its time than this is the slower one. */
 #define NOTABLE_WAIT 0.05
 
-void rf_loader_count_batch(rf_loader *loader, const rf_job *job, uint64_t samples)
+void rf_loader_count_taken(rf_loader *loader, const rf_job *job)
 {
-    const rf_position *at = &loader->delivered;
+    ++*(loader->has_waited ? &loader->stats.prefetch_misses : &loader->stats.prefetch_hits);
+    loader->has_waited = false;
+    loader->load_seconds += (double)rf_job_duration_ns(job) * 1e-9;
+}
+
+void rf_loader_count_delivered(rf_loader *loader, uint64_t samples)
+{
+    const rf_epoch_order *order = &loader->taken.order;
     rf_loader_stats *stats = &loader->stats;
     stats->batches++;
     stats->samples += samples;
     stats->samples_repeated +=
-        rf_min(rf_sub(at->step * at->order.batch_size + samples, at->order.clips), samples);
-    if (at->step + 1 == at->order.steps)
-        stats->samples_dropped += rf_sub(at->order.clips, at->order.samples);
-    ++*(loader->has_waited ? &stats->prefetch_misses : &stats->prefetch_hits);
-    loader->has_waited = false;
-    loader->load_seconds += (double)rf_job_duration_ns(job) * 1e-9;
+        rf_min(rf_sub(loader->delivered * order->batch_size + samples, order->clips), samples);
+    if (loader->delivered + 1 == order->steps)
+        stats->samples_dropped += rf_sub(order->clips, order->samples);
 }
 
 /* A wait is put down to the stages by what the threads did during it. */
@@ -44,7 +48,7 @@ void rf_loader_count_wait(rf_loader *loader, uint64_t began, const rf_stage_time
 static void explain_decoding(const rf_loader *loader, const rf_loader_stats *stats, rf_text *text)
 {
     const rf_order *order = &loader->order;
-    uint64_t lanes = loader->delivered.order.lanes;
+    uint64_t lanes = loader->taken.order.lanes;
     uint64_t round_batches =
         rf_ceil_div(rf_mul(lanes, order->grouping.run_length), rf_order_global_batch(order));
     if (order->shuffle == RF_SHUFFLE_EXACT &&
@@ -116,7 +120,8 @@ rf_status rf_loader_get_stats(rf_loader *loader, rf_loader_stats *out, rf_error 
         stats.memory_budget += loader->frame_cache->most_bytes;
         stats.memory_peak += stats.frame_cache_bytes;
     }
-    stats.mean_load_seconds = loader->load_seconds / (double)rf_max(stats.batches, 1);
+    stats.mean_load_seconds =
+        loader->load_seconds / (double)rf_max(stats.prefetch_hits + stats.prefetch_misses, 1);
     name_bottleneck(loader, &stats);
     pthread_mutex_unlock(&loader->lock);
     rf_report_write(out, &stats, sizeof stats);

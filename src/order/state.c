@@ -1,11 +1,10 @@
 #include "order/state.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdlib.h>
 
 #define FORMAT "reelfeed.loader"
-#define VERSION 1
+#define VERSION 2
 
 /* What a double cannot hold goes as text, so that any JSON library passes it on unharmed. */
 static json_t *number(uint64_t value)
@@ -41,6 +40,18 @@ static json_t *describe(const rf_order *order, rf_fingerprint print, bool is_ada
                      "partition_options", digest(p->digest), "adaptive", is_adaptive);
 }
 
+/* With what version 1 did not have. */
+static json_t *describe_all(const rf_order *order, rf_fingerprint print, bool is_adaptive)
+{
+    json_t *all = describe(order, print, is_adaptive);
+    json_t *contents = print.contents ? json_deep_copy(print.contents) : json_null();
+    bool ok = json_object_set_new(all, "contents", contents) == 0;
+    if (ok && json_object_set_new(all, "episode_numbers", digest(print.numbers)) == 0)
+        return all;
+    json_decref(all);
+    return NULL;
+}
+
 static json_t *list_of(const uint32_t *shares, uint32_t count)
 {
     json_t *list = json_array();
@@ -63,7 +74,7 @@ char *rf_state_write(const rf_order *order, rf_fingerprint fingerprint, rf_state
                   "batch_size", number(order->batch_size), "time", time, "lanes",
                   number(state.lanes), "shares", list_of(state.shares, p->world_size),
                   "next_shares", list_of(state.next_shares, p->world_size), "fingerprint",
-                  describe(order, fingerprint, state.shares));
+                  describe_all(order, fingerprint, state.shares));
     char *text = root ? json_dumps(root, 0) : NULL;
     json_decref(root);
     return text;
@@ -90,6 +101,19 @@ static void compare(comparison *c, const json_t *saved, const char *key, json_t 
     json_decref(ours);
 }
 
+/* Equally long episodes may still be others. */
+static void compare_episodes(comparison *c, const json_t *saved, rf_fingerprint print)
+{
+    const json_t *contents = json_object_get(saved, "contents");
+    if (*c->differences.message)
+        return;
+    if (json_object_get(saved, "episode_numbers"))
+        compare(c, saved, "episode_numbers", digest(print.numbers));
+    if (print.contents && print.contents_differ(contents, print.contents))
+        rf_error_append(&c->differences, "%sthe episodes' contents differ",
+                        *c->differences.message ? "; " : "");
+}
+
 static rf_status check_fit(const rf_order *order, rf_fingerprint fingerprint, const json_t *root,
                            bool is_adaptive, rf_error *err)
 {
@@ -100,6 +124,12 @@ static rf_status check_fit(const rf_order *order, rf_fingerprint fingerprint, co
         compare(&c, json_object_get(root, "fingerprint"), json_object_iter_key(at),
                 json_incref(json_object_iter_value(at)));
     json_decref(ours);
+    if (json_integer_value(json_object_get(root, "version")) == 1 && fingerprint.has_more_dense &&
+        *c.differences.message)
+        rf_error_append(&c.differences,
+                        " (when it was saved only \"action\" kept every row: give the clips "
+                        "dense=[\"action\"], or dense=[] if they have no such key)");
+    compare_episodes(&c, json_object_get(root, "fingerprint"), fingerprint);
     if (order->shuffle != RF_SHUFFLE_NONE)
         compare(&c, root, "seed", number(order->seed));
     if (p->kind != RF_PARTITION_ROUND_ROBIN) {
@@ -142,9 +172,9 @@ static rf_status read_state(const rf_order *order, rf_fingerprint fingerprint, c
     json_int_t version = json_integer_value(json_object_get(root, "version"));
     if (!format || strcmp(format, FORMAT) != 0)
         return rf_fail(err, RF_ERR_ARGUMENT, "that is not the state of a reelfeed loader");
-    if (version != VERSION)
+    if (version < 1 || version > VERSION)
         return rf_fail(err, RF_ERR_UNSUPPORTED,
-                       "the state is of version %lld, and reelfeed " RF_VERSION " reads version %d",
+                       "the state is of version %lld, and reelfeed " RF_VERSION " reads up to %d",
                        version, VERSION);
     RF_TRY(check_fit(order, fingerprint, root, out->shares, err));
     const rf_partition *p = &order->partition;

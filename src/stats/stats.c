@@ -1,24 +1,41 @@
-#include <reelfeed/loader.h>
+/* Each element of a key has a summary. Those take half of the budget at most, so keys that are too
+ * wide for that take several passes over the clips. */
 #include <reelfeed/stats.h>
 
+#include "base/machine.h"
 #include "base/number.h"
 #include "base/opts.h"
-#include "clips/clips.h"
 #include "column/derived.h"
+#include "column/transformed.h"
 #include "exec/batch.h"
+#include "loader/loader.h"
 #include "stats/summary.h"
 
 #define BATCH_BYTES RF_MIB(4)
 #define MOST_BATCH 1024
+#define LEAST_SUMMARIES_BYTES RF_MIB(4)
+/* For sorting one summary's values. */
+#define SORTING_BYTES RF_MIB(2)
 
 typedef struct key {
     const rf_output *output;
     size_t number, masks[RF_ROLE_SOURCE]; /* among the outputs; SIZE_MAX for none */
-    uint64_t width;
-    rf_summary *summaries;
+    uint64_t width, summary_bytes;
+    bool *has_float_levels; /* by source */
+    uint64_t first, end;    /* the elements of the pass at hand */
+    rf_summary *summaries;  /* of those */
 } key;
 
-typedef RF_VEC(key) keys;
+typedef struct survey {
+    rf_clips *clips;
+    rf_stats_opts opts;
+    RF_VEC(key) keys;
+    uint64_t samples;
+    uint64_t room; /* for the summaries of one pass */
+    uint64_t done, total;
+    rf_batch *result; /* an array for each key */
+    rf_error *err;
+} survey;
 
 static bool is_levels(const rf_output *output)
 {
@@ -38,23 +55,43 @@ static size_t find_mask(const rf_clips *maker, const char *name, rf_role role)
     return SIZE_MAX;
 }
 
-static rf_status find_keys(const rf_clips *maker, keys *all, rf_error *err)
+/* Floats from 0 to 255 count as uint8 does, so that their statistics suit a normalisation. */
+static rf_status find_float_levels(const rf_clips *maker, key *k, rf_error *err)
 {
-    for (size_t k = 0; k < maker->output_count; k++) {
-        const rf_column *column = maker->outputs[k].column;
+    if (!(k->has_float_levels = rf_calloc(rf_clips_source_count(maker), sizeof(bool))))
+        return rf_no_memory(err);
+    for (size_t i = 0; i < rf_clips_source_count(maker); i++) {
+        const rf_window *w = rf_clips_feed(maker, i, k->number)->window;
+        rf_pixel_range range = RF_RANGE_NONE;
+        if (w && rf_column_keeps_scale(w->column))
+            RF_TRY(rf_dataset_range(rf_clips_source(maker, i)->dataset, w->stored, &range, err));
+        k->has_float_levels[i] = range == RF_RANGE_LEVELS;
+    }
+    return RF_OK;
+}
+
+static rf_status find_keys(survey *s)
+{
+    const rf_clips *maker = rf_clips_maker(s->clips);
+    for (size_t number = 0; number < maker->output_count; number++) {
+        const rf_output *output = &maker->outputs[number];
+        const rf_column *column = output->column;
         if (!column || column->is_variable || !column->row_bytes)
             continue;
-        key own = {&maker->outputs[k], k,
+        key *k = RF_VEC_PUSH(s->keys);
+        if (!k)
+            return rf_no_memory(s->err);
+        *k = (key){output, number,
                    .width = column->is_frames && column->ndim == 2 ? 1 : rf_column_width(column)};
+        uint64_t values = rf_mul(rf_mul(s->samples, output->rows),
+                                 rf_product(column->shape, column->ndim) / k->width);
+        k->summary_bytes = is_levels(output) ? RF_SUMMARY_OF_BYTES_BYTES : rf_summary_bytes(values);
         for (rf_role role = RF_ROLE_IS_PAD; role < RF_ROLE_SOURCE; role++)
-            own.masks[role] = find_mask(maker, own.output->name, role);
-        if (!(own.summaries = rf_calloc(own.width, sizeof(rf_summary))) ||
-            !RF_VEC_APPEND(*all, &own, 1)) {
-            rf_free(own.summaries);
-            return rf_no_memory(err);
-        }
+            k->masks[role] = find_mask(maker, output->name, role);
+        RF_TRY(find_float_levels(maker, k, s->err));
     }
-    return all->count ? RF_OK : rf_fail(err, RF_ERR_ARGUMENT, "the clips have no key of numbers");
+    return s->keys.count ? RF_OK
+                         : rf_fail(s->err, RF_ERR_ARGUMENT, "the clips have no key of numbers");
 }
 
 static bool mask_says(const rf_batch *batch, const key *k, rf_role role, size_t index, bool value)
@@ -63,7 +100,7 @@ static bool mask_says(const rf_batch *batch, const key *k, rf_role role, size_t 
     return mask && ((const uint8_t *)mask->data)[index] == value;
 }
 
-static bool add_row(const key *k, const rf_batch *batch, uint64_t row)
+static bool add_row(const key *k, const rf_batch *batch, uint64_t row, size_t source)
 {
     const rf_output *o = k->output;
     const rf_array *has = rf_batch_at(batch, k->masks[RF_ROLE_HAS]);
@@ -71,113 +108,172 @@ static bool add_row(const key *k, const rf_batch *batch, uint64_t row)
         (const uint8_t *)rf_batch_at(batch, k->number)->data + row * o->column->row_bytes;
     uint64_t count = rf_product(o->column->shape, o->column->ndim) / k->width,
              sample = row / o->rows;
+    double unit = k->has_float_levels[source] ? 255 : 1;
     bool ok = true;
-    for (uint64_t e = 0; ok && e < k->width; e++) {
+    for (uint64_t e = k->first; ok && e < k->end; e++) {
         if (has &&
             mask_says(batch, k, RF_ROLE_HAS, has->ndim > 1 ? sample * k->width + e : sample, false))
             continue;
+        rf_summary *summary = &k->summaries[e - k->first];
         size_t first = o->planar ? e * count : e, stride = o->planar ? 1 : k->width;
         if (is_levels(o))
-            ok = rf_summary_add_bytes(&k->summaries[e], data + first, stride, count);
+            ok = rf_summary_add_bytes(summary, data + first, stride, count);
         for (size_t i = 0; ok && !is_levels(o) && i < count; i++)
-            ok = rf_summary_add(&k->summaries[e], rf_number_at(o->dtype, data, first + i * stride));
+            ok = rf_summary_add(summary, rf_number_at(o->dtype, data, first + i * stride) / unit);
     }
     return ok;
 }
 
-static bool add_batch(const keys *all, const rf_batch *batch, uint64_t samples)
+static bool add_batch(const survey *s, const rf_batch *batch, uint64_t samples)
 {
-    for (const key *k = all->items; k < all->items + all->count; k++)
+    const uint64_t *sources = rf_clips_maker(s->clips)->dataset
+                                  ? NULL
+                                  : rf_batch_get(batch, rf_role_suffix(RF_ROLE_SOURCE))->data;
+    for (const key *k = s->keys.items; k < s->keys.items + s->keys.count; k++)
         for (uint64_t row = 0; row < samples * k->output->rows; row++)
             if (!mask_says(batch, k, RF_ROLE_IS_PAD, row, true) &&
-                !mask_says(batch, k, RF_ROLE_IS_REAL, row, false) && !add_row(k, batch, row))
+                !mask_says(batch, k, RF_ROLE_IS_REAL, row, false) &&
+                !add_row(k, batch, row, sources ? sources[row / k->output->rows] : 0))
                 return false;
     return true;
 }
 
-static rf_status add_clips(rf_clips *clips, const rf_stats_opts *opts, const keys *all,
-                           rf_error *err)
+/* Moves on to as many elements as there is room for. False if none is left. */
+static bool choose_elements(survey *s)
 {
-    uint64_t left = rf_min(opts->most_samples ? opts->most_samples : UINT64_MAX, clips->count),
-             bytes = 0;
-    for (const key *k = all->items; k < all->items + all->count; k++)
-        bytes = rf_add(bytes, rf_mul(k->output->rows, k->output->column->row_bytes));
-    rf_loader_opts own =
-        RF_LOADER_OPTS(.batch_size = (uint32_t)rf_min(BATCH_BYTES / rf_max(bytes, 1) + 1,
-                                                      rf_min(left, MOST_BATCH)),
-                       .shuffle = left < clips->count ? RF_SHUFFLE_EXACT : RF_SHUFFLE_NONE,
-                       .seed = opts->seed, .threads = opts->threads);
-    uint64_t total = left;
-    rf_loader *loader = NULL;
-    rf_status status = rf_loader_create(clips, &own, &loader, err);
-    for (rf_batch *batch;
-         left && status == RF_OK &&
-         (status = rf_loader_next(loader, RF_WAIT_FOREVER, &batch, err)) == RF_OK;) {
-        uint64_t samples = rf_min(left, rf_batch_at(batch, 0)->shape[0]);
-        status = add_batch(all, batch, samples) ? RF_OK : rf_no_memory(err);
-        left -= samples;
-        rf_batch_release(batch);
-        if (status == RF_OK && opts->on_progress &&
-            !opts->on_progress(opts->user, total - left, total))
-            status = rf_fail(err, RF_ERR_CANCELLED, "the statistics were cancelled");
+    uint64_t used = 0;
+    for (key *k = s->keys.items; k < s->keys.items + s->keys.count; k++) {
+        uint64_t fitting = rf_max(rf_sub(s->room, used) / k->summary_bytes, !used);
+        k->first = k->end;
+        k->end = rf_min(k->first + fitting, k->width);
+        used += (k->end - k->first) * k->summary_bytes;
     }
-    rf_loader_release(loader);
+    return used;
+}
+
+static rf_status read_clips(survey *s, rf_loader *loader)
+{
+    RF_TRY(rf_loader_reset(loader, s->err));
+    for (uint64_t left = s->samples; left;) {
+        rf_batch *batch;
+        RF_TRY(rf_loader_next(loader, RF_WAIT_FOREVER, &batch, s->err));
+        uint64_t samples = rf_min(left, rf_batch_at(batch, 0)->shape[0]);
+        bool ok = add_batch(s, batch, samples);
+        rf_batch_release(batch);
+        if (!ok)
+            return rf_no_memory(s->err);
+        left -= samples;
+        s->done += samples;
+        if (s->opts.on_progress && !s->opts.on_progress(s->opts.user, s->done, s->total))
+            return rf_fail(s->err, RF_ERR_CANCELLED, "the statistics were cancelled");
+    }
+    return RF_OK;
+}
+
+static rf_status run_pass(survey *s, rf_loader *loader)
+{
+    rf_status status = RF_OK;
+    for (key *k = s->keys.items; k < s->keys.items + s->keys.count; k++)
+        if (!(k->summaries = rf_calloc(k->end - k->first, sizeof(rf_summary))))
+            status = rf_no_memory(s->err);
+    if (status == RF_OK)
+        status = read_clips(s, loader);
+    for (size_t i = 0; i < s->keys.count; i++) {
+        const key *k = &s->keys.items[i];
+        double *out = s->result->arrays[i]->array.data;
+        for (uint64_t e = k->first; k->summaries && e < k->end; e++) {
+            rf_summary *summary = &k->summaries[e - k->first];
+            if (status == RF_OK &&
+                !rf_summary_finish(summary, s->opts.quantiles, s->opts.quantile_count,
+                                   is_levels(k->output) ? 255 : 1, out + e, k->width))
+                status = rf_no_memory(s->err);
+            rf_summary_free(summary);
+        }
+        rf_free(k->summaries);
+    }
     return status;
 }
 
-static rf_status report(const key *k, const rf_stats_opts *opts, rf_pool *pool,
-                        rf_owned_array **out, rf_error *err)
+static rf_status make_array(const key *k, size_t quantiles, rf_pool *pool, rf_owned_array **out,
+                            rf_error *err)
 {
-    uint64_t shape[] = {RF_STATS_QUANTILES + opts->quantile_count, k->width};
+    uint64_t shape[] = {RF_STATS_QUANTILES + quantiles, k->width};
     uint64_t bytes = rf_mul(rf_product(shape, 2), sizeof(double));
     rf_buffer *buffer;
     if (!(*out = rf_array_create(k->output->name, RF_FLOAT64, shape, 2)))
         return rf_no_memory(err);
     RF_TRY(rf_pool_reserve(pool, bytes, &buffer, err));
     rf_array_attach(*out, buffer, bytes);
-    for (uint64_t e = 0; e < k->width; e++)
-        if (!rf_summary_finish(&k->summaries[e], opts->quantiles, opts->quantile_count,
-                               is_levels(k->output) ? 255 : 1, (double *)(*out)->array.data + e,
-                               k->width))
-            return rf_no_memory(err);
     return RF_OK;
 }
 
-static rf_status report_all(const keys *all, const rf_stats_opts *opts, rf_batch **out,
-                            rf_error *err)
+static rf_status make_result(survey *s)
 {
     rf_pool *pool = NULL;
-    rf_batch *batch = rf_batch_create(all->count);
-    rf_status status = batch ? rf_pool_create(NULL, &pool, err) : rf_no_memory(err);
-    for (size_t i = 0; status == RF_OK && i < all->count; i++)
-        status = report(&all->items[i], opts, pool, &batch->arrays[i], err);
+    s->result = rf_batch_create(s->keys.count);
+    rf_status status = s->result ? rf_pool_create(NULL, &pool, s->err) : rf_no_memory(s->err);
+    for (size_t i = 0; status == RF_OK && i < s->keys.count; i++)
+        status = make_array(&s->keys.items[i], s->opts.quantile_count, pool, &s->result->arrays[i],
+                            s->err);
     rf_pool_close(pool);
-    if (status == RF_OK)
-        *out = batch;
-    else
-        rf_batch_release(batch);
+    return status;
+}
+
+/* It gets what the summaries, the result and the batch at hand leave of the budget. */
+static rf_status make_loader(const survey *s, rf_loader **out)
+{
+    uint64_t sample_bytes = 0, summaries = 0, held = SORTING_BYTES;
+    for (size_t i = 0; i < s->keys.count; i++) {
+        const key *k = &s->keys.items[i];
+        sample_bytes = rf_add(sample_bytes, rf_mul(k->output->rows, k->output->column->row_bytes));
+        summaries = rf_add(summaries, rf_mul(k->width, k->summary_bytes));
+        held = rf_add(held, s->result->arrays[i]->array.bytes);
+    }
+    uint64_t batch_size = rf_min(rf_min(BATCH_BYTES, s->room / 8) / rf_max(sample_bytes, 1) + 1,
+                                 rf_min(s->samples, MOST_BATCH));
+    held = rf_add(held, rf_add(rf_min(summaries, s->room), rf_mul(batch_size, sample_bytes)));
+    rf_loader_opts opts =
+        RF_LOADER_OPTS(.batch_size = (uint32_t)batch_size,
+                       .shuffle = s->samples < s->clips->count ? RF_SHUFFLE_EXACT : RF_SHUFFLE_NONE,
+                       .seed = s->opts.seed, .threads = s->opts.threads);
+    return rf_loader_create_beside(s->clips, &opts, held, out, s->err);
+}
+
+static rf_status run(survey *s)
+{
+    uint64_t budget;
+    RF_TRY(rf_default_memory(rf_local_ranks(), &budget, s->err));
+    s->room = rf_max(budget / 2, LEAST_SUMMARIES_BYTES);
+    s->samples = rf_min(s->opts.most_samples ? s->opts.most_samples : UINT64_MAX, s->clips->count);
+    RF_TRY(find_keys(s));
+    RF_TRY(make_result(s));
+    while (choose_elements(s)) /* only to count the passes */
+        s->total += s->samples;
+    for (size_t i = 0; i < s->keys.count; i++)
+        s->keys.items[i].end = 0;
+    rf_loader *loader = NULL;
+    rf_status status = make_loader(s, &loader);
+    while (status == RF_OK && choose_elements(s))
+        status = run_pass(s, loader);
+    rf_loader_release(loader);
     return status;
 }
 
 rf_status rf_clips_stats(rf_clips *clips, const rf_stats_opts *user_opts, rf_batch **out,
                          rf_error *err)
 {
-    rf_stats_opts opts;
-    RF_TRY(rf_opts_read(&opts, sizeof opts, user_opts, err));
-    for (size_t q = 0; q < opts.quantile_count; q++)
-        if (!(opts.quantiles[q] >= 0 && opts.quantiles[q] <= 1))
+    survey s = {clips, .err = err};
+    RF_TRY(rf_opts_read(&s.opts, sizeof s.opts, user_opts, err));
+    for (size_t q = 0; q < s.opts.quantile_count; q++)
+        if (!(s.opts.quantiles[q] >= 0 && s.opts.quantiles[q] <= 1))
             return rf_fail(err, RF_ERR_ARGUMENT, "a quantile must be from 0 to 1");
-    keys all = {0};
-    rf_status status = find_keys(rf_clips_maker(clips), &all, err);
+    rf_status status = run(&s);
     if (status == RF_OK)
-        status = add_clips(clips, &opts, &all, err);
-    if (status == RF_OK)
-        status = report_all(&all, &opts, out, err);
-    for (size_t i = 0; i < all.count; i++) {
-        for (uint64_t e = 0; e < all.items[i].width; e++)
-            rf_summary_free(&all.items[i].summaries[e]);
-        rf_free(all.items[i].summaries);
-    }
-    rf_free(all.items);
+        *out = s.result;
+    else
+        rf_batch_release(s.result);
+    for (size_t i = 0; i < s.keys.count; i++)
+        rf_free(s.keys.items[i].has_float_levels);
+    rf_free(s.keys.items);
     return status;
 }

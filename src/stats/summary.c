@@ -119,6 +119,14 @@ bool rf_summary_add_bytes(rf_summary *s, const uint8_t *bytes, size_t stride, si
     return true;
 }
 
+uint64_t rf_summary_bytes(uint64_t values)
+{
+    const uint64_t overhead = 64;                                  /* of an allocation */
+    uint64_t fresh = rf_min(rf_max(rf_mul(values, 2), 8), BUFFER); /* it grows by doubling */
+    uint64_t levels = values < BUFFER ? 0 : rf_log2(values / BUFFER) + 1;
+    return sizeof(rf_summary) + (fresh + levels * HALF) * sizeof(double) + (1 + levels) * overhead;
+}
+
 /* Gives their count. */
 static size_t gather(rf_summary *s, weighed *all)
 {
@@ -159,6 +167,11 @@ bool rf_summary_finish(rf_summary *s, const double *quantiles, size_t quantile_c
         return false;
     size_t count = gather(s, all);
     unit = count ? unit : NAN;
+    if (s->least == s->most &&
+        isfinite(s->least)) { /* rounding in the sums must not make it vary */
+        s->mean = s->least;
+        s->squares = 0;
+    }
     out[RF_STATS_COUNT * stride] = (double)s->count;
     out[RF_STATS_MEAN * stride] = s->mean / unit;
     out[RF_STATS_STD * stride] = sqrt(s->squares / (double)rf_max(s->count, 1)) / unit;

@@ -20,6 +20,10 @@ typedef struct rf_summary {
 bool rf_summary_add(rf_summary *summary, double value);
 bool rf_summary_add_bytes(rf_summary *summary, const uint8_t *bytes, size_t stride, size_t count);
 
+/* The most that a summary holds, itself included, for so many values of each kind. */
+uint64_t rf_summary_bytes(uint64_t values);
+#define RF_SUMMARY_OF_BYTES_BYTES (sizeof(rf_summary) + 256 * sizeof(uint64_t) + 64)
+
 /* Writes the rows of rf_stats_row, `stride` apart, each divided by `unit`. */
 bool rf_summary_finish(rf_summary *summary, const double *quantiles, size_t count, double unit,
                        double *out, size_t stride);

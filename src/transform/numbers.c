@@ -18,6 +18,7 @@ static double cast_factor(const rf_step *step, rf_dtype from)
 rf_scaling rf_step_scaling(const rf_step *step, rf_dtype dtype, size_t element)
 {
     rf_scaling s = {0, 1, 0, -INFINITY, INFINITY};
+    dtype = step->takes_levels ? RF_UINT8 : dtype;
     if (step->kind == RF_STEP_CAST) {
         s.factor = cast_factor(step, dtype);
         return s;
@@ -47,7 +48,7 @@ rf_dtype rf_step_dtype(const rf_step *step, rf_dtype dtype)
                   step->kind == RF_STEP_NORMALIZE;
     if (step->kind == RF_STEP_CAST)
         return step->dtype;
-    return scales && !rf_dtype_is_float(dtype) ? RF_FLOAT32 : dtype;
+    return scales && (step->takes_levels || !rf_dtype_is_float(dtype)) ? RF_FLOAT32 : dtype;
 }
 
 rf_status rf_step_check_values(const rf_step *step, uint64_t width, uint64_t elements,

@@ -3,7 +3,7 @@
 #define RF_TRANSFORM_PIPELINE_H
 
 #include "codec/region.h"
-#include "transform/recipe.h"
+#include "transform/levels.h"
 
 typedef struct rf_form {
     rf_dtype dtype;
@@ -32,6 +32,8 @@ typedef struct rf_pipeline {
     uint32_t shrink;       /* the input may come smaller by this factor */
     uint32_t most_side;
     uint64_t most_bytes, scratch_bytes;
+    rf_pixel_range
+        range; /* that the steps rely on, and so each input must keep to; else unsettled */
 } rf_pipeline;
 
 rf_status rf_pipeline_fit(const rf_recipe *recipe, rf_form in, rf_pipeline *out, rf_error *err);

@@ -66,6 +66,7 @@ typedef struct rf_step {
     rf_interpolation interpolation;
     rf_dtype dtype;
     bool pads, is_approximate, repeats_edge, shuffles, clips, is_inverse, scales;
+    bool takes_levels; /* it scales floats as it would uint8 */
     double amount[2], scale[2], ratio[2], translate[2], shear[2], to[2], sigma, value;
     rf_figures first, second; /* means and deviations, or minima and maxima */
 } rf_step;
@@ -75,6 +76,7 @@ typedef struct rf_recipe {
     RF_VEC(rf_step) steps;
     rf_arena values;
     bool is_for_images, is_channels_last;
+    bool casts_back; /* it works on floats as uint8, and leaves them as they came */
 } rf_recipe;
 
 /* `key` tells its draws from those of others. Free it also if this fails. */

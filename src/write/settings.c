@@ -100,7 +100,7 @@ rf_status rf_write_settings_make(const rf_writer_opts *opts, const char *path, c
     own->gop = own->gop ? own->gop : 4;
     own->fps = own->fps ? own->fps : 25;
     own->chunk_rows = own->chunk_rows ? own->chunk_rows : 1;
-    own->threads = own->threads ? own->threads : rf_usable_cores();
+    own->threads = own->threads ? own->threads : rf_rank_cores(1);
     own->flags |= own->mode == RF_WRITE_OVERWRITE ? RF_WRITER_ATOMIC : 0;
     return RF_OK;
 }

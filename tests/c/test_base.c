@@ -69,7 +69,9 @@ static void test_the_tightest_cgroup_limits_hold(void **state)
     write_text("v2/job/cpu.max", "max 100000\n");
     write_text("v2/job/step/memory.max", "max\n");
     write_text("v2/job/step/cpu.max", "250000 100000\n");
+    write_text("v2/job/cpuset.cpus.effective", "0-3,8,10-11\n");
     rf_cgroup_limits limits = rf_read_cgroup_limits("two", "v2");
+    assert_int_equal(limits.cpuset, 7);
     assert_int_equal(limits.memory, 5000);
     assert_int_equal(limits.cores, 3);
 
@@ -83,6 +85,28 @@ static void test_the_tightest_cgroup_limits_hold(void **state)
     assert_int_equal(limits.cores, UINT64_MAX);
 }
 
+static void test_cores_are_divided_among_ranks_once(void **state)
+{
+    const uint64_t none = UINT64_MAX;
+    rf_cgroup_limits unlimited = {none, none, none};
+    assert_int_equal(rf_share_of_cores(96, 96, unlimited, 8), 12);
+    assert_int_equal(rf_share_of_cores(12, 96, unlimited, 8), 12); /* srun has bound each rank */
+    assert_int_equal(rf_share_of_cores(4, 96, unlimited, 8), 4);
+    assert_int_equal(rf_share_of_cores(16, 96, (rf_cgroup_limits){none, none, 16}, 8), 2);
+    assert_int_equal(rf_share_of_cores(96, 96, (rf_cgroup_limits){none, 24, none}, 8), 3);
+    assert_int_equal(rf_share_of_cores(2, 2, unlimited, 8), 1);
+
+    unsetenv("LOCAL_WORLD_SIZE");
+    unsetenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+    unsetenv("SLURM_STEP_NUM_TASKS");
+    setenv("SLURM_NTASKS_PER_NODE", "8", true);
+    assert_int_equal(rf_local_ranks(), 1);
+    setenv("SLURM_STEP_NUM_TASKS", "16", true);
+    assert_int_equal(rf_local_ranks(), 8);
+    setenv("LOCAL_WORLD_SIZE", "4", true);
+    assert_int_equal(rf_local_ranks(), 4);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -91,6 +115,7 @@ int main(void)
         cmocka_unit_test(test_natural_order),
         cmocka_unit_test(test_sizes),
         cmocka_unit_test(test_the_tightest_cgroup_limits_hold),
+        cmocka_unit_test(test_cores_are_divided_among_ranks_once),
     };
     return cmocka_run_group_tests(tests, enter_temporary_folder, leave_temporary_folder);
 }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "loader/loader.h"
 #include "support.h"
 
 enum {
@@ -208,6 +209,93 @@ static void test_timeouts_the_end_and_arrays_that_outlive_everything(void **stat
     assert_int_equal(rf_memory_total().current, 0);
 }
 
+static rf_loader *make_loader(rf_loader_opts opts)
+{
+    rf_clips *clips;
+    rf_loader *loader;
+    require_ok(open_clips(NULL, &clips, &err));
+    require_ok(rf_loader_create(clips, &opts, &loader, &err));
+    rf_clips_release(clips);
+    return loader;
+}
+
+static rf_loader_stats stats_of(rf_loader *loader)
+{
+    rf_loader_stats stats = RF_LOADER_STATS_INIT;
+    require_ok(rf_loader_get_stats(loader, &stats, &err));
+    return stats;
+}
+
+/* Of 100 seconds. */
+static void expect_verdict(rf_loader *loader, double decode, double read, const char *verdict)
+{
+    loader->first_call_ns = 1;
+    loader->last_call_ns = 100000000000;
+    loader->stats.wait_plan_seconds = loader->stats.wait_memory_seconds = 0;
+    loader->stats.wait_decode_seconds = decode;
+    loader->stats.wait_read_seconds = read;
+    loader->stats.wait_seconds = decode + read;
+    rf_loader_stats stats = stats_of(loader);
+    assert_string_equal(stats.bottleneck, verdict);
+}
+
+static void test_the_statistics_tell_who_waits_for_whom(void **state)
+{
+    rf_loader *loader = make_loader(RF_LOADER_OPTS(.batch_size = 4, .threads = 1));
+    rf_batch *batch;
+    require_ok(rf_loader_start(loader, &err));
+    require_ok(rf_job_wait(loader->queue[0].job, RF_NO_DEADLINE, &(rf_blame){0}, &err));
+    require_ok(rf_loader_next(loader, 0, &batch, &err));
+    rf_batch_release(batch);
+    assert_int_equal(stats_of(loader).prefetch_hits, 1);
+    assert_int_equal(stats_of(loader).prefetch_misses, 0);
+    expect_verdict(loader, 3, 1, "The consumer is the bottleneck: the loader keeps ahead of it.");
+    expect_verdict(loader, 30, 10,
+                   "Decoding is the bottleneck: the consumer waits for 40% of its time.");
+    expect_verdict(loader, 2, 5,
+                   "Storage is the bottleneck: the consumer waits for 7% of its time.");
+    rf_loader_release(loader);
+}
+
+static uint64_t seed_of_next(rf_loader *loader)
+{
+    rf_batch *batch;
+    uint64_t seed;
+    require_ok(rf_loader_next_ahead(loader, RF_WAIT_FOREVER, &batch, &seed, &err));
+    rf_batch_release(batch);
+    return seed;
+}
+
+static void test_batches_that_are_taken_ahead_count_once_confirmed(void **state)
+{
+    rf_loader *loader =
+        make_loader(RF_LOADER_OPTS(.batch_size = CLIPS / 2, .flags = RF_LOADER_ENDLESS));
+    rf_batch *batch;
+    assert_int_equal(rf_loader_confirm(loader, NULL), RF_ERR_STATE);
+    uint64_t first = seed_of_next(loader), second = seed_of_next(loader);
+    assert_int_not_equal(first, second);
+    assert_int_equal(rf_loader_next_ahead(loader, 0, &batch, NULL, NULL), RF_END);
+    assert_int_equal(rf_loader_next(loader, 0, &batch, NULL), RF_ERR_STATE);
+    assert_int_equal(stats_of(loader).batches, 0);
+    require_ok(rf_loader_confirm(loader, &err));
+    require_ok(rf_loader_rewind(loader, &err));
+    assert_int_equal(seed_of_next(loader), second);
+    require_ok(rf_loader_confirm(loader, &err));
+    assert_int_equal(stats_of(loader).samples, CLIPS);
+    assert_int_not_equal(seed_of_next(loader), first);
+    rf_loader_release(loader);
+    assert_int_equal(rf_memory_total().current, 0);
+}
+
+static void test_a_launcher_s_variables_do_not_shard(void **state)
+{
+    setenv("RANK", "1", true);
+    setenv("WORLD_SIZE", "2", true);
+    rf_loader *loader = make_loader(RF_LOADER_OPTS());
+    assert_int_equal(rf_loader_length(loader), CLIPS);
+    rf_loader_release(loader);
+}
+
 typedef struct reader {
     pthread_t thread;
     rf_clips *clips;
@@ -277,6 +365,9 @@ int main(void)
         cmocka_unit_test(test_an_epoch_stays_inside_its_budget),
         cmocka_unit_test(test_passes_can_be_dropped_with_reads_in_flight),
         cmocka_unit_test(test_timeouts_the_end_and_arrays_that_outlive_everything),
+        cmocka_unit_test(test_the_statistics_tell_who_waits_for_whom),
+        cmocka_unit_test(test_batches_that_are_taken_ahead_count_once_confirmed),
+        cmocka_unit_test(test_a_launcher_s_variables_do_not_shard),
         cmocka_unit_test(test_threads_read_clips_at_once),
         cmocka_unit_test(test_any_allocation_may_fail),
     };

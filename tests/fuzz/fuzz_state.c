@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "dataset/contents.h"
 #include "fuzz.h"
 #include "order/state.h"
 
@@ -14,7 +15,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     rf_state state = {.shares = (uint32_t[2]){0}, .next_shares = (uint32_t[2]){0}};
     char *json = rf_strndup((const char *)data, size);
     rf_error err;
-    if (rf_state_read(&order, (rf_fingerprint){1}, json, 6, &state, &err) == RF_OK) {
+    json_t *contents =
+        json_pack("{ss s[f] sb}", "values", "0", "frame_means", 9.5, "encoded", true);
+    rf_fingerprint fingerprint = {1, .contents = contents, .contents_differ = rf_contents_differ};
+    if (rf_state_read(&order, fingerprint, json, 6, &state, &err) == RF_OK) {
         rf_epoch_order epoch = rf_order_of_epoch(
             &order, (rf_origin){state.epoch, state.position, state.lanes, state.shares});
         for (uint64_t sample = 0; sample < epoch.samples; sample++)
@@ -22,5 +26,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                 abort();
     }
     rf_free(json);
+    json_decref(contents);
     return 0;
 }

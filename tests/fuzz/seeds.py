@@ -18,6 +18,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import zarr
 
+import reelfeed as rf
+
 sys.path.append(str(Path(__file__).parents[1] / "python"))
 from lerobot_support import write_v2, write_v3
 from media_files import encode_image, moving, write_video
@@ -258,6 +260,20 @@ def states():
     state |= {"batch_size": 3, "lanes": 5, "shares": [2, 4], "next_shares": [3, 3]}
     state["fingerprint"] = fingerprint | {"partition": "round_robin", "adaptive": True}
     yield json.dumps(state).encode()
+    contents = {"values": "0", "frame_means": [10], "encoded": False}
+    state["fingerprint"] |= {"episode_numbers": "0" * 16, "contents": contents}
+    yield json.dumps(state | {"version": 2}).encode()
+
+
+def snapshots():
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(path := f"{folder}/a.npy", np.frombuffer(b"abcd", "u1"))
+        dataset = rf.open(path)
+        snapshot = json.loads(dataset.__reduce__()[1][-1])
+    stats = {"mean": [1.5], "std": [[2]], "min": 0, "max": [None], "count": [4], "q01": [1]}
+    snapshot["stats"] = dict.fromkeys(dataset.columns, stats)
+    snapshot["metadata"] = {"tasks": ["a", None], "splits": {"train": [0]}, "info": {}}
+    yield json.dumps(snapshot).encode()
 
 
 def transforms():
@@ -286,6 +302,7 @@ SEEDS = {
     "npz": numpy_files,
     "parquet": parquet_files,
     "remote": remote,
+    "snapshot": snapshots,
     "state": states,
     "transforms": transforms,
     "video": videos,

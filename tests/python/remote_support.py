@@ -37,6 +37,7 @@ def no_outside_settings(monkeypatch):
         if is_ours or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("REELFEED_HEDGE", "false")  # or the requests would depend on the timing
     # A test that names no endpoint must still stay on this machine.
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

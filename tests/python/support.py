@@ -1,6 +1,7 @@
 """Fixtures written with h5py, and plain NumPy statements of what reelfeed must return."""
 
 import re
+import time
 
 import h5py
 import numpy as np
@@ -15,9 +16,18 @@ one_engine = pytest.mark.parametrize("engine", ["usual"], indirect=True)
 
 
 def smallest_budget(source, *arguments, **options):
+    """That keeps all the threads."""
     with pytest.raises(rf.BudgetError) as refusal:
         rf.Loader(source, *arguments, **{**options, "memory": 1})
-    return int(re.search(r"at least (\d+) bytes", str(refusal.value))[1])
+    return int(re.findall(r"(\d+) (?:bytes \(|for all)", str(refusal.value))[-1])
+
+
+def wait_until(has_happened):
+    """However long it takes, but for a hang."""
+    deadline = time.monotonic() + 300
+    while not has_happened():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
 
 
 def noise(shape, dtype="uint8", seed=0):
@@ -104,7 +114,7 @@ def step_clips(lengths, columns, num_steps, frameskip):
                 rows = values[start : start + span]
                 if rows.dtype.kind in "OS":
                     clip[name] = delivered(rows)[0]
-                elif name == "action":
+                elif name == "action" or (name == "actions" and frameskip > 1):
                     clip[name] = delivered(rows).reshape(num_steps, -1)
                 else:
                     clip[name] = delivered(rows[::frameskip])

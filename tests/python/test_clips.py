@@ -132,3 +132,33 @@ def test_a_pickle_does_not_open_other_episodes(tmp_path):
     dataset_of(tmp_path, [5, 4], robot_columns(9))
     with pytest.raises(rf.StorageError, match="changed since it was pickled"):
         pickle.loads(saved)
+
+
+@pytest.mark.parametrize(
+    ("dense", "keeping_all"),
+    [
+        (None, ["action", "actions", "action.arm", "action/hand", "actions/base"]),
+        (["reward", "actions"], ["reward", "actions"]),
+        ([], []),
+    ],
+)
+def test_dense_keys_keep_every_row(dense, keeping_all):
+    names = ["action", "actions", "action.arm", "action/hand", "actions/base"]
+    values = np.arange(24).reshape(12, 2)
+    dataset = rf.from_arrays(
+        dict.fromkeys([*names, "action_mask", "last.action", "reward"], values)
+    )
+    sample = dataset.clips(2, 3, dense=dense)[1]
+    for name, got in sample.items():
+        assert_same(got, values[1:7].reshape(2, 6) if name in keeping_all else values[[1, 4]])
+
+
+def test_what_is_not_dense():
+    dataset = rf.from_arrays(
+        {"actions": np.arange(9), "action.map": noise((9, 4, 4, 3)), "t": ["a"] * 9}
+    )
+    assert dataset.clips(2)[0]["actions"].shape == (2,)
+    assert dataset.clips(2, 2)[0]["action.map"].shape == (2, 3, 4, 4)
+    for options in [{"num_steps": 2, "dense": ["t"]}, {"offsets": {}, "dense": ["actions"]}]:
+        with pytest.raises(rf.ArgumentError, match="cannot be dense"):
+            dataset.clips(**options)

@@ -2,7 +2,6 @@
 
 import json
 import re
-import time
 from datetime import datetime, timedelta, timezone
 from urllib.parse import parse_qs
 
@@ -11,7 +10,7 @@ import pytest
 import reelfeed as rf
 from remote_support import open_s3
 from servers import Reply, files_in, s3_error
-from support import one_engine
+from support import one_engine, wait_until
 
 pytestmark = one_engine
 IMDS_ROLES = "/latest/meta-data/iam/security-credentials/"
@@ -112,10 +111,9 @@ def test_keys_are_renewed_before_they_expire(monkeypatch, bucket, serve):
     mock = serve(lambda request: Reply(200, json.dumps(keys(f"n{len(mock.requests)}", 4)).encode()))
     monkeypatch.setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", mock.url)
     clips = open_s3(bucket, "plain.h5").clips()
-    assert last_signer(bucket)[0] == "n1"
-    time.sleep(2.1)
-    clips[0]
-    assert last_signer(bucket)[0] != "n1"
+    assert "Credential=n1/" in bucket.requests[0].headers["Authorization"]
+    # The bucket refuses no key, so only the time that is left can lead to new ones.
+    wait_until(lambda: clips[0] and last_signer(bucket)[0] != "n1")
 
 
 @pytest.mark.parametrize(

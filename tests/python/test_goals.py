@@ -104,3 +104,24 @@ def test_goals_follow_seeds_and_epochs_but_not_threads_or_ranks(dataset):
 def test_refusals(dataset, choices, message):
     with pytest.raises(rf.ArgumentError, match=message):
         clips_of(dataset, *choices)
+
+
+@pytest.mark.parametrize("is_mixed", [False, True])
+def test_a_goal_takes_its_column_s_transforms_and_draws(make_loader, is_mixed):
+    pixels = np.random.default_rng(0).integers(0, 256, (9, 8, 8, 3), "u1")
+    dataset = rf.from_arrays({"pixels": pixels, "proprio": np.full((9, 2), 300, "f4")})
+    own = {"pixels": rf.RandomCrop(5), "proprio": rf.ZScore(100, 100)}
+    clips = dataset.clips(2, goals=rf.Goals((0, 0, 0, 1)), transforms=own)
+    later = {"pixels": ["light", rf.ChannelsLast()], "proprio": rf.ZScore(1, 0.25)}
+    (batch,) = make_loader(rf.mix([clips]) if is_mixed else clips, 8, transforms=later)
+    assert batch["goal_pixels"].shape == (8, 1, 5, 5, 3)
+    assert np.array_equal(batch["goal_pixels"], batch["pixels"][:, 1:])
+    assert (batch["goal_proprio"] == 4).all()
+
+
+@pytest.mark.parametrize(("own", "want"), [([rf.ZScore(0, 2)], 150), ([], 300)])
+def test_a_goal_s_own_list_comes_in_their_place(own, want):
+    dataset = rf.from_arrays({"proprio": np.full((9, 1), 300, "f4")})
+    transforms = {"proprio": rf.ZScore(300, 1), "goal_proprio": own}
+    sample = dataset.clips(1, goals=rf.Goals(), transforms=transforms)[0]
+    assert (sample["proprio"].item(), sample["goal_proprio"].item()) == (0, want)

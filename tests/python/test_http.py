@@ -11,7 +11,7 @@ import reelfeed as rf
 from lance_support import write
 from remote_support import NAMES, assert_loads_as
 from servers import Reply, files_in, send_range
-from support import one_engine
+from support import assert_same, one_engine
 
 pytestmark = one_engine
 
@@ -86,28 +86,37 @@ def test_tls_is_verified(tmp_path, datasets, serve):
         (lambda reply, data: reply.headers.update({"ETag": '"2"'}), "replaced while in use"),
         (lambda reply, data: reply.headers.pop("Content-Range") and None, "another range"),
         (lambda reply, data: setattr(reply, "body", reply.body[:-1]), r"has \d+ of \d+ bytes"),
-        (lambda reply, data: setattr(reply, "fault", "stall"), "sent nothing for 0.2 s"),
         (lambda reply, data: Reply(302, headers={"Location": "/again"}), "without end"),
     ],
 )
 def test_a_server_that_misbehaves_gives_an_error(datasets, serve, change, message):
     data = (datasets / "plain.h5").read_bytes()
     server = serve(lambda request: send_range(request, data))
-    dataset = rf.open(f"{server.url}/a.h5", storage_options={"max_attempts": 2, "timeout": 0.2})
+    dataset = rf.open(f"{server.url}/a.h5", storage_options={"max_attempts": 2})
     server.respond = lambda request: change(reply := send_range(request, data), data) or reply
     with pytest.raises(rf.Error, match=message):
         dataset.episode(3)
 
 
+def test_a_server_that_stalls_gives_an_error(serve):
+    server = serve(lambda request: Reply(200, fault="stall"))
+    with pytest.raises(rf.StorageError, match=r"sent nothing for 0\.2 s"):
+        rf.open(f"{server.url}/a.h5", storage_options={"max_attempts": 2, "timeout": 0.2})
+
+
 def test_a_straggler_gets_a_second_request(datasets, serve):
+    """Only the batch that is waited for is under way, so it is that one whose request stalls."""
     server = serve(respond := files_in(datasets))
-    options = {"max_attempts": 1, "timeout": 80_000}
+    options = {"max_attempts": 1, "timeout": 80_000, "hedge": True}
     clips = rf.open(f"{server.url}/plain.h5", storage_options=options).clips(2, 3)
-    replies = iter([Reply(0, fault="stall")] * 2)  # one may go to a request that open gave up
-    server.respond = lambda request: next(replies, None) or respond(request)
-    with rf.Loader(clips, 8) as loader:
-        assert sum(len(batch["pixels"]) for batch in loader) == len(clips)
-        assert loader.stats()["retries"] >= 1
+    ranges = {request.headers["Range"] for request in server.requests}
+    stalls = iter([Reply(0, fault="stall")])
+    server.respond = lambda request: (
+        (request.headers["Range"] not in ranges and next(stalls, None)) or respond(request)
+    )
+    with rf.Loader(clips, 8, prefetch=1, shuffle=False) as loader:
+        assert_same(next(iter(loader)), rf.open(datasets / "plain.h5").clips(2, 3).read(range(8)))
+        assert (next(stalls, None), loader.stats()["retries"] >= 1) == (None, True)
 
 
 def test_nothing_listens():

@@ -108,11 +108,17 @@ def test_the_token_goes_to_the_hub_alone(tmp_path, monkeypatch, hub, place):
 
 
 def test_a_rate_limit_is_waited_out(hub):
-    opens_at = time.monotonic() + 1
-    limited = Reply(429, headers={"RateLimit": '"resolvers";r=0;t=1'})
-    hub.server.respond = lambda r: limited if time.monotonic() < opens_at else hub.respond(r)
+    times = []
+
+    def respond(request):
+        times.append(time.monotonic())
+        limited = Reply(429, headers={"RateLimit": '"resolvers";r=0;t=1'})
+        return limited if len(times) == 1 else hub.respond(request)
+
+    hub.server.respond = respond
     rf.open(f"hf://datasets/lab/set@{COMMIT}/plain.h5")
-    assert len(hub.server.requests) == 2
+    assert len(times) == 2
+    assert times[1] >= times[0] + 1
 
 
 def test_the_local_cache_serves_what_it_has(tmp_path, datasets, monkeypatch, hub):

@@ -4,6 +4,7 @@ import gc
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -65,26 +66,34 @@ def test_two_loaders_on_one_dataset(datasets, name):
 @one_engine
 @pytest.mark.parametrize("ending", ["", "loader.close()", "sys.exit()"])
 def test_exit_with_reads_in_flight(datasets, serve, ending):
-    files = files_in(datasets)
+    files, has_paused, has_stalled = files_in(datasets), threading.Event(), threading.Event()
 
     def respond(request):
-        has_paused = any(r.path == "/pause" for r in server.requests[:-1])
-        return Reply(200, fault="stall") if has_paused else files(request)
+        if request.path == "/pause":
+            has_paused.set()
+        elif request.path == "/stalled":
+            has_stalled.wait()
+        elif has_paused.is_set():
+            has_stalled.set()
+            return Reply(200, fault="stall")
+        return files(request)
 
     server = serve(respond)
     code = f"""
-import http.client, threading, time
+import http.client, threading
 def consume(loader):
     for _ in loader:
         pass
 local = rf.Loader(rf.open(sys.argv[1]), 2, endless=True)
 threading.Thread(target=consume, args=[local], daemon=True).start()
 loader = rf.Loader(rf.open("{server.url}/set.lance"), 2)
-pause = http.client.HTTPConnection("127.0.0.1", {server.server_port})
-pause.request("GET", "/pause")
-pause.getresponse()
+def ask(path):
+    connection = http.client.HTTPConnection("127.0.0.1", {server.server_port})
+    connection.request("GET", path)
+    connection.getresponse()
+ask("/pause")
 batches = iter(loader)
-time.sleep(0.2)
+ask("/stalled")
 print("leaving")
 {ending}
 """

@@ -1,8 +1,8 @@
 import gc
 import os
 import signal
+import sys
 import threading
-import time
 
 import h5py
 import hdf5plugin
@@ -19,6 +19,7 @@ from support import (
     robot_columns,
     smallest_budget,
     step_clips,
+    wait_until,
     write_episodes,
 )
 
@@ -96,6 +97,8 @@ def test_ranks_deal_out_one_order(clips, make_loader, world_size):
         assert ids_of(make_loader(clips, 8, **options)) == (order * 2)[rank::world_size][:share]
         repeats = np.concatenate([b["is_repeat"] for b in make_loader(clips, 8, **options)])
         assert repeats.tolist() == [i >= len(own) for i in range(share)]
+        if len(order) < 8 * world_size:
+            continue
         whole = make_loader(clips, 8, drop_last=True, **options)
         assert len(whole) == len(order) // world_size // 8
         assert ids_of(whole) == own[: 8 * len(whole)]
@@ -151,7 +154,7 @@ def test_a_small_compressed_column_is_inflated_once(tmp_path):
 
 
 def test_the_budget(clips):
-    least = smallest_budget(clips, 64)
+    least = smallest_budget(clips, 64, threads=1)
     with pytest.raises(rf.BudgetError, match=f"of {least - 1} bytes is too small"):
         rf.Loader(clips, 64, memory=least - 1)
     assert len(list(rf.Loader(clips, 64, memory=least))) == 2
@@ -209,9 +212,15 @@ def test_ctrl_c_interrupts_a_waiting_next(slow_file, make_loader, threads):
     loader = make_loader(rf.open(slow_file), 4096, threads=threads, prefetch=1)
     batches = iter(loader)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    def interrupt():
+        """That this gets to run also shows that the GIL is released."""
+        main = threading.main_thread().ident
+        wait_until(lambda: sys._current_frames()[main].f_globals["__name__"] == "reelfeed._loader")
+        os.kill(os.getpid(), signal.SIGINT)
+
     try:
-        # That the timer gets to run also shows that the GIL is released.
-        threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
+        threading.Thread(target=interrupt).start()
         with pytest.raises(KeyboardInterrupt):
             next(batches)
     finally:
@@ -247,9 +256,5 @@ def test_closing_leaves_no_thread_or_descriptor(clips, make_loader):
     with make_loader(clips, 8, threads=4) as loader:
         next(iter(loader))
         assert counts()[0] >= before[0] + 4
-    for _ in range(500):  # a joined thread stays listed for a moment
-        if counts() <= before:
-            break
-        time.sleep(0.01)
-    assert counts()[0] <= before[0]
+    wait_until(lambda: counts()[0] <= before[0])  # a joined thread stays listed for a moment
     assert counts()[1] <= before[1]

@@ -171,7 +171,11 @@ def test_a_mix_s_sources_have_their_own(files, make_loader, frame_cache):
         )
         for batch in [*loader, *loader, *loader]:
             for i, (source, row) in enumerate(
-                zip(batch["source_id"], batch["clip_id"], strict=True)
+                zip(
+                    batch["source_id"],
+                    batch["clip_id"] % 10**15 - len(sources[0]) * batch["source_id"],
+                    strict=True,
+                )
             ):
                 assert_same(batch["pixels"][i], apply(later, frames[source][row]))
                 assert_same(batch["action"][i], actions[source][row])

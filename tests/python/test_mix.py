@@ -169,3 +169,20 @@ def test_refusals():
     state = loader_of(rf.mix([numbered(4), numbered(4)], [1, 2]), 2).state_dict()
     with pytest.raises(rf.ArgumentError, match="does not fit"):
         loader_of(rf.mix([numbered(4), numbered(4)], [2, 1]), 2).load_state_dict(state)
+
+
+def test_sources_that_have_their_channels_last():
+    pixels = noise((4, 6, 8, 3))
+    source = rf.from_arrays({"pixels": pixels}).clips(
+        offsets={}, transforms={"pixels": rf.ChannelsLast()}
+    )
+    assert_same(next(iter(rf.Loader(rf.mix([source]), 4, shuffle=False)))["pixels"], pixels)
+
+
+def test_padding_stays_zero_under_a_loader_s_transforms(make_loader):
+    shapes = [(5,), (5, 2), (5, 3)]
+    sources = [rf.from_arrays({"x": np.ones(shape, "f4")}).clips(2) for shape in shapes]
+    mixed = rf.mix([*sources, rf.from_arrays({"y": np.ones(5)}).clips(2)])
+    (batch,) = make_loader(mixed, 16, transforms={"x": rf.ZScore([3, 5, 7], 2)})
+    want = np.tril(np.tile([-1, -2, -3], (3, 1))).tolist() + [[0, 0, 0]]  # noqa: RUF005
+    assert batch["x"].tolist() == [[want[source]] * 2 for source in batch["source_id"]]

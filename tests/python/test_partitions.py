@@ -1,7 +1,10 @@
+import itertools
 import json
 import threading
+import time
 from collections import Counter
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -64,10 +67,13 @@ def test_shards_are_disjoint_and_complete(tmp_path, kind, data, lengths, world_s
     assert {len(ids(own)) for own in padded} == {max(map(len, shards))}
     assert sum(s["samples"] - s["samples_repeated"] for s in stats) == count
 
-    cut, stats = epoch(drop_last=True)
-    kept = min(map(len, shards)) // size * size
-    assert [ids(own) for own in cut] == [shard[:kept] for shard in shards]
-    assert not kept or sum(s["samples"] + s["samples_dropped"] for s in stats) == count
+    if kept := min(map(len, shards)) // size * size:
+        cut, stats = epoch(drop_last=True)
+        assert [ids(own) for own in cut] == [shard[:kept] for shard in shards]
+        assert sum(s["samples"] + s["samples_dropped"] for s in stats) == count
+    else:
+        with pytest.raises(rf.ArgumentError, match="no batch"):
+            epoch(drop_last=True)
 
     if isinstance(partition, rf.Stratified):
         labels = np.repeat(lengths, lengths) % 2
@@ -147,8 +153,16 @@ class Store(dict):
         return self.setdefault(key, value)
 
 
-def test_the_coordinator_agrees_without_a_rank_that_is_late(rows):
+def test_the_coordinator_agrees_without_a_rank_that_is_late(rows, monkeypatch):
     loaders, store, reports = ranks_of(rows, 8, 3, partition="adaptive"), Store(), {}
+    # The time runs out once two ranks have been heard, and not before.
+    ticks = itertools.count()
+    clock = SimpleNamespace(
+        monotonic=lambda: next(ticks) if store.check(["1/0", "1/1"]) else -1,
+        perf_counter=time.perf_counter,
+        sleep=time.sleep,
+    )
+    monkeypatch.setattr("reelfeed.distributed.time", clock)
     coordinators = [Coordinator(loader, timeout=0.5, store=store) for loader in loaders]
 
     def run(rank):

@@ -1,15 +1,17 @@
 import json
+import os
 import shutil
-import time
 
 import h5py
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import reelfeed as rf
+from media_files import write_video
 from order_support import fresh_ids, ids, loader_of, ranks_of, take, write_rows
-from support import assert_same, one_engine
+from support import assert_same, one_engine, write_episodes
 
 CLIPS = 123
 ORDERS = [{}, {"shuffle": False}, {"shuffle": "grouped"}, {"partition": "hash"}]
@@ -110,7 +112,7 @@ def test_a_state_survives_a_move_but_nothing_that_changes_the_batches(tmp_path, 
     assert "clips was 123 and is 119" in refusal(state, rows.clips(2))
     assert "keys_and_windows" in refusal(state, rows.clips(offsets={"row": [0, 1]}))
     assert "episode_lengths" in refusal(state, write_rows(tmp_path / "b.h5", [41, 2, 55, 25]))
-    assert "version 2" in refusal(state | {"version": 2})
+    assert "version 3" in refusal(state | {"version": 3})
     assert "damaged" in refusal(state | {"position": 999})
     assert "not the state" in refusal({})
     state = saved(loader_of(rows, 4, partition="hash", world_size=2))
@@ -120,8 +122,10 @@ def test_a_state_survives_a_move_but_nothing_that_changes_the_batches(tmp_path, 
 
 def test_checkpoints(tmp_path, rows):
     path = tmp_path / "run" / "state.json"
+    path.parent.mkdir()
     loader, other = (loader_of(rows, 8, checkpoint_path=path, checkpoint_interval=20) for _ in "ab")
     assert not loader.load_checkpoint()
+    path.parent.rmdir()
     batches = iter(loader)
     seen = take(batches, 2)
     with pytest.raises(rf.NotFoundError, match=r"state\.json"):
@@ -134,6 +138,92 @@ def test_checkpoints(tmp_path, rows):
     assert list(path.parent.iterdir()) == [path]
 
 
+@one_engine
+@pytest.mark.parametrize("place", ["nowhere/state.json", "folder", "file/state.json"])
+def test_a_checkpoint_that_cannot_be_written_is_refused_at_once(tmp_path, rows, place):
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "file").touch()
+    with pytest.raises(rf.StorageError, match="checkpoint_path"):
+        loader_of(rows, 8, checkpoint_path=tmp_path / place)
+
+
+def state_fits(saver, other):
+    try:
+        loader_of(other, 2).load_state_dict(saved(loader_of(saver, 2)))
+    except rf.ArgumentError as error:
+        assert "does not fit" in str(error)  # noqa: PT017
+        return False
+    return True
+
+
+@pytest.mark.filterwarnings("ignore::reelfeed.LossWarning")
+def test_a_state_knows_its_episodes_from_equally_long_ones(tmp_path):
+    def write(name, first):
+        greys = (first + np.arange(400) // 4 * 2).astype("u1")
+        pixels = np.broadcast_to(greys[:, None, None, None], (400, 16, 16, 3))
+        columns = {"x": first + np.arange(400, dtype="f4")[:, None], "pixels": pixels}
+        return rf.open(write_episodes(tmp_path / name, [4] * 100, columns))
+
+    a, b = write("a.h5", 0), write("b.h5", 30)
+    swapped = [0, 2, 1, *range(3, 100)]
+    assert not state_fits(a, b)
+    assert not state_fits(a, a.select(swapped))
+    assert not state_fits(a.split([1, 1], 0)[0], a.split([1, 1], 1)[0])
+    assert not state_fits(rf.open(a.path, episodes=[1]), rf.open(a.path, episodes=[2]))
+    assert not state_fits(rf.concat([a, b]), rf.concat([b, a]))
+    assert not state_fits(*(rf.mix([x.clips(), y.clips()]) for x, y in [(a, b), (b, a)]))
+    assert not state_fits(*(own.clips(keys_to_load=["pixels"]) for own in (a, b)))
+
+    assert state_fits(a.select([1, 5]), rf.open(a.path, episodes=[1, 5]))
+    assert state_fits(a, rf.concat([a.select(range(40)), a.select(range(40, 100))]))
+    os.utime(shutil.copy(a.path, tmp_path / "copy.h5"), (0, 0))
+    assert state_fits(a, rf.open(tmp_path / "copy.h5"))
+    rf.convert(a, tmp_path / "lossy", "folder")
+    assert state_fits(a, rf.open(tmp_path / "lossy"))
+
+
+def test_a_state_knows_its_videos(tmp_path):
+    for name, grey in [("a", 40), ("b", 40), ("c", 90)]:
+        write_video(tmp_path / f"{name}.mp4", np.full((4, 16, 16, 3), grey, "u1"))
+    a, b, c = (rf.open(tmp_path / f"{name}.mp4") for name in "abc")
+    assert (state_fits(a, b), state_fits(a, c)) == (True, False)
+
+
+def test_a_state_can_be_saved_though_the_data_cannot_be_read(tmp_path):
+    dataset = write_rows(tmp_path / "a.h5", [5000, 5000])
+    loader = loader_of(dataset, 4)
+    loader.seek(8)
+    whole = shutil.copy(dataset.path, tmp_path / "whole.h5")
+    os.truncate(dataset.path, 100)
+    other = loader_of(rf.open(whole), 4)
+    other.load_state_dict(saved(loader))
+    assert saved(other)["position"] == 8
+
+
+@one_engine
+def test_a_state_of_version_1_from_before_actions_were_dense():
+    state = {"format": "reelfeed.loader", "version": 1, "epoch": 2, "position": 4, "seed": 0}
+    state |= {"rank": 0, "world_size": 1, "batch_size": 2, "lanes": 0}
+    state["fingerprint"] = {
+        "episodes": 1,
+        "clips": 15,
+        "episode_lengths": "adb42e58e593f6ae",
+        "keys_and_windows": "d5b2354deeaaecee",
+        "shuffle": "exact",
+        "run_length": 0,
+        "partition": "round_robin",
+        "partition_options": "0000000000000000",
+        "adaptive": False,
+    }
+    dataset = rf.from_arrays({"actions": np.zeros((20, 2), "f4")})
+    with pytest.raises(rf.ArgumentError, match=r"dense=\[\]"):
+        loader_of(dataset.clips(2, 3), 2).load_state_dict(state)
+    loader, whole = (loader_of(dataset.clips(2, 3, dense=[]), 2) for _ in "ab")
+    loader.load_state_dict(state)
+    whole.set_epoch(2)
+    assert ids(loader) == ids(whole)[4:]
+
+
 def test_a_trillion_clips(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("x", (10**12,), "u1", chunks=(10**6,))
@@ -143,7 +233,8 @@ def test_a_trillion_clips(tmp_path):
         assert [len(set(ids([batch]))) for batch in loader] == [64, 36]
 
 
-def test_the_statistics_tell_who_waits_for_whom(rows):
+def test_the_statistics_count_what_the_consumer_waited_for(rows):
+    """With no threads it waits for all. test_loader.c has the verdicts, for times that it sets."""
     assert "No batch" in loader_of(rows, 4).stats()["bottleneck"]
     loader = loader_of(rows, 4, prefetch=1)
     list(loader)
@@ -152,9 +243,3 @@ def test_the_statistics_tell_who_waits_for_whom(rows):
     stages = [stats[f"wait_{stage}_seconds"] for stage in ("plan", "read", "decode", "memory")]
     assert 0 < sum(stages) <= stats["wait_seconds"] * 1.001
     assert stats["mean_load_seconds"] > 0
-    assert "the consumer waits for" in stats["bottleneck"]
-
-    loader = loader_of(rows, 4, threads=1)
-    for _ in zip(range(3), loader, strict=False):
-        time.sleep(0.3)
-    assert loader.stats()["prefetch_hits"] >= 2

@@ -3,7 +3,6 @@ import multiprocessing
 import pickle
 import random
 import subprocess
-import time
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ import pytest
 import reelfeed as rf
 from remote_support import KEYS, NAMES, assert_loads_as, open_s3
 from servers import Reply, s3_error
-from support import assert_same, one_engine
+from support import assert_same, one_engine, wait_until
 
 every_format = pytest.mark.parametrize("name", NAMES)
 
@@ -44,7 +43,7 @@ def test_faults_of_every_kind_and_a_token_that_expires(tmp_path, datasets, minio
         return reply
 
     proxy.respond = respond
-    remote = open_s3(proxy, name, max_attempts=30, timeout=0.5)
+    remote = open_s3(proxy, name, max_attempts=30, timeout=0.5, hedge=True)
     local = rf.open(datasets / name)
     ours, theirs = (rf.Loader(d.clips(2, 3), 4, prefetch=1, threads=0) for d in (remote, local))
     for i, (got, want) in enumerate(zip(ours, theirs, strict=True)):
@@ -167,8 +166,7 @@ def test_closing_does_not_wait_for_a_silent_server(proxy):
     proxy.respond = lambda request: Reply(0, fault="stall")
     with rf.Loader(clips, 8) as loader:
         iter(loader)
-        while not proxy.requests:
-            time.sleep(0.01)
+        wait_until(lambda: proxy.requests)
     with pytest.raises(rf.StateError):
         loader.stats()
 

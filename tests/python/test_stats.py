@@ -79,3 +79,24 @@ def test_nothing_to_count():
     assert np.isnan(list(stats.values())).all()
     with pytest.raises(rf.ArgumentError, match="no key of numbers"):
         rf.from_arrays({"text": ["a"]}).compute_stats()
+
+
+@pytest.mark.parametrize("rows", [3, 1000, 30_000])
+def test_a_constant_column_does_not_vary_at_all(rows):
+    constants = [0.1, -1e9 / 3, 7.3e-5]
+    stats = rf.from_arrays({"x": np.tile(constants, (rows, 1))}).compute_stats()["x"]
+    assert (stats["mean"].tolist(), stats["std"].tolist()) == (constants, [0, 0, 0])
+
+
+@one_engine
+def test_wide_keys_stay_inside_the_budget(monkeypatch):
+    """All their values would take 98 MB."""
+    monkeypatch.setenv("REELFEED_MEMORY", "32MiB")
+    rng = np.random.default_rng(0)
+    columns = {name: rng.random((4000, width), "f4") for name, width in [("a", 2000), ("b", 1000)]}
+    dataset = rf.from_arrays(columns)
+    with rf.measure_memory() as report:
+        stats = dataset.compute_stats()
+    assert report.peak - report.initial <= 32 << 20
+    for name, values in columns.items():
+        assert_stats(stats[name], values)

@@ -69,3 +69,30 @@ def test_lerobot(public_data):
     assert ours.pop("task") == list(theirs.pop("task"))
     torch.testing.assert_close(ours, theirs)
     assert torch.equal(ours[camera][0], -sample[camera])
+
+
+@pytest.mark.parametrize(
+    ("transform", "expect"),
+    [
+        (rf.Normalize(0.5, 0.25), lambda pixels: (pixels - 0.5) / 0.25),
+        (rf.Cast("f2", scale=True), torch.Tensor.half),
+        (rf.Cast("f4"), lambda pixels: pixels),
+        ([rf.RandomVerticalFlip(1)], lambda pixels: pixels.flip(-2)),
+    ],
+)
+def test_lerobot_s_images_are_scaled_once(public_data, transform, expect):
+    camera = "observation.image"
+    dataset = compat.LeRobotDataset("a/b", public_data / "lerobot/pusht_image_v30")
+    transforms = {camera: transform, "action": rf.Cast("f2")}
+    batch = next(iter(Loader(dataset, shuffle=False, transforms=transforms)))
+    torch.testing.assert_close(batch[camera][0], expect(dataset[0][camera]))
+    assert batch["action"].dtype == torch.float16
+
+
+def test_stable_worldmodel_s_rule_for_a_frameskip_and_its_merges(tmp_path):
+    with rf.Writer(tmp_path / "a.h5") as writer:
+        writer.write_episode({"action": ACTION, "actions": ACTION, "reward": STATE[:, 0]})
+    sample = compat.HDF5Dataset(path=tmp_path / "a.h5", frameskip=3, num_steps=2)[0]
+    assert (sample["action"].shape, sample["actions"].shape) == ((2, 6), (2, 2))
+    with pytest.raises(rf.ArgumentError, match=r"'reward': \(20,\).*'both'"):
+        compat.HDF5Dataset(path=tmp_path / "a.h5", keys_to_merge={"both": ["action", "reward"]})

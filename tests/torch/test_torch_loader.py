@@ -1,8 +1,8 @@
 import gc
+import inspect
 import os
 import pickle
 import threading
-import time
 from itertools import islice
 
 import numpy as np
@@ -61,7 +61,6 @@ def test_the_state_is_of_what_was_delivered(clips, options):
     loader = Loader(clips, 4, **options)
     batches = iter(loader)
     first = rows_of(islice(batches, 3))
-    time.sleep(0.05)
     state, copy = loader.state_dict(), pickle.loads(pickle.dumps(loader))
     rest = rows_of(batches)
     assert sorted(first + rest) == list(range(ROWS))
@@ -74,17 +73,19 @@ def test_the_state_is_of_what_was_delivered(clips, options):
 
 
 def test_hooks_run_ahead_and_errors_keep_their_place(clips):
-    seen = []
+    seen, is_ahead = [], threading.Event()
 
     def on_sample(sample):
         seen.append((int(sample["row"]), threading.current_thread()))
+        if sample["row"] == 12:
+            is_ahead.set()
         return {"row": sample["row"] * 2, "inverse": 1 / (int(sample["row"]) - 12)}
 
-    loader = Loader(clips, 5, shuffle=False, on_sample=on_sample, on_batch=lambda b: b["row"])
+    hooks = {"on_sample": on_sample, "on_batch": lambda batch: batch["row"]}
+    loader = Loader(clips, 5, shuffle=False, threads=0, hook_threads=2, **hooks)
     batches = iter(loader)
     assert next(batches).tolist() == [0, 2, 4, 6, 8]
-    while len(seen) < 13:
-        time.sleep(0.01)
+    assert is_ahead.wait(300)
     assert threading.main_thread() not in dict(seen).values()
     assert next(batches)[0] == 10
     with pytest.raises(ZeroDivisionError):
@@ -105,7 +106,9 @@ def test_the_rank_is_looked_up_late(clips, monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
     assert (len(loader), rows_of(loader)) == (5, list(range(1, ROWS, 2)))
     assert loader.state_dict()["epoch"] == 4
-    assert loader.stats()["threads"] == max(rf.Loader(clips).stats()["threads"] // 2, 1)
+    assert loader.stats()["threads"] == max(
+        rf.Loader(clips, world_size=1).stats()["threads"] // 2, 1
+    )
     sampler = DistributedSampler(clips, 2, 1)
     assert rows_of(Loader(clips, 5, sampler=sampler)) == list(DistributedSampler(clips, 2, 1))
     assert rows_of(Loader(clips, 5, sampler=range(10))) == [1, 3, 5, 7, 9]
@@ -158,3 +161,45 @@ def test_page_file_tensors(tmp_path):
     assert torch.equal(got[1], values.T)
     with pytest.raises(rf.ArgumentError, match="CPU"):
         file.batch_read([0], [torch.empty(3, device="meta")])
+
+
+def test_it_has_all_of_the_plain_loader_and_takes_a_data_loader_s_options(clips):
+    def options(kind):
+        return inspect.signature(kind.__init__).parameters
+
+    assert {name for name in dir(rf.Loader(clips)) if name[0] != "_"} <= set(dir(Loader(clips)))
+    assert (
+        options(rf.Loader).keys() | options(DataLoader).keys() - {"dataset"}
+        <= options(Loader).keys()
+    )
+    defaults = {name: own.default for name, own in options(DataLoader).items()}
+    del defaults["self"], defaults["dataset"]
+    assert rows_of(Loader(clips, **defaults | {"in_order": False})) == list(range(ROWS))
+    with pytest.raises(rf.UnknownOptionError, match="did you mean 'num_workers'"):
+        Loader(clips, num_worker=2)
+    with pytest.raises(rf.ArgumentError, match="no batch"):
+        Loader(clips, ROWS + 1, drop_last=True)
+
+
+def test_what_is_given_wins_and_slurm_alone_does_not_shard(clips, monkeypatch):
+    def in_order(**options):
+        return rows_of(Loader(clips, 5, shuffle=False, **options))
+
+    monkeypatch.setenv("SLURM_PROCID", "1")
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
+    assert in_order() == list(range(ROWS))
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    assert in_order(world_size=1) == in_order(rank=0, world_size=1) == list(range(ROWS))
+    assert in_order(rank=3, world_size=5) == list(range(3, ROWS, 5))
+    assert in_order(rank=0) == list(range(0, ROWS, 2))
+
+
+@both_ways
+def test_a_peek_before_the_process_group_does_not_fix_the_rank(clips, monkeypatch, options):
+    loader, plain = Loader(clips, 5, **options), rf.Loader(clips, 5, rank=1, world_size=2)
+    next(iter(loader))
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    plain.set_epoch(1)
+    assert (len(loader), rows_of(loader)) == (5, rows_of(plain))

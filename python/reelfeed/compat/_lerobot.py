@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import torch
 from .. import _dataset
 from .._arrays import Batch
 from .._sources import Adapter, Hook
+from .._transforms import Transforms, casts, keeps_levels
 
 _LANGUAGE_COLUMNS = ("language_persistent", "language_events")
 _METRES = {"m": 1, "mm": 1e-3}
@@ -159,21 +160,20 @@ class LeRobotDataset(Adapter):
     def clear_image_transforms(self) -> None:
         self.image_transforms = None
 
-    def _batch_hook(self) -> Hook:
-        return self._convert
+    def _batch_hook(self, transforms: Mapping[str, Transforms]) -> Hook:
+        scaled = {key for key in self._scaled_keys if keeps_levels(transforms.get(key, []))}
+        as_they_are = {*self.meta.camera_keys, *(k for k, own in transforms.items() if casts(own))}
+        return partial(self._convert, scaled, as_they_are)
 
-    def _convert(self, batch: Batch) -> Batch:
+    def _convert(self, scaled: set[str], as_they_are: set[str], batch: Batch) -> Batch:
         """LeRobot makes tensors of Python's numbers, which gives float32 and int64."""
         for key in self.features.keys() & batch.keys():
             values = batch[key]
-            if key in self._scaled_keys:
+            if key in scaled:
                 batch[key] = values / 255
             elif key in _LANGUAGE_COLUMNS:
                 batch[key] = [json.loads(text or "null") for text in values]
-            elif (
-                key not in self.meta.camera_keys
-                and getattr(values, "dtype", torch.bool) != torch.bool
-            ):
+            elif key not in as_they_are and getattr(values, "dtype", torch.bool) != torch.bool:
                 batch[key] = values.float() if values.is_floating_point() else values.long()
         return batch
 

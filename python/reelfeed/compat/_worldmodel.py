@@ -59,8 +59,14 @@ class _Dataset(Adapter):
 
     def _make_clips(self) -> None:
         self._rows: dict[str, Clips] = {}
+        action = self._dataset.columns.get("action")
+        dense = ["action"] if action and action.kind in ("numeric", "image") else []
         self.clips = self._dataset.clips(
-            self.num_steps, self.frameskip, keys_to_load=self._keys, keys_to_cache=self._cached
+            self.num_steps,
+            self.frameskip,
+            dense=dense,
+            keys_to_load=self._keys,
+            keys_to_cache=self._cached,
         )
 
     @property
@@ -141,7 +147,12 @@ class _Dataset(Adapter):
         """Loaders that are made afterwards have it."""
         if isinstance(source, str):
             source = list(filter(re.compile(source).match, self._mergeable()))
-        merged = np.concatenate([self.get_col_data(key) for key in source], dim)
+        parts = [self.get_col_data(key) for key in source]
+        try:
+            merged = np.concatenate(parts, dim)
+        except ValueError as error:
+            shapes = {key: part.shape for key, part in zip(source, parts, strict=True)}
+            raise ArgumentError(f"cannot merge {shapes} into {target!r}: {error}") from None
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DatasetWarning)  # the target may replace a column
             own = _views.from_arrays({target: merged}, self.lengths)

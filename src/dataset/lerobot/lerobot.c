@@ -74,6 +74,8 @@ static rf_status add_tasks(const data *d)
     RF_TRY(status == RF_OK    ? rf_dataset_set_metadata(o->dataset, "tasks", tasks, o->err)
            : status == RF_END ? RF_OK
                               : status);
+    if (status == RF_OK && d->task_numbers)
+        rf_named_columns_find(&o->dataset->columns, "task_index")->is_task_index = true;
     if (has(o->dataset, "task"))
         return RF_OK;
     if (status == RF_END || !d->task_numbers)

@@ -225,7 +225,8 @@ static void watch(rf_client *c, rf_call *call, uint64_t now)
     /* Second requests are few, since a server that is slow for all would only get slower. */
     rf_attempt *const *both = call->attempts;
     const rf_attempt *newest = both[both[1] != NULL];
-    if (rf_sub(now, newest->began) < rf_mul(patience_for(c, call), call->patience) ||
+    if (!store_of(call)->settings.hedges ||
+        rf_sub(now, newest->began) < rf_mul(patience_for(c, call), call->patience) ||
         (!both[1] && c->seconds > c->most_attempts / 8))
         return;
     if (both[1])

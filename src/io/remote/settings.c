@@ -25,6 +25,7 @@ static const struct {
     [RF_SET_ATTEMPTS] = {{"max_attempts"}, {"AWS_MAX_ATTEMPTS"}},
     [RF_SET_TIMEOUT] = {{"timeout"}},
     [RF_SET_CONNECTIONS] = {{"connections"}},
+    [RF_SET_HEDGE] = {{"hedge"}, {"REELFEED_HEDGE"}},
     [RF_SET_CACHE_DIR] = {{"cache_dir"}},
     [RF_SET_CACHE_SIZE] = {{"cache_size"}},
     [RF_SET_S3_ENDPOINT] = {.variables = {"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}},
@@ -106,6 +107,7 @@ rf_status rf_store_settings_read(rf_store_settings *settings, const rf_option *o
     RF_TRY(read_number(settings, RF_SET_ATTEMPTS, 1, 1000, &attempts, err));
     RF_TRY(read_number(settings, RF_SET_CONNECTIONS, 1, 4096, &connections, err));
     RF_TRY(read_number(settings, RF_SET_TIMEOUT, 0.01, 86400, &timeout, err));
+    settings->hedges = !settings->of[RF_SET_HEDGE] || rf_is_true(settings->of[RF_SET_HEDGE]);
     settings->attempts = (uint32_t)attempts;
     settings->connections = (uint32_t)connections;
     settings->timeout_ns = (uint64_t)(timeout * 1e9);

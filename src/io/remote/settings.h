@@ -18,6 +18,7 @@ typedef enum rf_setting {
     RF_SET_ATTEMPTS,
     RF_SET_TIMEOUT,
     RF_SET_CONNECTIONS,
+    RF_SET_HEDGE,
     RF_SET_CACHE_DIR,
     RF_SET_CACHE_SIZE,
     /* The rest come only from the environment. */
@@ -46,6 +47,7 @@ typedef struct rf_store_settings {
     char *of[RF_SET_COUNT]; /* NULL if it is not set, or empty */
     uint32_t attempts, connections;
     uint64_t timeout_ns; /* with no byte coming */
+    bool hedges;         /* a straggler gets a second request */
 } rf_store_settings;
 
 /* Free them also if this fails. */

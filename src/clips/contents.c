@@ -1,0 +1,44 @@
+#include "dataset/contents.h"
+#include "clips/clips.h"
+
+#define LEAST_SAMPLED_EPISODES 4
+
+static rf_status add_source(rf_contents *contents, const rf_clips *source, uint64_t episodes,
+                            rf_error *err)
+{
+    const rf_named_column **columns = rf_calloc(source->window_count, sizeof(rf_named_column *));
+    if (!columns)
+        return rf_no_memory(err);
+    size_t count = 0;
+    for (size_t w = 0; w < source->window_count; w++) {
+        size_t earlier = 0;
+        while (earlier < count && columns[earlier] != source->windows[w].stored)
+            earlier++;
+        if (earlier == count)
+            columns[count++] = source->windows[w].stored;
+    }
+    rf_status status = rf_contents_add(contents, source->dataset, columns, count, episodes, err);
+    rf_free(columns);
+    return status;
+}
+
+rf_status rf_clips_contents(const rf_clips *clips, const json_t **out, rf_error *err)
+{
+    rf_clips *maker = (rf_clips *)rf_clips_maker(clips);
+    if ((*out = maker->contents))
+        return RF_OK;
+    size_t sources = rf_clips_source_count(maker);
+    uint64_t episodes = rf_max(RF_MOST_SAMPLED_EPISODES / sources, LEAST_SAMPLED_EPISODES);
+    rf_contents contents = {0};
+    rf_status status = RF_OK;
+    for (size_t i = 0; status == RF_OK && i < sources; i++)
+        status = add_source(&contents, rf_clips_source(maker, i), episodes, err);
+    json_t *found;
+    RF_TRY(rf_contents_end(&contents, status, &found, err));
+    /* Storage that has failed gets another try, and another thread may have been quicker. */
+    if ((status != RF_OK && !rf_is_lasting_fault(status)) ||
+        !atomic_compare_exchange_strong(&maker->contents, &(json_t *){NULL}, found))
+        json_decref(found);
+    *out = maker->contents;
+    return RF_OK;
+}
