@@ -22,9 +22,9 @@ from ._arguments import UINT64_MAX
 from ._arrays import Batch
 from ._errors import TimedOutError
 from ._fence import Fence
-from ._hook_random import OwnGenerator, Probe
 from ._loader import Loader
 from ._tensors import to_tensors
+from ._torch_random import OwnGenerator, Probe
 
 # How long a wait for the engine may keep Ctrl-C waiting.
 _WAIT_MS = 50

@@ -3,7 +3,7 @@
 import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import SupportsIndex, TypeVar
+from typing import SupportsFloat, SupportsIndex, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -30,16 +30,33 @@ def integer(name: str, value: SupportsIndex, least: int, most: int = UINT32_MAX)
     return number
 
 
-def position(noun: str, index: SupportsIndex, count: int) -> int:
-    """Counts negative indexes from the end, as sequences do."""
-    number = integer(f"the number of the {noun}", index, -(2**64), 2**64)
-    if not -count <= number < count:
-        raise OutOfRangeError(f"no {noun} {number}; there are {count}")
-    return number % count
+def number(name: str, value: SupportsFloat) -> float:
+    if not isinstance(value, SupportsFloat):
+        raise ArgumentError(f"{name} must be a number, not {value!r}")
+    return float(value)
+
+
+def path(name: str, value: Path) -> bytes:
+    if not isinstance(value, str | bytes | os.PathLike) or b"\0" in os.fsencode(value):
+        raise ArgumentError(f"{name} must be one path, not {value!r}")
+    return os.fsencode(value)
+
+
+def position(noun: str, index: SupportsIndex, count: int, also: range = range(0)) -> int:
+    """Counts negative indexes from the end, as sequences do. Those in `also` count as they are."""
+    try:
+        own = operator.index(index)
+    except TypeError:
+        raise ArgumentError(f"give the {noun} as one number, not as {index!r}") from None
+    if own in also:
+        return own
+    if not -count <= own < count:
+        raise OutOfRangeError(f"no {noun} {own}; there are {count}")
+    return own % count
 
 
 def positions(noun: str, indexes: npt.ArrayLike, count: int, also: range = range(0)) -> bytes:
-    """Of many, or of where a mask is true. Those that are in `also` count as they are."""
+    """Of many, or of where a mask is true."""
     array = np.asarray(indexes)
     if array.dtype == bool and array.shape == (count,):
         array = np.flatnonzero(array)

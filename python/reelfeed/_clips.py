@@ -47,8 +47,9 @@ class Clips:
             self.dataset = source.dataset if isinstance(source, Clips) else source
             handle = source._handle
         made: MadeClips = getattr(_native, f"clips_{maker}")(handle, *options)
-        self._handle, self._count, self._total, self._draws = made
-        self._first_fixed_id = _FIRST_FIXED_ID if maker in ("weight", "mix") else 0
+        self._handle, self._count, total, self._draws = made
+        first = _FIRST_FIXED_ID if maker in ("weight", "mix") else 0
+        self._fixed_ids = range(first, first + total)
         self.__setstate__((0, SetEpoch()))
 
     def __len__(self) -> int:
@@ -66,8 +67,7 @@ class Clips:
         ]
 
     def _pack_ids(self, ids: npt.ArrayLike) -> bytes:
-        fixed = range(self._first_fixed_id, self._first_fixed_id + self._total)
-        return _arguments.positions("clip", ids, self._count, also=fixed)
+        return _arguments.positions("clip", ids, self._count, also=self._fixed_ids)
 
     def _fix(self, ids: bytes) -> bytes:
         return _native.clips_fix_ids(self._handle, ids)
@@ -80,8 +80,10 @@ class Clips:
     def _has_each_once(self) -> bool:
         """Whether every epoch has all clips and repeats none."""
         maker, source, *options = self._recipe
-        if not self._first_fixed_id or self._count != self._total:
-            return self._count == self._total
+        if maker not in ("weight", "mix"):
+            return True
+        if self._count != len(self._fixed_ids):
+            return False
         if maker == "weight":
             return len(set(np.frombuffer(options[0])[self._count_by_episode() > 0])) == 1
         lengths = np.array([len(clips) for clips in source], np.float64)
@@ -98,8 +100,12 @@ class Clips:
 
     def read(self, indexes: Iterable[SupportsIndex]) -> Batch:
         """Reads these clips as one batch, on the calling thread."""
-        is_iterator = isinstance(indexes, Iterable) and not isinstance(indexes, np.ndarray)
-        ids = self._pack_ids(list(indexes) if is_iterator else indexes)  # type: ignore[arg-type]
+        if isinstance(indexes, np.ndarray) or not isinstance(indexes, Iterable):
+            ids = self._pack_ids(indexes)
+        else:  # mostly a few, for which NumPy's calls would cost more than the reading
+            fixed = self._fixed_ids
+            own = [_arguments.position("clip", i, self._count, also=fixed) for i in indexes]
+            ids = np.array(own, np.uint64).tobytes()
         epoch = self._set_epoch.epoch or 0
         if self._draws and (fetch := find_fetch()):
             told = self._set_epoch.in_fetch()
@@ -140,15 +146,15 @@ class Clips:
     ) -> Stats:
         """Each key's count, mean, std, min, max and quantiles (as "q01"), without NaNs and padding.
 
-        Each is an array by the key's last axis, or by channel. Images from 0 to 255 count from 0 to 1.
+        Each is an array by the key's last axis, or by channel. Images count from 0 to 1.
 
         Args:
             samples: Takes only so many, at random.
         """
         if not all(isinstance(q, Real) for q in _arguments.as_list("quantiles", quantiles)):
             raise ArgumentError(
-                f"quantiles must be numbers, not {quantiles!r}: the statistics are of all the clips' "
-                "keys, which keys_to_load chooses, as does Dataset.compute_stats(keys)"
+                f"quantiles must be numbers, not {quantiles!r}: the statistics are of all the "
+                "clips' keys, which keys_to_load chooses, as does Dataset.compute_stats(keys)"
             )
         names = ["count", "mean", "std", "min", "max", *(f"q{100 * q:02g}" for q in quantiles)]
         arrays = _native.clips_stats(

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
 
 import numpy as np
 import numpy.typing as npt
@@ -16,7 +16,7 @@ from ._arrays import Batch, is_text
 from ._clips import QUANTILES, Clips, Stats
 from ._errors import ArgumentError, DatasetWarning, warn
 from ._hints import checks_keywords
-from ._transforms import Transforms, describe
+from ._transforms import Transforms, describe_by_key
 from ._windows import Goals, Window, pack_goals, pack_window
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ class Dataset:
 
     @cached_property
     def stats(self) -> Stats:
-        """The stored statistics, such as stats["action"]["mean"]. They are of all stored episodes."""
+        """The stored statistics of all stored episodes, such as stats["action"]["mean"]."""
         return {
             column: {name: np.array(values, np.float64) for name, values in stats.items()}
             for column, stats in (self._metadata("stats") or {}).items()
@@ -149,15 +149,17 @@ class Dataset:
 
     def rename(self, names: Mapping[str, str]) -> Dataset:
         """Gives columns new names, by their old ones."""
-        return derive(
-            "dataset_rename", (self,), tuple(_arguments.as_mapping("names", names).items())
-        )
+        pairs = tuple(_arguments.as_mapping("names", names).items())
+        _arguments.names(name for pair in pairs for name in pair)  # only to check them
+        return derive("dataset_rename", (self,), pairs)
 
     def slice(
         self, column: str, start: int = 0, stop: int | None = None, *, name: str | None = None
     ) -> Dataset:
         """Keeps a part of a column's last axis; or with `name`, adds that part as a column."""
         shape = self.columns[column].shape if column in self.columns else ()
+        for end in (start or 0, stop or 0):
+            _arguments.integer("the end of a slice", end, -(2**63), 2**63)
         part = range(shape[-1] if shape else 1)[start:stop]
         slices = ((_arguments.name(column), part.start, part.stop),)
         return derive("dataset_join", (self,), _arguments.name(name or column), slices)
@@ -165,9 +167,12 @@ class Dataset:
     def join(self, name: str, columns: str | Iterable[str]) -> Dataset:
         """Adds a column with these side by side, or those whose names begin as a regex says."""
         if isinstance(columns, str):
-            pattern = re.compile(columns)
+            try:
+                pattern = re.compile(columns)
+            except re.error as error:
+                raise ArgumentError(f"{columns!r} is no regular expression: {error}") from None
             columns = [column for column in self.columns if pattern.match(column)]
-        slices = tuple((_arguments.name(column), 0, _arguments.UINT64_MAX) for column in columns)
+        slices = tuple((own, 0, _arguments.UINT64_MAX) for own in _arguments.names(columns) or ())
         return derive("dataset_join", (self,), _arguments.name(name), slices)
 
     @checks_keywords
@@ -228,9 +233,12 @@ class Dataset:
             _arguments.integer("drop_first", drop_first, 0),
             _arguments.integer("drop_last", drop_last, -(2**31), 2**31 - 1),
             None if goals is None else pack_goals(goals, [*loaded, *in_rows, *in_seconds]),
-            None if transforms is None else describe(transforms),
+            describe_by_key(transforms),
             _arguments.names(dense),
         )
+
+    def __getitem__(self, key: object) -> NoReturn:
+        raise ArgumentError("a dataset has no items: index its clips(), or call episode(index)")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._recipe()
@@ -260,7 +268,7 @@ def _pack_layout(layout: _arguments.Path | Mapping[str, Any] | None) -> str | No
             return json.dumps(dict(layout), ensure_ascii=False)
         except TypeError as error:
             raise ArgumentError(f"the layout is not plain data: {error}") from None
-    text = None if layout is None else os.fsdecode(layout)
+    text = None if layout is None else os.fsdecode(_arguments.path("a layout", layout))
     is_path = text and text.endswith((".yaml", ".yml", ".json")) and ": " not in text
     return os.path.abspath(text) if text and is_path else text
 
@@ -325,8 +333,9 @@ def open(
     """
     if isinstance(path, list | tuple):
         raise ArgumentError("open takes one path: for a list, use concat([open(a), open(b)])")
-    if not isinstance(path, str | bytes | os.PathLike):
-        raise ArgumentError(f"open takes a path or a URL, not {type(path).__name__}")
+    if not isinstance(split, str | None):
+        raise ArgumentError(f"split must be the name of one, not {split!r}")
+    cache_dir = cache_dir and _arguments.path("cache_dir", cache_dir)
     folder = cache_dir and os.path.abspath(os.path.expanduser(os.fsdecode(cache_dir)))
     on_disk = {"cache_dir": folder, "cache_size": cache_size}
     choices = (
@@ -340,4 +349,4 @@ def open(
     options = _storage.pack(on_disk) + _storage.pack(
         _arguments.as_mapping("storage_options", storage_options)
     )
-    return _open(os.fsencode(path), choices, options)._warn()
+    return _open(_arguments.path("what is opened", path), choices, options)._warn()

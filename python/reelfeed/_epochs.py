@@ -44,6 +44,13 @@ def _epoch_of_pass(fetch: FrameType) -> int:
     return int(worker.seed - worker.id + _passes[fetcher]) % _EPOCHS
 
 
+def worker_seed() -> int | None:
+    """None outside a DataLoader's workers. It is each one's own, and new in each pass."""
+    data = sys.modules.get("torch.utils.data")
+    worker = data and data.get_worker_info()
+    return int(worker.seed) if worker else None
+
+
 def find_fetch() -> Fetch | None:
     if _FETCH_MODULE not in sys.modules:
         return None

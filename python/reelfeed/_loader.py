@@ -1,15 +1,14 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NoReturn, TypeVar
 
 import numpy as np
 
 from . import _native
-from ._arguments import UINT64_MAX, Path, integer
+from ._arguments import UINT64_MAX, Path, as_list, integer, number, numbers, path
 from ._arrays import Batch
 from ._clips import Clips
 from ._dataset import Dataset
@@ -18,7 +17,7 @@ from ._hints import checks_keywords, hint
 from ._launch import Place, complete_place, find_place
 from ._order import Grouped, Partition, pack_partition, pack_shuffle
 from ._sampler import Sampler, Sampling, is_sharded
-from ._transforms import Transforms, describe
+from ._transforms import Transforms, describe_by_key
 
 Taken = TypeVar("Taken")
 
@@ -46,7 +45,7 @@ class Skip:
 
 def _most_skipped(on_error: str | Skip) -> float:
     if isinstance(on_error, Skip):
-        return on_error.most_share
+        return number("most_share", on_error.most_share)
     if on_error not in ("raise", "skip"):
         near = hint(on_error, ["raise", "skip"])
         raise ArgumentError(f'on_error must be "raise", "skip" or a Skip, not {on_error!r}{near}')
@@ -74,7 +73,7 @@ class Loader:
         source: Clips, or a dataset for its plain rows.
         shuffle: True, False, or for videos with long GOPs "grouped" or a `Grouped`.
         sampler: Gives each epoch's clips for all ranks, in place of a shuffle. If it is random, it
-            needs a `set_epoch` that fixes them, or else ranks and restored runs will differ.
+            needs a `set_epoch` that fixes them, unless it draws from torch's global generator.
         rank, world_size: By default 0 and 1. Under a launcher such as torchrun they must be given.
         partition: How the ranks share the clips. By default they take them in turn.
         even: Repeats clips so that all ranks have equally many.
@@ -140,14 +139,15 @@ class Loader:
         self._is_restored = self._has_set_epoch = False  # since the last pass began
         self._follows_loop = True
         self._skips: list[tuple[int, str]] = []
-        self._sampling = None if sampler is None else Sampling(sampler)
+        seed = integer("seed", seed, 0, UINT64_MAX)
+        self._sampling = None if sampler is None else Sampling(sampler, seed, self.world_size)
         episodes = 0 if clips.dataset is None else len(clips.dataset.lengths)
         self._handle: object | None
         self._handle, self._length = _native.loader_create(
             clips._handle,
             integer("batch_size", batch_size, 1),
             pack_shuffle(shuffle),
-            integer("seed", seed, 0, UINT64_MAX),
+            seed,
             self.rank,
             self.world_size,
             pack_partition(partition, self.world_size, episodes),
@@ -155,11 +155,11 @@ class Loader:
             0 if threads is None else integer("threads", threads, 0, 2**31 - 1) or _CALLING_THREAD,
             0 if prefetch is None else integer("prefetch", prefetch, 1),
             0 if memory is None else integer("memory", memory, 1, UINT64_MAX),
-            None if checkpoint_path is None else os.fsencode(checkpoint_path),
+            None if checkpoint_path is None else path("checkpoint_path", checkpoint_path),
             integer("checkpoint_interval", checkpoint_interval, 1, 2**63),
             self._sampling,
             self._sampling.pack() if self._sampling else (0, 0, 1),
-            None if transforms is None else describe(transforms),
+            describe_by_key(transforms),
             UINT64_MAX
             if frame_cache is True
             else integer("frame_cache", frame_cache or 0, 0, 2**63),
@@ -245,9 +245,10 @@ class Loader:
 
         All ranks must give the same figures at the same step, which `distributed.Coordinator` does.
         """
+        rates = as_list("rates", rates)
         if len(rates) != self.world_size:
             raise ArgumentError(f"there are {len(rates)} rates for {self.world_size} ranks")
-        packed = np.array([rate or 0 for rate in rates], np.float64).tobytes()
+        packed = numbers("rates", [rate or 0 for rate in rates]).tobytes()
         result = _native.loader_rebalance(self._open_handle(), packed)
         health, sizes = np.frombuffer(result, np.uint32).reshape(2, -1).tolist()
         return [RankReport(rate, _HEALTH[health[r]], sizes[r]) for r, rate in enumerate(rates)]
@@ -257,7 +258,7 @@ class Loader:
         return _native.loader_stats(self._open_handle())
 
     def _next_ahead(self, timeout_ms: int) -> tuple[Batch, int] | Literal[False] | None:
-        """This and the next two are rf_loader_next_ahead, rf_loader_confirm and rf_loader_rewind."""
+        """This and the next two are described in reelfeed/loader.h."""
         return self._take(_native.loader_next_ahead, timeout_ms)
 
     def _confirm(self) -> None:
@@ -281,6 +282,9 @@ class Loader:
     def close(self) -> None:
         """Stops the workers. Batches already delivered stay valid."""
         self._handle = None
+
+    def __reduce__(self) -> NoReturn:
+        raise StateError("a loader cannot be pickled: pickle its clips and its state_dict()")
 
     def __enter__(self) -> Loader:
         return self

@@ -1,10 +1,14 @@
 from __future__ import annotations
 
+import operator
+import sys
 from collections.abc import Iterator, Sized
+from contextlib import AbstractContextManager, nullcontext
 from numbers import Integral
 from typing import Any, Protocol, SupportsIndex
 
 import numpy as np
+import numpy.typing as npt
 
 from ._arguments import integer
 from ._errors import ArgumentError
@@ -21,6 +25,15 @@ def is_sharded(sampler: Any) -> bool:
     return hasattr(sampler, "num_replicas")
 
 
+def _draw_ids(sampler: Sampler) -> npt.NDArray[np.int64]:
+    try:
+        return np.fromiter(map(operator.index, sampler), np.int64)
+    except TypeError as error:
+        if error.__traceback__ and error.__traceback__.tb_next:  # the sampler's own code raised it
+            raise
+        raise ArgumentError(f"a sampler must give single integers: {error}") from None
+
+
 class _OwnEpoch(int):
     """Tells an epoch that a loader gave a sampler from an equal one that the user's loop gave."""
 
@@ -28,10 +41,11 @@ class _OwnEpoch(int):
 class Sampling:
     """What the loader calls for an epoch's ids. That may be ahead of time, so a failure is kept."""
 
-    def __init__(self, sampler: Any) -> None:
+    def __init__(self, sampler: Any, seed: int, world_size: int) -> None:
         if not isinstance(sampler, Sized):
             raise ArgumentError(f"a sampler needs a length, and {type(sampler).__name__} has none")
         self.sampler: Any = sampler
+        self._seed, self._is_shared = seed, world_size > 1
         self.length = len(sampler)
         self.failure: BaseException | None = None
         self._left_epoch: object = None
@@ -51,13 +65,27 @@ class Sampling:
         is_told = hasattr(self.sampler, "set_epoch") and isinstance(epoch, Integral) and not is_own
         return int(self.sampler.epoch) if is_told else None
 
+    def _draws(self, epoch: int) -> AbstractContextManager[Any]:
+        """Fixes the ids of torch's random samplers, which have no `set_epoch` to do it.
+
+        Ranks that share them must agree, though each may have seeded torch in its own way.
+        """
+        if hasattr(self.sampler, "set_epoch") or "torch" not in sys.modules:
+            return nullcontext()
+        from ._torch_random import Probe
+
+        torch_seed = 0 if self._is_shared else sys.modules["torch"].initial_seed()
+        seeds = np.random.SeedSequence([self._seed, epoch, self.pack()[1], torch_seed])
+        return Probe(int(seeds.generate_state(1, np.uint64)[0]))
+
     def __call__(self, epoch: int) -> bytes | None:
         try:
             if hasattr(self.sampler, "set_epoch"):
                 self.sampler.set_epoch(
                     _OwnEpoch(epoch) if hasattr(self.sampler, "epoch") else epoch
                 )
-            ids = np.fromiter(self.sampler, np.int64)
+            with self._draws(epoch):
+                ids = _draw_ids(self.sampler)
             if len(ids) != self.length:
                 raise ArgumentError(f"the sampler has given {len(ids)} ids, not {self.length}")
         except BaseException as failure:

@@ -55,7 +55,8 @@ def resolve(source: Any) -> tuple[Clips, Adapter | None]:
         clips, adapter = resolve(source.dataset)
         clips._check_subset()
         return clips.select(np.asarray(source.indices)), adapter
+    advice = ": rf.concat and rf.mix put several together" if hasattr(source, "datasets") else ""
     raise ArgumentError(
         "a loader takes clips, a dataset, one of reelfeed.compat's or a Subset of those, "
-        f"not {type(source).__name__}"
+        f"not {type(source).__name__}{advice}"
     )

@@ -62,11 +62,11 @@ def _of_selection(clips: Clips, choice: _Choice) -> _Part:
     _, source, packed = clips._recipe
     under = _part_of(source, choice)
     members = under.members()
-    numbers = np.frombuffer(source._fix(packed), np.int64) - source._first_fixed_id
+    numbers = np.frombuffer(source._fix(packed), np.int64) - source._fixed_ids.start
     mask = members[numbers]
     if under.clips is None or not mask.any():
         return _Part(None, lambda: mask)
-    ids = under.clips._first_fixed_id + (np.cumsum(members) - 1)[numbers[mask]]
+    ids = under.clips._fixed_ids.start + (np.cumsum(members) - 1)[numbers[mask]]
     return _Part(under.clips.select(ids), lambda: mask)
 
 

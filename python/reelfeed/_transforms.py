@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -252,7 +253,8 @@ def _plain(value: Any) -> Any:
     if hasattr(value, "__array__"):
         array = np.asarray(value)
         return array.ravel().tolist() if array.ndim else array.item()
-    raise TypeError(f"{value!r} is none of reelfeed's transforms, nor an option of one")
+    advice = ": functions are hooks of reelfeed.torch.Loader" if inspect.isroutine(value) else ""
+    raise TypeError(f"{value!r} is none of reelfeed's transforms, nor an option of one{advice}")
 
 
 def describe(transforms: Transforms | Mapping[str, Transforms]) -> str:
@@ -280,3 +282,9 @@ def keeps_levels(transforms: Transforms) -> bool:
         elif isinstance(own, Cast) and own.scale:
             is_levels = _dtype_name(own.dtype) == "uint8"
     return is_levels
+
+
+def describe_by_key(transforms: Mapping[str, Transforms] | None) -> str | None:
+    if transforms is not None and not isinstance(transforms, Mapping):
+        raise ArgumentError('transforms must be a mapping from keys to lists: {"pixels": [...]}')
+    return None if transforms is None else describe(transforms)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _inputs, _native
-from ._arguments import UINT64_MAX, as_list, as_mapping, integer
+from ._arguments import UINT64_MAX, as_list, as_mapping, integer, number
 from ._dataset import Dataset, derive
 
 
@@ -32,7 +32,7 @@ def from_arrays(
             integer("a length", length, 0, UINT64_MAX) for length in as_list("lengths", lengths)
         ]
     packed = None if lengths is None else np.array(lengths, np.uint64).tobytes()
-    return _of_arrays(dict(as_mapping("columns", columns)), packed, fps or 0)
+    return _of_arrays(dict(as_mapping("columns", columns)), packed, number("fps", fps or 0))
 
 
 def concat(datasets: Iterable[Dataset]) -> Dataset:

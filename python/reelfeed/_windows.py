@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._arguments import UINT64_MAX, as_list, as_mapping, integer, name, numbers
+from ._arguments import UINT64_MAX, as_list, as_mapping, integer, name, number, numbers
 from ._errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -86,11 +86,13 @@ def pack_goals(goals: Goals, columns: Container[str]) -> RawGoals:
     keys = goals.goal_keys
     if keys is None:
         keys = {column: f"goal_{column}" for column in ("pixels", "proprio") if column in columns}
-    if len(goals.goal_probabilities) != 4:
+    chances = numbers("goal_probabilities", goals.goal_probabilities)
+    if chances.shape != (4,):
         raise ArgumentError(
             "goal_probabilities are of random, geometric, uniform and current goals"
         )
-    random, geometric, uniform, current = goals.goal_probabilities
+    random, geometric, uniform, current = chances.tolist()
+    gamma = number("gamma", goals.gamma)
     offset = goals.current_goal_offset
     steps = 0 if offset is None else integer("current_goal_offset", offset, 1)
     seed = integer("seed", goals.seed, 0, UINT64_MAX)
@@ -100,7 +102,7 @@ def pack_goals(goals: Goals, columns: Container[str]) -> RawGoals:
         geometric,
         uniform,
         current,
-        goals.gamma,
+        gamma,
         steps,
         seed,
     )

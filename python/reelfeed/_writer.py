@@ -9,6 +9,7 @@ import numpy as np
 
 from . import _arguments, _dataset, _inputs, _native
 from ._arguments import Path
+from ._clips import Clips
 from ._dataset import Dataset
 from ._errors import ArgumentError, StateError
 from ._hints import checks_keywords, hint
@@ -152,6 +153,8 @@ def convert(
         episodes: Only these, counted through all the sources.
         progress: Called now and then with the rows that are done, and all rows.
     """
+    if isinstance(sources, Clips):
+        raise ArgumentError("convert takes datasets or paths, and not clips")
     if isinstance(sources, str | bytes | os.PathLike | Dataset):
         sources = [sources]
     datasets = [s if isinstance(s, Dataset) else _dataset.open(s) for s in sources]
@@ -174,5 +177,10 @@ def convert(
     )
     handles = tuple(dataset._handle for dataset in datasets)
     _native.convert(
-        handles, os.fsencode(path), options, _arguments.names(columns), chosen, progress
+        handles,
+        _arguments.path("the target", path),
+        options,
+        _arguments.names(columns),
+        chosen,
+        progress,
     )

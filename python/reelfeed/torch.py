@@ -123,6 +123,8 @@ class Loader:
         for name, hook in self._hooks.items():
             if hook is not None and not callable(hook):
                 raise ArgumentError(f"{name} must be a function, not {type(hook).__name__}")
+        if generator is not None and not isinstance(generator, torch.Generator):
+            raise ArgumentError(f"generator must be a torch.Generator, not {generator!r}")
         if seed is None:
             seed = 0 if generator is None else generator.initial_seed() & UINT64_MAX
         self.dataset, self.batch_size, self.drop_last = source, batch_size, drop_last

@@ -1,4 +1,4 @@
-"""Random views, mixes, transforms and pickling, against a model in NumPy of samples and metadata."""
+"""Random views, mixes, transforms and pickling, against a NumPy model of samples and metadata."""
 
 import json
 import pickle

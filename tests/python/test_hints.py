@@ -67,6 +67,40 @@ def test_in_the_command(dataset, tmp_path, arguments, message):
     assert message in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda d: rf.open(["a.h5", "a.h5"]), r"concat\(\[open"),
+        (lambda d: rf.open(d), "one path"),
+        (lambda d: rf.open("a.h5", episodes=3), "episodes must be a list"),
+        (lambda d: d[0], "index its clips"),
+        (lambda d: d.split(0.9), r"such as \[0.9, 0.1\]"),
+        (lambda d: d.rename({"step": 3}), "3 is not a name"),
+        (lambda d: d.clips().split(0.9), r"such as \[0.9, 0.1\]"),
+        (lambda d: d.clips().compute_stats(["action"]), "keys_to_load"),
+        (lambda d: d.clips()["action"], "one number"),
+        (
+            lambda d: d.clips(keys_to_merge={"x": ["pixels", "action"]}),
+            r"'action' .*\(2\).*\(12, 16, 3\)",
+        ),
+        (lambda d: d.clips(keys_to_merge={"x": "("}), "no regular expression"),
+        (lambda d: d.clips(offsets=[0, 1]), "offsets must be a dict"),
+        (lambda d: d.clips(offsets={"step": 3}), "'step' must be a list"),
+        (lambda d: d.clips(goals=True), "Goals"),
+        (lambda d: d.clips(transforms=rf.Resize(4)), "from keys to lists"),
+        (lambda d: d.clips(transforms={"pixels": abs}), "hooks"),
+        (lambda d: rf.mix(d.clips(), d.clips()), "list of clips"),
+        (lambda d: rf.concat(d), "must be a list"),
+        (lambda d: rf.convert(d.clips(), "b.h5"), "not clips"),
+        (lambda d: list(rf.Loader(d, sampler=[[0, 1]])), "single integers"),
+        (lambda d: rf.Loader(d).load_state_dict("state.json"), "not the state"),
+    ],
+)
+def test_ordinary_slips(dataset, call, message):
+    with pytest.raises(rf.ArgumentError, match=message):
+        call(dataset)
+
+
 def test_letter_case(dataset, tmp_path):
     def first(transforms):
         return next(iter(rf.Loader(dataset, 4, transforms={"pixels": transforms})))

@@ -6,7 +6,13 @@ import lightning
 import numpy as np
 import pytest
 import torch
-from torch.utils.data import ConcatDataset, DataLoader, DistributedSampler, random_split
+from torch.utils.data import (
+    ConcatDataset,
+    DataLoader,
+    DistributedSampler,
+    RandomSampler,
+    random_split,
+)
 
 import reelfeed as rf
 from reelfeed.torch import Loader
@@ -184,3 +190,34 @@ def test_random_split_does_not_leak(kind):
     assert sorted([*trained, *values(valid)]) == list(range(40))
     with pytest.raises(rf.ArgumentError, match="own split"):
         list(kind(random_split(two_sources([1, 9]), [30, 10])[0], 5))
+
+
+@pytest.mark.parametrize("kind", [Loader, rf.Loader])
+def test_torch_s_random_samplers_agree_among_ranks_and_after_a_restore(kind):
+    def loader_of(rank, torch_seed):
+        torch.manual_seed(torch_seed)
+        return kind(ROWS, 4, sampler=RandomSampler(ROWS), rank=rank, world_size=2)
+
+    first, second = loader_of(0, 1), loader_of(1, 2)
+    before = torch.get_rng_state()
+    epochs = [values(first) + values(second) for _ in "ab"]
+    assert torch.equal(torch.get_rng_state(), before)
+    assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(16))
+    assert epochs[0] != epochs[1]
+    restored = loader_of(0, 3)
+    restored.seek(16 + 8)
+    assert values(restored) == epochs[1][4:8]
+
+
+def test_an_augmenter_with_a_seed_in_workers():
+    augmenter = rf.Augmenter(rf.GaussianNoise(), seed=1)
+
+    def run():
+        torch.manual_seed(0)
+        loader = DataLoader(
+            np.full((4, 1, 1), 0.5, "f4"), None, num_workers=2, collate_fn=augmenter
+        )
+        return [drawn.item() for _ in "ab" for drawn in loader]
+
+    assert len(set(run())) == 8
+    assert run() == run()
