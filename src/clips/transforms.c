@@ -110,7 +110,9 @@ static rf_status transform_all(const rf_clips *maker, json_t *tree, rf_output *o
         RF_TRY(check_key(maker, json_object_iter_key(at), err));
     for (size_t k = 0; k < maker->output_count; k++) {
         const char *key = outputs[k].name;
-        if (outputs[k].column && !json_object_get(tree, key))
+        if (!outputs[k].column)
+            continue;
+        if (!json_object_get(tree, key))
             key = key_behind_goal(maker, k);
         transforming t = {maker, k, key ? json_object_get(tree, key) : NULL, key, err};
         rf_status status = t.list ? transform_output(&t, &outputs[k], &made[k]) : RF_OK;

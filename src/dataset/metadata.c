@@ -39,11 +39,11 @@ static json_t *renumber(const json_t *members, uint64_t first, const uint64_t *e
         if (e < end)
             is_member[e] = true;
         if (!episodes && e < count)
-            ok = json_array_append_new(own, json_integer((json_int_t)(first + e))) == 0;
+            ok = json_array_append_new(own, json_integer((json_int_t)first + (json_int_t)e)) == 0;
     }
     for (uint64_t i = 0; ok && episodes && i < count; i++)
         if (is_member[episodes[i]])
-            ok = json_array_append_new(own, json_integer((json_int_t)(first + i))) == 0;
+            ok = json_array_append_new(own, json_integer((json_int_t)first + (json_int_t)i)) == 0;
     rf_free(is_member);
     if (ok)
         return own;

@@ -70,7 +70,7 @@ static rf_status add_skipped(rf_dataset *view, const rf_dataset *part, rf_error 
 
 static rf_status end(rf_dataset *view, rf_status status, rf_dataset **out, rf_error *err)
 {
-    for (size_t i = 0; status == RF_OK && i < view->parts.count; i++)
+    for (size_t i = 0; view && status == RF_OK && i < view->parts.count; i++)
         status = add_skipped(view, view->parts.items[i], err);
     if (status == RF_OK)
         status = rf_dataset_seal(view, NULL, err);

@@ -1,4 +1,6 @@
 /* Opens one small dataset with the input as its snapshot, and uses what that brings with it. */
+#include <string.h>
+
 #include "fuzz.h"
 #include "read_dataset.h"
 
