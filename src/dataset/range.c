@@ -62,11 +62,11 @@ static rf_status sample(const rf_dataset *dataset, const rf_named_column *named,
 static rf_status inherit(const rf_dataset *view, const rf_named_column *named, rf_pixel_range *out,
                          rf_error *err)
 {
-    const rf_column_origin *origins = view->origins.items + named->first_origin;
     for (size_t i = 0; i < named->origin_count; i++) {
-        const rf_dataset *part = view->parts.items[origins[i].part];
+        const rf_column_origin *origin = &view->origins.items[named->first_origin + i];
+        const rf_dataset *part = view->parts.items[origin->part];
         rf_pixel_range own;
-        RF_TRY(rf_dataset_range(part, origins[i].named, &own, err));
+        RF_TRY(rf_dataset_range(part, origin->named, &own, err));
         if (i && view->is_concat && (own == RF_RANGE_LEVELS) != (*out == RF_RANGE_LEVELS))
             return rf_fail(err, RF_ERR_ARGUMENT,
                            "'%s' seems to go from 0 to 255 in %s, but not in %s: mix them in place "
