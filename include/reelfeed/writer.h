@@ -12,7 +12,7 @@ typedef struct rf_writer rf_writer;
 typedef enum rf_write_mode {
     RF_WRITE_ERROR = 0,
     RF_WRITE_APPEND = 1,
-    RF_WRITE_OVERWRITE = 2, /* once the new data is complete, so it implies RF_WRITER_ATOMIC */
+    RF_WRITE_OVERWRITE = 2, /* in the step that stores the first new episodes */
 } rf_write_mode;
 
 enum rf_writer_flags {
@@ -27,13 +27,14 @@ typedef struct rf_writer_opts {
      * appended to, or else by the path's suffix. */
     const char *format;
     /* hdf5: "none" or "blosc". lance and folder: "jpeg" or "png". Videos: "h264", "hevc", "av1" or
-     * "vp9". NULL: the first. Frames that come encoded are copied where the format can hold them,
-     * unless codec, quality or gop is set. */
+     * "vp9". NULL: the first. An append keeps the dataset's codec, quality, gop and rate. Frames
+     * that come encoded are copied where the format can hold them, unless codec, quality or gop is
+     * set. */
     const char *codec;
     rf_write_mode mode;
     uint32_t quality;    /* 1 to 100; 0: 95 for JPEG, 65 for video */
     uint32_t gop;        /* frames to a key frame; 0: 4 */
-    uint32_t fps;        /* 0: 25 */
+    uint32_t fps;        /* rows a second; 0: the source's, or else none, with videos at 25 */
     uint32_t chunk_rows; /* frames to an HDF5 chunk; 0: 1 */
     uint32_t threads;    /* 0: all usable cores */
     uint64_t flags;      /* rf_writer_flags */
@@ -42,6 +43,7 @@ typedef struct rf_writer_opts {
     bool (*on_loss)(void *user, const char *message);
     bool (*on_progress)(void *user, uint64_t rows_done, uint64_t rows);
     void *user;
+    double exact_fps; /* in place of fps, for a rate such as 29.97 */
 } rf_writer_opts;
 
 #define RF_WRITER_OPTS(...) ((rf_writer_opts){.struct_size = sizeof(rf_writer_opts), __VA_ARGS__})

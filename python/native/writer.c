@@ -27,8 +27,8 @@ static int as_writer_opts(PyObject *tuple, rf_writer_opts *out)
     unsigned long long flags = 0;
     *out = RF_WRITER_OPTS(.on_loss = on_loss, .on_progress = on_progress);
     int ok =
-        PyArg_ParseTuple(tuple, "zzIIIIIIK", &out->format, &out->codec, &out->mode, &out->quality,
-                         &out->gop, &out->fps, &out->chunk_rows, &out->threads, &flags);
+        PyArg_ParseTuple(tuple, "zzIIIIIdK", &out->format, &out->codec, &out->mode, &out->quality,
+                         &out->gop, &out->chunk_rows, &out->threads, &out->exact_fps, &flags);
     out->flags = flags;
     return ok;
 }

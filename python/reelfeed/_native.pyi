@@ -11,7 +11,7 @@ RawColumn: TypeAlias = tuple[str, str, str, list[int], str]
 # name, dtype, packed shape, address, packed offsets
 Input: TypeAlias = tuple[bytes, str, bytes, int, bytes | None]
 # format, codec, mode, quality, gop, fps, chunk_rows, threads, flags
-WriterOptions: TypeAlias = tuple[str | None, str | None, int, int, int, int, int, int, int]
+WriterOptions: TypeAlias = tuple[str | None, str | None, int, int, int, int, int, float, int]
 
 # The fields of rf_partition_opts
 RawPartition: TypeAlias = tuple[

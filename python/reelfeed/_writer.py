@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import os
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
@@ -11,7 +12,7 @@ from . import _arguments, _dataset, _inputs, _native
 from ._arguments import Path
 from ._clips import Clips
 from ._dataset import Dataset
-from ._errors import ArgumentError, StateError
+from ._errors import ArgumentError, StateError, announce
 from ._hints import checks_keywords, hint
 
 if TYPE_CHECKING:
@@ -24,17 +25,34 @@ _NO_CHECKSUMS = 2
 
 
 def _options(
-    format: str | None, mode: str, codec: str | None, flags: int, **numbers: int | None
+    format: str | None,
+    mode: str,
+    codec: str | None,
+    flags: int,
+    fps: float | None,
+    **numbers: int | None,
 ) -> WriterOptions:
     if mode not in _MODES:
         raise ArgumentError(
             f"mode must be one of {', '.join(_MODES)}, not {mode!r}{hint(mode, _MODES)}"
         )
-    quality, gop, fps, chunk_rows, threads = (
+    quality, gop, chunk_rows, threads = (
         0 if value is None else _arguments.integer(name, value, 1)
         for name, value in numbers.items()
     )
-    return format, codec, _MODES.index(mode), quality, gop, fps, chunk_rows, threads, flags
+    rate = 0.0 if fps is None else _arguments.number("fps", fps)
+    if fps is not None and not rate > 0:
+        raise ArgumentError(f"fps must be above 0, not {fps!r}")
+    return format, codec, _MODES.index(mode), quality, gop, chunk_rows, threads, rate, flags
+
+
+def _end_forgotten(handle: object, path: bytes, is_atomic: bool, owner: int) -> None:
+    if os.getpid() != owner:
+        return
+    if is_atomic:
+        announce(f"{os.fsdecode(path)}: its atomic writer was never closed, so nothing is stored")
+    else:
+        _native.writer_close(handle)
 
 
 class Writer:
@@ -45,12 +63,15 @@ class Writer:
     Args:
         format: "hdf5", "lance", "lance_video", "video" or "folder". By default that of the
             dataset that is appended to, or else by the path's suffix.
-        mode: If the dataset is there: "error", "append" or "overwrite", which is always atomic.
+        mode: If the dataset is there: "error", "append" or "overwrite". The old one goes
+            in the step that stores the first new episodes.
         atomic: Stores all episodes at `close`, or none, instead of each as it is written.
         codec: For hdf5 "none" or "blosc"; for lance and folder "jpeg" or "png"; for videos
-            "h264", "hevc", "av1" or "vp9". By default the first.
+            "h264", "hevc", "av1" or "vp9". By default the first. An append keeps the dataset's
+            codec, quality, gop and fps.
         quality: 1 to 100. By default 95 for JPEG and 65 for video.
-        gop, fps: Of videos: frames to a key frame (4), and a second (25).
+        gop: Of videos: frames to a key frame (4).
+        fps: Rows a second, which `Dataset.fps` then gives. Without it, videos play at 25.
         chunk_rows, checksums: Of HDF5: frames to a chunk (1), and Fletcher32.
     """
 
@@ -65,7 +86,7 @@ class Writer:
         codec: str | None = None,
         quality: int | None = None,
         gop: int | None = None,
-        fps: int | None = None,
+        fps: float | None = None,
         chunk_rows: int | None = None,
         checksums: bool = True,
         threads: int | None = None,
@@ -76,15 +97,17 @@ class Writer:
             mode,
             codec,
             flags,
+            fps,
             quality=quality,
             gop=gop,
-            fps=fps,
             chunk_rows=chunk_rows,
             threads=threads,
         )
-        self._is_atomic = atomic or mode == "overwrite"
+        self._is_atomic = atomic
         self._lock = threading.Lock()
-        self._handle: object | None = _native.writer_create(os.fsencode(path), options)
+        self._path = _arguments.path("the target", path)
+        self._handle: object | None = _native.writer_create(self._path, options)
+        self._if_forgotten: weakref.finalize[..., Writer] | None = None
 
     def write_episode(
         self, columns: Mapping[str, Any], data: Mapping[str, Any] | None = None
@@ -101,19 +124,27 @@ class Writer:
             if self._handle is None:
                 raise StateError("the writer is closed")
             _native.writer_add(self._handle, *inputs)
+            self._if_forgotten = self._if_forgotten or weakref.finalize(
+                self, _end_forgotten, self._handle, self._path, self._is_atomic, os.getpid()
+            )
 
     def close(self) -> None:
         """Finishes the dataset. With no episodes written, nothing is made or replaced."""
         with self._lock:
-            handle, self._handle = self._handle, None
-            if handle is not None:
+            if (handle := self._let_go()) is not None:
                 _native.writer_close(handle)
 
     def abort(self) -> None:
         """Closes, but if the writer is atomic, without storing anything."""
         if self._is_atomic:
-            self._handle = None
+            self._let_go()
         self.close()
+
+    def _let_go(self) -> object | None:
+        if self._if_forgotten:
+            self._if_forgotten.detach()
+        handle, self._handle = self._handle, None
+        return handle
 
     def __enter__(self) -> Writer:
         return self
@@ -138,7 +169,7 @@ def convert(
     codec: str | None = None,
     quality: int | None = None,
     gop: int | None = None,
-    fps: int | None = None,
+    fps: float | None = None,
     chunk_rows: int | None = None,
     checksums: bool = True,
     threads: int | None = None,
@@ -169,9 +200,9 @@ def convert(
         mode,
         codec,
         flags,
+        fps,
         quality=quality,
         gop=gop,
-        fps=fps,
         chunk_rows=chunk_rows,
         threads=threads,
     )

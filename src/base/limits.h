@@ -18,6 +18,7 @@
 #define RF_MAX_OBJECTS ((size_t)1 << 22)        /* groups and arrays in one file */
 #define RF_MAX_NESTING 32                       /* of groups, of links and of index trees */
 #define RF_MAX_PATH 4096                        /* of an object in a file */
-#define RF_MAX_INDEX_BYTES RF_MIB(512)          /* held at once while a file is opened */
+#define RF_MAX_STORED_METADATA_BYTES RF_MIB(256)
+#define RF_MAX_INDEX_BYTES RF_MIB(512) /* held at once while a file is opened */
 
 #endif

@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <stdlib.h>
 
 static volatile sig_atomic_t interrupted;
 
@@ -46,6 +47,14 @@ static bool read_number(const char *name, uint32_t most, uint32_t *out, rf_error
     return ok;
 }
 
+static bool read_rate(double *out, rf_error *err)
+{
+    char *end;
+    *out = strtod(optarg, &end);
+    return (!*end && *out > 0) ||
+           cli_refuse(err, "--fps must be a number above 0, not '%s'", optarg);
+}
+
 bool cli_writing_option(cli_writing *w, int code, rf_error *err)
 {
     rf_writer_opts *opts = &w->opts;
@@ -64,7 +73,7 @@ bool cli_writing_option(cli_writing *w, int code, rf_error *err)
     case 'G':
         return read_number("--gop", 1 << 24, &opts->gop, err);
     case 'P':
-        return read_number("--fps", 1000, &opts->fps, err);
+        return read_rate(&opts->exact_fps, err);
     case 'R':
         return read_number("--chunk-rows", UINT32_MAX, &opts->chunk_rows, err);
     case 'T':

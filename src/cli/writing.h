@@ -12,7 +12,7 @@
     "                      lance_video, video: h264, hevc, av1 or vp9 (default: the first)\n"      \
     "  --quality N         1 to 100 (default 95 for JPEG, 65 for video)\n"                         \
     "  --gop N             frames to a key frame (default 4)\n"                                    \
-    "  --fps N             (default 25)\n"                                                         \
+    "  --fps N             rows a second (default: the source's; else videos play at 25)\n"        \
     "  --chunk-rows N      frames to an HDF5 chunk (default 1)\n"                                  \
     "  --no-checksums      in HDF5\n"                                                              \
     "  --threads N         (default: all cores)\n"

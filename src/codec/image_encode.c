@@ -119,3 +119,23 @@ rf_status rf_image_encode(rf_image_info info, int quality, const uint8_t *pixels
     return info.format == RF_IMAGE_PNG ? encode_png(info, pixels, out, err)
                                        : encode_jpeg(info, quality, pixels, out, err);
 }
+
+rf_status rf_jpeg_quality_of(rf_bytes file, uint32_t *out, rf_error *err)
+{
+    static const char table_header[] = "\xff\xdb\x00\x43";
+    const size_t header_bytes = sizeof table_header - 1, table_bytes = 65;
+    rf_byte_vec trial = {0};
+    rf_status status = RF_OK;
+    for (*out = 100; *out; --*out) {
+        trial.count = 0;
+        status = rf_image_encode((rf_image_info){RF_IMAGE_JPEG, 1, 1, 1, 8}, (int)*out,
+                                 &(uint8_t){0}, &trial, err);
+        const uint8_t *header =
+            status == RF_OK ? memmem(trial.items, trial.count, table_header, header_bytes) : NULL;
+        if (!header ||
+            memmem(file.data, rf_min(file.size, RF_KIB(64)), header + header_bytes, table_bytes))
+            break;
+    }
+    rf_free(trial.items);
+    return status;
+}

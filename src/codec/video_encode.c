@@ -1,5 +1,7 @@
 #include "codec/video_encode.h"
 
+#include <math.h>
+
 #include <libavcodec/avcodec.h>
 #include <libavformat/avformat.h>
 #include <libavutil/imgutils.h>
@@ -9,6 +11,9 @@
 #include "base/checked.h"
 #include "base/text.h"
 #include "codec/video.h"
+
+/* Of a rate as a fraction: room for 120000/1001. */
+#define MOST_RATE_TERM 120000
 
 struct rf_video_encoder {
     rf_video_recipe recipe;
@@ -30,6 +35,11 @@ static const struct codec {
     {"av1", "libaom-av1", "cpu-used=8,usage=realtime,b=0", 63},
     {"vp9", "libvpx-vp9", "cpu-used=6,deadline=realtime,b=0", 63},
 };
+
+uint32_t rf_video_quality_of(double crf)
+{
+    return (uint32_t)fmax(1, round(100 - crf * 100 / codecs->worst_crf));
+}
 
 static rf_status check(const rf_video_encoder *e, int code, rf_error *err)
 {
@@ -55,8 +65,8 @@ static int open_codec(rf_video_encoder *e, const struct codec *codec)
     context->pix_fmt = (r->width | r->height) % 2 ? AV_PIX_FMT_YUV444P : AV_PIX_FMT_YUV420P;
     context->colorspace = AVCOL_SPC_SMPTE170M; /* libswscale's default */
     context->color_range = AVCOL_RANGE_MPEG;
-    context->time_base = (AVRational){1, (int)r->fps};
-    context->framerate = av_inv_q(context->time_base);
+    context->framerate = av_d2q(r->fps, MOST_RATE_TERM);
+    context->time_base = av_inv_q(context->framerate);
     context->gop_size = (int)r->gop;
     context->max_b_frames = 0;
     context->thread_count = (int)r->threads;
@@ -65,6 +75,8 @@ static int open_codec(rf_video_encoder *e, const struct codec *codec)
     rf_text text = {0};
     rf_text_add(&text, "%s,crf=%u,x265-params=log-level=none:bframes=0:pools=%u", codec->options,
                 ((100 - r->quality) * codec->worst_crf + 50) / 100, r->threads);
+    if (r->width < 64) /* x265 writes out of bounds while it looks ahead in such frames */
+        rf_text_add(&text, ":cutree=0");
     AVDictionary *options = NULL;
     int code = av_dict_parse_string(&options, text.chars, "=", ",", 0);
     code = code < 0 ? code : avcodec_open2(context, NULL, &options);

@@ -7,8 +7,13 @@
 typedef struct rf_video_recipe {
     const char *codec; /* "h264", "hevc", "av1" or "vp9" */
     uint32_t height, width, channels;
-    uint32_t quality, gop, fps, threads;
+    uint32_t quality, gop;
+    double fps;
+    uint32_t threads;
 } rf_video_recipe;
+
+/* The quality that gives this CRF in H.264 or HEVC. */
+uint32_t rf_video_quality_of(double crf);
 
 typedef struct rf_video_encoder rf_video_encoder;
 

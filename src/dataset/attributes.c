@@ -1,18 +1,21 @@
 #include "dataset/dataset.h"
+#include "dataset/names.h"
 #include "exec/batch.h"
 
-static rf_status read_values(const rf_dataset *dataset, const rf_h5_attributes *attributes,
-                             rf_batch **out, rf_error *err)
+rf_status rf_dataset_read_attributes(const rf_dataset *dataset, const rf_h5_attribute *attributes,
+                                     size_t count, rf_batch **out, rf_error *err)
 {
-    rf_output *outputs = rf_calloc(attributes->count, sizeof *outputs);
+    rf_output *outputs = rf_calloc(count, sizeof *outputs);
     if (!outputs)
         return rf_no_memory(err);
-    for (size_t i = 0; i < attributes->count; i++) {
-        const rf_h5_array *array = &attributes->items[i].array;
-        outputs[i] = rf_output_of(attributes->items[i].name, array->column, array->rows,
-                                  array->extent != RF_H5_SCALAR, false);
+    size_t shown = 0;
+    for (size_t i = 0; i < count; i++) {
+        const rf_h5_array *array = &attributes[i].array;
+        if (strcmp(attributes[i].name, RF_METADATA_NAME) != 0)
+            outputs[shown++] = rf_output_of(attributes[i].name, array->column, array->rows,
+                                            array->extent != RF_H5_SCALAR, false);
     }
-    rf_status status = rf_dataset_read(dataset, outputs, attributes->count, 0, out, err);
+    rf_status status = rf_dataset_read(dataset, outputs, shown, 0, out, err);
     rf_free(outputs);
     return status;
 }
@@ -31,7 +34,7 @@ static rf_status read_from_file(const rf_dataset *dataset, const char *object, r
     rf_status status = rf_h5_list_attributes(&own.index, dataset->h5, node, &attributes, err);
     rf_own_plan_end(&own);
     if (status == RF_OK) {
-        status = read_values(dataset, &attributes, out, err);
+        status = rf_dataset_read_attributes(dataset, attributes.items, attributes.count, out, err);
     } else {
         rf_error_prefix(err, "the attributes of '%s'", object);
         rf_dataset_blame(dataset, NULL, err);

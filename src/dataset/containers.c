@@ -24,6 +24,7 @@ rf_status rf_npz_dataset_open(const rf_opener *o)
 rf_status rf_zarr_dataset_open(const rf_opener *o, bool is_zip)
 {
     rf_stored_arrays arrays;
+    o->dataset->is_zip = is_zip;
     return build(o, "zarr", rf_zarr_open(o->plan, o->dataset->source, is_zip, &arrays, o->err),
                  &arrays);
 }

@@ -63,6 +63,12 @@ void rf_dataset_release(rf_dataset *dataset)
     rf_source_release(dataset->source);
     rf_h5_close(dataset->h5);
     json_decref(dataset->stats);
+    json_decref(dataset->stored);
+    rf_names_free(&dataset->groups);
+    for (size_t i = 0; i < dataset->files.count; i++)
+        rf_dataset_release(dataset->files.items[i]);
+    rf_free(dataset->files.items);
+    rf_free(dataset->picked);
     for (size_t i = 0; i < dataset->parts.count; i++)
         rf_dataset_release(dataset->parts.items[i]);
     rf_free(dataset->parts.items);
@@ -162,6 +168,7 @@ rf_status rf_named_columns_add_like(rf_named_columns *columns, const char *name,
 {
     RF_TRY(rf_named_columns_add(columns, name, column, err));
     columns->items[columns->count - 1].is_task_index = like->is_task_index;
+    columns->items[columns->count - 1].is_attribute = like->is_attribute;
     return RF_OK;
 }
 

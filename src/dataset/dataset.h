@@ -7,12 +7,14 @@
 #include "base/json.h"
 #include "exec/exec.h"
 #include "format/hdf5/hdf5.h"
+#include "io/path.h"
 #include "transform/levels.h"
 
 typedef struct rf_named_column {
     rf_column_info info;
     rf_column *column;
     bool is_task_index;                /* its numbers are places in the dataset's "tasks" */
+    bool is_attribute;                 /* see rf_dataset_episode_attributes */
     _Atomic rf_pixel_range range;      /* as declared, or once it is settled */
     size_t first_origin, origin_count; /* in a view's `origins` */
 } rf_named_column;
@@ -52,12 +54,20 @@ struct rf_dataset {
     rf_error warning, notes; /* of what was left out, and of anything else until it is sealed */
     uint64_t *numbers; /* the info's source_episodes. While a dataset is opened, they ascend */
     json_t *metadata;
-    json_t *_Atomic stats; /* once they have been asked for; a null if there are none */
-    rf_h5_file *h5;        /* for attributes */
+    json_t *_Atomic stats;   /* once they have been asked for; a null if there are none */
+    json_t *stored;          /* its RF_METADATA_NAME, as it is in the file */
+    uint64_t begun_episodes; /* of a folder: with those of an append that was cut short */
+
+    /* For attributes. */
+    rf_h5_file *h5;
+    rf_names groups;            /* each stored episode's, if the layout has them */
+    RF_VEC(rf_dataset *) files; /* of a dataset of several, whose formats have attributes */
+    bool is_zip, has_foreign_metadata;
 
     /* Of a view. */
     RF_VEC(rf_dataset *) parts;
     RF_VEC(rf_column_origin) origins;
+    uint64_t *picked; /* each episode's place in the only part; NULL if it has not moved */
     bool is_concat;
     bool is_remote, is_in_memory; /* some of its parts; all of it */
 };
@@ -143,6 +153,21 @@ rf_status rf_task_list_end(rf_task_list *list, rf_dataset *dataset, rf_status st
 /* stats.c: the stored statistics by column, or a null. The dataset holds them. */
 rf_status rf_dataset_stats(rf_dataset *dataset, const json_t **out, rf_error *err);
 
+/* The statistics of one column over several runs of rows, end to end. NULL if memory ran out. */
+json_t *rf_stats_pool(json_t *const *stats, const uint64_t *rows, size_t count);
+
+/* attributes.c: each attribute's whole value. */
+rf_status rf_dataset_read_attributes(const rf_dataset *dataset, const rf_h5_attribute *attributes,
+                                     size_t count, rf_batch **out, rf_error *err);
+
+/* episode_attributes.c */
+/* The attributes of each episode's group or file, as episode columns. `unfit` gets the names of
+ * those that cannot be one. Free both also if this fails. */
+rf_status rf_dataset_episode_attributes(const rf_dataset *dataset, rf_named_columns *out,
+                                        rf_names *unfit, rf_error *err);
+/* Whether its files have attributes beside those. */
+rf_status rf_dataset_has_other_attributes(const rf_dataset *dataset, bool *out, rf_error *err);
+
 /* range.c: of a column of the dataset. The first call may read a few rows. */
 rf_status rf_dataset_range(const rf_dataset *dataset, const rf_named_column *named,
                            rf_pixel_range *out, rf_error *err);
@@ -152,6 +177,13 @@ bool rf_dataset_has_all_episode_rows(const rf_dataset *dataset);
 /* One of its columns with just the episodes' rows, end to end. */
 rf_status rf_dataset_pack_column(const rf_dataset *dataset, rf_column *column, bool per_episode,
                                  rf_column **out, rf_error *err);
+
+/* A view with more episode columns, which have their rows in the episodes' order. */
+rf_status rf_dataset_with_episode_columns(rf_dataset *dataset, const rf_named_columns *more,
+                                          rf_dataset **out, rf_error *err);
+/* A view that has these tasks, among which are all of its own. */
+rf_status rf_dataset_with_tasks(rf_dataset *dataset, const rf_task_list *tasks, rf_dataset **out,
+                                rf_error *err);
 
 /* concat.c */
 rf_status rf_dataset_fill_end_to_end(rf_dataset *whole, rf_dataset *const *parts, size_t count,

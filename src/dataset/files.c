@@ -82,6 +82,13 @@ static rf_status build(builder *b)
         const rf_skipped *s = &first->skipped.items[i];
         RF_TRY(rf_dataset_skip(dataset, s->info.name, s->kind, s->info.reason, b->o->err));
     }
+    for (size_t i = 0; i < b->count; i++) {
+        if (!b->parts[i]->h5 && strcmp(b->parts[i]->info.format, "zarr") != 0)
+            continue;
+        if (!RF_VEC_APPEND(dataset->files, &b->parts[i], 1))
+            return rf_no_memory(b->o->err);
+        rf_dataset_retain(b->parts[i]);
+    }
     return rf_dataset_fill_end_to_end(dataset, b->parts, b->count, b->o->err);
 }
 

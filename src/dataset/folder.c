@@ -16,6 +16,7 @@ typedef struct builder {
     uint64_t *offsets; /* of the episodes in the arrays; NULL if they lie end to end */
     uint64_t end;      /* of the rows that an array must have */
     uint64_t first;    /* episode with rows */
+    rf_column *stored; /* the bytes of RF_METADATA_NAME */
 } builder;
 
 static bool is_numpy(const char *name)
@@ -23,9 +24,17 @@ static bool is_numpy(const char *name)
     return rf_path_has_suffix(name, ".npz") || rf_path_has_suffix(name, ".npy");
 }
 
-/* A file's one array: arr_0, or its only one. The leaf lasts as long as `arrays`. */
+static bool has_npz_twin(const rf_names *names, const char *name)
+{
+    char twin[RF_MAX_PATH];
+    snprintf(twin, sizeof twin, "%.*sz", (int)strlen(name) - 1, name);
+    return rf_path_has_suffix(name, ".npy") && rf_names_have(names, twin);
+}
+
+/* A file's one array: arr_0, or its only one. The leaf lasts as long as `arrays`. `stored` is for
+ * the file of the lengths, which has more. */
 static rf_status open_array(const rf_opener *o, const char *file, rf_stored_arrays *arrays,
-                            rf_leaf *leaf)
+                            rf_leaf *leaf, rf_column **stored)
 {
     const rf_source *root = o->dataset->source;
     rf_source *source = rf_source_create(root, "%s/%s", root->path, file);
@@ -36,9 +45,7 @@ static rf_status open_array(const rf_opener *o, const char *file, rf_stored_arra
     leaf->problem = "its file has no array arr_0";
     for (size_t i = 0; i < arrays->count; i++) {
         const rf_stored_array *array = &arrays->items[i];
-        const char *name = strcmp(leaf->name, "ep_len") == 0 && array->column
-                               ? rf_episode_data_name(array->name)
-                               : NULL;
+        const char *name = stored && array->column ? rf_episode_data_name(array->name) : NULL;
         rf_text member = {0};
         rf_text_add(&member, "%s/%s", file, array->name);
         if (arrays->count == 1 || strcmp(array->name, "arr_0") == 0)
@@ -46,6 +53,8 @@ static rf_status open_array(const rf_opener *o, const char *file, rf_stored_arra
                               array->column ? array->column->rows : 0};
         else if (name)
             RF_TRY(rf_dataset_add_episode_column(o->dataset, name, array->column, o->err));
+        else if (stored && !*stored && array->column && strcmp(array->name, RF_METADATA_NAME) == 0)
+            *stored = rf_column_retain(array->column);
         else
             RF_TRY(rf_dataset_skip(o->dataset, member.chars, RF_SKIP_EXPECTED, "only arr_0 is read",
                                    o->err));
@@ -61,13 +70,17 @@ static rf_status read_episodes(builder *b, const rf_names *names)
     /* ep_len first: a writer that appends replaces it last. */
     rf_status status =
         open_array(b->o, rf_names_have(names, "ep_len.npz") ? "ep_len.npz" : "ep_len.npy",
-                   &arrays[0], &leaves[0]);
+                   &arrays[0], &leaves[0], &b->stored);
     if (status == RF_OK)
-        status = open_array(
-            b->o, rf_names_have(names, "ep_offset.npy") ? "ep_offset.npy" : "ep_offset.npz",
-            &arrays[1], &leaves[1]);
+        status = open_array(b->o,
+                            rf_names_have(names, "ep_offset.npy") &&
+                                    !rf_names_have(names, "ep_offset.npz")
+                                ? "ep_offset.npy"
+                                : "ep_offset.npz",
+                            &arrays[1], &leaves[1], NULL);
     if (status == RF_OK)
         status = rf_episodes_from_lengths(b->o, &(rf_leaves){0}, &leaves[0], &leaves[1], &b->end);
+    dataset->begun_episodes = leaves[1].rows;
     rf_stored_arrays_free(&arrays[0]);
     rf_stored_arrays_free(&arrays[1]);
     RF_TRY(status);
@@ -128,7 +141,7 @@ static rf_status add_array(const builder *b, const char *file)
                                b->o->err);
     rf_stored_arrays arrays = {0};
     rf_leaf leaf = {name};
-    rf_status status = open_array(b->o, file, &arrays, &leaf);
+    rf_status status = open_array(b->o, file, &arrays, &leaf, NULL);
     if (status == RF_OK)
         status = add_leaf(b, &leaf);
     rf_stored_arrays_free(&arrays);
@@ -201,7 +214,11 @@ static rf_status add_folder(const builder *b, const char *name, rf_source *folde
     rf_names names;
     RF_TRY(rf_folder_list(o->plan->index->io, folder, &names, o->err));
     size_t before = o->dataset->columns.count + o->dataset->skipped.count;
-    status = depth < MOST_DEPTH ? add_entries(b, name, &names, depth + 1) : RF_OK;
+    if (rf_names_have(&names, "ep_len.npz") || rf_names_have(&names, "ep_len.npy"))
+        status =
+            rf_dataset_skip(o->dataset, name, RF_SKIP_EXPECTED, "it is another dataset", o->err);
+    else
+        status = depth < MOST_DEPTH ? add_entries(b, name, &names, depth + 1) : RF_OK;
     if (status == RF_OK && names.count &&
         before == o->dataset->columns.count + o->dataset->skipped.count) {
         rf_text reason = {0};
@@ -224,7 +241,12 @@ static rf_status add_entries(const builder *b, const char *inside, const rf_name
         if (!entry)
             return rf_no_memory(b->o->err);
         const char *name = entry->path + strlen(root->path) + 1;
-        rf_status status = is_numpy(name) ? add_array(b, name) : add_folder(b, name, entry, depth);
+        rf_status status = RF_OK;
+        if (has_npz_twin(names, names->items[i]))
+            status = rf_dataset_skip(b->o->dataset, name, RF_SKIP_MISFIT,
+                                     "an .npz file has the same name", b->o->err);
+        else
+            status = is_numpy(name) ? add_array(b, name) : add_folder(b, name, entry, depth);
         rf_source_release(entry);
         RF_TRY(status);
     }
@@ -239,6 +261,9 @@ rf_status rf_folder_dataset_open(const rf_opener *o, const rf_names *names)
     rf_status status = read_episodes(&b, names);
     if (status == RF_OK)
         status = add_entries(&b, "", names, 0);
+    if (status == RF_OK && b.stored)
+        status = rf_opener_read_stored(o, b.stored);
+    rf_column_release(b.stored);
     rf_free(b.offsets);
     return status;
 }

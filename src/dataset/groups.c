@@ -227,11 +227,22 @@ static rf_status add_split(const builder *b, const rf_leaf *mask)
     return ok ? RF_OK : rf_no_memory(o->err);
 }
 
+static bool is_mask(const builder *b, const rf_leaf *leaf)
+{
+    return strncmp(leaf->name, "mask/", 5) == 0 && leaf->has_rows && leaf->column &&
+           leaf->column->dtype == RF_STRING && !leaf->column->ndim &&
+           leaf->rows <= 2 * b->groups.count;
+}
+
 static rf_status build(builder *b, const rf_leaves *leaves)
 {
     rf_dataset *dataset = b->o->dataset;
-    RF_TRY(find_groups(b, leaves, "data/"));
-    RF_TRY(b->groups.count ? RF_OK : find_groups(b, leaves, ""));
+    const char *home = "data/";
+    RF_TRY(find_groups(b, leaves, home));
+    if (!b->groups.count) {
+        home = "";
+        RF_TRY(find_groups(b, leaves, home));
+    }
     if (!b->groups.count)
         return RF_END;
     qsort(b->groups.items, b->groups.count, sizeof(group), by_name);
@@ -243,12 +254,21 @@ static rf_status build(builder *b, const rf_leaves *leaves)
         RF_TRY(measure(b, &b->groups.items[e], &dataset->lengths[e]));
     }
     rf_dataset_pack_episodes(dataset);
-    for (const rf_leaf *leaf = leaves->items; leaf < leaves->items + leaves->count; leaf++)
-        if (strncmp(leaf->name, "mask/", 5) == 0 && leaf->has_rows && leaf->column &&
-            leaf->column->dtype == RF_STRING && !leaf->column->ndim &&
-            leaf->rows <= 2 * b->groups.count)
+    for (const rf_leaf *leaf = leaves->items; leaf < leaves->items + leaves->count; leaf++) {
+        if (is_mask(b, leaf))
             RF_TRY(add_split(b, leaf));
-    return add_columns(b);
+        else if (!leaf->is_group && !group_of(leaf, b->o->own->groups, home))
+            RF_TRY(rf_dataset_skip(dataset, leaf->name, RF_SKIP_EXPECTED,
+                                   "it is in no episode's group", b->o->err));
+    }
+    RF_TRY(add_columns(b));
+    if (!RF_VEC_APPEND(dataset->groups, NULL, b->groups.count))
+        return rf_no_memory(b->o->err);
+    for (size_t e = 0; e < b->groups.count; e++) {
+        dataset->groups.items[e] = b->groups.items[e].name;
+        b->groups.items[e].name = NULL;
+    }
+    return RF_OK;
 }
 
 rf_status rf_groups_build(const rf_opener *o, const rf_leaves *leaves)

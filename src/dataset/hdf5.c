@@ -64,6 +64,8 @@ static rf_status add_attributes(const rf_opener *o, const char *object)
         const char *name = rf_episode_data_name(attribute->name);
         if (name)
             status = rf_dataset_add_episode_column(dataset, name, attribute->array.column, o->err);
+        else if (strcmp(attribute->name, RF_METADATA_NAME) == 0 && !dataset->stored)
+            status = rf_opener_read_stored(o, attribute->array.column);
         else if (strcmp(attribute->name, "problem_info") == 0)
             status = add_instruction(o, attribute);
     }
@@ -74,17 +76,18 @@ static rf_status add_attributes(const rf_opener *o, const char *object)
 static rf_status warn_of_pending(const rf_opener *o)
 {
     rf_dataset *dataset = o->dataset;
-    rf_source *folder =
-        rf_source_create(dataset->source, "%s" RF_PENDING_SUFFIX, dataset->source->path);
-    if (!folder)
-        return rf_no_memory(o->err);
-    if (!folder->store && rf_folder_check(NULL, folder, NULL) == RF_OK)
+    if (dataset->source->store)
+        return RF_OK;
+    rf_source *first =
+        rf_source_create(dataset->source, "%s" RF_PENDING_SUFFIX "/0.h5", dataset->source->path);
+    rf_status status = first ? rf_opener_probe(o, first) : rf_no_memory(o->err);
+    if (status == RF_OK)
         rf_dataset_note(dataset,
-                        "left out the episodes in %s, which join it when their writer closes or "
-                        "another appends",
-                        folder->path);
-    rf_source_release(folder);
-    return RF_OK;
+                        "left out the episodes in %s" RF_PENDING_SUFFIX
+                        ", which join it when their writer closes or another appends",
+                        dataset->source->path);
+    rf_source_release(first);
+    return status == RF_ERR_NOMEM ? status : RF_OK;
 }
 
 rf_status rf_hdf5_dataset_open(const rf_opener *o)

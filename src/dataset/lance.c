@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "dataset/names.h"
+#include "format/lance/protobuf.h"
 
 /* Rows of episode_idx that are held at once. */
 #define WINDOW_ROWS ((uint64_t)1 << 18)
@@ -114,6 +115,19 @@ static rf_status build_own(const rf_opener *o, rf_lance_table *table)
     return status;
 }
 
+static rf_status read_metadata(const rf_opener *o, const rf_lance_table *table,
+                               const rf_episode_ids *ids)
+{
+    rf_cursor rest = rf_cursor_over(table->manifest.items, table->manifest.count);
+    for (rf_pb_field entry; rf_pb_take(&rest, RF_LANCE_SCHEMA_METADATA, &entry);) {
+        if (!rf_pb_equals(rf_pb_child(entry.bytes, 1), RF_METADATA_NAME))
+            o->dataset->has_foreign_metadata = true;
+        else if (!o->dataset->stored)
+            RF_TRY(rf_opener_apply_stored(o, rf_pb_child(entry.bytes, 2), ids->items));
+    }
+    return RF_OK;
+}
+
 rf_status rf_lance_dataset_open(const rf_opener *o, const rf_names *names)
 {
     rf_lance_table *table;
@@ -126,6 +140,8 @@ rf_status rf_lance_dataset_open(const rf_opener *o, const rf_names *names)
     rf_status status = is_own ? build_own(o, table) : build(o, table, &ids);
     if (status == RF_OK && !is_own)
         status = rf_lance_add_side_tables(o, &ids, rf_names_have(names, RF_INCOMING_FOLDER));
+    if (status == RF_OK && ids.count)
+        status = read_metadata(o, table, &ids);
     rf_free(ids.items);
     rf_lance_release(table);
     return status;

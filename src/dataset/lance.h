@@ -13,5 +13,7 @@ rf_status rf_lance_episode_column(const rf_opener *o, rf_lance_table *table, rf_
 /* lance_sides.c: adds what the other two tables hold, if they are there. */
 rf_status rf_lance_add_side_tables(const rf_opener *o, const rf_episode_ids *ids,
                                    bool has_incoming);
+/* Whether a table that is named like a side table is a dataset of its own. */
+bool rf_lance_is_namesake(const rf_lance_table *table, const char *ending);
 
 #endif

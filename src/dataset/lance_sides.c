@@ -2,7 +2,6 @@
  * at their newest version. Rows for episodes that the main table lacks are ignored, and of two for
  * one episode the later counts: so an append that died half way does no harm. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "dataset/lance.h"
 #include "dataset/names.h"
@@ -14,18 +13,10 @@ typedef struct side {
     const rf_array *own_ids;
 } side;
 
-static int by_id(const void *a, const void *b)
-{
-    int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
-    return (x > y) - (x < y);
-}
-
 /* Of one of the side table's rows, or the number of episodes. */
 static size_t episode_of(const side *s, uint64_t row)
 {
-    int64_t id = rf_array_integer(s->own_ids, row);
-    const int64_t *found = bsearch(&id, s->ids->items, s->ids->count, sizeof id, by_id);
-    return found ? (size_t)(found - s->ids->items) : s->ids->count;
+    return rf_place_of_id(s->ids->items, s->ids->count, rf_array_integer(s->own_ids, row));
 }
 
 static rf_status add_episode_data(const side *s)
@@ -141,11 +132,23 @@ static rf_status add_videos(const side *s)
     return status;
 }
 
-static rf_status read_side(side *s, rf_source *folder, rf_status (*add)(const side *s))
+bool rf_lance_is_namesake(const rf_lance_table *table, const char *ending)
+{
+    if (strcmp(ending, RF_VIDEOS_ENDING) == 0)
+        return !rf_lance_find(table, "video_key") && !rf_lance_find(table, "video_bytes");
+    const rf_lance_leaf *step = rf_lance_find(table, "step_idx");
+    return !rf_lance_find(table, "episode_idx") ||
+           (step && step->dtype == RF_INT32 && !step->lists);
+}
+
+static rf_status read_side(side *s, rf_source *folder, const char *ending,
+                           rf_status (*add)(const side *s))
 {
     const rf_opener *o = s->o;
-    RF_TRY(rf_dataset_add_storage(o->dataset, rf_source_retain(folder), o->err));
     RF_TRY(rf_lance_open(o->plan, folder, 0, &s->table, o->err));
+    if (rf_lance_is_namesake(s->table, ending))
+        return RF_END;
+    RF_TRY(rf_dataset_add_storage(o->dataset, rf_source_retain(folder), o->err));
     if (s->table->rows > RF_MAX_EPISODES)
         return rf_fail(o->err, RF_ERR_UNSUPPORTED, "%s: over 2^26 rows are not supported",
                        folder->path);
@@ -188,7 +191,7 @@ static rf_status add_side(side s, const char *ending, bool has_incoming,
     rf_source *folder;
     rf_status status = find_side(s.o, ending, has_incoming, &folder);
     if (status == RF_OK)
-        status = read_side(&s, folder, add);
+        status = read_side(&s, folder, ending, add);
     rf_array_release(s.own_ids);
     rf_lance_release(s.table);
     rf_source_release(folder);

@@ -18,6 +18,10 @@ static inline const char *rf_episode_data_name(const char *stored)
     return strncmp(stored, RF_EPISODE_DATA_PREFIX, length) == 0 ? stored + length : NULL;
 }
 
+/* JSON with what a dataset has beside its rows: a root attribute in HDF5, a member of ep_len.npz in
+ * folders, and an entry of the schema's metadata in Lance. */
+#define RF_METADATA_NAME "reelfeed_metadata.v1"
+
 /* Beside an HDF5 file: recorded episodes that are not yet in it. */
 #define RF_PENDING_SUFFIX ".pending-v1"
 

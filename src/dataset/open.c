@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/opts.h"
+#include "dataset/names.h"
 #include "dataset/opener.h"
 #include "format/npz/npz.h"
 #include "format/parquet/parquet.h"
@@ -13,10 +14,19 @@ static bool is_hdf5(const char *name)
     return rf_path_has_suffix(name, ".h5") || rf_path_has_suffix(name, ".hdf5");
 }
 
-static bool is_main_table(const char *name)
+static bool is_table(const char *name)
 {
-    return rf_path_has_suffix(name, ".lance") && !rf_path_has_suffix(name, "_episodes.lance") &&
-           !rf_path_has_suffix(name, "_videos.lance");
+    return rf_path_has_suffix(name, ".lance");
+}
+
+static bool is_side_table(const rf_names *names, const char *name)
+{
+    char main[RF_MAX_PATH];
+    if (!rf_path_has_suffix(name, RF_EPISODES_ENDING ".lance") &&
+        !rf_path_has_suffix(name, RF_VIDEOS_ENDING ".lance"))
+        return false;
+    snprintf(main, sizeof main, "%.*s.lance", (int)(strrchr(name, '_') - name), name);
+    return rf_names_have(names, main);
 }
 
 static bool is_npz(const char *name)
@@ -44,7 +54,7 @@ static size_t count_names(const rf_names *names, bool (*matches)(const char *nam
 {
     size_t count = 0;
     for (size_t i = 0; i < names->count; i++)
-        if (matches(names->items[i]) && !count++)
+        if (matches(names->items[i]) && !is_side_table(names, names->items[i]) && !count++)
             *first = names->items[i];
     return count;
 }
@@ -107,7 +117,7 @@ static rf_status open_minari(const rf_opener *o)
 
 static rf_status enter_any(const rf_opener *o, const rf_names *names)
 {
-    rf_status status = enter(o, names, is_main_table, "Lance tables");
+    rf_status status = enter(o, names, is_table, "Lance tables");
     if (status == RF_END)
         status = enter(o, names, is_hdf5, "HDF5 files");
     if (status == RF_END)
@@ -199,19 +209,19 @@ static rf_status open_listed(const rf_opener *o, bool may_enter)
 static rf_status open_remote(const rf_opener *o, bool may_enter)
 {
     rf_source *source = o->dataset->source;
-    bool is_table = rf_path_has_suffix(source->path, ".lance");
-    rf_status as_file = is_table ? RF_ERR_NOT_FOUND : rf_opener_probe(o, source);
+    bool is_lance = is_table(source->path);
+    rf_status as_file = is_lance ? RF_ERR_NOT_FOUND : rf_opener_probe(o, source);
     if (as_file == RF_OK && source->size)
         return open_file(o);
     if (as_file == RF_ERR_IO || as_file == RF_ERR_NOMEM)
         return as_file;
-    rf_error first = is_table || as_file == RF_OK ? (rf_error){0} : *o->err;
+    rf_error first = is_lance || as_file == RF_OK ? (rf_error){0} : *o->err;
     rf_status status = rf_folder_check(o->plan->index->io, source, o->err);
     if (status == RF_OK)
         return open_listed(o, may_enter);
     if (status == RF_ERR_NOMEM || (status == RF_ERR_IO && as_file == RF_ERR_NOT_FOUND))
         return status;
-    if (status == RF_ERR_UNSUPPORTED && is_table)
+    if (status == RF_ERR_UNSUPPORTED && is_lance)
         return rf_lance_dataset_open(o, &(rf_names){0});
     if (as_file == RF_OK)
         return open_file(o);
@@ -222,7 +232,7 @@ static rf_status open_remote(const rf_opener *o, bool may_enter)
     }
     if (status == RF_END && as_file == RF_ERR_NOT_FOUND)
         return rf_fail_errno(o->err, ENOENT, source->path);
-    if (is_table)
+    if (is_lance)
         return status;
     if (as_file == RF_ERR_NOT_FOUND && status == RF_ERR_UNSUPPORTED)
         rf_error_append(&first, ", and the server gives no index of such a folder");

@@ -44,6 +44,14 @@ rf_status rf_opener_apply_choices(const rf_opener *o);
 /* snapshot.c: takes the dataset back to what it was, before it is sealed. */
 rf_status rf_opener_apply_snapshot(const rf_opener *o);
 
+/* stored.c: these come once the episodes and the columns are there. Splits name episodes by these
+ * ids, which ascend, or without them by their places. */
+rf_status rf_opener_apply_stored(const rf_opener *o, rf_cursor text, const int64_t *ids);
+/* From a string, or from an array of its bytes. */
+rf_status rf_opener_read_stored(const rf_opener *o, const rf_column *column);
+/* `count` if it is not among them. */
+size_t rf_place_of_id(const int64_t *ids, size_t count, int64_t id);
+
 /* opener.c */
 typedef rf_status rf_parse_fn(void *user, rf_cursor bytes, rf_error *err);
 /* Parses a file in the dataset's folder. RF_END if there is none. */

@@ -148,6 +148,7 @@ static rf_status restore(const rf_opener *o, const json_t *root)
     json_t *metadata = json_object_get(root, "metadata");
     json_decref(dataset->metadata);
     dataset->metadata = json_is_object(metadata) ? json_incref(metadata) : NULL;
+    json_decref(dataset->stats);
     dataset->stats = json_incref(json_object_get(root, "stats"));
     return RF_OK;
 }

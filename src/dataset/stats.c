@@ -5,24 +5,19 @@
 #include "column/derived.h"
 #include "dataset/lerobot/lerobot.h"
 
-/* A column of a view. Each origin's statistics are there, by their names. */
+/* A column that is made of parts. Each part's statistics are there, by their names. */
 typedef struct deriving {
-    const rf_dataset *view;
-    const rf_column_origin *origins;
+    json_t *const *stats;
     size_t count;
-    const char *name; /* of the statistic at hand */
+    const uint64_t *rows; /* of each part, if they lie end to end */
+    uint64_t all_rows;
+    const rf_column_origin *origins; /* if they lie side by side */
+    const char *name;                /* of the statistic at hand */
 } deriving;
-
-/* The parts have theirs by now. */
-static json_t *stats_of(const deriving *d, size_t i)
-{
-    const rf_column_origin *origin = &d->origins[i];
-    return json_object_get(d->view->parts.items[origin->part]->stats, origin->named->info.name);
-}
 
 static json_t *statistic_of(const deriving *d, size_t i, const char *name)
 {
-    return json_object_get(stats_of(d, i), name);
+    return json_object_get(d->stats[i], name);
 }
 
 static bool is_same_in_all(const deriving *d)
@@ -68,14 +63,14 @@ typedef struct share {
 
 static double weight_of(const deriving *d, size_t i)
 {
-    return (double)d->view->parts.items[i]->info.rows / (double)d->view->info.rows;
+    return (double)d->rows[i] / (double)d->all_rows;
 }
 
 /* Parts of one dataset have its statistics each, and its rows must be counted once. */
 static bool repeats_earlier(const deriving *d, size_t i)
 {
     for (size_t earlier = 0; earlier < i; earlier++)
-        if (stats_of(d, earlier) == stats_of(d, i))
+        if (d->stats[earlier] == d->stats[i])
             return true;
     return false;
 }
@@ -140,7 +135,7 @@ static json_t *pool_parts(const deriving *d, share *shares)
 {
     static const char *const poolable[] = {"count", "std", "mean", "min", "max"};
     bool is_count = strcmp(d->name, "count") == 0, is_std = strcmp(d->name, "std") == 0;
-    deriving means = {d->view, d->origins, d->count, "mean"};
+    deriving means = {d->stats, d->count, .name = "mean"};
     if (!is_count && is_same_in_all(d) && (!is_std || is_same_in_all(&means)))
         return json_incref(statistic_of(d, 0, d->name));
     for (size_t i = 0; i < d->count; i++) {
@@ -164,36 +159,63 @@ static json_t *join_parts(const deriving *d, const json_t **values)
     return join_strips(d, values, has_channels);
 }
 
-static bool is_known(const deriving *d, const rf_named_column *named)
+/* NULL if memory ran out. */
+static json_t *combine(deriving d)
 {
-    for (size_t i = 0; i < d->count; i++) {
-        const rf_dataset *part = d->view->parts.items[d->origins[i].part];
-        if (!json_is_object(stats_of(d, i)) ||
-            (named->is_task_index && !rf_dataset_keeps_tasks_of(d->view, part)))
+    json_t *first = d.stats[0], *own = json_object();
+    void *room = rf_calloc(d.count, sizeof(share));
+    bool ok = own && room;
+    for (void *at = json_object_iter(first); ok && at; at = json_object_iter_next(first, at)) {
+        d.name = json_object_iter_key(at);
+        json_t *value = d.rows ? pool_parts(&d, room) : join_parts(&d, room);
+        ok = !value || json_object_set_new(own, d.name, value) == 0;
+    }
+    rf_free(room);
+    if (ok)
+        return own;
+    json_decref(own);
+    return NULL;
+}
+
+json_t *rf_stats_pool(json_t *const *stats, const uint64_t *rows, size_t count)
+{
+    deriving d = {stats, count, rows};
+    for (size_t i = 0; i < count; i++)
+        d.all_rows += rows[i];
+    return count == 1 ? json_incref(stats[0]) : combine(d);
+}
+
+/* False if a part has none that still hold. The parts have theirs by now. */
+static bool find_stats(const rf_dataset *view, const rf_named_column *named, json_t **stats,
+                       uint64_t *rows)
+{
+    for (size_t i = 0; i < named->origin_count; i++) {
+        const rf_column_origin *origin = &view->origins.items[named->first_origin + i];
+        const rf_dataset *part = view->parts.items[origin->part];
+        stats[i] = json_object_get(part->stats, origin->named->info.name);
+        rows[i] = part->info.rows;
+        if (!json_is_object(stats[i]) ||
+            (named->is_task_index && !rf_dataset_keeps_tasks_of(view, part)))
             return false;
     }
-    return true;
+    return rf_is_utf8(rf_cursor_over(named->info.name, strlen(named->info.name)));
 }
 
 static rf_status derive_column(const rf_dataset *view, const rf_named_column *named, json_t *all,
                                rf_error *err)
 {
-    deriving d = {view, view->origins.items + named->first_origin, named->origin_count};
-    if (!is_known(&d, named) ||
-        !rf_is_utf8(rf_cursor_over(named->info.name, strlen(named->info.name))))
-        return RF_OK;
-    json_t *first = stats_of(&d, 0);
-    if (d.count == 1 && !d.origins->width)
-        return json_object_set(all, named->info.name, first) == 0 ? RF_OK : rf_no_memory(err);
-    json_t *own = json_object();
-    void *room = rf_calloc(d.count, sizeof(share));
-    bool ok = json_object_set_new(all, named->info.name, own) == 0 && room;
-    for (void *at = json_object_iter(first); ok && at; at = json_object_iter_next(first, at)) {
-        d.name = json_object_iter_key(at);
-        json_t *value = view->is_concat ? pool_parts(&d, room) : join_parts(&d, room);
-        ok = !value || json_object_set_new(own, d.name, value) == 0;
+    size_t count = named->origin_count;
+    json_t **stats = rf_calloc(count, sizeof(json_t *));
+    uint64_t *rows = rf_calloc(count, sizeof *rows);
+    bool ok = stats && rows;
+    if (ok && find_stats(view, named, stats, rows)) {
+        const rf_column_origin *origins = &view->origins.items[named->first_origin];
+        json_t *own = origins->width ? combine((deriving){stats, count, .origins = origins})
+                                     : rf_stats_pool(stats, rows, count);
+        ok = json_object_set_new(all, named->info.name, own) == 0;
     }
-    rf_free(room);
+    rf_free(stats);
+    rf_free(rows);
     return ok ? RF_OK : rf_no_memory(err);
 }
 
@@ -217,7 +239,8 @@ rf_status rf_dataset_stats(rf_dataset *dataset, const json_t **out, rf_error *er
     rf_status status = RF_OK;
     if (dataset->parts.count)
         status = derive(dataset, &stats, err);
-    else if (json_object_get(dataset->metadata, "info"))
+    else if (strcmp(dataset->info.format, "lerobot") == 0 &&
+             json_object_get(dataset->metadata, "info"))
         status = rf_lerobot_read_stats(dataset, &stats, err);
     if (status == RF_OK && !json_object_size(stats)) {
         json_decref(stats);

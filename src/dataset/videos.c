@@ -6,14 +6,21 @@
 typedef struct videos {
     const rf_opener *o;
     RF_VEC(rf_video_file) files;
+    bool has_rate; /* some file has been seen that has one */
 } videos;
 
 static rf_status count_frames(void *user, size_t e, rf_error *err)
 {
-    const videos *v = user;
+    videos *v = user;
     rf_video_info info;
     RF_TRY(rf_video_describe(&v->files.items[e], v->o->plan, &info, err));
     v->o->dataset->lengths[e] = info.frames;
+    double *fps = &v->o->dataset->info.fps;
+    if (info.frames > 1 && !v->has_rate)
+        *fps = info.fps;
+    else if (info.frames > 1 && *fps != info.fps)
+        *fps = 0;
+    v->has_rate |= info.frames > 1;
     return RF_OK;
 }
 

@@ -128,6 +128,8 @@ static rf_status begin_like(rf_dataset *parent, const uint64_t *episodes, size_t
     view->info.version = parent->info.version;
     RF_TRY(rf_dataset_set_episodes(view, count, err));
     RF_TRY(add_numbers(view, err));
+    if (episodes && !(view->picked = rf_calloc(count, sizeof(uint64_t))))
+        return rf_no_memory(err);
     if (parent->episode_rows && !(view->episode_rows = rf_calloc(count, sizeof(uint64_t))))
         return rf_no_memory(err);
     for (size_t i = 0; i < count; i++) {
@@ -138,6 +140,8 @@ static rf_status begin_like(rf_dataset *parent, const uint64_t *episodes, size_t
         view->starts[i] = parent->starts[e];
         view->lengths[i] = parent->lengths[e];
         view->numbers[i] = rf_dataset_number_of(parent, e);
+        if (episodes)
+            view->picked[i] = e;
         if (parent->episode_rows)
             view->episode_rows[i] = parent->episode_rows[e];
     }
@@ -148,7 +152,8 @@ static rf_status begin_like(rf_dataset *parent, const uint64_t *episodes, size_t
                                     count, err));
     for (size_t i = 0; i < parent->episode_columns.count; i++) {
         const rf_named_column *from = &parent->episode_columns.items[i];
-        RF_TRY(rf_dataset_add_episode_column(view, from->info.name, from->column, err));
+        RF_TRY(rf_named_columns_add_like(&view->episode_columns, from->info.name, from->column,
+                                         from, err));
     }
     return RF_OK;
 }
@@ -160,6 +165,62 @@ rf_status rf_dataset_select(rf_dataset *dataset, const uint64_t *episodes, size_
     rf_status status = begin_like(dataset, episodes, count, &view, err);
     if (status == RF_OK)
         status = add_all(view, dataset, NULL, err);
+    return end(view, status, out, err);
+}
+
+static rf_status add_episode_columns(rf_dataset *view, const rf_named_columns *more, rf_error *err)
+{
+    if (view->episode_columns.count && !rf_dataset_has_all_episode_rows(view))
+        return rf_fail(err, RF_ERR_CORRUPT, "%s: its episode data lacks episodes", view->info.path);
+    for (size_t i = 0; i < view->episode_columns.count; i++) {
+        rf_named_column *named = &view->episode_columns.items[i];
+        rf_column *packed;
+        RF_TRY(rf_dataset_pack_column(view, named->column, true, &packed, err));
+        rf_column_release(named->column);
+        named->column = packed;
+        named->info.shape = packed->shape;
+    }
+    for (size_t i = 0; i < more->count; i++)
+        RF_TRY(rf_named_columns_add_like(&view->episode_columns, more->items[i].info.name,
+                                         more->items[i].column, &more->items[i], err));
+    rf_free(view->episode_rows);
+    view->episode_rows = NULL;
+    return rf_dataset_number_episode_rows(view, err);
+}
+
+rf_status rf_dataset_with_episode_columns(rf_dataset *dataset, const rf_named_columns *more,
+                                          rf_dataset **out, rf_error *err)
+{
+    rf_dataset *view = NULL;
+    rf_status status = begin_like(dataset, NULL, dataset->info.episodes, &view, err);
+    if (status == RF_OK)
+        status = add_all(view, dataset, NULL, err);
+    if (status == RF_OK)
+        status = add_episode_columns(view, more, err);
+    return end(view, status, out, err);
+}
+
+static rf_status add_renumbered(rf_dataset *view, const rf_dataset *dataset,
+                                const rf_task_list *tasks, rf_error *err)
+{
+    for (size_t i = 0; i < dataset->columns.count; i++) {
+        const rf_named_column *from = &dataset->columns.items[i];
+        rf_column *column;
+        RF_TRY(rf_task_list_renumber(tasks, dataset, from, &column, err));
+        rf_status status = add_from(view, from->info.name, column, 0, from, err);
+        rf_column_release(column);
+        RF_TRY(status);
+    }
+    return rf_dataset_set_metadata(view, "tasks", json_incref(tasks->texts), err);
+}
+
+rf_status rf_dataset_with_tasks(rf_dataset *dataset, const rf_task_list *tasks, rf_dataset **out,
+                                rf_error *err)
+{
+    rf_dataset *view = NULL;
+    rf_status status = begin_like(dataset, NULL, dataset->info.episodes, &view, err);
+    if (status == RF_OK)
+        status = add_renumbered(view, dataset, tasks, err);
     return end(view, status, out, err);
 }
 

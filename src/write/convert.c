@@ -1,14 +1,14 @@
 #include <inttypes.h>
 
 #include "base/opts.h"
-#include "dataset/names.h"
 #include "write/guards.h"
 #include "write/writer.h"
 
 typedef struct conversion {
-    rf_dataset *const *sources;
+    rf_dataset **sources; /* at first the caller's, and then views of them */
     size_t count;
     rf_convert_opts choice;
+    rf_writer *writer;
     RF_VEC(rf_episode_ref) episodes;
     uint64_t empty; /* episodes with no rows */
 } conversion;
@@ -16,6 +16,7 @@ typedef struct conversion {
 static rf_status choose_episodes(conversion *c, rf_error *err)
 {
     uint64_t total = 0;
+    c->episodes.count = c->empty = 0;
     for (size_t i = 0; i < c->count; i++)
         total += c->sources[i]->info.episodes;
     for (uint64_t i = 0; i < (c->choice.episodes ? c->choice.episode_count : total); i++) {
@@ -36,64 +37,160 @@ static rf_status choose_episodes(conversion *c, rf_error *err)
                              : rf_fail(err, RF_ERR_ARGUMENT, "there are no episodes to convert");
 }
 
-static bool has_attributes(rf_dataset *source, const char *object)
+static rf_status announce_left_behind(const conversion *c, const rf_dataset *source, rf_error *err)
 {
-    rf_batch *attributes = NULL;
-    bool found = false;
-    if (source->h5 && rf_dataset_attributes(source, object, &attributes, NULL) == RF_OK)
-        for (size_t i = 0; i < rf_batch_count(attributes); i++)
-            found |= !rf_episode_data_name(rf_batch_at(attributes, i)->name);
-    rf_batch_release(attributes);
-    return found;
-}
-
-static rf_status announce_left_behind(rf_dataset *source, const rf_write_settings *settings,
-                                      rf_error *err)
-{
+    const rf_write_settings *settings = &c->writer->settings;
     rf_text names = {0};
-    for (size_t i = 0; i < source->skipped.count; i++)
+    for (size_t i = 0; !c->choice.columns && i < source->skipped.count; i++)
         if (source->skipped.items[i].kind != RF_SKIP_INDEX)
             rf_text_add(&names, "%s'%s'", *names.chars ? ", " : "",
                         source->skipped.items[i].info.name);
     if (*names.chars)
         RF_TRY(rf_announce(settings, err, "%s: what is not a column is left out: %s",
                            source->info.path, names.chars));
-    if (has_attributes(source, "/") || has_attributes(source, "data"))
-        return rf_announce(settings, err, "%s: its attributes are left out", source->info.path);
-    return RF_OK;
+    bool has_others;
+    RF_TRY(rf_dataset_has_other_attributes(source, &has_others, err));
+    return has_others
+               ? rf_announce(settings, err, "%s: its attributes are left out", source->info.path)
+               : RF_OK;
 }
 
-static rf_status run(conversion *c, const char *path, rf_writer_opts *opts, rf_writer **writer,
-                     rf_error *err)
+static void put_view(conversion *c, size_t i, rf_dataset *view)
+{
+    rf_dataset_release(c->sources[i]);
+    c->sources[i] = view;
+}
+
+/* A source that was converted before has as episode data what the others have as attributes. */
+static bool is_in_all(const conversion *c, const rf_named_columns *attributes,
+                      const rf_named_column *wanted)
+{
+    for (size_t i = 0; i < c->count; i++) {
+        const rf_named_column *own = rf_named_columns_find(&attributes[i], wanted->info.name);
+        own = own ? own : rf_named_columns_find(&c->sources[i]->episode_columns, wanted->info.name);
+        if (!own || !rf_column_same_rows(own->column, wanted->column))
+            return false;
+    }
+    return true;
+}
+
+static rf_status keep_shared(conversion *c, size_t i, const rf_named_columns *attributes,
+                             const rf_names *unfit, rf_error *err)
+{
+    rf_named_columns shared = {0};
+    rf_text lost = {0};
+    rf_status status = RF_OK;
+    for (size_t k = 0; k < unfit->count; k++)
+        rf_text_add(&lost, "%s'%s'", *lost.chars ? ", " : "", unfit->items[k]);
+    for (size_t k = 0; status == RF_OK && k < attributes[i].count; k++) {
+        const rf_named_column *own = &attributes[i].items[k];
+        if (is_in_all(c, attributes, own))
+            status = rf_named_columns_add_like(&shared, own->info.name, own->column, own, err);
+        else
+            rf_text_add(&lost, "%s'%s'", *lost.chars ? ", " : "", own->info.name);
+    }
+    if (status == RF_OK && *lost.chars)
+        status = rf_announce(&c->writer->settings, err,
+                             "%s: attributes that not all episodes have alike are left out: %s",
+                             c->sources[i]->info.path, lost.chars);
+    rf_dataset *view = NULL;
+    if (status == RF_OK && shared.count)
+        status = rf_dataset_with_episode_columns(c->sources[i], &shared, &view, err);
+    if (view)
+        put_view(c, i, view);
+    rf_named_columns_free(&shared);
+    return status;
+}
+
+/* The attributes of each episode's group or file become its episode data. */
+static rf_status add_attributes(conversion *c, rf_error *err)
+{
+    rf_named_columns *attributes = rf_calloc(c->count, sizeof *attributes);
+    rf_names *unfit = rf_calloc(c->count, sizeof *unfit);
+    rf_status status = attributes && unfit ? RF_OK : rf_no_memory(err);
+    for (size_t i = 0; status == RF_OK && i < c->count; i++)
+        status = rf_dataset_episode_attributes(c->sources[i], &attributes[i], &unfit[i], err);
+    for (size_t i = 0; status == RF_OK && i < c->count; i++)
+        status = keep_shared(c, i, attributes, &unfit[i], err);
+    for (size_t i = 0; attributes && unfit && i < c->count; i++) {
+        rf_named_columns_free(&attributes[i]);
+        rf_names_free(&unfit[i]);
+    }
+    rf_free(attributes);
+    rf_free(unfit);
+    return status;
+}
+
+static rf_status add_tasks_of_target(const conversion *c, rf_task_list *tasks, rf_error *err)
+{
+    const char *target = c->writer->stage.target.chars;
+    if (c->writer->settings.opts.mode != RF_WRITE_APPEND || !rf_is_taken(target))
+        return RF_OK;
+    rf_dataset *existing;
+    RF_TRY(rf_dataset_open(target, NULL, &existing, err));
+    rf_status status = rf_task_list_add(tasks, existing, err);
+    rf_dataset_release(existing);
+    return status;
+}
+
+/* All get one list of tasks, in which those that the target has keep their numbers. */
+static rf_status share_tasks(conversion *c, rf_error *err)
+{
+    rf_task_list tasks = {0};
+    rf_status status = add_tasks_of_target(c, &tasks, err);
+    for (size_t i = 0; status == RF_OK && i < c->count; i++)
+        status = rf_task_list_add(&tasks, c->sources[i], err);
+    for (size_t i = 0; status == RF_OK && i < c->count; i++) {
+        const json_t *own = json_object_get(c->sources[i]->metadata, "tasks");
+        rf_dataset *view = NULL;
+        if (own && !json_equal(own, tasks.texts))
+            status = rf_dataset_with_tasks(c->sources[i], &tasks, &view, err);
+        if (view)
+            put_view(c, i, view);
+    }
+    json_decref(tasks.texts);
+    json_decref(tasks.numbers);
+    return status;
+}
+
+static rf_status run(conversion *c, const char *path, rf_writer_opts *opts, rf_error *err)
 {
     rf_path target;
-    RF_TRY(choose_episodes(c, err));
+    RF_TRY(choose_episodes(c, err)); /* only to fail before anything else is done */
     RF_TRY(rf_stage_resolve(path, &target, err));
     for (size_t i = 0; i < c->count; i++)
         RF_TRY(rf_guard_source(target.chars, c->sources[i], err));
     opts->flags |= RF_WRITER_ATOMIC;
-    RF_TRY(rf_writer_create(path, opts, writer, err));
-    const rf_write_settings *settings = &(*writer)->settings;
-    for (size_t i = 0; !c->choice.columns && i < c->count; i++)
-        RF_TRY(announce_left_behind(c->sources[i], settings, err));
+    RF_TRY(rf_writer_create(path, opts, &c->writer, err));
+    for (size_t i = 0; i < c->count; i++)
+        RF_TRY(announce_left_behind(c, c->sources[i], err));
+    RF_TRY(add_attributes(c, err));
+    RF_TRY(share_tasks(c, err));
+    RF_TRY(choose_episodes(c, err));
     if (c->empty)
-        RF_TRY(
-            rf_announce(settings, err, "%" PRIu64 " episodes with no rows are left out", c->empty));
-    RF_TRY(rf_writer_take(*writer, c->sources, c->count, c->choice.columns, c->episodes.items,
-                          c->episodes.count, err));
-    return rf_writer_close(*writer, err);
+        RF_TRY(rf_announce(&c->writer->settings, err,
+                           "%" PRIu64 " episodes with no rows are left out", c->empty));
+    rf_intake in = {c->sources, c->count, c->choice.columns, c->episodes.items, c->episodes.count};
+    RF_TRY(rf_writer_take(c->writer, &in, err));
+    return rf_writer_close(c->writer, err);
 }
 
 rf_status rf_convert(rf_dataset *const *sources, size_t count, const rf_convert_opts *choice,
                      const char *path, const rf_writer_opts *user_opts, rf_error *err)
 {
-    conversion c = {sources, count};
+    conversion c = {0};
     rf_writer_opts opts;
     RF_TRY(rf_opts_read(&c.choice, sizeof c.choice, choice, err));
     RF_TRY(rf_opts_read(&opts, sizeof opts, user_opts, err));
-    rf_writer *writer = NULL;
-    rf_status status = run(&c, path, &opts, &writer, err);
-    rf_writer_release(writer);
+    if (!(c.sources = rf_calloc(count, sizeof(rf_dataset *))))
+        return rf_no_memory(err);
+    for (; c.count < count; c.count++)
+        c.sources[c.count] = rf_dataset_retain(sources[c.count]);
+    rf_status status = run(&c, path, &opts, err);
+    rf_writer_release(c.writer);
+    while (c.count)
+        rf_dataset_release(c.sources[--c.count]);
+    rf_free(c.sources);
     rf_free(c.episodes.items);
     return status;
 }

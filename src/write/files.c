@@ -49,6 +49,23 @@ bool rf_exists(const char *path)
     return lstat(path, &(struct stat){0}) == 0;
 }
 
+bool rf_has_entry(const char *folder, const char *name)
+{
+    return rf_exists(rf_path_of("%s/%s", folder, name).chars);
+}
+
+bool rf_has_magic(const char *path, const char *magic, off_t offset)
+{
+    char found[8];
+    size_t size = strlen(magic);
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool has_it = fd >= 0 && lseek(fd, offset, offset < 0 ? SEEK_END : SEEK_SET) >= 0 &&
+                  read(fd, found, size) == (ssize_t)size && memcmp(found, magic, size) == 0;
+    if (fd >= 0)
+        close(fd);
+    return has_it;
+}
+
 rf_status rf_make_folder(const char *path, rf_error *err)
 {
     if (rf_exists(path))
@@ -129,6 +146,23 @@ rf_status rf_move(const char *from, const char *to, bool may_replace, rf_error *
     if (errno == EEXIST || errno == ENOTEMPTY)
         return rf_fail(err, RF_ERR_EXISTS, "%s: another program has made it meanwhile", to);
     return rf_fail_errno(err, errno, to);
+}
+
+rf_status rf_check_contents_fit(const char *from, const char *to, rf_error *err)
+{
+    FTS *walk = rf_open_walk(from);
+    if (!walk)
+        return rf_fail_errno(err, errno, from);
+    rf_status status = RF_OK;
+    for (const FTSENT *entry; status == RF_OK && (entry = fts_read(walk));) {
+        rf_path path = rf_path_of("%s/%s", to, entry->fts_name);
+        if (entry->fts_level && rf_exists(path.chars))
+            status = rf_fail(err, RF_ERR_EXISTS,
+                             "%s is no part of the dataset, which needs its name: move it away",
+                             path.chars);
+    }
+    fts_close(walk);
+    return status;
 }
 
 rf_status rf_move_contents(const char *from, const char *to, rf_error *err)

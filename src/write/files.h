@@ -4,6 +4,7 @@
 
 #include <fts.h>
 #include <limits.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -16,6 +17,10 @@ rf_path rf_path_of(const char *format, ...) RF_PRINTF(1);
 rf_path rf_parent_of(const char *path);
 const char *rf_name_of(const char *path);
 bool rf_exists(const char *path);
+bool rf_has_entry(const char *folder, const char *name);
+
+/* Of up to 8 bytes, so far from the file's start, or if `offset` is below 0, from its end. */
+bool rf_has_magic(const char *path, const char *magic, off_t offset);
 
 /* With its parents. It may be there. */
 rf_status rf_make_folder(const char *path, rf_error *err);
@@ -32,6 +37,9 @@ rf_status rf_sync_tree(const char *path, rf_error *err);
 
 /* Renames, and makes that durable. RF_ERR_EXISTS unless it may replace what is there. */
 rf_status rf_move(const char *from, const char *to, bool may_replace, rf_error *err);
+
+/* RF_ERR_EXISTS if a name in the one folder is taken in the other. */
+rf_status rf_check_contents_fit(const char *from, const char *to, rf_error *err);
 
 /* Moves all files of one folder into another, over any of the same name. */
 rf_status rf_move_contents(const char *from, const char *to, rf_error *err);

@@ -1,5 +1,6 @@
-/* The folder and video formats. An append moves in the new frames, then longer arrays, and last
- * ep_len.npz: until then, readers take no notice of the rest. */
+/* The folder and video formats. An append moves in ep_offset.npz, which shows whose the frames are
+ * that follow it, then those and the longer arrays, and last ep_len.npz: until then, readers take
+ * no notice of the rest. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -7,6 +8,7 @@
 #include "column/concat.h"
 #include "dataset/names.h"
 #include "io/path.h"
+#include "write/folder_files.h"
 #include "write/npz_file.h"
 
 typedef struct place {
@@ -17,7 +19,7 @@ typedef struct place {
 typedef struct target {
     rf_path root;
     uint64_t first_episode, rows;
-    rf_spool lengths, starts;
+    rf_spool lengths, starts, metadata;
     place places[];
 } target;
 
@@ -93,7 +95,7 @@ static rf_status folder_begin(rf_transaction *t, rf_error *err)
         return rf_no_memory(err);
     for (size_t i = 0; t->existing && i < t->existing->skipped.count; i++) {
         const rf_skipped *skipped = &t->existing->skipped.items[i];
-        if (skipped->kind != RF_SKIP_INDEX)
+        if (skipped->kind != RF_SKIP_INDEX && !rf_is_bystander(t->existing, skipped->info.name))
             return rf_fail(err, RF_ERR_UNSUPPORTED, "%s: appending would lose '%s'", t->path.chars,
                            skipped->info.name);
     }
@@ -158,6 +160,21 @@ static rf_status write_npz(const target *d, const char *name, rf_spool *const *s
     return rf_npz_write(path.chars, spools, count, err);
 }
 
+static rf_status spool_metadata(const rf_transaction *t, rf_spool *spool, rf_error *err)
+{
+    rf_column like;
+    char *text;
+    rf_column_init(&like, NULL, RF_UINT8, &(uint64_t){0}, 1);
+    rf_status status = rf_metadata_text(t, &text, err);
+    if (status == RF_OK && text)
+        status = rf_spool_open(spool, rf_path_of("%s/metadata", t->stage->work.chars).chars,
+                               RF_METADATA_NAME, &like, err);
+    if (status == RF_OK && text)
+        status = rf_spool_add(spool, (rf_values){strlen(text), (uint8_t *)text, strlen(text)}, err);
+    rf_free(text);
+    return status;
+}
+
 static rf_status write_arrays(const rf_transaction *t, rf_spool **with_lengths, rf_error *err)
 {
     target *d = t->target;
@@ -170,6 +187,9 @@ static rf_status write_arrays(const rf_transaction *t, rf_spool **with_lengths, 
         else if (spool->path)
             RF_TRY(write_npz(d, t->fields->items[k].name, &spool, 1, err));
     }
+    RF_TRY(spool_metadata(t, &d->metadata, err));
+    if (d->metadata.path)
+        with_lengths[count++] = &d->metadata;
     RF_TRY(write_npz(d, "ep_offset", &(rf_spool *){&d->starts}, 1, err));
     return write_npz(d, "ep_len", with_lengths, count, err);
 }
@@ -187,6 +207,15 @@ static rf_status move_in(const rf_transaction *t, rf_error *err)
     RF_TRY(rf_sync_tree(d->root.chars, err));
     for (size_t k = 0; k < t->fields->count; k++) {
         const rf_field *f = &t->fields->items[k];
+        if (f->treatment == RF_DROP || !f->stored.is_frames)
+            continue;
+        RF_TRY(rf_remove_leftover_frames(t->existing, f->name, err));
+        RF_TRY(rf_check_contents_fit(rf_path_of("%s/%s", d->root.chars, f->name).chars,
+                                     rf_path_of("%s/%s", t->path.chars, f->name).chars, err));
+    }
+    RF_TRY(move_array(t, "ep_offset", err));
+    for (size_t k = 0; k < t->fields->count; k++) {
+        const rf_field *f = &t->fields->items[k];
         if (f->treatment == RF_DROP || f->per_episode)
             continue;
         RF_TRY(f->stored.is_frames
@@ -194,13 +223,12 @@ static rf_status move_in(const rf_transaction *t, rf_error *err)
                                       rf_path_of("%s/%s", t->path.chars, f->name).chars, err)
                    : move_array(t, f->name, err));
     }
-    RF_TRY(move_array(t, "ep_offset", err));
     return move_array(t, "ep_len", err);
 }
 
 static rf_status folder_commit(rf_transaction *t, rf_error *err)
 {
-    rf_spool **spools = rf_calloc(t->fields->count + 1, sizeof(rf_spool *));
+    rf_spool **spools = rf_calloc(t->fields->count + 2, sizeof(rf_spool *));
     rf_status status = spools ? write_arrays(t, spools, err) : rf_no_memory(err);
     rf_free(spools);
     RF_TRY(status);
@@ -213,6 +241,7 @@ static void folder_destroy(rf_transaction *t)
     target *d = t->target;
     rf_spool_free(&d->lengths);
     rf_spool_free(&d->starts);
+    rf_spool_free(&d->metadata);
     for (size_t k = 0; k < t->fields->count; k++)
         rf_spool_free(&d->places[k].spool);
     rf_free(d);

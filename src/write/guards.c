@@ -6,13 +6,18 @@
 #include <sys/stat.h>
 
 #include "dataset/names.h"
-#include "io/path.h"
+#include "write/folder_files.h"
 
 rf_path rf_side_table_path(const char *table, const char *ending)
 {
     if (!rf_path_has_suffix(table, ".lance"))
         return (rf_path){""};
     return rf_path_of("%.*s%s.lance", (int)(strlen(table) - strlen(".lance")), table, ending);
+}
+
+rf_path rf_table_in_folder(const char *folder)
+{
+    return rf_path_of("%s/%s.lance", folder, rf_name_of(folder));
 }
 
 bool rf_is_taken(const char *path)
@@ -26,66 +31,89 @@ bool rf_is_taken(const char *path)
     return !is_empty;
 }
 
-static bool has(const char *folder, const char *name)
+static rf_status refuse(const char *folder, const char *name, rf_error *err)
 {
-    return rf_exists(rf_path_of("%s/%s", folder, name).chars);
+    return rf_fail(err, RF_ERR_EXISTS,
+                   "%s: the folder will not be replaced, since '%s' in it is no part of a dataset",
+                   folder, name);
 }
 
-typedef struct survey {
-    bool has_arrays; /* it is of the folder or the video format */
-    rf_path stem;    /* of the one dataset whose tables it may hold */
-} survey;
-
-static bool is_own_table(survey *s, const char *name)
+rf_status rf_check_all_owned(const char *folder, rf_owns_fn *owns, const void *owner, rf_error *err)
 {
-    rf_path stem = rf_path_of("%.*s", (int)(strlen(name) - strlen(".lance")), name);
-    if (rf_path_has_suffix(stem.chars, RF_EPISODES_ENDING) ||
-        rf_path_has_suffix(stem.chars, RF_VIDEOS_ENDING))
-        *strrchr(stem.chars, '_') = '\0';
-    if (!*s->stem.chars)
-        s->stem = stem;
-    return strcmp(stem.chars, s->stem.chars) == 0;
-}
-
-static bool belongs(survey *s, FTS *walk, FTSENT *entry)
-{
-    const char *name = entry->fts_name;
-    bool is_folder = entry->fts_info == FTS_D;
-    if (s->has_arrays)
-        return is_folder ? *name != '.'
-                         : strncmp(name, "ep_", 3) == 0 || rf_path_has_suffix(name, ".npz") ||
-                               rf_path_has_suffix(name, ".npy");
-    if (has(rf_parent_of(entry->fts_path).chars, "_versions")) {
-        fts_set(walk, entry, FTS_SKIP);
-        return *name == '_' || strcmp(name, "data") == 0;
+    FTS *walk = rf_open_walk(folder);
+    if (!walk)
+        return rf_fail_errno(err, errno, folder);
+    rf_status status = RF_OK;
+    for (FTSENT *entry; status == RF_OK && (entry = fts_read(walk));) {
+        const char *name = entry->fts_path + strlen(folder) + !!entry->fts_level;
+        if (entry->fts_info == FTS_DNR)
+            status = rf_fail_errno(err, entry->fts_errno, entry->fts_path);
+        else if (entry->fts_level && entry->fts_info != FTS_DP && !owns(owner, name, entry))
+            status = refuse(folder, name, err);
     }
-    return is_folder && rf_path_has_suffix(name, ".lance") && has(entry->fts_path, "_versions") &&
-           is_own_table(s, name);
+    fts_close(walk);
+    return status;
+}
+
+static bool folder_owns(const void *dataset, const char *name, const FTSENT *entry)
+{
+    return rf_folder_dataset_owns(dataset, name, entry->fts_info == FTS_D);
+}
+
+static rf_status check_folder_dataset(const char *path, rf_error *err)
+{
+    rf_dataset *dataset;
+    rf_error failure;
+    rf_status status = rf_dataset_open(path, NULL, &dataset, &failure);
+    if (status == RF_ERR_NOMEM)
+        return rf_no_memory(err);
+    if (status != RF_OK)
+        return rf_fail(err, RF_ERR_EXISTS,
+                       "%s: the folder will not be replaced, since it does not open, which leaves "
+                       "unknown what in it is no part of a dataset: %s",
+                       path, failure.message);
+    status = rf_check_all_owned(path, folder_owns, dataset, err);
+    rf_dataset_release(dataset);
+    return status;
+}
+
+/* A damaged file is replaced too, if its name says what it was. */
+static bool is_dataset_file(const char *path, const struct stat *info)
+{
+    return S_ISREG(info->st_mode) &&
+           (!info->st_size || rf_path_has_suffix(path, ".h5") ||
+            rf_path_has_suffix(path, ".hdf5") || rf_has_magic(path, "\x89HDF\r\n\x1a\n", 0));
 }
 
 static rf_status check_replaceable(const char *path, rf_error *err)
 {
     struct stat info;
-    if (lstat(path, &info) != 0 || S_ISREG(info.st_mode))
+    if (lstat(path, &info) != 0 || is_dataset_file(path, &info))
         return RF_OK;
     if (!S_ISDIR(info.st_mode))
         return rf_fail(err, RF_ERR_EXISTS, "%s: it is no dataset, and will not be replaced", path);
-    FTS *walk = rf_open_walk(path);
-    if (!walk)
-        return rf_fail_errno(err, errno, path);
-    survey s = {has(path, "ep_len.npz") || has(path, "ep_len.npy")};
-    rf_status status = RF_OK;
-    for (FTSENT *entry; status == RF_OK && (entry = fts_read(walk));) {
-        if (entry->fts_info == FTS_DNR)
-            status = rf_fail_errno(err, entry->fts_errno, entry->fts_path);
-        else if (entry->fts_level && entry->fts_info != FTS_DP && !belongs(&s, walk, entry))
-            status = rf_fail(
-                err, RF_ERR_EXISTS,
-                "%s: the folder will not be replaced, since '%s' in it is no part of a dataset",
-                path, entry->fts_path + strlen(path) + 1);
-    }
-    fts_close(walk);
-    return status;
+    if (rf_has_entry(path, "_versions"))
+        return rf_guard_table(path, err);
+    if (rf_has_entry(path, "ep_len.npz") || rf_has_entry(path, "ep_len.npy"))
+        return check_folder_dataset(path, err);
+    return rf_guard_folder_of_tables(path, err);
+}
+
+rf_status rf_refuse_existing(const char *path, rf_error *err)
+{
+    return rf_fail(err, RF_ERR_EXISTS, "%s exists: choose to append to it or to overwrite it",
+                   path);
+}
+
+rf_status rf_guard_target(const char *target, bool may_replace, rf_error *err)
+{
+    if (!may_replace && rf_is_taken(target))
+        return rf_refuse_existing(target, err);
+    rf_path pending = rf_path_of("%s" RF_PENDING_SUFFIX, target);
+    if (!may_replace && rf_has_entry(pending.chars, "0.h5"))
+        return rf_refuse_existing(pending.chars, err);
+    RF_TRY(check_replaceable(target, err));
+    return rf_guard_sides(target, may_replace, err);
 }
 
 enum {
@@ -98,19 +126,6 @@ static rf_path part_of(const char *target, int part)
     if (part < 2)
         return rf_path_of("%s%s", target, part ? RF_PENDING_SUFFIX : "");
     return rf_side_table_path(target, part == 2 ? RF_EPISODES_ENDING : RF_VIDEOS_ENDING);
-}
-
-rf_status rf_guard_target(const char *target, bool may_replace, rf_error *err)
-{
-    for (int part = 0; part < PARTS; part++) {
-        rf_path path = part_of(target, part);
-        if (!may_replace && rf_is_taken(path.chars))
-            return rf_fail(err, RF_ERR_EXISTS,
-                           "%s exists: choose to append to it or to overwrite it", path.chars);
-        if (part != 1)
-            RF_TRY(check_replaceable(path.chars, err));
-    }
-    return RF_OK;
 }
 
 /* By identity, so that no link or second mount hides it. */

@@ -261,6 +261,25 @@ static rf_status write_attribute(const target *h, const rf_field *f, array *a, r
     return status;
 }
 
+static rf_status write_metadata(const rf_transaction *t, rf_error *err)
+{
+    const target *h = t->target;
+    char *text;
+    rf_status status = rf_metadata_text(t, &text, err);
+    if (status == RF_OK && text) {
+        hid_t type = rf_libhdf5_type(RF_STRING), space = H5Screate(H5S_SCALAR);
+        if (H5Aexists(h->file, RF_METADATA_NAME) > 0)
+            H5Adelete(h->file, RF_METADATA_NAME);
+        hid_t id = H5Acreate2(h->file, RF_METADATA_NAME, type, space, H5P_DEFAULT, H5P_DEFAULT);
+        herr_t written = H5Awrite(id, type, (const void *)&text), closed = H5Aclose(id);
+        H5Sclose(space);
+        H5Tclose(type);
+        status = rf_libhdf5_check(written < 0 ? written : closed, err);
+    }
+    rf_free(text);
+    return status;
+}
+
 static herr_t close_array(array *a)
 {
     herr_t result = a->id > 0 ? H5Dclose(a->id) : 0;
@@ -290,6 +309,7 @@ static rf_status finish_file(const rf_transaction *t, rf_error *err)
     for (size_t k = 0; k < t->fields->count; k++)
         if (t->fields->items[k].per_episode && t->fields->items[k].treatment != RF_DROP)
             RF_TRY(write_attribute(h, &t->fields->items[k], &h->arrays[k], err));
+    RF_TRY(write_metadata(t, err));
     /* First, since a failure to close cannot be recovered from. */
     RF_TRY(rf_libhdf5_check(H5Fflush(h->file, H5F_SCOPE_LOCAL), err));
     return rf_libhdf5_check(close_file(t), err);

@@ -6,6 +6,7 @@
 #include <sys/random.h>
 #include <time.h>
 
+#include "dataset/names.h"
 #include "format/lance/protobuf.h"
 
 #define FRAGMENT_BYTES RF_GIB(1)
@@ -79,6 +80,11 @@ rf_status rf_lance_table_declare(rf_lance_table_writer *w, const char *name, con
 static rf_cursor manifest_of(const rf_lance_table *table)
 {
     return rf_cursor_over(table->manifest.items, table->manifest.count);
+}
+
+bool rf_lance_is_written_here(const rf_lance_table *table)
+{
+    return rf_pb_equals(rf_pb_child(rf_pb_child(manifest_of(table), WRITER), 1), "reelfeed");
 }
 
 static rf_text obstacle_in(const rf_lance_table_writer *w)
@@ -211,11 +217,15 @@ static void carry_over(const rf_lance_table_writer *w, rf_pb *manifest)
                              1 << DATA_FORMAT | 1 << TRANSACTION_AT;
     rf_cursor rest = manifest_of(w->base);
     size_t fragments = 0;
-    for (rf_pb_field field; rf_pb_next(&rest, &field);)
-        if (field.number == FRAGMENTS
-                ? fragments++ < w->kept_fragments
-                : field.number > TRANSACTION_AT || !(renewed >> field.number & 1))
+    for (rf_pb_field field; rf_pb_next(&rest, &field);) {
+        bool is_kept = field.number > TRANSACTION_AT || !(renewed >> field.number & 1);
+        if (field.number == FRAGMENTS)
+            is_kept = fragments++ < w->kept_fragments;
+        else if (field.number == RF_LANCE_SCHEMA_METADATA)
+            is_kept = !rf_pb_equals(rf_pb_child(field.bytes, 1), RF_METADATA_NAME);
+        if (is_kept)
             rf_pb_raw(manifest, field.whole.at, field.whole.left);
+    }
 }
 
 static rf_pb two_texts(const char *first, const char *second)
@@ -226,7 +236,7 @@ static rf_pb two_texts(const char *first, const char *second)
     return message;
 }
 
-rf_status rf_lance_table_finish(rf_lance_table_writer *w, rf_error *err)
+rf_status rf_lance_table_finish(rf_lance_table_writer *w, const char *metadata, rf_error *err)
 {
     if (w->rows)
         RF_TRY(end_fragment(w, err));
@@ -239,6 +249,8 @@ rf_status rf_lance_table_finish(rf_lance_table_writer *w, rf_error *err)
     if (w->base)
         carry_over(w, &manifest);
     rf_pb_raw(&manifest, w->fragments.bytes.items, w->fragments.bytes.count);
+    if (metadata)
+        rf_pb_put_child(&manifest, RF_LANCE_SCHEMA_METADATA, two_texts(RF_METADATA_NAME, metadata));
     rf_pb_put(&manifest, VERSION, new_version(w));
     rf_pb_put(&now, 1, (uint64_t)time(NULL));
     rf_pb_put_child(&manifest, TIMESTAMP, now);

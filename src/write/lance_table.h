@@ -33,12 +33,15 @@ rf_status rf_lance_table_file(rf_lance_table_writer *w, rf_lance_file_writer **o
 /* Call once every leaf has these further rows. A fragment may end here. */
 rf_status rf_lance_table_end_rows(rf_lance_table_writer *w, uint64_t rows, rf_error *err);
 
-/* Leaves the new files and the manifest in the staged folder. */
-rf_status rf_lance_table_finish(rf_lance_table_writer *w, rf_error *err);
+/* Leaves the new files and the manifest in the staged folder. `metadata` may be NULL. */
+rf_status rf_lance_table_finish(rf_lance_table_writer *w, const char *metadata, rf_error *err);
 
 /* With a base: fails if a newer version has come, and moves the staged version in. */
 rf_status rf_lance_table_check_newest(const rf_lance_table_writer *w, rf_error *err);
 rf_status rf_lance_table_commit(const rf_lance_table_writer *w, rf_error *err);
+
+/* Whether reelfeed wrote this version. */
+bool rf_lance_is_written_here(const rf_lance_table *table);
 void rf_lance_table_free(rf_lance_table_writer *w);
 
 #endif

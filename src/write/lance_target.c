@@ -26,7 +26,6 @@ static const char *const endings[TABLES] = {RF_VIDEOS_ENDING, RF_EPISODES_ENDING
 typedef struct target {
     rf_lance_table_writer tables[TABLES];
     bool is_used[TABLES];
-    int64_t first_id;
     uint64_t cameras;
 } target;
 
@@ -107,7 +106,7 @@ static rf_status check_shape(const rf_lance_table_writer *w, int table, rf_error
                          w->path.chars);
 }
 
-static rf_status go_on(const rf_transaction *t, const rf_opener *o)
+static rf_status go_on(rf_transaction *t, const rf_opener *o)
 {
     target *l = t->target;
     for (int table = MAIN; table >= 0; table--) {
@@ -120,10 +119,10 @@ static rf_status go_on(const rf_transaction *t, const rf_opener *o)
                                     o->err));
         RF_TRY(check_shape(w, table, o->err));
         if (table != MAIN) {
-            RF_TRY(drop_orphans(o, w, l->first_id));
+            RF_TRY(drop_orphans(o, w, t->first_id));
         } else if (w->base->rows) {
-            RF_TRY(read_id(o, w->base, w->base->rows - 1, &l->first_id));
-            l->first_id += l->first_id < INT64_MAX;
+            RF_TRY(read_id(o, w->base, w->base->rows - 1, &t->first_id));
+            t->first_id += t->first_id < INT64_MAX;
         }
     }
     return RF_OK;
@@ -160,6 +159,8 @@ static rf_status lance_begin(rf_transaction *t, rf_error *err)
                   : table == MAIN
                       ? root
                       : rf_path_of("%s/" RF_INCOMING_FOLDER "/%s", root.chars, endings[table]);
+        if (l->is_used[table] && table != MAIN)
+            RF_TRY(rf_guard_side_name(t->path.chars, endings[table], err));
         if (l->is_used[table])
             RF_TRY(declare(t, table, err));
         else if (is_table(t))
@@ -227,7 +228,7 @@ static rf_status lance_end_episode(rf_transaction *t, uint64_t rows, rf_error *e
         if (!l->is_used[table])
             continue;
         RF_TRY(put_counting(&l->tables[table], "episode_idx",
-                            (int64_t)((uint64_t)l->first_id + t->episodes), 0, counts[table], err));
+                            (int64_t)((uint64_t)t->first_id + t->episodes), 0, counts[table], err));
         RF_TRY(rf_lance_table_end_rows(&l->tables[table], counts[table], err));
     }
     return RF_OK;
@@ -243,19 +244,31 @@ rf_status rf_lance_settle_sides(const rf_stage *stage, const char *table, rf_err
                 outer = rf_side_table_path(table, endings[side]);
         if (!rf_exists(inner.chars))
             continue;
-        RF_TRY(rf_stage_discard(stage, outer.chars, err));
+        bool is_old_side;
+        RF_TRY(rf_guard_side(table, endings[side], &is_old_side, err));
+        if (is_old_side)
+            RF_TRY(rf_stage_discard(stage, outer.chars, err));
         if (rf_is_taken(inner.chars))
             RF_TRY(rf_move(inner.chars, outer.chars, false, err));
     }
-    return rf_stage_discard(stage, incoming.chars, err);
+    for (int side = 0; side < MAIN; side++)
+        rmdir(rf_path_of("%s/%s", incoming.chars, endings[side]).chars);
+    rmdir(incoming.chars);
+    return rf_sync(table, err);
 }
 
 static rf_status lance_commit(rf_transaction *t, rf_error *err)
 {
     target *l = t->target;
-    for (int table = 0; table < TABLES; table++)
+    char *metadata;
+    rf_status status = rf_metadata_text(t, &metadata, err);
+    for (int table = 0; status == RF_OK && table < TABLES; table++)
         if (l->is_used[table])
-            RF_TRY(rf_lance_table_finish(&l->tables[table], err));
+            status = rf_lance_table_finish(&l->tables[table], table == MAIN ? metadata : NULL, err);
+    rf_free(metadata);
+    RF_TRY(status);
+    for (int side = 0; !t->existing && side < MAIN; side++)
+        RF_TRY(l->is_used[side] ? rf_guard_side_name(t->path.chars, endings[side], err) : RF_OK);
     if (!t->existing) {
         RF_TRY(rf_transaction_publish(t, rf_staged_path(t).chars, err));
         return rf_lance_settle_sides(t->stage, t->path.chars, err);

@@ -5,6 +5,7 @@
  * the result into place. So "done" without "merged" says that the episodes are in the dataset. */
 #include <errno.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "dataset/names.h"
 #include "write/writer.h"
@@ -12,20 +13,20 @@
 /* A file this small is copied about as fast as a second one is made. */
 #define CHEAP_COPY_BYTES RF_MIB(8)
 
-static rf_path inside(const rf_writer *w, const char *name)
+static rf_path inside(const rf_stage *stage, const char *name)
 {
-    return rf_path_of("%s" RF_PENDING_SUFFIX "%s", w->stage.target.chars, name);
+    return rf_path_of("%s" RF_PENDING_SUFFIX "%s", stage->target.chars, name);
 }
 
-static rf_path episode_path(const rf_writer *w, size_t number)
+static rf_path episode_path(const rf_stage *stage, size_t number)
 {
-    return rf_path_of("%s/%zu.h5", inside(w, "").chars, number);
+    return rf_path_of("%s/%zu.h5", inside(stage, "").chars, number);
 }
 
-static size_t count_waiting(const rf_writer *w)
+static size_t count_waiting(const rf_stage *stage)
 {
     size_t count = 0;
-    while (rf_exists(episode_path(w, count).chars))
+    while (rf_exists(episode_path(stage, count).chars))
         count++;
     return count;
 }
@@ -39,25 +40,26 @@ rf_status rf_pending_next(const rf_writer *w, rf_path *out, rf_error *err)
         return RF_OK;
     if (stat(w->stage.target.chars, &info) != 0)
         return rf_fail_errno(err, errno, w->stage.target.chars);
-    size_t count = count_waiting(w);
+    size_t count = count_waiting(&w->stage);
     if (!count && (uint64_t)info.st_size < CHEAP_COPY_BYTES)
         return RF_OK;
-    *out = episode_path(w, count);
-    return rf_make_folder(inside(w, "").chars, err);
+    *out = episode_path(&w->stage, count);
+    return rf_make_folder(inside(&w->stage, "").chars, err);
 }
 
 static rf_status append_all(const rf_writer *w, rf_transaction *t, rf_episode_ref *episodes,
                             size_t count, rf_error *err)
 {
     for (size_t i = 0; i < count; i++) {
-        RF_TRY(rf_dataset_open(episode_path(w, i).chars, NULL, &episodes[i].dataset, err));
+        RF_TRY(rf_dataset_open(episode_path(&w->stage, i).chars, NULL, &episodes[i].dataset, err));
         rf_dataset *dataset = episodes[i].dataset;
         if (dataset->info.episodes != 1 || !dataset->info.rows)
             return rf_fail(err, RF_ERR_CORRUPT, "%s: it must hold one episode", dataset->info.path);
         RF_TRY(i ? rf_fields_check(t->fields, dataset, false, err)
                  : rf_fields_from(dataset, NULL, t->fields, err));
     }
-    RF_TRY(rf_transaction_plan(t, inside(w, "/merged").chars, w->stage.target.chars, err));
+    RF_TRY(rf_transaction_plan(t, inside(&w->stage, "/merged").chars, w->stage.target.chars, err));
+    RF_TRY(rf_metadata_plan(t, &(rf_intake){0}, err));
     RF_TRY(rf_transaction_begin(t, err));
     RF_TRY(rf_transaction_add(t, episodes, count, err));
     return t->ops->commit(t, err);
@@ -66,7 +68,9 @@ static rf_status append_all(const rf_writer *w, rf_transaction *t, rf_episode_re
 static rf_status make_merged(const rf_writer *w, size_t count, rf_error *err)
 {
     rf_fields fields = {0};
-    rf_transaction t = {&w->settings, &w->stage, &fields};
+    rf_write_settings settings = w->settings;
+    settings.asked.fps = 0; /* the file has had its rate since the recording's first episode */
+    rf_transaction t = {&settings, &w->stage, &fields};
     rf_episode_ref *episodes = rf_calloc(count, sizeof *episodes);
     rf_status status = episodes ? append_all(w, &t, episodes, count, err) : rf_no_memory(err);
     rf_transaction_end(&t);
@@ -75,23 +79,63 @@ static rf_status make_merged(const rf_writer *w, size_t count, rf_error *err)
     rf_free(episodes);
     rf_fields_free(&fields);
     if (status != RF_OK)
-        rf_error_append(err, "; %zu recorded episodes are kept in %s", count, inside(w, "").chars);
+        rf_error_append(err, "; %zu recorded episodes are kept in %s", count,
+                        inside(&w->stage, "").chars);
     return status;
+}
+
+static bool have_joined(const rf_stage *stage)
+{
+    return rf_exists(inside(stage, "/done").chars) && !rf_exists(inside(stage, "/merged").chars);
+}
+
+/* File by file, since the folder may hold more. Until the last step, it says the same. */
+static rf_status clear_joined(const rf_stage *stage, rf_error *err)
+{
+    for (size_t count = count_waiting(stage); count; count--)
+        RF_TRY(rf_stage_discard(stage, episode_path(stage, count - 1).chars, err));
+    RF_TRY(rf_stage_discard(stage, inside(stage, "/done").chars, err));
+    rmdir(inside(stage, "").chars);
+    return RF_OK;
+}
+
+/* Of a merge that was cut short. */
+static rf_status clear_attempt(const rf_stage *stage, rf_error *err)
+{
+    RF_TRY(rf_stage_discard(stage, inside(stage, "/done").chars, err));
+    return rf_stage_discard(stage, inside(stage, "/merged").chars, err);
+}
+
+static rf_status bring_in_merged(const rf_stage *stage, rf_error *err)
+{
+    rf_out mark;
+    RF_TRY(rf_out_open(&mark, inside(stage, "/done").chars, err));
+    RF_TRY(rf_out_close(&mark, err));
+    RF_TRY(rf_sync(inside(stage, "").chars, err));
+    RF_TRY(rf_move(inside(stage, "/merged").chars, stage->target.chars, true, err));
+    return clear_joined(stage, err);
 }
 
 rf_status rf_pending_merge(const rf_writer *w, rf_error *err)
 {
-    rf_path done = inside(w, "/done"), merged = inside(w, "/merged");
-    size_t count = count_waiting(w);
-    if (count && (!rf_exists(done.chars) || rf_exists(merged.chars))) {
-        RF_TRY(rf_stage_discard(&w->stage, done.chars, err));
-        RF_TRY(rf_stage_discard(&w->stage, merged.chars, err));
-        RF_TRY(make_merged(w, count, err));
-        rf_out mark;
-        RF_TRY(rf_out_open(&mark, done.chars, err));
-        RF_TRY(rf_out_close(&mark, err));
-        RF_TRY(rf_sync(inside(w, "").chars, err));
-        RF_TRY(rf_move(merged.chars, w->stage.target.chars, true, err));
+    size_t count = count_waiting(&w->stage);
+    if (!count || have_joined(&w->stage))
+        return clear_joined(&w->stage, err);
+    RF_TRY(clear_attempt(&w->stage, err));
+    RF_TRY(make_merged(w, count, err));
+    return bring_in_merged(&w->stage, err);
+}
+
+/* The new file goes the way of a merged one, so that the old episodes can never join it. */
+rf_status rf_pending_replace(const rf_stage *stage, const char *staged, rf_error *err)
+{
+    struct stat info;
+    bool is_file = stat(staged, &info) == 0 && S_ISREG(info.st_mode);
+    if (!is_file || !count_waiting(stage) || have_joined(stage)) {
+        RF_TRY(rf_stage_publish(stage, staged, stage->target.chars, true, err));
+        return clear_joined(stage, err);
     }
-    return rf_stage_discard(&w->stage, inside(w, "").chars, err);
+    RF_TRY(clear_attempt(stage, err));
+    RF_TRY(rf_stage_publish(stage, staged, inside(stage, "/merged").chars, false, err));
+    return bring_in_merged(stage, err);
 }

@@ -5,6 +5,7 @@
 #include "column/concat.h"
 #include "column/image.h"
 #include "format/video/video.h"
+#include "write/encoding.h"
 #include "write/transaction.h"
 
 #define COPIED_BYTES RF_MIB(1)
@@ -52,17 +53,17 @@ static rf_status make_floats(rf_piece_work *w, rf_error *err)
     return RF_OK;
 }
 
-static rf_status make_images(rf_piece_work *w, const rf_field *f, int quality, rf_error *err)
+static rf_status make_images(rf_piece_work *w, const rf_field *f, rf_error *err)
 {
     const uint64_t *shape = f->given.shape;
-    rf_image_info info = {f->image_format, (uint32_t)shape[0], (uint32_t)shape[1],
-                          (uint32_t)shape[2], 8};
+    rf_image_format format = strcmp(f->encoding.codec, "png") == 0 ? RF_IMAGE_PNG : RF_IMAGE_JPEG;
+    rf_image_info info = {format, (uint32_t)shape[0], (uint32_t)shape[1], (uint32_t)shape[2], 8};
     if (!RF_VEC_APPEND(w->offsets, NULL, w->rows + 1))
         return rf_no_memory(err);
     w->offsets.items[0] = 0;
     for (uint64_t i = 0; i < w->rows; i++) {
-        RF_TRY(rf_image_encode(info, quality, w->piece.values.data + i * f->given.row_bytes,
-                               &w->bytes, err));
+        RF_TRY(rf_image_encode(info, (int)f->encoding.quality,
+                               w->piece.values.data + i * f->given.row_bytes, &w->bytes, err));
         w->offsets.items[i + 1] = w->bytes.count;
     }
     use_bytes(w);
@@ -92,13 +93,13 @@ static rf_status add_frames(rf_piece_work *w, const rf_field *f, rf_video_encode
     return rf_video_encoder_finish(encoder, err);
 }
 
-static rf_status encode_video(rf_piece_work *w, const rf_field *f, const rf_writer_opts *opts,
-                              rf_error *err)
+static rf_status encode_video(rf_piece_work *w, const rf_field *f, rf_error *err)
 {
     const uint64_t *shape = f->given.shape;
-    rf_video_recipe recipe = {opts->codec,        (uint32_t)shape[0], (uint32_t)shape[1],
-                              (uint32_t)shape[2], opts->quality,      opts->gop,
-                              opts->fps,          w->encoder_threads};
+    rf_video_recipe recipe = {
+        f->encoding.codec,   (uint32_t)shape[0], (uint32_t)shape[1],           (uint32_t)shape[2],
+        f->encoding.quality, f->encoding.gop,    .threads = w->encoder_threads};
+    RF_TRY(rf_field_video_rate(f, w->from.dataset, w->from.episode, &recipe.fps, err));
     rf_video_encoder *encoder;
     rf_status status = rf_video_encoder_open(w->piece.video, &recipe, &encoder, err);
     if (status == RF_OK)
@@ -150,7 +151,7 @@ rf_status rf_piece_make(const rf_transaction *t, rf_piece_work *w, rf_error *err
                                    w->piece.field);
         if (!w->piece.video)
             return rf_no_memory(err);
-        return w->is_copied ? copy_video(w, f, err) : encode_video(w, f, &t->settings->opts, err);
+        return w->is_copied ? copy_video(w, f, err) : encode_video(w, f, err);
     }
     const rf_column *column = rf_field_column(f, w->from.dataset);
     RF_TRY(read_rows(w, f, w->is_copied ? rf_image_column_encoded(column) : column, w->piece.first,
@@ -163,7 +164,7 @@ rf_status rf_piece_make(const rf_transaction *t, rf_piece_work *w, rf_error *err
     if (f->treatment == RF_AS_FLOATS)
         RF_TRY(make_floats(w, err));
     if (f->treatment == RF_AS_IMAGES && !w->is_copied)
-        RF_TRY(make_images(w, f, (int)t->settings->opts.quality, err));
+        RF_TRY(make_images(w, f, err));
     count_rows(w, w->rows);
     return RF_OK;
 }

@@ -2,6 +2,7 @@
  * between the two are bounded in number and in bytes, so memory does not follow the data's size. */
 #include <inttypes.h>
 
+#include "write/encoding.h"
 #include "write/transaction.h"
 
 #define AHEAD_BYTES RF_MIB(96)

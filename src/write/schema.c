@@ -1,9 +1,7 @@
 #include "write/schema.h"
 
-#include "column/concat.h"
-#include "column/image.h"
-#include "format/video/video.h"
-#include "io/path.h"
+#include "write/encoding.h"
+#include "write/folder_files.h"
 
 static const rf_named_columns *columns_of(const rf_dataset *dataset, bool per_episode)
 {
@@ -46,7 +44,8 @@ static rf_status add_field(rf_fields *fields, const rf_named_column *named, bool
     rf_field *field = RF_VEC_PUSH(*fields);
     if (!field)
         return rf_no_memory(err);
-    *field = (rf_field){rf_strdup(named->info.name), rf_strdup(named->info.name), per_episode};
+    *field = (rf_field){rf_strdup(named->info.name), rf_strdup(named->info.name), per_episode,
+                        .is_attribute = named->is_attribute};
     rf_column_init_like(&field->given, NULL, named->column);
     return field->given_name && field->name ? RF_OK : rf_no_memory(err);
 }
@@ -83,15 +82,15 @@ static const char *find_extra(const rf_fields *fields, const rf_dataset *dataset
 {
     const rf_named_columns *columns = columns_of(dataset, per_episode);
     for (size_t i = 0; i < columns->count; i++) {
+        const char *name = columns->items[i].info.name;
         bool is_known = false;
         for (size_t k = 0; k < fields->count; k++) {
             const rf_field *f = &fields->items[k];
-            is_known |=
-                f->per_episode == per_episode && !(as_stored && f->treatment == RF_DROP) &&
-                strcmp(as_stored ? f->name : f->given_name, columns->items[i].info.name) == 0;
+            is_known |= f->per_episode == per_episode && !(as_stored && f->treatment == RF_DROP) &&
+                        strcmp(as_stored ? f->name : f->given_name, name) == 0;
         }
-        if (!is_known)
-            return columns->items[i].info.name;
+        if (!is_known && !(as_stored && !per_episode && rf_is_bystander(dataset, name)))
+            return name;
     }
     return NULL;
 }
@@ -124,7 +123,9 @@ static bool is_reserved(const rf_field *f, rf_container container)
 {
     static const char *const names[][2] = {{"ep_len", "ep_offset"}, {"episode_idx", "step_idx"}};
     if (f->per_episode)
-        return container == RF_TO_LANCE && strcmp(f->name, "episode_idx") == 0;
+        return container == RF_TO_LANCE &&
+               (strcmp(f->name, "episode_idx") == 0 ||
+                (strcmp(f->name, "step_idx") == 0 && f->given.dtype == RF_INT32));
     return rf_has_name(names[container == RF_TO_LANCE], 2, f->name);
 }
 
@@ -154,7 +155,6 @@ static rf_treatment fit_frames(rf_field *f, const rf_write_settings *s)
     store_as(f, RF_UINT8, (uint64_t[]){f->given.shape[0], f->given.shape[1], 3},
              keeps_grey ? 2 : 3);
     f->stored.is_frames = true;
-    f->image_format = strcmp(s->opts.codec, "png") == 0 ? RF_IMAGE_PNG : RF_IMAGE_JPEG;
     return s->makes_videos ? RF_AS_VIDEO : RF_AS_IMAGES;
 }
 
@@ -228,6 +228,9 @@ rf_status rf_fields_fit(rf_fields *fields, const rf_write_settings *settings,
         choose_name(f, settings->container, existing);
         f->existing = existing ? find(existing, f->per_episode, f->name) : NULL;
         f->treatment = fit(f, settings);
+        if (existing && f->is_attribute &&
+            !(f->existing && rf_column_same_rows(&f->stored, f->existing)))
+            f->treatment = RF_DROP;
         if (f->treatment == RF_DROP)
             continue;
         kept += !f->per_episode;
@@ -249,28 +252,6 @@ rf_status rf_fields_fit(rf_fields *fields, const rf_write_settings *settings,
                           settings->opts.format);
 }
 
-static bool holds_mp4_files(const rf_column *column, const rf_dataset *source)
-{
-    for (uint64_t e = 0; e < source->info.episodes; e++) {
-        const rf_video_file *file =
-            rf_video_column_file(rf_concat_part(column, source->starts[e], source->lengths[e]));
-        if (!file || (file->source && !rf_path_has_suffix(file->source->path, ".mp4")))
-            return false;
-    }
-    return true;
-}
-
-bool rf_field_is_copied(const rf_field *field, const rf_write_settings *settings,
-                        const rf_dataset *source)
-{
-    const rf_column *column = rf_field_column(field, source);
-    if (!settings->may_copy)
-        return false;
-    if (field->treatment == RF_AS_VIDEO)
-        return holds_mp4_files(column, source);
-    return field->treatment == RF_AS_IMAGES && rf_image_column_encoded(column);
-}
-
 static rf_status announce(const rf_field *f, const rf_write_settings *s, bool is_copied,
                           rf_error *err)
 {
@@ -278,14 +259,17 @@ static rf_status announce(const rf_field *f, const rf_write_settings *s, bool is
     if (f->treatment == RF_DROP && is_reserved(f, s->container))
         return rf_announce(s, err, "'%s' is left out: %s uses that name to mark the episodes", name,
                            format);
+    if (f->treatment == RF_DROP && f->is_attribute)
+        return rf_announce(s, err,
+                           "the attribute '%s' is left out: the dataset has no place for it", name);
     if (f->treatment == RF_DROP)
         return rf_announce(s, err, "'%s' is left out: %s has no %s of %s", name, format,
                            noun(f->per_episode), type_of(&f->given).chars);
     if (strcmp(name, f->name) != 0)
         RF_TRY(rf_announce(s, err, "'%s' is renamed to '%s'", name, f->name));
-    if (f->stored.is_frames && !is_copied && strcmp(s->opts.codec, "png") != 0)
+    if (f->stored.is_frames && !is_copied && strcmp(f->encoding.codec, "png") != 0)
         RF_TRY(rf_announce(s, err, "'%s' is encoded as %s at quality %u, which loses detail", name,
-                           s->opts.codec, s->opts.quality));
+                           f->encoding.codec, f->encoding.quality));
     bool stays_a_list = f->per_episode && f->given.ndim == 1 && f->given.dtype == f->stored.dtype;
     if (!rf_column_same_rows(&f->given, &f->stored) && !stays_a_list)
         return rf_announce(s, err, "'%s' changes from %s to %s", name, type_of(&f->given).chars,

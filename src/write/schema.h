@@ -2,7 +2,6 @@
 #ifndef RF_WRITE_SCHEMA_H
 #define RF_WRITE_SCHEMA_H
 
-#include "codec/image.h"
 #include "dataset/dataset.h"
 #include "write/settings.h"
 
@@ -18,9 +17,10 @@ typedef struct rf_field {
     char *given_name, *name;
     bool per_episode;
     rf_treatment treatment;
-    rf_image_format image_format; /* of the frames that are encoded here */
-    rf_column given, stored;      /* only their types and shapes */
-    const rf_column *existing;    /* the one that it is appended to */
+    bool is_attribute;         /* it is left out of a dataset that lacks it */
+    rf_encoding encoding;      /* of the frames that are encoded here */
+    rf_column given, stored;   /* only their types and shapes */
+    const rf_column *existing; /* the one that it is appended to */
 } rf_field;
 
 typedef RF_VEC(rf_field) rf_fields;
@@ -40,10 +40,6 @@ const rf_column *rf_field_column(const rf_field *field, const rf_dataset *source
 /* Chooses the treatments, and checks them against the dataset that is appended to, if any. */
 rf_status rf_fields_fit(rf_fields *fields, const rf_write_settings *settings,
                         const rf_dataset *existing, rf_error *err);
-
-/* Whether this source's frames go into the target as they are. */
-bool rf_field_is_copied(const rf_field *field, const rf_write_settings *settings,
-                        const rf_dataset *source);
 
 rf_status rf_fields_announce(const rf_fields *fields, const rf_write_settings *settings,
                              rf_dataset *const *sources, size_t count, rf_error *err);

@@ -56,7 +56,6 @@ static rf_status choose_codec(const struct format *format, rf_writer_opts *opts,
     bool is_video = format->codecs == video_codecs;
     const char *idle = opts->quality && !is_video && *codec != image_codecs[0] ? "quality"
                        : opts->gop && !is_video                                ? "gop"
-                       : opts->fps && !is_video                                ? "fps"
                        : opts->chunk_rows && format->container != RF_TO_HDF5   ? "chunk_rows"
                                                                                : NULL;
     return idle ? rf_fail(err, RF_ERR_ARGUMENT,
@@ -71,9 +70,11 @@ rf_status rf_write_settings_make(const rf_writer_opts *opts, const char *path, c
     if ((unsigned)opts->mode > RF_WRITE_OVERWRITE ||
         opts->flags & ~(uint64_t)(RF_WRITER_ATOMIC | RF_WRITER_NO_CHECKSUMS))
         return rf_fail(err, RF_ERR_ARGUMENT, "a mode or flag is unknown to reelfeed " RF_VERSION);
-    if (opts->quality > 100 || opts->gop > 1 << 24 || opts->fps > 1000 || opts->threads > 1024)
+    double fps = opts->fps ? opts->fps : opts->exact_fps;
+    if (opts->quality > 100 || opts->gop > 1 << 24 || !(fps >= 0 && fps < 1e9) ||
+        opts->threads > 1024)
         return rf_fail(err, RF_ERR_ARGUMENT,
-                       "quality must be at most 100, gop 2^24, fps 1000 and threads 1024");
+                       "quality must be at most 100, gop 2^24, fps 10^9 and threads 1024");
     const char *by_suffix = rf_path_has_suffix(path, ".lance") ? "lance"
                             : rf_path_has_suffix(path, ".h5") || rf_path_has_suffix(path, ".hdf5")
                                 ? "hdf5"
@@ -91,18 +92,29 @@ rf_status rf_write_settings_make(const rf_writer_opts *opts, const char *path, c
         return rf_fail(err, RF_ERR_ARGUMENT,
                        "%s: name its format: hdf5, lance, lance_video, video or folder", path);
 
-    *out = (rf_write_settings){*opts, format->container, format->codecs == video_codecs,
-                               !opts->codec && !opts->quality && !opts->gop};
+    *out = (rf_write_settings){*opts,
+                               format->container,
+                               format->codecs == video_codecs,
+                               {NULL, opts->quality, opts->gop, fps}};
     rf_writer_opts *own = &out->opts;
     RF_TRY(choose_codec(format, own, err));
+    out->asked.codec = opts->codec ? own->codec : NULL;
+    if (out->makes_videos && fps > RF_MOST_VIDEO_FPS)
+        return rf_fail(err, RF_ERR_ARGUMENT, "the fps of videos must be at most 1000");
     own->format = format->name;
     own->quality = own->quality ? own->quality : out->makes_videos ? 65 : 95;
     own->gop = own->gop ? own->gop : 4;
-    own->fps = own->fps ? own->fps : 25;
     own->chunk_rows = own->chunk_rows ? own->chunk_rows : 1;
     own->threads = own->threads ? own->threads : rf_rank_cores(1);
-    own->flags |= own->mode == RF_WRITE_OVERWRITE ? RF_WRITER_ATOMIC : 0;
     return RF_OK;
+}
+
+const char *rf_writable_codec(const rf_write_settings *settings, const char *name)
+{
+    const char *const *codec = find_format(settings->opts.format)->codecs;
+    while (*codec && strcmp(*codec, name) != 0)
+        codec++;
+    return *codec;
 }
 
 rf_status rf_announce(const rf_write_settings *settings, rf_error *err, const char *format, ...)

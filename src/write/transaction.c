@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+#include "write/encoding.h"
+#include "write/folder_files.h"
+
 #define CARRIED_BYTES RF_MIB(4)
 
 /* Whatever is not a column would not grow with the others. */
@@ -14,7 +17,7 @@ static rf_status check_existing(const rf_transaction *t, rf_error *err)
                        existing->info.layout);
     for (size_t i = 0; i < existing->skipped.count; i++) {
         const rf_skipped *skipped = &existing->skipped.items[i];
-        if (skipped->kind == RF_SKIP_MISFIT || skipped->kind == RF_SKIP_UNSUPPORTED)
+        if (skipped->kind >= RF_SKIP_MISFIT && !rf_is_bystander(existing, skipped->info.name))
             return rf_fail(err, RF_ERR_UNSUPPORTED, "cannot append to '%s': %s", skipped->info.name,
                            skipped->info.reason);
     }
@@ -25,11 +28,14 @@ rf_status rf_transaction_plan(rf_transaction *t, const char *path, const char *b
 {
     t->path = rf_path_of("%s", path);
     t->episodes = 0;
+    t->first_id = 0;
     if (base) {
         RF_TRY(rf_dataset_open(base, NULL, &t->existing, err));
         RF_TRY(check_existing(t, err));
+        t->first_id = (int64_t)t->existing->info.episodes;
     }
-    return rf_fields_fit(t->fields, t->settings, t->existing, err);
+    RF_TRY(rf_fields_fit(t->fields, t->settings, t->existing, err));
+    return rf_fields_choose_encodings(t->fields, t->settings, t->existing, err);
 }
 
 rf_status rf_transaction_begin(rf_transaction *t, rf_error *err)
@@ -49,7 +55,9 @@ void rf_transaction_end(rf_transaction *t)
     if (t->ops)
         (void)rf_stage_clear(t->stage, NULL); /* a full disk gets its space back at once */
     rf_dataset_release(t->existing);
+    json_decref(t->metadata);
     t->existing = t->target = NULL;
+    t->metadata = NULL;
     t->ops = NULL;
 }
 
@@ -83,6 +91,7 @@ rf_path rf_staged_path(const rf_transaction *t)
 
 rf_status rf_transaction_publish(const rf_transaction *t, const char *staged, rf_error *err)
 {
-    return rf_stage_publish(t->stage, staged, t->path.chars,
-                            t->existing || t->settings->opts.mode == RF_WRITE_OVERWRITE, err);
+    if (t->replaces)
+        return rf_pending_replace(t->stage, staged, err);
+    return rf_stage_publish(t->stage, staged, t->path.chars, t->existing, err);
 }

@@ -48,6 +48,9 @@ struct rf_transaction {
     const rf_target_ops *ops;
     void *target;
     uint64_t episodes; /* that have ended */
+    bool replaces;     /* whatever is at the path */
+    int64_t first_id;  /* by which its first episode is known in splits */
+    json_t *metadata;  /* but for what rf_metadata_text adds */
 };
 
 /* Fits the fields to `base`, which may be NULL, and changes nothing yet. Always end it. */
@@ -66,6 +69,24 @@ typedef struct rf_episode_ref {
     rf_dataset *dataset;
     uint64_t episode;
 } rf_episode_ref;
+
+/* What a writer is given to add. */
+typedef struct rf_intake {
+    rf_dataset *const *sources;
+    size_t source_count;
+    const char *const *columns; /* NULL: all */
+    const rf_episode_ref *episodes;
+    size_t count;
+} rf_intake;
+
+/* metadata.c: works out what is stored beside the rows, and announces what is not. */
+rf_status rf_metadata_plan(rf_transaction *t, const rf_intake *in, rf_error *err);
+/* Once all episodes have ended. Free it also if this fails. It is NULL if there is nothing to
+ * store. */
+rf_status rf_metadata_text(const rf_transaction *t, char **out, rf_error *err);
+
+/* pending.c: gives a staged file the place of an HDF5 file and of the episodes that wait for it. */
+rf_status rf_pending_replace(const rf_stage *stage, const char *staged, rf_error *err);
 
 /* pipeline.c: the episodes must have rows. */
 rf_status rf_transaction_add(rf_transaction *t, const rf_episode_ref *episodes, size_t count,

@@ -69,6 +69,7 @@ static rf_status plan(rf_writer *w, rf_error *err)
     bool appends = w->stored || (w->settings.opts.mode == RF_WRITE_APPEND && rf_is_taken(target));
     rf_path pending;
     RF_TRY(rf_pending_next(w, &pending, err));
+    w->transaction.replaces = w->settings.opts.mode == RF_WRITE_OVERWRITE && !w->stored;
     rf_status status =
         *pending.chars ? rf_transaction_plan(&w->transaction, pending.chars, NULL, err)
                        : rf_transaction_plan(&w->transaction, target, appends ? target : NULL, err);
@@ -77,25 +78,26 @@ static rf_status plan(rf_writer *w, rf_error *err)
     return status;
 }
 
-static rf_status prepare(rf_writer *w, rf_dataset *const *sources, size_t count,
-                         const char *const *columns, rf_error *err)
+static rf_status prepare(rf_writer *w, const rf_intake *in, rf_error *err)
 {
     bool is_first = !w->stored && !w->transaction.ops;
     if (is_first) {
         rf_fields_free(&w->fields);
-        RF_TRY(rf_fields_from(sources[0], columns, &w->fields, err));
+        RF_TRY(rf_fields_from(in->sources[0], in->columns, &w->fields, err));
     }
-    for (size_t i = 0; i < count; i++) {
-        rf_status status = rf_fields_check(&w->fields, sources[i], columns, err);
+    for (size_t i = 0; i < in->source_count; i++) {
+        rf_status status = rf_fields_check(&w->fields, in->sources[i], in->columns, err);
         if (status != RF_OK)
-            rf_error_name_file(err, sources[i]->info.path);
+            rf_error_name_file(err, in->sources[i]->info.path);
         RF_TRY(status);
     }
     if (w->transaction.ops)
         return RF_OK;
     rf_status status = plan(w, err);
     if (status == RF_OK && is_first)
-        status = rf_fields_announce(&w->fields, &w->settings, sources, count, err);
+        status = rf_fields_announce(&w->fields, &w->settings, in->sources, in->source_count, err);
+    if (status == RF_OK)
+        status = rf_metadata_plan(&w->transaction, in, err);
     if (status == RF_OK)
         status = rf_transaction_begin(&w->transaction, err);
     if (status != RF_OK)
@@ -107,19 +109,31 @@ static rf_status commit(rf_writer *w, rf_error *err)
 {
     rf_transaction *t = &w->transaction;
     /* Much may have happened to the folder since it was first looked at. */
-    if (w->settings.opts.mode == RF_WRITE_OVERWRITE)
+    if (t->replaces)
         RF_TRY(rf_guard_target(t->path.chars, true, err));
     RF_TRY(t->ops->commit(t, err));
     w->stored += t->episodes;
     return RF_OK;
 }
 
-rf_status rf_writer_take(rf_writer *w, rf_dataset *const *sources, size_t source_count,
-                         const char *const *columns, const rf_episode_ref *episodes, size_t count,
-                         rf_error *err)
+/* Once there is a folder of Lance tables, episodes are added to its main table, under the lock that
+ * any other writer would take for that. */
+static rf_status move_to_table(rf_writer *w, rf_error *err)
 {
-    RF_TRY(prepare(w, sources, source_count, columns, err));
-    rf_status status = rf_transaction_add(&w->transaction, episodes, count, err);
+    const char *folder = w->stage.target.chars;
+    if (w->settings.container != RF_TO_LANCE || rf_path_has_suffix(folder, ".lance"))
+        return RF_OK;
+    rf_stage inner = {0};
+    rf_status status = rf_stage_open(&inner, rf_table_in_folder(folder).chars, err);
+    rf_stage_close(&w->stage);
+    w->stage = inner;
+    return status;
+}
+
+rf_status rf_writer_take(rf_writer *w, const rf_intake *in, rf_error *err)
+{
+    RF_TRY(prepare(w, in, err));
+    rf_status status = rf_transaction_add(&w->transaction, in->episodes, in->count, err);
     if (w->settings.opts.flags & RF_WRITER_ATOMIC) {
         if (status != RF_OK)
             shut(w);
@@ -127,8 +141,9 @@ rf_status rf_writer_take(rf_writer *w, rf_dataset *const *sources, size_t source
     }
     if (status == RF_OK)
         status = commit(w, err);
+    bool is_new = !w->transaction.existing;
     rf_transaction_end(&w->transaction);
-    return status;
+    return status == RF_OK && is_new ? move_to_table(w, err) : status;
 }
 
 rf_status rf_writer_add(rf_writer *w, const rf_input *columns, const rf_input *data, rf_error *err)
@@ -136,7 +151,8 @@ rf_status rf_writer_add(rf_writer *w, const rf_input *columns, const rf_input *d
     rf_dataset *episode;
     RF_TRY(check_usable(w, err));
     RF_TRY(rf_dataset_of_inputs(columns, data, &episode, err));
-    rf_status status = rf_writer_take(w, &episode, 1, NULL, &(rf_episode_ref){episode, 0}, 1, err);
+    rf_intake in = {&episode, 1, NULL, &(rf_episode_ref){episode, 0}, 1};
+    rf_status status = rf_writer_take(w, &in, err);
     rf_dataset_release(episode);
     return status;
 }

@@ -14,9 +14,7 @@ struct rf_writer {
 };
 
 /* Checks the sources against the first of all, and then adds these episodes of theirs. */
-rf_status rf_writer_take(rf_writer *w, rf_dataset *const *sources, size_t source_count,
-                         const char *const *columns, const rf_episode_ref *episodes, size_t count,
-                         rf_error *err);
+rf_status rf_writer_take(rf_writer *w, const rf_intake *in, rf_error *err);
 
 /* pending.c */
 

@@ -1,12 +1,12 @@
 import gc
 import os
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import reelfeed as rf
 from fake_3fs import fake_3fs_library, mount  # noqa: F401
+from public_files import find_public_data
 from remote_support import datasets, minio, no_outside_settings, proxy, serve  # noqa: F401
 from support import smallest_budget
 
@@ -46,7 +46,4 @@ def make_loader(engine):
 
 @pytest.fixture(scope="session")
 def public_data():
-    folder = os.environ.get("REELFEED_TEST_DATA")
-    if not folder or not Path(folder).is_dir():
-        pytest.skip("REELFEED_TEST_DATA does not name the folder of public test files")
-    return Path(folder)
+    return find_public_data()

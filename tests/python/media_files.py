@@ -37,10 +37,10 @@ def decode_image(data):
     return np.array(Image.open(io.BytesIO(data)).convert("RGB"))
 
 
-def write_video(path, frames, codec="h264", pixels="yuv420p", muxer=None, **options):
+def write_video(path, frames, codec="h264", pixels="yuv420p", muxer=None, rate=25, **options):
     name, defaults = CODECS[codec]
     with av.open(str(path), "w", options=muxer) as container:
-        stream = container.add_stream(name, 25, options=defaults | options)
+        stream = container.add_stream(name, rate, options=defaults | options)
         stream.height, stream.width, stream.pix_fmt = *frames.shape[1:3], pixels
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))

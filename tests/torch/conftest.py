@@ -1,4 +1,3 @@
-import os
 import sys
 from pathlib import Path
 
@@ -6,10 +5,9 @@ import pytest
 
 sys.path.append(str(Path(__file__).parents[1] / "python"))
 
+from public_files import find_public_data
+
 
 @pytest.fixture
 def public_data():
-    folder = os.environ.get("REELFEED_TEST_DATA")
-    if not folder or not Path(folder).is_dir():
-        pytest.skip("REELFEED_TEST_DATA does not name the folder of public test files")
-    return Path(folder)
+    return find_public_data()

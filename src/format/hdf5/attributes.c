@@ -23,6 +23,7 @@ static rf_status add_attribute(const lister *l, const rf_h5_message *message)
     const char *name;
     rf_h5_array array = {0};
     rf_status status = rf_h5_parse_attribute(&l->r, message, &name, &array);
+    l->out->has_unsupported |= status == RF_ERR_UNSUPPORTED;
     if (status != RF_OK)
         return status == RF_ERR_UNSUPPORTED ? RF_OK : status;
     rf_h5_attribute *slot = RF_VEC_PUSH(*l->out);

@@ -59,7 +59,11 @@ typedef struct rf_h5_attribute {
     rf_h5_array array;
 } rf_h5_attribute;
 
-typedef RF_VEC(rf_h5_attribute) rf_h5_attributes;
+typedef struct rf_h5_attributes {
+    rf_h5_attribute *items; /* these three are an RF_VEC */
+    size_t count, capacity;
+    bool has_unsupported;
+} rf_h5_attributes;
 
 /* Those of a supported type, each as a column, in natural order. */
 rf_status rf_h5_list_attributes(rf_index *index, const rf_h5_file *file, const rf_h5_node *node,

@@ -5,6 +5,8 @@
 #include "column/column.h"
 
 #define RF_LANCE_MAX_LISTS 4
+/* The manifest's field with pairs of a key and a value. */
+#define RF_LANCE_SCHEMA_METADATA 5
 
 /* A field that holds values, with the lists and structs around it. */
 typedef struct rf_lance_leaf {

@@ -88,6 +88,33 @@ static uint64_t list_frames(const rf_video_draft *draft, uint32_t *out)
     return count;
 }
 
+static double time_of(const rf_video_table *table, uint64_t frame, double rate)
+{
+    const rf_packet *packets = table->packets;
+    return table->tick > 0 ? ((double)packets[table->frames[frame]].time -
+                              (double)packets[table->frames[0]].time) *
+                                 table->tick
+                           : (double)frame / rate;
+}
+
+/* Times are rounded to ticks, so a usual rate that explains them to within one is the rate. */
+static double steady_rate(const rf_video_table *table)
+{
+    if (table->info.frames < 2 || !(table->tick > 0))
+        return 0;
+    double steps = (double)(table->info.frames - 1);
+    double seconds = time_of(table, table->info.frames - 1, 0), rate = steps / seconds;
+    for (uint64_t frame = 1; frame < table->info.frames; frame++)
+        if (!(fabs(time_of(table, frame, 0) * rate - (double)frame) <= 0.25))
+            return 0;
+    const double usual[] = {round(rate), round(rate * 1.001) * 1000 / 1001,
+                            round(rate * 100) / 100};
+    for (size_t i = 0; i < RF_COUNT_OF(usual); i++)
+        if (usual[i] > 0 && fabs(steps / usual[i] - seconds) < 0.99 * table->tick)
+            return usual[i];
+    return rate;
+}
+
 static void *append(uint8_t **at, const void *data, size_t bytes)
 {
     void *start = *at;
@@ -121,6 +148,7 @@ static rf_status store(rf_video_draft *draft, uint64_t file_bytes, rf_index *ind
     uint32_t *frames = append(&at, NULL, info.frames * sizeof *frames);
     list_frames(draft, frames);
     table->frames = frames;
+    table->info.fps = steady_rate(table);
     table->setup = append(&at, draft->setup.items, draft->setup.count);
     table->held = append(&at, draft->held.items, draft->held.count);
     rf_index_publish(index);
@@ -196,13 +224,33 @@ rf_status rf_video_describe(const rf_video_file *file, rf_plan *plan, rf_video_i
     return RF_OK;
 }
 
-static double time_of(const rf_video_table *table, uint64_t frame, double rate)
+static double crf_in(const void *bytes, size_t size)
 {
-    const rf_packet *packets = table->packets;
-    return table->tick > 0 ? ((double)packets[table->frames[frame]].time -
-                              (double)packets[table->frames[0]].time) *
-                                 table->tick
-                           : (double)frame / rate;
+    static const char key[] = " crf=";
+    const char *at = size ? memmem(bytes, size, key, strlen(key)) : NULL;
+    if (!at)
+        return -1;
+    rf_cursor rest = rf_cursor_over(at, size - (size_t)(at - (const char *)bytes));
+    rf_take(&rest, strlen(key));
+    double crf = 0;
+    for (int digits = 0; digits < 2 && rest.left && *rest.at >= '0' && *rest.at <= '9'; digits++)
+        crf = crf * 10 + (rf_take_u8(&rest) - '0');
+    return crf;
+}
+
+rf_status rf_video_find_crf(const rf_video_file *file, rf_plan *plan, double *out, rf_error *err)
+{
+    rf_video_bytes bytes;
+    const rf_video_table *table;
+    rf_cursor head;
+    RF_TRY(rf_video_table_get(file, plan, &bytes, &table, err));
+    *out = crf_in(table->setup, table->info.params.setup_bytes);
+    if (*out >= 0 || !table->packet_count || table->packets->offset & RF_PACKET_HELD)
+        return RF_OK;
+    RF_TRY(rf_index_get(plan->index, bytes.source, bytes.offset + table->packets->offset,
+                        rf_min(table->packets->size, RF_KIB(4)), &head, err));
+    *out = crf_in(head.at, head.left);
+    return RF_OK;
 }
 
 rf_status rf_video_frame_at(const rf_video_file *file, rf_plan *plan, double seconds, double rate,

@@ -17,6 +17,7 @@ typedef struct rf_video_info {
     rf_video_params params;
     uint64_t frames;
     uint64_t longest_gop, largest_gop_bytes;
+    double fps; /* 0 unless its frames come at a steady rate */
 } rf_video_info;
 
 /* Whether the name is a video's, or the first bytes of a file are. */
@@ -41,6 +42,9 @@ rf_status rf_video_column_create(const rf_video_file *file, uint64_t rows,
 
 /* NULL for NULL, and for any other kind of column. */
 const rf_video_file *rf_video_column_file(const rf_column *column);
+
+/* The CRF that x264 or x265 noted in the stream, or -1. Restartable. */
+rf_status rf_video_find_crf(const rf_video_file *file, rf_plan *plan, double *out, rf_error *err);
 
 /* Where the whole video lies, once it is found to have the column's frames. Waits for reads. */
 rf_status rf_video_column_bytes(const rf_column *column, rf_plan *plan, rf_range *out,

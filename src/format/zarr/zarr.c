@@ -12,6 +12,7 @@ typedef struct walk {
     rf_plan *plan;
     rf_zarr_store *store;
     rf_stored_arrays *arrays;
+    bool *has_attributes; /* NULL unless they are looked for */
     size_t root_length, nodes;
     rf_names folders,
         groups; /* to look at; those that were groups. Each is "" or ends with a slash */
@@ -43,6 +44,19 @@ static rf_status add_array(walk *w, const char *folder, const json_t *metadata, 
     return status;
 }
 
+static rf_status look_for_attributes(const walk *w, const char *folder, const json_t *metadata,
+                                     rf_error *err)
+{
+    char name[RF_MAX_PATH + 16];
+    json_t *of_version_2;
+    snprintf(name, sizeof name, "%s.zattrs", folder);
+    RF_TRY(rf_zarr_read_json(w->store, w->plan, name, &of_version_2, err));
+    *w->has_attributes |=
+        json_object_size(of_version_2) || json_object_size(json_object_get(metadata, "attributes"));
+    json_decref(of_version_2);
+    return RF_OK;
+}
+
 static rf_status look(void *user, size_t step, rf_error *err)
 {
     walk *w = user;
@@ -55,7 +69,9 @@ static rf_status look(void *user, size_t step, rf_error *err)
         RF_TRY(rf_note_miss(rf_zarr_read_json(w->store, w->plan, name, &metadata, err), &missed));
     }
     rf_status status = missed ? RF_AGAIN : RF_OK;
-    if (!missed && metadata)
+    if (!missed && metadata && w->has_attributes)
+        status = look_for_attributes(w, folder, metadata, err);
+    if (status == RF_OK && metadata)
         status = json_object_get(metadata, "shape") ? add_array(w, folder, metadata, err)
                                                     : add_name(&w->groups, rf_strdup(folder), err);
     json_decref(metadata);
@@ -116,17 +132,32 @@ static rf_status walk_zip(walk *w, rf_error *err)
     return rf_index_run(w->plan->index, look, w, w->folders.count, err);
 }
 
-rf_status rf_zarr_open(rf_plan *plan, rf_source *source, bool is_zip, rf_stored_arrays *out,
-                       rf_error *err)
+static rf_status run_walk(walk w, rf_source *source, bool is_zip, rf_error *err)
 {
-    walk w = {plan, .arrays = out};
-    *out = (rf_stored_arrays){0};
-    RF_TRY(rf_zarr_store_open(plan->index, source, is_zip, &w.store, err));
+    RF_TRY(rf_zarr_store_open(w.plan->index, source, is_zip, &w.store, err));
     rf_status status = is_zip ? walk_zip(&w, err) : walk_folders(&w, err);
     if (status == RF_OK)
-        rf_stored_arrays_sort(out);
+        rf_stored_arrays_sort(w.arrays);
     rf_names_free(&w.folders);
     rf_names_free(&w.groups);
     rf_zarr_store_release(w.store);
+    return status;
+}
+
+rf_status rf_zarr_open(rf_plan *plan, rf_source *source, bool is_zip, rf_stored_arrays *out,
+                       rf_error *err)
+{
+    *out = (rf_stored_arrays){0};
+    return run_walk((walk){plan, .arrays = out}, source, is_zip, err);
+}
+
+rf_status rf_zarr_has_attributes(rf_plan *plan, rf_source *source, bool is_zip, bool *out,
+                                 rf_error *err)
+{
+    rf_stored_arrays arrays = {0};
+    *out = false;
+    rf_status status =
+        run_walk((walk){plan, .arrays = &arrays, .has_attributes = out}, source, is_zip, err);
+    rf_stored_arrays_free(&arrays);
     return status;
 }

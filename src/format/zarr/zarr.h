@@ -9,4 +9,8 @@
 rf_status rf_zarr_open(rf_plan *plan, rf_source *source, bool is_zip, rf_stored_arrays *out,
                        rf_error *err);
 
+/* Whether any group or array has some. */
+rf_status rf_zarr_has_attributes(rf_plan *plan, rf_source *source, bool is_zip, bool *out,
+                                 rf_error *err);
+
 #endif

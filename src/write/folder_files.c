@@ -1,0 +1,133 @@
+#include "write/folder_files.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "write/files.h"
+
+static const json_t *listed_columns(const rf_dataset *dataset)
+{
+    const json_t *names = json_object_get(dataset->stored, "columns");
+    return json_is_array(names) ? names : NULL;
+}
+
+static bool is_listed(const json_t *names, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *listed = json_string_value(json_array_get(names, i));
+        if (listed && strcmp(listed, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* NULL unless it has just the episodes' rows, or its writer listed it. */
+static const rf_column *own_column(const rf_dataset *dataset, const char *name)
+{
+    const rf_column *column = rf_dataset_column_named(dataset, name, false);
+    if (listed_columns(dataset))
+        return is_listed(listed_columns(dataset), name) ? column : NULL;
+    return column && column->rows == dataset->info.rows ? column : NULL;
+}
+
+/* The episode whose frame or video has this name, or UINT64_MAX. */
+static uint64_t episode_of_frame(const rf_dataset *dataset, const rf_column *camera,
+                                 const char *name)
+{
+    if (strncmp(name, "ep_", 3) != 0)
+        return UINT64_MAX;
+    char *end;
+    uint64_t e = strtoull(name + 3, &end, 10), step = 0;
+    if (camera->decoder_bytes)
+        return strcmp(name, rf_path_of("ep_%" PRIu64 ".mp4", e).chars) == 0 ? e : UINT64_MAX;
+    if (strncmp(end, "_step_", 6) == 0)
+        step = strtoull(end + 6, &end, 10);
+    static const char *const suffixes[] = {".jpeg", ".jpg", ".png"};
+    bool fits =
+        rf_has_name(suffixes, RF_COUNT_OF(suffixes), end) &&
+        strcmp(name, rf_path_of("ep_%" PRIu64 "_step_%" PRIu64 "%s", e, step, end).chars) == 0;
+    return fits && (e >= dataset->info.episodes || step < dataset->lengths[e]) ? e : UINT64_MAX;
+}
+
+/* Readers find a camera's images by the one suffix that its first has. */
+static bool has_suffix_of_camera(const rf_dataset *dataset, const char *camera, const char *name)
+{
+    uint64_t e = 0;
+    while (e + 1 < dataset->info.episodes && !dataset->lengths[e])
+        e++;
+    const char *suffix = strrchr(name, '.');
+    return strcmp(suffix, ".mp4") == 0 ||
+           rf_exists(
+               rf_path_of("%s/%s/ep_%" PRIu64 "_step_0%s", dataset->info.path, camera, e, suffix)
+                   .chars);
+}
+
+static bool holds_own_column(const rf_dataset *dataset, const char *folder)
+{
+    size_t length = strlen(folder);
+    for (size_t i = 0; i < dataset->columns.count; i++) {
+        const char *name = dataset->columns.items[i].info.name;
+        const rf_column *column = own_column(dataset, name);
+        if (column && strncmp(name, folder, length) == 0 &&
+            (name[length] == '/' || (!name[length] && column->is_frames)))
+            return true;
+    }
+    return false;
+}
+
+static bool owns_array(const rf_dataset *dataset, const char *file)
+{
+    rf_path name = rf_path_of("%.*s", (int)strlen(file) - 4, file);
+    const rf_column *column = own_column(dataset, name.chars);
+    bool is_mark = strcmp(name.chars, "ep_len") == 0 || strcmp(name.chars, "ep_offset") == 0;
+    bool is_twin = rf_path_has_suffix(file, ".npy") &&
+                   rf_exists(rf_path_of("%s/%s.npz", dataset->info.path, name.chars).chars);
+    return !is_twin && (is_mark || (column && !column->is_frames));
+}
+
+bool rf_folder_dataset_owns(const rf_dataset *dataset, const char *name, bool is_folder)
+{
+    if (is_folder)
+        return holds_own_column(dataset, name);
+    if (rf_path_has_suffix(name, ".npz") || rf_path_has_suffix(name, ".npy"))
+        return owns_array(dataset, name);
+    rf_path folder = rf_parent_of(name);
+    const rf_column *camera = own_column(dataset, folder.chars);
+    return camera && camera->is_frames &&
+           episode_of_frame(dataset, camera, rf_name_of(name)) < dataset->begun_episodes &&
+           has_suffix_of_camera(dataset, folder.chars, rf_name_of(name));
+}
+
+bool rf_is_bystander(const rf_dataset *dataset, const char *name)
+{
+    const json_t *names = listed_columns(dataset);
+    const char *member = strstr(name, ".npz/");
+    rf_path own = rf_path_of("%.*s", (int)(member ? (size_t)(member - name) : strlen(name)), name);
+    const rf_column *column = rf_dataset_column_named(dataset, own.chars, false);
+    /* One that somebody has added for these very rows would be spoilt by more. */
+    bool is_added = column && !strchr(own.chars, '/') && column->rows == dataset->info.rows;
+    return names && !is_listed(names, own.chars) && !is_added && strcmp(own.chars, "ep_len") != 0 &&
+           strcmp(own.chars, "ep_offset") != 0;
+}
+
+rf_status rf_remove_leftover_frames(const rf_dataset *dataset, const char *camera, rf_error *err)
+{
+    if (dataset->begun_episodes <= dataset->info.episodes)
+        return RF_OK;
+    const rf_column *column = rf_dataset_column_named(dataset, camera, false);
+    rf_path folder = rf_path_of("%s/%s/", dataset->info.path, camera);
+    FTS *walk = rf_open_walk(folder.chars);
+    if (!walk)
+        return rf_fail_errno(err, errno, folder.chars);
+    rf_status status = RF_OK;
+    for (const FTSENT *entry; status == RF_OK && (entry = fts_read(walk));) {
+        uint64_t e = episode_of_frame(dataset, column, entry->fts_name);
+        if (entry->fts_level == 1 && e >= dataset->info.episodes && e < dataset->begun_episodes &&
+            has_suffix_of_camera(dataset, camera, entry->fts_name) && unlink(entry->fts_path) != 0)
+            status = rf_fail_errno(err, errno, entry->fts_path);
+    }
+    fts_close(walk);
+    return status == RF_OK ? rf_sync(folder.chars, err) : status;
+}
