@@ -66,6 +66,13 @@ typedef enum rf_dtype {
     RF_BFLOAT16 = 15, /* only transforms give it */
 } rf_dtype;
 
+/* Is called about ten times a second while a call waits or works for long. `outage` is NULL, but
+ * for a line each minute while a server is out and is being tried again. Returning false ends the
+ * call with RF_ERR_CANCELLED. */
+typedef bool rf_wait_fn(void *user, const char *outage);
+/* For the calls that this thread makes from now on. NULL: none. */
+RF_API void rf_on_wait(rf_wait_fn *on_wait, void *user);
+
 /* NumPy's name for a number type ("float32"), or "str" or "bytes". */
 RF_API const char *rf_dtype_name(rf_dtype dtype);
 /* Bytes of one element; 0 for RF_STRING and RF_BYTES. */

@@ -86,6 +86,15 @@ RF_API void rf_dataset_release(rf_dataset *dataset);
 RF_API const rf_dataset_info *rf_dataset_describe(const rf_dataset *dataset);
 /* Measures its files, which takes a listing of its folders. */
 RF_API rf_status rf_dataset_stored_bytes(const rf_dataset *dataset, uint64_t *bytes, rf_error *err);
+
+/* Rows of an episode that lie in a chunk which is not there, and so hold the fill value. `is_usual`
+ * if the format leaves out such chunks, as Zarr does, or the layout expects them. */
+typedef void rf_missing_fn(void *user, uint64_t episode, uint64_t first_row, uint64_t rows,
+                           bool is_usual);
+/* In order. Chunks whose absence is an error are not told: reading their rows fails. */
+RF_API rf_status rf_dataset_find_missing(const rf_dataset *dataset, const char *column,
+                                         rf_missing_fn *tell, void *user, rf_error *err);
+
 /* These return NULL past the end. */
 RF_API const rf_column_info *rf_dataset_column(const rf_dataset *dataset, size_t index);
 RF_API const rf_column_info *rf_dataset_episode_column(const rf_dataset *dataset, size_t index);

@@ -18,6 +18,7 @@ typedef struct rf_page_file_opts {
     uint64_t bytes_per_page; /* the most in one entry */
     uint32_t entries;        /* the most in one batch */
     uint64_t flags;          /* rf_page_file_flags */
+    double timeout;          /* seconds that the 3FS daemon may be silent; 0: the usual 20 */
 } rf_page_file_opts;
 
 #define RF_PAGE_FILE_OPTS(...)                                                                     \
@@ -49,8 +50,8 @@ RF_API const char *rf_page_file_backend(const rf_page_file *file);
 RF_API rf_status rf_page_file_check(const rf_page_file *file, const rf_page *pages, size_t count,
                                     rf_error *err);
 
-/* These check first. An entry that fails is no error of the call: the others proceed. Entries go in
- * any order, so those of a write should not overlap. */
+/* These check first. An entry that fails is no error of the call: the others proceed. A silent
+ * 3FS daemon is one. Entries go in any order, so those of a write should not overlap. */
 RF_API rf_status rf_page_file_read(rf_page_file *file, rf_page *pages, size_t count, rf_error *err);
 RF_API rf_status rf_page_file_write(rf_page_file *file, rf_page *pages, size_t count,
                                     rf_error *err);

@@ -25,7 +25,7 @@ PyMODINIT_FUNC PyInit__native(void);
 
 PyMODINIT_FUNC PyInit__native(void)
 {
-    PyObject *module = import_numpy() ? PyModule_Create(&definition) : NULL;
+    PyObject *module = import_numpy() && set_up_waits() ? PyModule_Create(&definition) : NULL;
     PyMethodDef *const lists[] = {dataset_methods,   view_methods,      clips_methods,
                                   loader_methods,    page_file_methods, writer_methods,
                                   transform_methods, array_methods};

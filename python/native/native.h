@@ -10,6 +10,7 @@
 
 #define WITHOUT_GIL(statement)                                                                     \
     do {                                                                                           \
+        listen_to_waits();                                                                         \
         PyThreadState *saved = PyEval_SaveThread();                                                \
         statement;                                                                                 \
         PyEval_RestoreThread(saved);                                                               \
@@ -21,6 +22,12 @@
 
 extern PyMethodDef array_methods[], dataset_methods[], loader_methods[], clips_methods[],
     page_file_methods[], transform_methods[], view_methods[], writer_methods[];
+
+/* waits.c: lets Ctrl-C end this thread's next call, and warns of outages. */
+bool set_up_waits(void);
+void listen_to_waits(void);
+/* Sets the exception that ended a wait, if there is one. */
+bool raise_interruption(void);
 
 /* Names and strings come from files, and need not be UTF-8. This loses nothing. None for NULL. */
 PyObject *text(const char *string);

@@ -16,10 +16,12 @@ static PyObject *page_file_open(PyObject *module, PyObject *args)
     const char *path;
     unsigned long long size, page_bytes, flags;
     unsigned entries;
-    if (!PyArg_ParseTuple(args, "yKKIK", &path, &size, &page_bytes, &entries, &flags))
+    double timeout;
+    if (!PyArg_ParseTuple(args, "yKKIKd", &path, &size, &page_bytes, &entries, &flags, &timeout))
         return NULL;
-    rf_page_file_opts opts = RF_PAGE_FILE_OPTS(.size = size, .bytes_per_page = page_bytes,
-                                               .entries = entries, .flags = flags);
+    rf_page_file_opts opts =
+        RF_PAGE_FILE_OPTS(.size = size, .bytes_per_page = page_bytes, .entries = entries,
+                          .flags = flags, .timeout = timeout);
     rf_page_file *file;
     rf_error err;
     rf_status status;

@@ -12,7 +12,7 @@ PyObject *text(const char *string)
 
 PyObject *raise_error(const rf_error *err)
 {
-    if (PyErr_Occurred())
+    if (PyErr_Occurred() || raise_interruption())
         return NULL;
     PyObject *errors = PyImport_ImportModule("reelfeed._errors");
     PyObject *message = errors

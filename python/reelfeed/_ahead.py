@@ -7,12 +7,14 @@ a later one's batches.
 from __future__ import annotations
 
 import math
+import threading
 import time
 import weakref
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, nullcontext
+from concurrent.futures import Future, wait
+from contextlib import AbstractContextManager, nullcontext, suppress
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import torch
@@ -33,24 +35,58 @@ _POLL_SECONDS = 0.002
 _CLOSING_SECONDS = 1
 
 
+_Errand = tuple[Future[Any], tuple[Any, ...]]
+
+
+def _run_hooks(errands: SimpleQueue[_Errand | None]) -> None:
+    while errand := errands.get():
+        future, arguments = errand
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(_hooks.run(*arguments))
+            except BaseException as error:
+                future.set_exception(error)
+        del errand, future, arguments  # or an idle thread would hold a batch
+
+
+def _end(threads: list[threading.Thread], errands: SimpleQueue[_Errand | None]) -> None:
+    with suppress(Empty):
+        while True:
+            if errand := errands.get_nowait():
+                errand[0].cancel()
+    for _ in threads:
+        errands.put(None)
+    deadline = time.monotonic() + _CLOSING_SECONDS
+    for thread in threads:
+        if thread is not threading.current_thread():
+            thread.join(max(deadline - time.monotonic(), 0))
+
+
 class HookThreads:
-    """They last from pass to pass, so that no more hooks ever run at once than were asked for."""
+    """They last from pass to pass, so that no more hooks ever run at once than were asked for.
+
+    A `ThreadPoolExecutor` would keep the program from ending for as long as a hook hangs.
+    """
 
     def __init__(self, count: int, may_take_turns: bool) -> None:
         self.count, self.may_take_turns = count, may_take_turns
-        self._executor = ThreadPoolExecutor(count, "reelfeed-hook")
-        self._futures: weakref.WeakSet[Future[Any]] = weakref.WeakSet()
+        self._errands: SimpleQueue[_Errand | None] = SimpleQueue()
+        self._threads: list[threading.Thread] = []
+        self._end = weakref.finalize(self, _end, self._threads, self._errands)
 
     def submit(self, *arguments: Any) -> Future[Any]:
-        future = self._executor.submit(_hooks.run, *arguments)
-        self._futures.add(future)
+        if len(self._threads) < self.count:
+            name = f"reelfeed-hook_{len(self._threads)}"
+            thread = threading.Thread(None, _run_hooks, name, [self._errands], daemon=True)
+            thread.start()
+            self._threads.append(thread)
+        future: Future[Any] = Future()
+        self._errands.put((future, arguments))
         return future
 
     def close(self) -> None:
         """A hook that hangs is left behind."""
-        self._executor.shutdown(wait=False, cancel_futures=True)
-        running = [future for future in self._futures if not future.cancelled()]
-        self._executor.shutdown(wait=not wait(running, _CLOSING_SECONDS).not_done)
+        self._end()
 
 
 class Batches:

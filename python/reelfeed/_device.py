@@ -7,12 +7,19 @@ from typing import Any
 
 import torch
 
-from ._fence import Fence
+from ._fence import Event, Fence
 from ._tensors import map_tensors
 
 
 def make_fence(device: Any) -> Fence:
-    return Fence(lambda: torch.cuda.current_stream(device).record_event())
+    def record() -> Event | None:
+        # A collection can come while a CUDA graph is captured, where no event may be recorded.
+        if torch.cuda.is_current_stream_capturing():
+            return None
+        event: Event = torch.cuda.current_stream(device).record_event()
+        return event
+
+    return Fence(record)
 
 
 class OnDevice:

@@ -84,6 +84,10 @@ class SkipWarning(UserWarning):
     """Bad samples of a batch were replaced by others."""
 
 
+class OutageWarning(UserWarning):
+    """A server does not answer, and is being waited for."""
+
+
 class DatasetWarning(UserWarning):
     """The dataset opened, but something in it was left out or is amiss."""
 
@@ -121,3 +125,7 @@ def warn(message: str, category: type[Warning]) -> None:
 
 def announce(message: str) -> None:
     warn(message, LossWarning)
+
+
+def tell_outage(message: str) -> None:
+    warn(message, OutageWarning)

@@ -17,11 +17,14 @@ class Event(Protocol):
 
 
 class Fence:
-    def __init__(self, record: Callable[[], Event]) -> None:
-        """`record` marks the end of all that has been asked of the device so far."""
+    def __init__(self, record: Callable[[], Event | None]) -> None:
+        """`record` marks the end of all that has been asked of the device so far.
+
+        It gives None if it cannot just now, and is then asked again later.
+        """
         self._record = record
         self._lock = threading.RLock()  # a collection can come in at any point
-        self._pending: list[tuple[Event, object]] = []
+        self._pending: list[tuple[Event | None, object]] = []
         self._is_closed = False
 
     def hold(self, memory: object, event: Event | None = None) -> None:
@@ -39,11 +42,14 @@ class Fence:
     def release_ended(self) -> None:
         with self._lock:
             pending, self._pending = self._pending, []
-            self._pending += [(event, memory) for event, memory in pending if not event.query()]
+            for event, memory in pending:
+                if not event or not event.query():
+                    self._pending.append((event or self._record(), memory))
 
     def close(self) -> None:
         self._is_closed = True
         with self._lock:
             while self._pending:
                 event, _memory = self._pending.pop()
-                event.synchronize()
+                if event := event or self._record():
+                    event.synchronize()

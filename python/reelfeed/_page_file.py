@@ -7,7 +7,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from . import _native
-from ._arguments import UINT64_MAX, Path, integer
+from ._arguments import UINT64_MAX, Path, integer, number
 from ._errors import ArgumentError
 
 
@@ -41,19 +41,28 @@ class PageFile:
         size: A shorter file is extended to this, and a longer one is left whole.
         bytes_per_page: The most in one buffer.
         entries: The most buffers in one batch.
+        client_timeout: Seconds that the 3FS daemon may be silent before a batch fails (20).
         direct: Entries whose offset, size and address are multiples of 4096 go past the kernel's
             cache.
     """
 
     def __init__(
-        self, path: Path, size: int, bytes_per_page: int, entries: int, *, direct: bool = False
+        self,
+        path: Path,
+        size: int,
+        bytes_per_page: int,
+        entries: int,
+        client_timeout: float | None = None,
+        *,
+        direct: bool = False,
     ) -> None:
         self.path = os.fsdecode(path)
         self.size = integer("size", size, 1, UINT64_MAX)
         self.bytes_per_page = integer("bytes_per_page", bytes_per_page, 1, UINT64_MAX)
         self.entries = integer("entries", entries, 1)
+        timeout = 0 if client_timeout is None else number("client_timeout", client_timeout)
         self._handle, self.backend = _native.page_file_open(
-            os.fsencode(path), self.size, self.bytes_per_page, self.entries, bool(direct)
+            os.fsencode(path), self.size, self.bytes_per_page, self.entries, bool(direct), timeout
         )
 
     def _run(

@@ -190,3 +190,10 @@ void cli_print_table(json_t *rows, const char *align)
     }
     json_decref(rows);
 }
+
+bool cli_on_wait(void *unused, const char *outage)
+{
+    if (outage)
+        cli_fail(CLI_OK, "note: %s", outage);
+    return true;
+}

@@ -33,6 +33,9 @@ int cli_bad_option(char **argv, int code, const struct option *options);
 bool cli_refuse(rf_error *err, const char *format, ...) CLI_PRINTF(2);
 
 /* A whole number from `least` to `most`, and nothing else. */
+/* Tells of an outage. */
+rf_wait_fn cli_on_wait;
+
 bool cli_parse_count(const char *name, const char *text, uint64_t least, uint64_t most,
                      uint64_t *out, rf_error *err);
 

@@ -52,6 +52,7 @@ static int run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    rf_on_wait(cli_on_wait, NULL);
     int status = run(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
         return cli_fail(CLI_FAILED, "cannot write the output");

@@ -16,7 +16,9 @@ static const char usage[] = "Usage: reelfeed verify [OPTIONS] PATH\n"
                             "fail and the counts that\n"
                             "do not match. The exit status is 1 if there are any. Damage that no "
                             "checksum or decoder notices\n"
-                            "is not found.\n"
+                            "is not found. Chunks that are missing are listed too. In Zarr, which "
+                            "leaves out chunks of\n"
+                            "zeros, they count only if they are of colour frames.\n"
                             "\n"
                             "  --json         print JSON\n" CLI_READING_USAGE "\n"
                             "Example: reelfeed verify s3://bucket/pusht.lance\n";
@@ -177,7 +179,49 @@ static json_t *list_problems(const check *c, rf_dataset *dataset)
     return problems;
 }
 
-static void print_text(const rf_dataset_info *info, json_t *problems)
+typedef struct gaps {
+    const char *column;
+    json_t *lists[2]; /* of problems, and of those that are usual */
+    json_t *last;     /* of this column */
+} gaps;
+
+static json_int_t number_in(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+static void add_gap(void *user, uint64_t episode, uint64_t first, uint64_t rows, bool is_usual)
+{
+    gaps *g = user;
+    json_int_t last_row = (json_int_t)(first + rows - 1);
+    if (g->last && number_in(g->last, "episode") == (json_int_t)episode &&
+        number_in(g->last, "last_row") + 1 == (json_int_t)first) {
+        json_object_set_new(g->last, "last_row", json_integer(last_row));
+        return;
+    }
+    rf_error reason;
+    cli_refuse(&reason,
+               "column '%s', episode %" PRIu64 ", row %" PRIu64
+               ": a chunk is missing, and is read as the fill value",
+               g->column, episode, first);
+    g->last = json_pack("{so sI sI sI so}", "column", cli_string(g->column), "episode",
+                        (json_int_t)episode, "first_row", (json_int_t)first, "last_row", last_row,
+                        "reason", cli_string(reason.message));
+    if (json_array_append_new(g->lists[is_usual], g->last) != 0)
+        g->last = NULL;
+}
+
+static bool list_gaps(rf_dataset *dataset, json_t *problems, json_t *usual, rf_error *err)
+{
+    const rf_column_info *column;
+    for (size_t i = 0; (column = rf_dataset_column(dataset, i)); i++)
+        if (rf_dataset_find_missing(dataset, column->name, add_gap,
+                                    &(gaps){column->name, {problems, usual}}, err) != RF_OK)
+            return false;
+    return true;
+}
+
+static void print_list(const json_t *problems)
 {
     size_t count = json_array_size(problems);
     for (size_t i = 0; i < count; i++) {
@@ -188,9 +232,17 @@ static void print_text(const rf_dataset_info *info, json_t *problems)
             printf(" (and so on to row %" JSON_INTEGER_FORMAT ")", last);
         putchar('\n');
     }
+}
+
+static void print_text(const rf_dataset_info *info, json_t *problems, json_t *usual)
+{
+    size_t count = json_array_size(problems);
+    print_list(usual);
+    print_list(problems);
     printf("%" PRIu64 " rows of %zu columns: %zu problem%s\n", info->rows, info->columns, count,
            count == 1 ? "" : "s");
     json_decref(problems);
+    json_decref(usual);
 }
 
 static int run(void *as_json, rf_dataset *dataset, char **arguments)
@@ -202,15 +254,20 @@ static int run(void *as_json, rf_dataset *dataset, char **arguments)
         ok = check_column(&c, dataset, &err);
     cli_progress_clear(&c.bar);
     json_t *problems = ok ? list_problems(&c, dataset) : NULL;
-    int status = json_array_size(problems) ? CLI_FAILED : CLI_OK;
+    json_t *usual = json_array();
     free(c.faults);
-    if (!ok)
+    if (!ok || !list_gaps(dataset, problems, usual, &err)) {
+        json_decref(problems);
+        json_decref(usual);
         return cli_fail(CLI_FAILED, "%s", err.message);
+    }
+    int status = json_array_size(problems) ? CLI_FAILED : CLI_OK;
     if (*(bool *)as_json)
-        cli_print_json(json_pack("{sI sI so}", "rows", (json_int_t)c.info->rows, "columns",
-                                 (json_int_t)c.info->columns, "problems", problems));
+        cli_print_json(json_pack("{sI sI so so}", "rows", (json_int_t)c.info->rows, "columns",
+                                 (json_int_t)c.info->columns, "problems", problems, "missing",
+                                 usual));
     else
-        print_text(c.info, problems);
+        print_text(c.info, problems, usual);
     return status;
 }
 

@@ -27,6 +27,11 @@ bool cli_writing_progress(void *writing, uint64_t done, uint64_t total)
     return !interrupted;
 }
 
+static bool on_wait(void *unused, const char *outage)
+{
+    return cli_on_wait(NULL, outage) && !interrupted;
+}
+
 void cli_writing_begin(cli_writing *w)
 {
     *w = (cli_writing){
@@ -36,6 +41,7 @@ void cli_writing_begin(cli_writing *w)
                                .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    rf_on_wait(on_wait, NULL);
     signal(SIGXFSZ, SIG_IGN);
 }
 

@@ -24,6 +24,8 @@ typedef struct rf_image_info {
 
 /* By the first bytes. */
 rf_image_format rf_image_format_of(rf_bytes file);
+/* Whether decoding heeds a region and a shrink, as it does for any JPEG but a lossless one. */
+bool rf_image_decodes_in_part(rf_bytes file);
 rf_status rf_image_describe(rf_codecs *codecs, rf_bytes file, rf_image_info *out, rf_error *err);
 /* Writes (H, W, C) in native byte order. The file may be of either format, and grey where three
  * channels are wanted, but must otherwise be as `wanted`. */

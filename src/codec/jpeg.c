@@ -133,6 +133,19 @@ static rf_status run_guarded(rf_jpeg *jpeg, rf_bytes file, rf_image_info *info, 
     return rf_fail(err, RF_ERR_CORRUPT, "the JPEG is damaged: %s", message);
 }
 
+bool rf_image_decodes_in_part(rf_bytes file)
+{
+    if (rf_image_format_of(file) != RF_IMAGE_JPEG)
+        return false;
+    for (size_t at = 2; at + 4 < file.size && file.data[at] == 0xff && file.data[at + 1] != 0xda;) {
+        uint8_t marker = file.data[at + 1];
+        if (marker == 0xc3 || marker == 0xcb)
+            return false;
+        at += marker == 0xff ? 1 : 2 + (size_t)(file.data[at + 2] << 8 | file.data[at + 3]);
+    }
+    return true;
+}
+
 /* A decoder remembers tables, which a file that lacks its own would then be decoded with: its
  * pixels would depend on what the thread decoded before. */
 static bool has_own_tables(rf_bytes file)

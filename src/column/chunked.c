@@ -84,7 +84,7 @@ rf_status rf_chunked_column_create(const rf_chunked_spec *spec, rf_chunk_store *
                                    rf_column **out, rf_error *err)
 {
     static const rf_column_ops ops = {rf_chunked_locate, rf_chunked_decode, chunked_describe,
-                                      chunked_destroy};
+                                      chunked_destroy, .find_missing = rf_chunked_find_missing};
     rf_chunked *array = rf_calloc(1, sizeof *array + (spec->fill ? spec->element.size : 0));
     if (!array) {
         store->destroy(store);

@@ -23,6 +23,7 @@ typedef struct rf_chunk {
     const rf_source *source; /* NULL: never written, so it holds the fill value */
     uint64_t offset, size;
     uint32_t skipped_filters; /* a bit for each */
+    bool may_be_elsewhere;    /* it has no source, but the store is not known to be whole */
 } rf_chunk;
 
 /* Lets one look-up leave a run of pinned index entries for the next. It starts zeroed. */
@@ -36,7 +37,12 @@ typedef struct rf_chunk_store {
     rf_status (*find)(const struct rf_chunk_store *store, rf_index *index, const uint64_t *cell,
                       rf_chunk_memo *memo, rf_chunk *out, rf_error *err);
     void (*destroy)(struct rf_chunk_store *store);
+    /* Optional, if it is remote: whether a short listing shows that some are missing. It waits. */
+    rf_status (*lists_missing)(const struct rf_chunk_store *store, rf_io *io, bool *out,
+                               rf_error *err);
     bool needs_pins; /* its sources last only as long as they are pinned */
+    bool is_remote;
+    bool omits_fill; /* its writers leave out the chunks that hold only the fill value */
 } rf_chunk_store;
 
 typedef struct rf_chunked_spec {
@@ -51,6 +57,15 @@ typedef struct rf_chunked_spec {
 /* Takes over the store, also when it fails. */
 rf_status rf_chunked_column_create(const rf_chunked_spec *spec, rf_chunk_store *store,
                                    rf_column **out, rf_error *err);
+
+typedef enum rf_missing_rule {
+    RF_MISSING_BY_KIND, /* an error in colour frames, and else the fill value */
+    RF_MISSING_IS_FILL,
+    RF_MISSING_IS_ERROR,
+} rf_missing_rule;
+
+/* Before it is read. It does nothing to any other kind of column. */
+void rf_chunked_set_missing(rf_column *column, const char *name, rf_missing_rule rule);
 
 /* An array stored in one piece, whose chunk and filters in `spec` are ignored. With no source,
  * it was never written. */

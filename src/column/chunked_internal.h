@@ -19,6 +19,7 @@ typedef struct rf_chunked {
     uint64_t stored_row_bytes; /* of a whole row */
     uint64_t chunk_row_bytes;  /* of the part of a row that a chunk has room for */
     uint64_t chunk_bytes;
+    rf_missing_rule missing;
     bool split; /* a row must be put together from parts */
 } rf_chunked;
 
@@ -90,6 +91,11 @@ static inline void rf_next_cell(const rf_chunked_spec *spec, uint64_t *cell)
 
 rf_status rf_chunked_locate(const rf_column *column, rf_rows rows, rf_plan *plan, rf_error *err);
 rf_status rf_chunked_decode(const rf_decode *work, rf_error *err);
+/* For a chunk with no source: fails unless it holds the fill value. */
+rf_status rf_chunked_judge_missing(const rf_chunked *array, const uint64_t *cell,
+                                   const rf_chunk *chunk, rf_error *err);
+rf_status rf_chunked_find_missing(const rf_column *column, uint64_t first, uint64_t end,
+                                  uint64_t shift, struct rf_missing_search *search, rf_error *err);
 /* Gives the sink rows of a band whose rows lie end to end, as stored. */
 rf_status rf_chunked_emit_band(const rf_chunked *array, rf_rows rows, const uint8_t *band,
                                rf_sink *sink, rf_error *err);

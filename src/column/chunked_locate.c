@@ -54,6 +54,7 @@ static rf_status find_chunk(locator *l, const uint64_t *cell, found_chunk *found
     const rf_chunked *array = l->array;
     const rf_filters *filters = &array->spec.filters;
     RF_TRY(array->store->find(array->store, l->plan->index, cell, &l->memo, &found->chunk, err));
+    RF_TRY(found->chunk.source ? RF_OK : rf_chunked_judge_missing(array, cell, &found->chunk, err));
     l->plan->needs_pins |= array->store->needs_pins;
     uint32_t applied = ~found->chunk.skipped_filters & ((1u << filters->count) - 1);
     found->access = !found->chunk.source ? RF_ACCESS_FILL
@@ -108,13 +109,14 @@ static size_t run_length(const rf_chunked *array, rf_rows rows, uint64_t top, ui
 
 /* Adds the ranges of the blocks under [from, to), and says what decoding them needs. */
 static rf_status add_blocks(rf_plan *plan, const found_chunk *found, uint64_t from, uint64_t to,
-                            uint64_t *scratch, rf_error *err)
+                            bool may_be_rewritten, uint64_t *scratch, rf_error *err)
 {
     const rf_blosc *frame = &found->frame;
     uint64_t first = from / frame->block_bytes, end = rf_ceil_div(to, frame->block_bytes),
              extra = 0;
     for (uint64_t block = first; block < end; block++) {
-        rf_range range = {found->chunk.source, .tag = rf_blosc_tag(frame)};
+        rf_range range = {found->chunk.source, .tag = rf_blosc_tag(frame),
+                          .may_be_rewritten = may_be_rewritten};
         RF_TRY(rf_blosc_locate(frame, found->table, block, &range.offset, &range.size, err));
         range.offset += found->chunk.offset;
         extra = rf_max(extra, rf_blosc_scratch_bytes(frame, range.size));
@@ -130,10 +132,12 @@ static rf_status add_window(const locator *l, const found_chunk *found, rf_run r
     const rf_chunked *array = l->array;
     uint64_t from = run.first * array->chunk_row_bytes, to = run.end * array->chunk_row_bytes;
     rf_range range = {found->chunk.source, found->chunk.offset, .tag = found->access};
+    range.may_be_rewritten =
+        array->spec.filters.count && (run.band + 1) * array->spec.chunk[0] > array->column.rows;
     *scratch = 0;
     switch (found->access) {
     case RF_ACCESS_BLOCKS:
-        return add_blocks(l->plan, found, from, to, scratch, err);
+        return add_blocks(l->plan, found, from, to, range.may_be_rewritten, scratch, err);
     case RF_ACCESS_FILL:
         *scratch = array->chunk_row_bytes;
         break;

@@ -12,6 +12,7 @@
 #include "io/scratch.h"
 
 typedef struct rf_column rf_column;
+struct rf_missing_search;
 
 /* Wanted rows, ascending and distinct. A sink knows a row by its address in `ids`. */
 typedef struct rf_rows {
@@ -46,6 +47,7 @@ typedef struct rf_range {
     uint64_t tag;            /* the column's own */
     const uint8_t *data;     /* set for decoding */
     bool is_pinned;          /* `data` is, though it has a source */
+    bool may_be_rewritten;   /* by an append, with the same rows and more */
     size_t read;             /* the engine's own */
 } rf_range;
 
@@ -103,6 +105,9 @@ typedef struct rf_column_ops {
      * Restartable. */
     rf_status (*place)(const rf_column *column, uint64_t row, rf_plan *plan, rf_range *out,
                        rf_error *err);
+    /* Optional: see column/missing.h. The rows are reported as `shift` further on, wrapping. */
+    rf_status (*find_missing)(const rf_column *column, uint64_t first, uint64_t end, uint64_t shift,
+                              struct rf_missing_search *search, rf_error *err);
 } rf_column_ops;
 
 struct rf_column {

@@ -1,6 +1,7 @@
 #include "column/concat.h"
 
 #include "base/search.h"
+#include "column/missing.h"
 
 typedef struct concat_column {
     rf_column column;
@@ -21,6 +22,20 @@ static rf_status concat_locate(const rf_column *column, rf_rows rows, rf_plan *p
         RF_TRY(rf_note_miss(part->ops->locate(part, own, plan, err), &missed));
     }
     return missed ? RF_AGAIN : RF_OK;
+}
+
+static rf_status concat_find_missing(const rf_column *column, uint64_t first, uint64_t end,
+                                     uint64_t shift, rf_missing_search *search, rf_error *err)
+{
+    const concat_column *concat = (const concat_column *)column;
+    for (size_t p = rf_first_above(concat->ends, concat->count, first); first < end;
+         first = concat->ends[p++]) {
+        uint64_t start = concat->ends[p] - concat->parts[p]->rows;
+        RF_TRY(rf_column_find_missing(concat->parts[p], first - start,
+                                      rf_min(end, concat->ends[p]) - start, shift + start, search,
+                                      err));
+    }
+    return RF_OK;
 }
 
 static void concat_describe(const rf_column *column, rf_text *text)
@@ -67,7 +82,8 @@ rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_colu
                                   rf_error *err)
 {
     /* No decode: the units belong to the parts. */
-    static const rf_column_ops ops = {concat_locate, NULL, concat_describe, concat_destroy};
+    static const rf_column_ops ops = {concat_locate, NULL, concat_describe, concat_destroy,
+                                      .find_missing = concat_find_missing};
     concat_column *concat = rf_calloc(1, sizeof *concat);
     if (!concat)
         return rf_no_memory(err);

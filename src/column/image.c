@@ -44,10 +44,11 @@ static rf_status decode_value(void *user, const uint64_t *id, rf_value value, rf
     rf_bytes file = {value.data, value.size};
     rf_image_info wanted = image->info;
     rf_sink *sink = work->sink;
-    wanted.region = rf_sink_region(sink, id);
-    wanted.shrink = sink->pipeline ? sink->pipeline->shrink : 1;
+    bool is_in_part = sink->pipeline && rf_image_decodes_in_part(file);
+    wanted.region = is_in_part ? rf_sink_region(sink, id) : (rf_region){0};
+    wanted.shrink = is_in_part ? sink->pipeline->shrink : 1;
     RF_TRY(rf_image_decode(work->codecs, file, wanted, work->scratch, err));
-    sink->is_shrunk = rf_image_format_of(file) == RF_IMAGE_JPEG;
+    sink->is_shrunk = is_in_part;
     rf_sink_row(sink, id, work->scratch);
     sink->is_shrunk = false;
     return RF_OK;

@@ -1,5 +1,7 @@
 #include "column/remap.h"
 
+#include "column/missing.h"
+
 typedef struct remap_column {
     rf_column column;
     rf_column *whole;
@@ -20,6 +22,20 @@ static rf_status remap_locate(const rf_column *column, rf_rows rows, rf_plan *pl
     return missed ? RF_AGAIN : RF_OK;
 }
 
+static rf_status remap_find_missing(const rf_column *column, uint64_t first, uint64_t end,
+                                    uint64_t shift, rf_missing_search *search, rf_error *err)
+{
+    const remap_column *remap = (const remap_column *)column;
+    for (size_t run = rf_first_above(remap->ends, remap->count, first); first < end;
+         first = remap->ends[run++]) {
+        uint64_t moved = remap->shifts[run];
+        RF_TRY(rf_column_find_missing(remap->whole, first + moved,
+                                      rf_min(end, remap->ends[run]) + moved, shift - moved, search,
+                                      err));
+    }
+    return RF_OK;
+}
+
 static void remap_describe(const rf_column *column, rf_text *text)
 {
     const rf_column *whole = ((const remap_column *)column)->whole;
@@ -35,7 +51,8 @@ static void remap_destroy(rf_column *column)
 rf_status rf_remap_column_create(rf_column *whole, const uint64_t *starts, const uint64_t *lengths,
                                  size_t count, rf_column **out, rf_error *err)
 {
-    static const rf_column_ops ops = {remap_locate, NULL, remap_describe, remap_destroy};
+    static const rf_column_ops ops = {remap_locate, NULL, remap_describe, remap_destroy,
+                                      .find_missing = remap_find_missing};
     size_t runs = 0;
     uint64_t rows = 0, shift = 0;
     for (size_t i = 0; i < count; rows += lengths ? lengths[i] : 1, i++) {

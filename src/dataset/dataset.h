@@ -168,6 +168,10 @@ rf_status rf_dataset_episode_attributes(const rf_dataset *dataset, rf_named_colu
 /* Whether its files have attributes beside those. */
 rf_status rf_dataset_has_other_attributes(const rf_dataset *dataset, bool *out, rf_error *err);
 
+/* missing.c: fails if a quick look finds that a chunk is missing which may not be. */
+rf_status rf_dataset_check_chunks(const rf_dataset *dataset, const rf_named_column *named,
+                                  struct rf_missing_search *search, rf_error *err);
+
 /* range.c: of a column of the dataset. The first call may read a few rows. */
 rf_status rf_dataset_range(const rf_dataset *dataset, const rf_named_column *named,
                            rf_pixel_range *out, rf_error *err);

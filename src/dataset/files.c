@@ -1,7 +1,9 @@
 /* Many files as one dataset. Each is opened alone, and their columns are put end to end. */
 #include <fnmatch.h>
+#include <poll.h>
 #include <stdio.h>
 
+#include "base/wait.h"
 #include "dataset/opener.h"
 
 /* Opening a remote file is a chain of round trips. */
@@ -11,7 +13,7 @@ typedef struct builder {
     const rf_opener *o;
     rf_dataset **parts;
     size_t count;
-    _Atomic size_t next;
+    _Atomic size_t next, helped; /* the second counts the threads that have ended */
     atomic_bool has_failed;
     rf_error failure;
 } builder;
@@ -55,6 +57,15 @@ static void *open_parts(void *arg)
     return NULL;
 }
 
+static void *help(void *arg)
+{
+    builder *b = arg;
+    rf_stop_waits_at(&b->has_failed);
+    open_parts(b);
+    b->helped++;
+    return NULL;
+}
+
 static rf_status open_all(builder *b)
 {
     pthread_t threads[REMOTE_THREADS];
@@ -62,9 +73,12 @@ static rf_status open_all(builder *b)
     size_t wanted =
         rf_source_is_remote(b->o->dataset->source) ? rf_min(b->count - 1, REMOTE_THREADS) : 0;
     while (started < wanted &&
-           rf_thread_start(&threads[started], "reelfeed-open", open_parts, b, NULL) == RF_OK)
+           rf_thread_start(&threads[started], "reelfeed-open", help, b, NULL) == RF_OK)
         started++;
     open_parts(b);
+    for (rf_error err; b->helped < started && !b->has_failed; poll(NULL, 0, 1))
+        if (rf_check_in(NULL, &err) != RF_OK && !atomic_exchange(&b->has_failed, true))
+            b->failure = err;
     while (started)
         pthread_join(threads[--started], NULL);
     return b->has_failed ? rf_error_copy(b->o->err, &b->failure) : RF_OK;
@@ -95,6 +109,7 @@ static rf_status build(builder *b)
 rf_status rf_files_dataset_open(const rf_opener *o, const char *pattern)
 {
     RF_TRY(find_files(o, o->dataset->source, pattern));
+    rf_opener_note_listing(o);
     builder b = {o, .count = o->dataset->storage.count};
     if (!b.count)
         return rf_fail(o->err, RF_ERR_NOT_FOUND, "no file matches '%s'", pattern);

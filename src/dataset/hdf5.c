@@ -1,4 +1,5 @@
 /* An HDF5 file: its arrays for the layouts, and what its attributes add. */
+#include "base/hash.h"
 #include "column/texts.h"
 #include "dataset/leaves.h"
 #include "dataset/names.h"
@@ -18,6 +19,49 @@ static rf_status list_leaves(const rf_h5_file *file, const rf_h5_node *group, rf
         RF_TRY(list_leaves(file, child, leaves, err));
     }
     return RF_OK;
+}
+
+static rf_reopen_fn list_all_places;
+
+static rf_status add_place(const rf_h5_file *file, const char *name, const rf_h5_array *array,
+                           rf_error *err)
+{
+    return rf_source_add_place(file->h5.source, list_all_places, rf_hash_text(array->place, name),
+                               array->rows, err);
+}
+
+/* Others hold a reference to the arrays that the dataset is made of. */
+static rf_status add_places(const rf_h5_file *file, bool only_used, rf_error *err)
+{
+    for (size_t n = 0; n < file->nodes.count; n++) {
+        const rf_h5_node *node = &file->nodes.items[n];
+        if (node->array.column && (!only_used || node->array.column->refs > 1))
+            RF_TRY(add_place(file, node->path, &node->array, err));
+    }
+    return RF_OK;
+}
+
+static rf_status list_all_places(rf_index *index, rf_source *fresh, rf_error *err)
+{
+    rf_h5_file *file;
+    rf_h5_attributes attributes = {0};
+    RF_TRY(rf_h5_open(index, fresh, &file, err));
+    rf_status status = add_places(file, false, err);
+    if (status == RF_OK)
+        status = rf_h5_list_attributes(index, file, file->nodes.items, &attributes, err);
+    for (size_t i = 0; status == RF_OK && i < attributes.count; i++)
+        status = add_place(file, attributes.items[i].name, &attributes.items[i].array, err);
+    rf_h5_attributes_free(&attributes);
+    rf_h5_close(file);
+    return status;
+}
+
+static rf_status add_episode_data(const rf_opener *o, const rf_h5_attribute *attribute,
+                                  bool is_root)
+{
+    RF_TRY(is_root ? add_place(o->dataset->h5, attribute->name, &attribute->array, o->err) : RF_OK);
+    return rf_dataset_add_episode_column(o->dataset, rf_episode_data_name(attribute->name),
+                                         attribute->array.column, o->err);
 }
 
 static rf_status add_task(const rf_opener *o, json_t *texts)
@@ -61,9 +105,8 @@ static rf_status add_attributes(const rf_opener *o, const char *object)
         rf_h5_list_attributes(o->plan->index, dataset->h5, node, &attributes, o->err);
     for (size_t i = 0; status == RF_OK && i < attributes.count; i++) {
         const rf_h5_attribute *attribute = &attributes.items[i];
-        const char *name = rf_episode_data_name(attribute->name);
-        if (name)
-            status = rf_dataset_add_episode_column(dataset, name, attribute->array.column, o->err);
+        if (rf_episode_data_name(attribute->name))
+            status = add_episode_data(o, attribute, node == dataset->h5->nodes.items);
         else if (strcmp(attribute->name, RF_METADATA_NAME) == 0 && !dataset->stored)
             status = rf_opener_read_stored(o, attribute->array.column);
         else if (strcmp(attribute->name, "problem_info") == 0)
@@ -101,6 +144,7 @@ rf_status rf_hdf5_dataset_open(const rf_opener *o)
         status = rf_leaves_build(o, &leaves);
     rf_free(leaves.items);
     RF_TRY(status);
+    RF_TRY(add_places(dataset->h5, true, o->err));
     if (strcmp(dataset->info.layout, "episode-groups") == 0)
         return add_attributes(o, "data");
     if (strcmp(dataset->info.layout, "stable-worldmodel") != 0)

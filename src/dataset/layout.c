@@ -57,7 +57,8 @@ static rf_status read_key(rf_layout *l, const char *key, json_t *value, rf_error
                 {"bgr", NULL, &l->bgr},
                 {"range"},
                 {"fps"},
-                {"depth_unit"}};
+                {"depth_unit"},
+                {"missing_chunks"}};
     const char *text = json_string_value(value);
     size_t i = 0;
     while (i < RF_COUNT_OF(keys) && strcasecmp(keys[i].key, key) != 0)
@@ -77,6 +78,10 @@ static rf_status read_key(rf_layout *l, const char *key, json_t *value, rf_error
         *keys[i].name = text;
     } else if (ok && strcasecmp(key, "fps") == 0) {
         ok = rf_parse_number(text, &l->fps) && l->fps > 0 && l->fps < 1e9;
+    } else if (ok && strcasecmp(key, "missing_chunks") == 0) {
+        l->missing_chunks =
+            strcasecmp(text, "fill") == 0 ? RF_MISSING_IS_FILL : RF_MISSING_IS_ERROR;
+        ok = l->missing_chunks == RF_MISSING_IS_FILL || strcasecmp(text, "error") == 0;
     } else if (ok) {
         l->depth_in_metres = strcasecmp(text, "m") == 0;
         ok = l->depth_in_metres || strcasecmp(text, "mm") == 0;

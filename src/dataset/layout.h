@@ -3,6 +3,7 @@
 #define RF_DATASET_LAYOUT_H
 
 #include "base/json.h"
+#include "column/chunked.h"
 #include "transform/levels.h"
 
 #define RF_LAYOUT_FILE "reelfeed.yaml"
@@ -14,6 +15,7 @@ typedef struct rf_layout {
     json_t *flags, *columns, *bgr, *ranges;
     double fps;
     bool depth_in_metres;
+    rf_missing_rule missing_chunks;
 } rf_layout;
 
 /* Whether the option is a description, or the path of one, and not the name of a layout. */

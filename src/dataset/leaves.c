@@ -225,6 +225,10 @@ rf_status rf_leaves_build(const rf_opener *o, const rf_leaves *leaves)
                    {"terminal-flags", "an array terminals or timeouts", by_flags},
                    {"aloha", "arrays action and observations/qpos", by_aloha},
                    {"arrays", "", by_majority}};
+    for (size_t i = 0; i < leaves->count; i++)
+        if (leaves->items[i].column)
+            rf_chunked_set_missing(leaves->items[i].column, leaves->items[i].name,
+                                   o->own->missing_chunks);
     if (rf_layout_has_rule(o->own)) {
         rf_status status = build(o, leaves, "own", o->own->groups ? NULL : by_own_rule);
         return status == RF_END

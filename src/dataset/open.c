@@ -300,7 +300,14 @@ static rf_status fill(rf_dataset *dataset, rf_dataset_opts opts, rf_layout *own,
     RF_TRY(rf_opener_apply_choices(&o));
     if (opts.snapshot)
         RF_TRY(rf_opener_apply_snapshot(&o));
-    return rf_dataset_seal(dataset, opts.columns, err);
+    rf_store *store = dataset->source->store;
+    if (store && !store->disk_cache && *store->cache_problem.message)
+        rf_dataset_note(dataset, "it is read without the disk cache: %s",
+                        store->cache_problem.message);
+    RF_TRY(rf_dataset_seal(dataset, opts.columns, err));
+    if (store)
+        store->is_open = true;
+    return RF_OK;
 }
 
 rf_status rf_dataset_open(const char *path, const rf_dataset_opts *user_opts, rf_dataset **out,

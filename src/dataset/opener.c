@@ -24,6 +24,14 @@ bool rf_opener_is_raw(const rf_opener *o, const char *column)
     return rf_has_name(o->opts->raw_columns, rf_count_names(o->opts->raw_columns), column);
 }
 
+void rf_opener_note_listing(const rf_opener *o)
+{
+    if (rf_source_may_be_partial(o->dataset->source))
+        rf_dataset_note(o->dataset,
+                        "its files are those in the Hub's cache, which has no listing to "
+                        "show that they are all; download it again to get one");
+}
+
 typedef struct step {
     rf_plan *plan;
     const void *in;

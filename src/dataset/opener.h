@@ -68,6 +68,8 @@ rf_status rf_opener_add_array(const rf_opener *o, const char *name, rf_column *c
 /* Sets the layout, and fails if another was asked for. */
 rf_status rf_opener_set_layout(const rf_opener *o, const char *layout);
 bool rf_opener_is_raw(const rf_opener *o, const char *column);
+/* For a layout whose episodes are whichever files it finds. */
+void rf_opener_note_listing(const rf_opener *o);
 /* Gives the source a size. */
 rf_status rf_opener_probe(const rf_opener *o, const rf_source *source);
 /* Takes over the column. */

@@ -36,7 +36,9 @@ static rf_status build(videos *v, const rf_names *names)
 {
     const rf_opener *o = v->o;
     rf_dataset *dataset = o->dataset;
-    if (!names)
+    if (names)
+        rf_opener_note_listing(o);
+    else
         RF_TRY(add_file(v, rf_source_retain(dataset->source)));
     for (size_t i = 0; names && i < names->count; i++)
         if (rf_video_has_name(names->items[i]))

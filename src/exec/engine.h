@@ -83,6 +83,8 @@ struct rf_job {
     uint64_t charge;      /* kept from work that has ended */
     atomic_bool stopping; /* also read by the reads in flight */
     bool done, needs_finish;
+    uint64_t file_changes;    /* when it started */
+    bool is_stale, has_rerun; /* a file changed meanwhile, so its index may have been out of date */
     uint64_t began_ns, ended_ns;
     rf_error error;
     rf_blame blame;

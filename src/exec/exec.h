@@ -97,7 +97,8 @@ void rf_context_settle(rf_context *context);
 
 /* Jobs get memory in the order in which they are submitted. */
 rf_status rf_job_submit(rf_context *context, const rf_job_spec *spec, rf_job **out, rf_error *err);
-/* RF_OK, RF_TIMEOUT or the job's error. `blame` is set with an error. */
+/* RF_OK, RF_TIMEOUT or the job's error, with `blame`. It checks in, and after RF_ERR_CANCELLED the
+ * job goes on. */
 rf_status rf_job_wait(rf_job *job, uint64_t deadline_ns, rf_blame *blame, rf_error *err);
 bool rf_job_is_done(const rf_job *job);
 /* Of a job that is done: since its first work began. */
@@ -123,6 +124,9 @@ typedef struct rf_own_plan {
 
 rf_status rf_own_plan_begin(rf_own_plan *own, rf_error *err);
 void rf_own_plan_end(rf_own_plan *own);
+
+/* rf_check_in for a thread whose helpers may be waiting there. */
+rf_status rf_shared_context_check_in(rf_error *err);
 
 /* Runs a job of one batch there, on the calling thread. */
 rf_status rf_run_now(const rf_job_spec *spec, rf_batch **out, rf_blame *blame, rf_error *err);

@@ -13,6 +13,7 @@
 #include <inttypes.h>
 
 #include "base/machine.h"
+#include "base/wait.h"
 #include "exec/engine.h"
 
 static rf_job *job_at(const rf_link *link)
@@ -92,6 +93,7 @@ static void start_job(rf_job *job)
 {
     job->stopping = job->done = job->needs_finish = false;
     job->error.status = RF_OK;
+    job->file_changes = rf_file_changes();
     open_own(job, &rf_prepare_ops, job->spec.outside_budget ? 0 : rf_job_bytes(&job->spec));
 }
 
@@ -110,6 +112,7 @@ static void advance(rf_job *job)
         return;
     }
     job->done = true;
+    job->is_stale = !job->has_rerun && job->file_changes != rf_file_changes();
     job->ended_ns = rf_now_ns();
     pthread_cond_broadcast(&context->job_changed);
     if (!context->opts.threads)
@@ -333,7 +336,7 @@ static rf_status work_until_done(rf_job *job, uint64_t deadline, rf_error *err)
     return RF_OK;
 }
 
-rf_status rf_job_wait(rf_job *job, uint64_t deadline, rf_blame *blame, rf_error *err)
+static rf_status wait_once(rf_job *job, uint64_t deadline, rf_blame *blame, rf_error *err)
 {
     rf_context *context = job->context;
     rf_status status = RF_OK;
@@ -342,6 +345,13 @@ rf_status rf_job_wait(rf_job *job, uint64_t deadline, rf_blame *blame, rf_error 
         status = work_until_done(job, deadline, err);
     while (context->opts.threads && !job->done && rf_now_ns() < deadline)
         rf_cond_wait_until(&context->job_changed, &context->lock, deadline);
+    if (job->done && job->is_stale) {
+        job->is_stale = false;
+        job->has_rerun = true;
+        undo_job(job);
+        start_job(job);
+        wake_one(context);
+    }
     *blame = job->blame;
     if (status == RF_OK && !job->done)
         status = RF_TIMEOUT;
@@ -349,6 +359,19 @@ rf_status rf_job_wait(rf_job *job, uint64_t deadline, rf_blame *blame, rf_error 
         status = rf_error_copy(err, &job->error);
     pthread_mutex_unlock(&context->lock);
     return status;
+}
+
+rf_status rf_job_wait(rf_job *job, uint64_t deadline, rf_blame *blame, rf_error *err)
+{
+    for (;;) {
+        uint64_t until = rf_min(deadline, rf_now_ns() + RF_CHECK_IN_NS / 2);
+        rf_status status = wait_once(job, until, blame, err);
+        if (status != RF_TIMEOUT)
+            return status;
+        RF_TRY(rf_io_check_in(job->context->io, err));
+        if (rf_now_ns() >= deadline)
+            return RF_TIMEOUT;
+    }
 }
 
 bool rf_job_is_done(const rf_job *job)

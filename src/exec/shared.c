@@ -1,6 +1,7 @@
 /* The context for reads outside a loader. One for the process, not one a dataset, so that the cap
  * on open files and the budget hold however many datasets are open. */
 #include "base/machine.h"
+#include "base/wait.h"
 #include "exec/engine.h"
 
 #include <inttypes.h>
@@ -88,6 +89,13 @@ void rf_own_plan_end(rf_own_plan *own)
     rf_context_settle(own->context);
 }
 
+rf_status rf_shared_context_check_in(rf_error *err)
+{
+    rf_context *context;
+    RF_TRY(rf_shared_context(&context, err));
+    return rf_io_check_in(context->io, err);
+}
+
 rf_status rf_run_now(const rf_job_spec *spec, rf_batch **out, rf_blame *blame, rf_error *err)
 {
     rf_context *context;
@@ -100,6 +108,7 @@ rf_status rf_run_now(const rf_job_spec *spec, rf_batch **out, rf_blame *blame, r
         return rf_fail(err, RF_ERR_NOMEM,
                        "the rows need %" PRIu64 " bytes, which is more than this machine has",
                        bytes);
+    RF_TRY(rf_check_in(NULL, err));
     RF_TRY(rf_shared_context(&context, err));
     RF_TRY(rf_job_submit(context, &own, &job, err));
     rf_status status = rf_job_wait(job, RF_NO_DEADLINE, blame, err);

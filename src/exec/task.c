@@ -52,6 +52,9 @@ static rf_status read_unit(rf_task *task, rf_range *ranges, size_t count, rf_run
             task->read++;
         }
         range->data = read->dest + (range->offset - read->offset);
+        if (!range->may_be_rewritten)
+            rf_source_note_bytes(range->source, RF_OF_ROWS, range->offset, range->data,
+                                 range->size);
         holds_input = true;
     }
     return RF_OK;

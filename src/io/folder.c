@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "io/remote/store.h"
+#include "io/remote/hub_cache.h"
 
 /* In a bucket, a folder is there only as long as it holds something. */
 static rf_status list_remote(rf_io *io, const rf_source *folder, rf_listing *listing, rf_error *err)
@@ -23,6 +23,8 @@ static rf_status list_remote(rf_io *io, const rf_source *folder, rf_listing *lis
 rf_status rf_folder_check(rf_io *io, const rf_source *source, rf_error *err)
 {
     struct stat info;
+    if (rf_source_is_listed_offline(source))
+        return rf_hub_cache_list(source, NULL, err);
     if (!rf_source_is_remote(source))
         return stat(rf_source_local_path(source), &info) == 0 && S_ISDIR(info.st_mode) ? RF_OK
                                                                                        : RF_END;
@@ -83,11 +85,22 @@ static rf_status list_local(const rf_source *folder, rf_names *names, rf_error *
 rf_status rf_folder_list(rf_io *io, const rf_source *folder, rf_names *names, rf_error *err)
 {
     *names = (rf_names){0};
-    rf_status status = rf_source_is_remote(folder)
+    rf_status status = rf_source_is_listed_offline(folder) ? rf_hub_cache_list(folder, names, err)
+                       : rf_source_is_remote(folder)
                            ? list_remote(io, folder, &(rf_listing){.names = names}, err)
                            : list_local(folder, names, err);
+    if (status == RF_END)
+        status = rf_fail_errno(err, ENOENT, folder->path);
     (status == RF_OK ? rf_names_sort : rf_names_free)(names);
     return status;
+}
+
+rf_status rf_folder_list_files(rf_io *io, const rf_source *folder, rf_names *names, rf_error *err)
+{
+    *names = (rf_names){0};
+    if (folder->store->kind == RF_STORE_WEB) /* it would take a page for each folder */
+        return rf_fail(err, RF_ERR_UNSUPPORTED, "%s: it cannot be listed whole", folder->path);
+    return list_remote(io, folder, &(rf_listing){.is_deep = true, .names = names}, err);
 }
 
 static rf_status measure_local(const rf_source *source, uint64_t *bytes, rf_error *err)

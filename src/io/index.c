@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/impostor.h"
+#include "base/wait.h"
 
 /* Of a structure that a writer keeps changing under the read. */
 #define MOST_REREADS 8
@@ -128,6 +129,9 @@ static rf_read read_for(const rf_pin *pin)
 static void mark_filled(rf_index *index, rf_pin *pin)
 {
     bool is_probe = pin->missing_from && !pin->entry->size;
+    if (pin->missing_from && !is_probe)
+        rf_source_note_bytes(pin->missing_from, RF_OF_INDEX, pin->entry->key.a, pin->entry->data,
+                             pin->entry->size);
     pin->missing_from = NULL;
     if (!is_probe)
         rf_cache_share(index->cache, pin->entry);
@@ -177,6 +181,10 @@ rf_status rf_index_block(rf_index *index)
 
 rf_status rf_index_read(rf_index *index, rf_read read, rf_error *err)
 {
+    if (index->cancelled && *index->cancelled)
+        return rf_fail(err, RF_ERR_CANCELLED, "stopped");
+    /* In a job, the program would be called in the middle of the engine's work. */
+    RF_TRY(index->cancelled ? RF_OK : rf_check_in(NULL, err));
     rf_status status = rf_io_try(index->io, &read, err);
     return status == RF_AGAIN ? rf_io_read(index->io, &read, 1, index->cancelled, err) : status;
 }
@@ -361,6 +369,7 @@ static rf_status run_wave(rf_index *index, rf_step_fn *run, void *user, size_t f
         bool missed = false;
         for (size_t i = 0; i < count; i++) {
             size_t pins_before = index->pins.count;
+            RF_TRY(index->cancelled ? RF_OK : rf_check_in(NULL, err));
             rf_status status = done[i] ? RF_OK : run(user, first + i, err);
             RF_TRY(rf_note_miss(status, &missed));
             done[i] = status == RF_OK;

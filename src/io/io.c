@@ -2,10 +2,13 @@
 #include <string.h>
 
 #include "base/machine.h"
+#include "base/wait.h"
 #include "io/disk/errand.h"
 #include "io/pages/usrbio.h"
 #include "io/remote/client.h"
 #include "io/remote/store.h"
+
+#define TELLING_NS ((uint64_t)60 * 1000000000)
 
 typedef struct rf_fetch {
     _Atomic size_t pending;
@@ -154,6 +157,18 @@ void rf_request_end(rf_request *request, const rf_error *failure)
     rf_free(fetch);
 }
 
+rf_status rf_io_check_in(rf_io *io, rf_error *err)
+{
+    uint64_t now = rf_now_ns();
+    if (now >= io->outage_until || now < io->next_telling || !rf_has_wait_listener())
+        return rf_check_in(NULL, err);
+    io->next_telling = now + TELLING_NS;
+    rf_remote_lock();
+    rf_error outage = io->outage;
+    rf_remote_unlock();
+    return rf_check_in(outage.message, err);
+}
+
 typedef struct waiter {
     pthread_mutex_t lock;
     pthread_cond_t woken;
@@ -176,12 +191,19 @@ rf_status rf_io_read(rf_io *io, const rf_read *reads, size_t count, const atomic
                      rf_error *err)
 {
     waiter w = {.lock = PTHREAD_MUTEX_INITIALIZER, .woken = PTHREAD_COND_INITIALIZER, .err = err};
-    rf_io_submit(io, reads, count, cancelled, wake, &w);
+    atomic_bool stopping = false;
+    rf_io_submit(io, reads, count, &stopping, wake, &w);
     pthread_mutex_lock(&w.lock);
-    while (!w.done)
-        pthread_cond_wait(&w.woken, &w.lock);
+    while (!w.done) {
+        rf_cond_wait_until(&w.woken, &w.lock, rf_now_ns() + RF_CHECK_IN_NS / 4);
+        if (w.done || stopping)
+            continue;
+        pthread_mutex_unlock(&w.lock);
+        stopping = (cancelled && *cancelled) || rf_io_check_in(io, NULL) != RF_OK;
+        pthread_mutex_lock(&w.lock);
+    }
     pthread_mutex_unlock(&w.lock);
     pthread_cond_destroy(&w.woken);
     pthread_mutex_destroy(&w.lock);
-    return w.status;
+    return stopping ? rf_fail(err, RF_ERR_CANCELLED, "stopped") : w.status;
 }

@@ -37,6 +37,9 @@ typedef struct rf_io {
     rf_crew disk_crew;
     struct rf_client *_Atomic clients[RF_MAX_CLIENTS]; /* for remote sources; made when needed */
     _Atomic uint32_t client_count, turn;
+    /* What to say of a server that is out: the text is under rf_remote_lock. */
+    rf_error outage;
+    _Atomic uint64_t outage_until, next_telling;
 } rf_io;
 
 typedef enum rf_io_choice {
@@ -60,9 +63,11 @@ rf_status rf_io_try(rf_io *io, const rf_read *read, rf_error *err);
  * `cancelled`, which may be NULL, is set, remote reads soon end with an error. */
 void rf_io_submit(rf_io *io, const rf_read *reads, size_t count, const atomic_bool *cancelled,
                   rf_fetched_fn *fetched, void *user);
-/* Submits and waits. Not for workers. */
+/* Submits and waits, checking in. Not for workers. */
 rf_status rf_io_read(rf_io *io, const rf_read *reads, size_t count, const atomic_bool *cancelled,
                      rf_error *err);
+/* For a thread that waits for reads: rf_check_in, with the outage if it is time to tell of one. */
+rf_status rf_io_check_in(rf_io *io, rf_error *err);
 /* Closes the descriptors that are not in use. */
 void rf_io_close_idle(rf_io *io);
 

@@ -26,7 +26,7 @@ static rf_status read_if_cached(rf_open_file *file, const rf_read *read, rf_erro
     if (file->is_on_3fs)
         return RF_AGAIN;
     if (rf_read_if_cached(file->fd, &file->always_waits, read->dest, read->size, read->offset))
-        return RF_OK;
+        return rf_source_check(read->source, file->fd, err);
     return file->always_waits ? rf_open_file_read(file, read, 0, err) : RF_AGAIN;
 }
 

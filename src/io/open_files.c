@@ -132,7 +132,7 @@ rf_status rf_open_file_read(const rf_open_file *file, const rf_read *read, uint6
             return rf_fail_errno(err, errno, read->source->path);
         done += got > 0 ? (uint64_t)got : 0;
     }
-    return RF_OK;
+    return read->size ? rf_source_check(read->source, file->fd, err) : RF_OK;
 }
 
 void rf_open_files_end(rf_open_files *files, rf_request *request, uint64_t done)

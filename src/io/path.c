@@ -76,6 +76,25 @@ void rf_names_sort(rf_names *names)
     names->count = kept;
 }
 
+static int by_bytes(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void rf_names_sort_by_bytes(rf_names *names)
+{
+    if (names->count)
+        qsort(names->items, names->count, sizeof *names->items, by_bytes);
+}
+
+char *rf_names_keep(rf_names *names, char *text)
+{
+    if (text && RF_VEC_APPEND(*names, &text, 1))
+        return text;
+    rf_free(text);
+    return NULL;
+}
+
 bool rf_names_have(const rf_names *names, const char *name)
 {
     return names->count &&

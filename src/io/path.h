@@ -25,6 +25,9 @@ rf_status rf_make_parents(const char *path, rf_error *err);
 /* Up to 1 MiB of a local file, less the white space at its end, for rf_free. */
 rf_status rf_read_small_file(const char *path, char **out, rf_error *err);
 
+/* Takes over the text, and returns it. NULL if that is, or if memory ran out. */
+char *rf_names_keep(rf_names *names, char *text);
+void rf_names_sort_by_bytes(rf_names *names);
 /* In natural order, each once. */
 void rf_names_sort(rf_names *names);
 bool rf_names_have(const rf_names *names, const char *name);

@@ -12,7 +12,7 @@
 #include "base/alloc.h"
 #include "base/checked.h"
 #include "base/hash.h"
-#include "io/remote/store.h"
+#include "io/remote/hub_cache.h"
 
 /* The Hub's cache may have only some of a folder's files, so folders go by it only offline. */
 static bool find_copy(rf_source *source)
@@ -66,6 +66,7 @@ void rf_source_release(rf_source *source)
     if (!source || !rf_unref(&source->refs))
         return;
     rf_store_release(source->store);
+    rf_free(source->watch.places.items);
     rf_free(source->copy);
     rf_free(source->etag);
     rf_free(source->location);
@@ -93,7 +94,7 @@ rf_status rf_source_seen(const rf_source *source, uint64_t size, uint64_t versio
         first_version != version)
         return rf_source_fail_replaced(source, err);
     if (!atomic_compare_exchange_strong(&noted->size, &first_size, size) && size < first_size &&
-        !source->is_unfinished)
+        !source->is_unfinished && !source->watch.reopen)
         return rf_source_fail_shrunk(source, err);
     return RF_OK;
 }
@@ -134,6 +135,13 @@ rf_status rf_source_open_fd(const rf_source *source, int *fd, rf_error *err)
 {
     /* O_NONBLOCK, or opening a FIFO would hang before it could be refused. */
     *fd = open(rf_source_local_path(source), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (*fd < 0 && errno == ENOENT && rf_source_is_listed_offline(source) &&
+        rf_hub_cache_should_have(source))
+        return rf_fail(
+            err, RF_ERR_IO,
+            "%s: it is not in the Hub's cache, which has only a part of the dataset, and "
+            "the Hub is out of reach or HF_HUB_OFFLINE is set",
+            source->path);
     if (*fd < 0)
         return rf_fail_errno(err, errno, source->path);
     struct statx info;
@@ -145,7 +153,11 @@ rf_status rf_source_open_fd(const rf_source *source, int *fd, rf_error *err)
         status = rf_fail(err, RF_ERR_FORMAT, "%s: not a regular file", source->path);
     else
         status = rf_source_seen(source, info.stx_size, version_of(&info), err);
-    if (status != RF_OK)
+    if (status == RF_OK)
+        atomic_compare_exchange_strong(
+            &((rf_source *)source)->watch.stamp, &(uint64_t){0},
+            rf_watch_stamp(info.stx_size, info.stx_mtime.tv_sec, info.stx_mtime.tv_nsec));
+    else
         close(*fd);
     return status;
 }

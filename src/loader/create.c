@@ -3,6 +3,7 @@
 
 #include "base/machine.h"
 #include "base/opts.h"
+#include "column/missing.h"
 #include "loader/loader.h"
 
 #define MOST_THREADS 1024
@@ -184,6 +185,29 @@ static void size_queue(rf_loader *loader, uint64_t memory, uint32_t prefetch)
                                                    : rf_max(for_workers, LEAST_STRETCHES);
 }
 
+static rf_status check_chunks_of(const rf_clips *clips, rf_missing_search *search, rf_error *err)
+{
+    /* Listed clips may well be those that keep clear of the gaps. */
+    for (size_t i = 0; clips->kind != RF_CLIPS_LISTED && i < clips->source_count; i++)
+        RF_TRY(check_chunks_of(clips->sources[i], search, err));
+    for (size_t w = 0; clips->kind == RF_CLIPS_OF_DATASET && w < clips->window_count; w++)
+        if (clips->windows[w].stored && !clips->windows[w].is_goal)
+            RF_TRY(rf_dataset_check_chunks(clips->dataset, clips->windows[w].stored, search, err));
+    return RF_OK;
+}
+
+/* Better now than hours into the epoch. */
+static rf_status check_chunks(const rf_clips *clips, rf_error *err)
+{
+    rf_own_plan own;
+    RF_TRY(rf_own_plan_begin(&own, err));
+    rf_missing_search search = {&own.plan};
+    rf_status status = check_chunks_of(clips, &search, err);
+    rf_free(search.surveyed.items);
+    rf_own_plan_end(&own);
+    return status;
+}
+
 static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, uint64_t held_bytes,
                         rf_error *err)
 {
@@ -198,6 +222,7 @@ static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, uint64_t 
         loader->threads = rf_rank_cores(opts->local_ranks);
     else if (opts->threads > 0)
         loader->threads = (uint32_t)opts->threads;
+    RF_TRY(opts->most_skipped > 0 ? RF_OK : check_chunks(loader->clips, err));
     RF_TRY(set_outputs(loader, opts->flags & RF_LOADER_WITH_IDS, err));
     RF_TRY(opts->transforms ? add_transforms(loader, opts->transforms, err) : RF_OK);
 

@@ -171,7 +171,7 @@ static rf_status wait_for_head(rf_loader *loader, uint64_t deadline, rf_error *e
         rf_blame blame;
         loader->has_waited |= !rf_job_is_done(head->job);
         rf_status status = rf_job_wait(head->job, deadline, &blame, err);
-        if (status >= 0)
+        if (status >= 0 || status == RF_ERR_CANCELLED)
             return status;
         uint64_t batches = head->batches;
         bool may_skip = loader->skipping.attempts && !head->attempts && rf_is_lasting_fault(status);

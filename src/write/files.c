@@ -14,6 +14,7 @@
 
 #include "base/alloc.h"
 #include "base/checked.h"
+#include "base/wait.h"
 
 /* With more files than this, one call for the whole file system is faster than one for each. */
 #define MOST_SINGLE_SYNCS 256
@@ -185,7 +186,9 @@ rf_status rf_move_contents(const char *from, const char *to, rf_error *err)
 /* Returns an errno, or 0. */
 static int copy_rest(int from, int to, uint64_t *size)
 {
-    for (ssize_t sent; (sent = sendfile(to, from, NULL, RF_GIB(1)));) {
+    for (ssize_t sent; (sent = sendfile(to, from, NULL, RF_MIB(32)));) {
+        if (sent == (ssize_t)RF_MIB(32) && rf_check_in(NULL, NULL) != RF_OK)
+            return ECANCELED;
         if (sent < 0 && errno != EINTR)
             return errno;
         *size += sent > 0 ? (uint64_t)sent : 0;
@@ -287,6 +290,8 @@ void rf_out_file(rf_out *out, const char *path)
 
 rf_status rf_out_check(const rf_out *out, rf_error *err)
 {
+    if (out->errnum == ECANCELED)
+        return rf_fail(err, RF_ERR_CANCELLED, "stopped");
     return out->errnum ? rf_fail_errno(err, out->errnum, out->path) : RF_OK;
 }
 

@@ -2,6 +2,7 @@
  * between the two are bounded in number and in bytes, so memory does not follow the data's size. */
 #include <inttypes.h>
 
+#include "base/wait.h"
 #include "write/encoding.h"
 #include "write/transaction.h"
 
@@ -106,6 +107,7 @@ static void stop(pipeline *p, const rf_error *failure)
 static void *work(void *arg)
 {
     pipeline *p = arg;
+    rf_stop_waits_at(&p->stopping);
     pthread_mutex_lock(&p->lock);
     while (!p->stopping && p->episode < p->count) {
         slot next = next_piece(p);
@@ -140,7 +142,7 @@ static rf_status report(const pipeline *p, rf_error *err)
     const rf_writer_opts *opts = &p->t->settings->opts;
     if (opts->on_progress && !opts->on_progress(opts->user, p->rows_done, p->rows))
         return rf_fail(err, RF_ERR_CANCELLED, "stopped");
-    return RF_OK;
+    return p->t->episodes < p->first_episode + p->count ? rf_shared_context_check_in(err) : RF_OK;
 }
 
 static rf_status store(rf_transaction *t, const slot *s, rf_error *err)

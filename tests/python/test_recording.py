@@ -83,7 +83,7 @@ def test_appended_video_is_encoded_as_the_first(tmp_path, format, codec):
 
 
 def test_appending_to_videos_that_others_wrote(tmp_path):
-    path, frames = tmp_path / "set", moving(20, *SIDE)
+    path, frames = tmp_path / "set", moving(20)
     with rf.Writer(path, "folder") as writer:
         writer.write_episode({"x": noise(20)})
     (path / "pixels").mkdir()

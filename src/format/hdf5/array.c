@@ -1,4 +1,6 @@
 /* From a dataset's or an attribute's messages to a column. */
+#include "base/hash.h"
+#include "base/xxh3.h"
 #include "format/hdf5/structures.h"
 
 enum layout_class {
@@ -21,7 +23,13 @@ typedef struct builder {
     rf_h5_type type;
     rf_h5_space space;
     rf_chunked_spec spec;
+    uint64_t place;
 } builder;
+
+static void add_to_place(builder *b, rf_cursor bytes)
+{
+    b->place = bytes.left ? rf_xxh3(bytes.at, bytes.left, b->place) : b->place;
+}
 
 static rf_status begin(builder *b, const rf_h5_message *space, const rf_h5_message *type,
                        rf_h5_array *out)
@@ -35,6 +43,9 @@ static rf_status begin(builder *b, const rf_h5_message *space, const rf_h5_messa
     RF_TRY(status);
     RF_TRY(rf_h5_message_body(b->r, type, &c));
     RF_TRY(rf_h5_parse_type(b->r, c, &b->type));
+    add_to_place(b, c);
+    for (uint32_t d = 1; d < b->space.rank; d++)
+        b->place = rf_hash_add(b->place, b->space.shape[d]);
     b->spec.element = b->type.element;
     b->spec.rank = b->space.rank;
     memcpy(b->spec.shape, b->space.shape, sizeof b->spec.shape);
@@ -43,6 +54,7 @@ static rf_status begin(builder *b, const rf_h5_message *space, const rf_h5_messa
 
 static rf_status end(const builder *b, rf_column *stored, rf_h5_array *out)
 {
+    out->place = b->place;
     if (b->type.variable)
         return rf_h5_vlen_column_create(b->r, b->type.variable, stored, &out->column);
     out->column = stored;
@@ -114,6 +126,7 @@ static rf_status parse_filters(builder *b, const rf_h5_message *message)
 {
     rf_cursor c;
     RF_TRY(rf_h5_message_body(b->r, message, &c));
+    add_to_place(b, c);
     uint8_t version = rf_take_u8(&c), count = rf_take_u8(&c);
     rf_take(&c, version == 1 ? 6 : 0);
     if (c.failed || version < 1 || version > 2)
@@ -145,6 +158,7 @@ static rf_status make_contiguous(builder *b, const char *label, uint64_t address
     if (written && size < rf_mul(rf_product(b->spec.shape, b->spec.rank), b->spec.element.size))
         return rf_h5_damaged(b->r, "an array's size");
     b->spec.label = label;
+    b->place = rf_hash_add(b->place, address);
     return rf_contiguous_column_create(&b->spec, written ? h5->source : NULL,
                                        rf_add(h5->base, address), out, b->r->err);
 }
@@ -215,6 +229,7 @@ static rf_status make_stored(builder *b, const rf_h5_message *layout, rf_column 
         }
         if (!c.failed) {
             rf_chunk_store *store;
+            add_to_place(b, rf_cursor_over(layout->body.at, layout->body.left - c.left));
             RF_TRY(rf_h5_chunk_store_create(r, &chunking, &b->spec, &b->space, &store));
             return rf_chunked_column_create(&b->spec, store, out, r->err);
         }

@@ -191,7 +191,7 @@ rf_status rf_h5_chunk_store_create(const rf_h5_reader *r, const rf_h5_chunking *
     store *s = rf_malloc(sizeof *s);
     if (!s)
         return rf_no_memory(r->err);
-    *s = (store){{store_find, store_destroy},
+    *s = (store){{store_find, store_destroy, .is_remote = rf_source_is_remote(r->h5->source)},
                  *r->h5,
                  *chunking,
                  spec->rank,

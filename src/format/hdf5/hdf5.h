@@ -28,6 +28,7 @@ typedef struct rf_h5_array {
     rf_h5_extent extent;
     uint64_t rows;
     rf_column *column; /* NULL if it uses a feature that is not supported */
+    uint64_t place;    /* a digest of all that the column is made from, but for its rows' number */
 } rf_h5_array;
 
 typedef struct rf_h5_node {

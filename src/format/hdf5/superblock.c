@@ -49,6 +49,7 @@ rf_status rf_h5_read_superblock(rf_h5 *h5, rf_index *index, uint64_t *root, rf_e
         return rf_h5_unsupported(r, "%u-byte addresses and %u-byte lengths", h5->address_bytes,
                                  h5->length_bytes);
     uint8_t flags = version == 3 ? rf_take_u8(&c) : 0;
+    h5->source->watch.never_moves_rows = flags & FLAG_SWMR_WRITER;
     h5->source->is_unfinished = flags & (FLAG_WRITER | FLAG_SWMR_WRITER);
 
     uint64_t head = version == 0 ? 24 : version == 1 ? 28 : 12, address = h5->address_bytes;

@@ -4,8 +4,9 @@
 #include "format/lance/table.h"
 #include "io/path.h"
 
-/* Deletions, stable row ids, an obsolete one, config, index details and mixed file versions. */
-#define HARMLESS_READER_FLAGS (1 | 2 | 4 | 8 | 128 | 256)
+/* Deletions, stable row ids, an obsolete one, config, index details, mixed file versions, and two
+ * about how indices follow a compaction. */
+#define HARMLESS_READER_FLAGS (1 | 2 | 4 | 8 | 128 | 256 | 512 | 1024)
 
 static rf_status check_version(uint64_t major, uint64_t minor, rf_error *err)
 {

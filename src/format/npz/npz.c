@@ -1,5 +1,6 @@
 #include "format/npz/npz.h"
 
+#include "base/hash.h"
 #include "format/npz/npy.h"
 #include "io/path.h"
 
@@ -26,6 +27,29 @@ static rf_status list_members(void *user, size_t step, rf_error *err)
     return o->is_zip ? rf_zip_list(o->index, o->source, &o->entries, err) : RF_OK;
 }
 
+static rf_status list_places(rf_index *index, rf_source *fresh, rf_error *err)
+{
+    rf_stored_arrays arrays;
+    rf_status status = rf_npz_open(index, fresh, &arrays, err);
+    rf_stored_arrays_free(&arrays);
+    return status;
+}
+
+/* A stored array that is saved again with more rows has the old ones where they were. */
+static rf_status add_place(const rf_zip_member *member, const rf_npy_header *header,
+                           const char *name, rf_error *err)
+{
+    const uint64_t parts[] = {member->offset + header->bytes, header->dtype, header->element_bytes,
+                              header->is_swapped, member->is_deflated ? member->crc + 1ull : 0};
+    uint64_t digest = rf_hash_text(header->rank, name);
+    for (size_t i = 0; i < RF_COUNT_OF(parts); i++)
+        digest = rf_hash_add(digest, parts[i]);
+    for (uint32_t d = 1; d < header->rank; d++)
+        digest = rf_hash_add(digest, header->shape[d]);
+    return rf_source_add_place(member->source, list_places, digest,
+                               header->rank ? header->shape[0] : 1, err);
+}
+
 static rf_status open_member(const opening *o, size_t i, rf_stored_array *array, rf_error *err)
 {
     rf_zip_member member = {NULL, 0, o->source->size, o->source->size};
@@ -39,6 +63,8 @@ static rf_status open_member(const opening *o, size_t i, rf_stored_array *array,
     rf_status status = rf_zip_member_head(&member, o->index, head, size, err);
     if (status == RF_OK)
         status = rf_npy_read_header(rf_cursor_over(head, size), &header, err);
+    if (status == RF_OK)
+        status = add_place(&member, &header, array->name, err);
     if (status == RF_OK)
         status = rf_npy_column_create(&member, &header, &array->column, err);
     if (status == RF_OK)

@@ -9,6 +9,7 @@
 
 #define MOST_TOP_BOXES 64 /* before moov; a file with more is left to libavformat */
 #define MOST_EDITS 64
+#define ENTRY_HEAD_BYTES 78 /* of a sample description, before its boxes */
 #define NO_BOX ((rf_cursor){.failed = true})
 
 static rf_status damaged(const char *box, rf_error *err)
@@ -82,23 +83,44 @@ static rf_status find_moov(rf_index *index, rf_video_bytes file, rf_cursor *moov
     return RF_END;
 }
 
+/* A muxer that joins videos may give each a description. The first stands for all, if they are of
+ * one type and have the same `setup` box. */
+static bool are_alike(rf_cursor entries, uint32_t count, const char *type, const char *setup)
+{
+    rf_cursor first = NO_BOX;
+    for (uint32_t i = 0; i < count; i++) {
+        rf_cursor entry = take_box(&entries, type);
+        if (!rf_take(&entry, ENTRY_HEAD_BYTES))
+            return false;
+        rf_cursor own = setup ? child(entry, setup) : NO_BOX;
+        first = i ? first : own;
+        if (own.left != first.left || (own.left && memcmp(own.at, first.at, own.left) != 0))
+            return false;
+    }
+    return true;
+}
+
 static rf_status read_description(rf_cursor box, rf_video_draft *draft, rf_error *err)
 {
     static const struct {
         const char *type, *setup;
         enum AVCodecID codec;
-    } known[] = {{"avc1", "avcC", AV_CODEC_ID_H264}, {"avc3", "avcC", AV_CODEC_ID_H264},
-                 {"hvc1", "hvcC", AV_CODEC_ID_HEVC}, {"hev1", "hvcC", AV_CODEC_ID_HEVC},
-                 {"av01", "av1C", AV_CODEC_ID_AV1},  {"vp09", "vpcC", AV_CODEC_ID_VP9}};
+        bool is_in_band; /* each key frame brings its own set-up */
+    } known[] = {{"avc1", "avcC", AV_CODEC_ID_H264},      {"avc3", "avcC", AV_CODEC_ID_H264},
+                 {"hvc1", "hvcC", AV_CODEC_ID_HEVC},      {"hev1", "hvcC", AV_CODEC_ID_HEVC},
+                 {"av01", "av1C", AV_CODEC_ID_AV1, true}, {"vp09", "vpcC", AV_CODEC_ID_VP9, true}};
     rf_take(&box, 4);
     uint32_t count = rf_take_be32(&box);
-    if (count != 1)
-        return box.failed ? damaged("stsd", err)
-                          : rf_fail(err, RF_ERR_UNSUPPORTED,
-                                    "a video with %u sample descriptions is not supported", count);
+    if (box.failed || !count)
+        return damaged("stsd", err);
     size_t k = 0;
     while (k < RF_COUNT_OF(known) && child(box, known[k].type).failed)
         k++;
+    if (count > 1 &&
+        (k == RF_COUNT_OF(known) ||
+         !are_alike(box, count, known[k].type, known[k].is_in_band ? NULL : known[k].setup)))
+        return rf_fail(err, RF_ERR_UNSUPPORTED,
+                       "a video with %u sample descriptions that differ is not supported", count);
     if (k == RF_COUNT_OF(known))
         return RF_END;
     rf_cursor entry = child(box, known[k].type);
@@ -237,9 +259,10 @@ static rf_status read_edits(rf_cursor moov, rf_cursor track, rf_video_draft *dra
     return draft->edits.count || RF_VEC_APPEND(draft->edits, &all, 1) ? RF_OK : rf_no_memory(err);
 }
 
-static uint32_t read_turns(rf_cursor header)
+/* Of a tkhd or mvhd box, whose matrix comes so far after the version if that is 0. */
+static uint32_t read_turns(rf_cursor header, size_t skip)
 {
-    rf_take(&header, rf_take_u8(&header) == 1 ? 51 : 39);
+    rf_take(&header, rf_take_u8(&header) == 1 ? skip + 12 : skip);
     int32_t a = (int32_t)rf_take_be32(&header), b = (int32_t)rf_take_be32(&header);
     return rf_quarter_turns(a, b);
 }
@@ -264,7 +287,8 @@ rf_status rf_mp4_read(rf_index *index, rf_video_bytes file, rf_video_draft *draf
     if (!child(moov, "mvex").failed || !child(table, "stz2").failed)
         return RF_END;
     RF_TRY(read_description(child(table, "stsd"), draft, err));
-    draft->params.quarter_turns = read_turns(child(track, "tkhd"));
+    draft->params.quarter_turns =
+        (read_turns(child(track, "tkhd"), 39) + read_turns(child(moov, "mvhd"), 35)) % 4;
     RF_TRY(read_sizes(child(table, "stsz"), file.size, draft, err));
     RF_TRY(read_offsets(table, draft, err));
     RF_TRY(read_times(table, draft, err));

@@ -1,12 +1,15 @@
-/* Where an array's chunks are. One that is missing holds the fill value. */
+/* Where an array's chunks are. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "codec/crc32c.h"
 #include "format/zarr/store.h"
+#include "io/folder.h"
 
 /* A source that is kept has its size known and its headers cached, for 300 bytes. */
 #define MOST_KEPT_FILES ((uint64_t)1 << 16)
+/* A server gives a thousand names a request. */
+#define MOST_LISTED_FILES 20000
 #define ENTRY_BYTES 16
 
 typedef struct zarr_chunks {
@@ -43,6 +46,40 @@ static rf_status find_in_shard(const rf_zarr_array *array, rf_index *index, uint
     return RF_OK;
 }
 
+/* A file that is not there says nothing of its chunks once the whole array has gone. */
+static rf_status check_array_is_there(const zarr_chunks *z, rf_index *index, rf_error *err)
+{
+    char name[RF_MAX_PATH + 16];
+    rf_zarr_file file;
+    snprintf(name, sizeof name, "%s%s", z->folder, z->array.marker);
+    RF_TRY(rf_zarr_find(z->store, index, name, NULL, &file, err));
+    return file.source
+               ? RF_OK
+               : rf_fail(err, RF_ERR_IO,
+                         "the store has been moved or removed while in use: %s has gone", name);
+}
+
+static rf_status zarr_lists_missing(const rf_chunk_store *chunks, rf_io *io, bool *out,
+                                    rf_error *err)
+{
+    const zarr_chunks *z = (const zarr_chunks *)chunks;
+    const rf_source *root = z->store->source;
+    *out = false;
+    if (z->store->is_zip || z->kept_count > MOST_LISTED_FILES)
+        return RF_OK;
+    rf_source *folder = rf_source_create(root, "%s%s%.*s", root->path, *z->folder ? "/" : "",
+                                         (int)rf_sub(strlen(z->folder), 1), z->folder);
+    rf_names names = {0};
+    rf_status status = folder ? rf_folder_list_files(io, folder, &names, err) : rf_no_memory(err);
+    uint64_t found = 0;
+    for (size_t i = 0; i < names.count; i++)
+        found += !names.items[i][strspn(names.items[i], "c./0123456789")];
+    *out = status == RF_OK && found < z->kept_count;
+    rf_names_free(&names);
+    rf_source_release(folder);
+    return status == RF_ERR_UNSUPPORTED || status == RF_ERR_DENIED ? RF_OK : status;
+}
+
 static rf_status zarr_find(const rf_chunk_store *chunks, rf_index *index, const uint64_t *cell,
                            rf_chunk_memo *memo, rf_chunk *out, rf_error *err)
 {
@@ -61,13 +98,15 @@ static rf_status zarr_find(const rf_chunk_store *chunks, rf_index *index, const 
     rf_zarr_file file;
     rf_status status =
         rf_zarr_find(z->store, index, name, z->kept ? &z->kept[number] : NULL, &file, err);
+    if (status == RF_OK && !file.source && !z->store->is_zip)
+        status = check_array_is_there(z, index, err);
     if (status == RF_OK && file.source && array->is_sharded)
         status = find_in_shard(array, index, entry, &file, err);
     if (status < 0)
         rf_error_prefix(err, "%s", name);
     bool skips_deflate = z->store->has_deflated && !file.is_deflated;
     *out = (rf_chunk){file.source, file.offset, file.size,
-                      (uint32_t)skips_deflate << array->spec.filters.count};
+                      (uint32_t)skips_deflate << array->spec.filters.count, file.may_be_elsewhere};
     return status;
 }
 
@@ -91,7 +130,11 @@ rf_status rf_zarr_column_create(rf_zarr_store *store, const char *folder,
     if (!z)
         return rf_no_memory(err);
     rf_ref(&store->refs);
-    *z = (zarr_chunks){{zarr_find, zarr_destroy}, store, *array, rf_strdup(folder)};
+    *z = (zarr_chunks){{zarr_find, zarr_destroy, zarr_lists_missing,
+                        .is_remote = rf_source_is_remote(store->source), .omits_fill = true},
+                       store,
+                       *array,
+                       rf_strdup(folder)};
     rf_chunked_spec spec = array->spec;
     for (uint32_t d = 0; d < spec.rank; d++)
         z->files[d] = rf_ceil_div(spec.shape[d], spec.chunk[d] * array->per_file[d]);

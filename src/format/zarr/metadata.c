@@ -158,8 +158,28 @@ static rf_status read_codecs(const json_t *codecs, rf_zarr_array *out, rf_error 
     return RF_OK;
 }
 
+/* Any other may change what the chunks mean, unless it says that it does not. */
+static rf_status check_fields(json_t *root, rf_error *err)
+{
+    static const char *const known[] = {
+        "zarr_format",        "node_type",  "shape",  "data_type",  "chunk_grid",
+        "chunk_key_encoding", "fill_value", "codecs", "attributes", "storage_transformers",
+        "dimension_names"};
+    for (void *at = json_object_iter(root); at; at = json_object_iter_next(root, at)) {
+        bool is_harmless =
+            json_is_false(json_object_get(json_object_iter_value(at), "must_understand"));
+        for (size_t i = 0; i < RF_COUNT_OF(known); i++)
+            is_harmless |= strcmp(known[i], json_object_iter_key(at)) == 0;
+        if (!is_harmless)
+            return rf_fail(err, RF_ERR_UNSUPPORTED, "the field '%s' of its metadata is not known",
+                           json_object_iter_key(at));
+    }
+    return RF_OK;
+}
+
 static rf_status read_version_3(const json_t *root, rf_zarr_array *out, rf_error *err)
 {
+    RF_TRY(check_fields((json_t *)root, err));
     const json_t *grid = json_object_get(root, "chunk_grid");
     const json_t *keys = json_object_get(root, "chunk_key_encoding");
     RF_TRY(read_type(json_object_get(root, "data_type"), &out->spec.element, err));

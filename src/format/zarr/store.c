@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/xxh3.h"
 
 #define MOST_METADATA_BYTES RF_MIB(64)
@@ -39,6 +40,40 @@ static rf_status list_zip(void *user, size_t step, rf_error *err)
     }
     entries->count = kept;
     return RF_OK;
+}
+
+static rf_reopen_fn list_places;
+
+static rf_status add_places(rf_source *source, const rf_zip_entries *entries, rf_error *err)
+{
+    for (size_t i = 0; i < entries->count; i++) {
+        const rf_zip_entry *entry = &entries->items[i];
+        uint64_t digest = rf_hash_text(rf_hash_add(entry->header_at, entry->crc), entry->name);
+        RF_TRY(rf_source_add_place(source, list_places, digest, 0, err));
+    }
+    return RF_OK;
+}
+
+/* With the members that later ones stand in for, which are still there. */
+static rf_status list_all(void *user, size_t step, rf_error *err)
+{
+    const listing *l = user;
+    return rf_zip_list(l->index, l->store->source, &l->store->entries, err);
+}
+
+static rf_status list_places(rf_index *index, rf_source *fresh, rf_error *err)
+{
+    rf_zarr_store store = {.source = fresh};
+    rf_status status = rf_index_run(index, list_all, &(listing){index, &store}, 1, err);
+    if (status == RF_OK)
+        status = add_places(fresh, &store.entries, err);
+    rf_zip_entries_free(&store.entries);
+    return status;
+}
+
+rf_status rf_zarr_watch_zip(const rf_zarr_store *store, rf_error *err)
+{
+    return add_places(store->source, &store->entries, err);
 }
 
 rf_status rf_zarr_store_open(rf_index *index, rf_source *source, bool is_zip, rf_zarr_store **out,
@@ -106,6 +141,7 @@ rf_status rf_zarr_find(const rf_zarr_store *store, rf_index *index, const char *
     rf_status status = rf_index_probe(index, source, err);
     if (status == RF_OK)
         *out = (rf_zarr_file){source, 0, source->size, source->size};
+    out->may_be_elsewhere = status == RF_ERR_NOT_FOUND && !rf_source_is_surely_absent(source);
     return status == RF_ERR_NOT_FOUND ? RF_OK : status;
 }
 

@@ -16,11 +16,14 @@ typedef struct rf_zarr_store {
 rf_status rf_zarr_store_open(rf_index *index, rf_source *source, bool is_zip, rf_zarr_store **out,
                              rf_error *err);
 void rf_zarr_store_release(rf_zarr_store *store);
+/* Notes where the members lie, so that more may be added while it is read. */
+rf_status rf_zarr_watch_zip(const rf_zarr_store *store, rf_error *err);
 
 typedef struct rf_zarr_file {
     const rf_source *source; /* NULL if there is none */
     uint64_t offset, size, plain_size;
     bool is_deflated;
+    bool may_be_elsewhere; /* as in rf_chunk */
 } rf_zarr_file;
 
 /* In a folder, its source lasts as long as a pin, unless there is a place to keep it. Restartable.
@@ -36,6 +39,7 @@ rf_status rf_zarr_read_json(const rf_zarr_store *store, rf_plan *plan, const cha
 typedef struct rf_zarr_array {
     rf_chunked_spec spec;
     uint64_t fill;
+    const char *marker; /* the name of its metadata's file */
     bool is_scalar, has_key_prefix;
     char separator;
     /* A shard is a file of many chunks, with an index of them. */

@@ -20,13 +20,11 @@ typedef struct walk {
 
 static rf_status add_name(rf_names *names, char *name, rf_error *err)
 {
-    if (name && RF_VEC_APPEND(*names, &name, 1))
-        return RF_OK;
-    rf_free(name);
-    return rf_no_memory(err);
+    return rf_names_keep(names, name) ? RF_OK : rf_no_memory(err);
 }
 
-static rf_status add_array(walk *w, const char *folder, const json_t *metadata, rf_error *err)
+static rf_status add_array(walk *w, const char *folder, const char *marker, const json_t *metadata,
+                           rf_error *err)
 {
     char name[RF_MAX_PATH];
     const char *own = folder + w->root_length;
@@ -34,6 +32,7 @@ static rf_status add_array(walk *w, const char *folder, const json_t *metadata, 
     rf_zarr_array array;
     rf_column *column = NULL;
     rf_status status = rf_zarr_read_array(metadata, &array, err);
+    array.marker = marker;
     if (status == RF_OK)
         status = rf_zarr_column_create(w->store, folder, &array, &column, err);
     status = rf_stored_arrays_add(w->arrays, name, status, column, err);
@@ -62,17 +61,19 @@ static rf_status look(void *user, size_t step, rf_error *err)
     walk *w = user;
     const char *folder = w->folders.items[step];
     json_t *metadata = NULL;
+    const char *marker = NULL;
     bool missed = false;
     for (size_t i = 0; i < RF_COUNT_OF(markers) && !metadata; i++) {
         char name[RF_MAX_PATH + 16];
-        snprintf(name, sizeof name, "%s%s", folder, markers[i]);
+        marker = markers[i];
+        snprintf(name, sizeof name, "%s%s", folder, marker);
         RF_TRY(rf_note_miss(rf_zarr_read_json(w->store, w->plan, name, &metadata, err), &missed));
     }
     rf_status status = missed ? RF_AGAIN : RF_OK;
     if (!missed && metadata && w->has_attributes)
         status = look_for_attributes(w, folder, metadata, err);
     if (status == RF_OK && metadata)
-        status = json_object_get(metadata, "shape") ? add_array(w, folder, metadata, err)
+        status = json_object_get(metadata, "shape") ? add_array(w, folder, marker, metadata, err)
                                                     : add_name(&w->groups, rf_strdup(folder), err);
     json_decref(metadata);
     return status;
@@ -136,6 +137,8 @@ static rf_status run_walk(walk w, rf_source *source, bool is_zip, rf_error *err)
 {
     RF_TRY(rf_zarr_store_open(w.plan->index, source, is_zip, &w.store, err));
     rf_status status = is_zip ? walk_zip(&w, err) : walk_folders(&w, err);
+    if (status == RF_OK && is_zip && !w.has_attributes)
+        status = rf_zarr_watch_zip(w.store, err);
     if (status == RF_OK)
         rf_stored_arrays_sort(w.arrays);
     rf_names_free(&w.folders);

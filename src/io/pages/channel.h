@@ -5,17 +5,19 @@
 
 #include <reelfeed/page_file.h>
 
-#include "base/error.h"
+#include "base/thread.h"
 
 typedef struct rf_transfer {
     int fd;
-    rf_page *page; /* with `done` and `error` at 0 */
+    rf_page *page;                /* with `done` and `error` at 0 */
+    const atomic_bool *cancelled; /* may be NULL */
 } rf_transfer;
 
 typedef struct rf_channel {
     void (*run)(struct rf_channel *channel, const rf_transfer *transfers, size_t count);
     void (*destroy)(struct rf_channel *channel);
     uint64_t fork_generation;
+    bool is_spent; /* requests may still be out, so it must not be used again */
 } rf_channel;
 
 /* Moves what is left of a page with plain calls, until it is whole, the file ends or one fails. */

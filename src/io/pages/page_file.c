@@ -71,14 +71,14 @@ static rf_channel *borrow(rf_page_file *file, bool is_write)
     uint64_t batch_bytes = rf_mul(file->opts.entries, file->opts.bytes_per_page);
     if (file->backend == USRBIO)
         return rf_usrbio_channel_create(&file->mount, rf_min(batch_bytes, MOST_STAGING_BYTES),
-                                        is_write);
+                                        is_write, (uint64_t)(file->opts.timeout * 1e9));
     uint32_t depth = (uint32_t)rf_min(file->opts.entries, MOST_DEPTH);
     return file->backend == URING ? rf_uring_channel_create(depth, is_write) : NULL;
 }
 
 static void give_back(rf_page_file *file, rf_channel *channel, bool is_write)
 {
-    for (size_t i = 0; i < SPARE_CHANNELS; i++)
+    for (size_t i = 0; channel && !channel->is_spent && i < SPARE_CHANNELS; i++)
         if (atomic_compare_exchange_strong(&file->spare[is_write][i], &(rf_channel *){0}, channel))
             return;
     rf_channel_destroy(channel);
@@ -129,6 +129,8 @@ rf_status rf_page_file_open(const char *path, const rf_page_file_opts *user_opts
     if (!opts.size || opts.size > INT64_MAX || !opts.bytes_per_page || !opts.entries)
         return rf_fail(err, RF_ERR_ARGUMENT,
                        "a page file needs a size below 2^63, bytes_per_page and entries");
+    if (!(opts.timeout >= 0 && opts.timeout < 1e9))
+        return rf_fail(err, RF_ERR_ARGUMENT, "the timeout must be seconds");
     if (opts.flags & ~(uint64_t)RF_PAGE_FILE_DIRECT)
         return rf_fail(err, RF_ERR_ARGUMENT, "a flag is unknown to reelfeed " RF_VERSION);
     rf_page_file *file = rf_malloc(sizeof *file);
@@ -217,6 +219,9 @@ static rf_status move(rf_page_file *file, rf_page *pages, size_t count, bool is_
     }
     give_back(file, channel, is_write);
     leave(file);
+    for (size_t i = 0; file->backend == USRBIO && i < count; i++)
+        if (pages[i].error == ETIMEDOUT)
+            return rf_usrbio_fail_silent(file->path, err);
     return RF_OK;
 }
 

@@ -1,20 +1,26 @@
 #include "io/pages/usrbio.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "base/checked.h"
+#include "base/number.h"
 #include "io/pages/usrbio_abi.h"
 
 #define FUSE_TYPE 0x65735546
 #define ASK_MAGIC _IOR('h', 2, uint32_t)
 #define MAGIC 0x8f3f5fffu
 
+#define USUAL_TIMEOUT_SECONDS 20
+
 const rf_usrbio *_Atomic rf_usrbio_library;
+_Atomic uint64_t rf_usrbio_timeout_ns;
 
 // clang-format off
 #define SYMBOL(name) {"hf3fs_" #name, offsetof(rf_usrbio, name)}
@@ -51,7 +57,12 @@ static rf_status load(const char *name, rf_error *err)
 
 rf_status rf_usrbio_set_up(rf_error *err)
 {
-    const char *name = getenv("REELFEED_3FS_LIBRARY");
+    const char *name = getenv("REELFEED_3FS_LIBRARY"), *timeout = getenv("REELFEED_3FS_TIMEOUT");
+    double seconds = USUAL_TIMEOUT_SECONDS;
+    if (timeout && *timeout &&
+        !(rf_parse_number(timeout, &seconds) && seconds > 0 && seconds < 1e9))
+        return rf_fail(err, RF_ERR_ARGUMENT, "REELFEED_3FS_TIMEOUT must be seconds, above 0");
+    rf_usrbio_timeout_ns = (uint64_t)(seconds * 1e9);
     return name && *name && !rf_usrbio_library ? load(name, err) : RF_OK;
 }
 
@@ -64,6 +75,27 @@ static bool is_on_3fs(int fd)
            ioctl(fd, ASK_MAGIC, &magic) == 0 && magic == MAGIC;
 }
 
+/* The library reads the whole table of mounts each time, so the last answer is kept. */
+static bool find_mount(const rf_usrbio *library, const char *real, dev_t device, rf_mount *mount)
+{
+    static _Thread_local struct {
+        dev_t device;
+        rf_mount mount;
+    } last;
+    size_t known = strlen(last.mount.path);
+    if (known && last.device == device && strncmp(real, last.mount.path, known) == 0 &&
+        real[known] == '/') {
+        *mount = last.mount;
+        return true;
+    }
+    int length = library->extract_mount_point(mount->path, sizeof mount->path, real);
+    if (length <= 0 || (size_t)length > sizeof mount->path)
+        return false;
+    last.device = device;
+    last.mount = *mount;
+    return true;
+}
+
 bool rf_usrbio_register(int fd, const char *path, rf_mount *mount)
 {
     if (!rf_usrbio_library && is_on_3fs(fd))
@@ -72,9 +104,20 @@ bool rf_usrbio_register(int fd, const char *path, rf_mount *mount)
     if (!library || !library->is_hf3fs(fd))
         return false;
     char *real = realpath(path, NULL); /* the library throws at a path that is missing */
-    int length = real ? library->extract_mount_point(mount->path, sizeof mount->path, real) : -1;
+    struct stat own, copy;
+    bool has_mount = real && fstat(fd, &own) == 0 && find_mount(library, real, own.st_dev, mount);
     free(real);
-    return length > 0 && (size_t)length <= sizeof mount->path && library->reg_fd(fd, 0) <= 0;
+    int result = has_mount ? library->reg_fd(fd, 0) : 1;
+    /* That is minus a copy of the descriptor, which programs that are started would inherit. */
+    if (result < 0 && fstat(-result, &copy) == 0 && copy.st_dev == own.st_dev &&
+        copy.st_ino == own.st_ino)
+        fcntl(-result, F_SETFD, FD_CLOEXEC);
+    return result <= 0;
+}
+
+rf_status rf_usrbio_fail_silent(const char *path, rf_error *err)
+{
+    return rf_fail(err, RF_ERR_IO, "%s: the 3FS daemon does not answer", path);
 }
 
 void rf_usrbio_deregister(int fd)

@@ -19,7 +19,13 @@ bool rf_usrbio_register(int fd, const char *path, rf_mount *mount);
 /* Before it is closed. */
 void rf_usrbio_deregister(int fd);
 
-/* For registered files on that mount. NULL if it cannot be made. */
-rf_channel *rf_usrbio_channel_create(const rf_mount *mount, uint64_t staging_bytes, bool is_write);
+/* For registered files on that mount. NULL if it cannot be made. Its pages fail with ETIMEDOUT once
+ * the daemon has been silent for `timeout_ns`, or with 0 for the usual time. */
+rf_channel *rf_usrbio_channel_create(const rf_mount *mount, uint64_t staging_bytes, bool is_write,
+                                     uint64_t timeout_ns);
+rf_status rf_usrbio_fail_silent(const char *path, rf_error *err);
+
+/* By REELFEED_3FS_TIMEOUT. */
+extern _Atomic uint64_t rf_usrbio_timeout_ns;
 
 #endif

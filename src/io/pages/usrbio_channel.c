@@ -1,14 +1,17 @@
 /* Pages are cut into pieces and packed into the staging memory, in waves of as many as fit. */
 #include <errno.h>
 #include <string.h>
+#include <sys/statvfs.h>
 
 #include "base/alloc.h"
 #include "base/checked.h"
-#include "base/thread.h"
+#include "base/wait.h"
 #include "io/pages/usrbio.h"
 #include "io/pages/usrbio_abi.h"
 
 #define ANY_NODE (-1)
+/* A read that is no longer wanted is left to the daemon after this silence. */
+#define ABANDON_NS ((uint64_t)500000000)
 
 typedef struct piece {
     const rf_transfer *transfer;
@@ -22,7 +25,7 @@ typedef struct usrbio_channel {
     const rf_usrbio *library;
     rf_usrbio_memory memory;
     rf_usrbio_ring ring;
-    uint64_t staging_bytes;
+    uint64_t staging_bytes, timeout_ns;
     bool is_write;
     int fault; /* of a wait. Requests may still be out, so the memory is never used again. */
     piece pieces[RF_USRBIO_DEPTH];
@@ -43,13 +46,39 @@ static bool start(usrbio_channel *c, piece *p)
     return slot >= 0;
 }
 
-static void collect(usrbio_channel *c, int out)
+static bool are_cancelled(const piece *first, const piece *end)
+{
+    for (const piece *p = first; p < end; p++)
+        if (!p->transfer->cancelled || !*p->transfer->cancelled)
+            return false;
+    return true;
+}
+
+/* The library's deadlines are on the calendar's clock. */
+static int wait_a_moment(usrbio_channel *c, int out)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    long nanoseconds = now.tv_nsec + (long)RF_CHECK_IN_NS;
+    struct timespec until = {now.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    int count = c->library->wait_for_ios(&c->ring, c->results, out, 1, &until);
+    return count == -EINTR || count == -ETIMEDOUT ? 0 : count;
+}
+
+static void collect(usrbio_channel *c, const piece *end, int out)
 {
     if (out)
         c->fault = -c->library->submit_ios(&c->ring);
-    while (out && !c->fault) {
-        int count = c->library->wait_for_ios(&c->ring, c->results, out, 1, NULL);
-        c->fault = count < 0 && count != -EINTR ? -count : 0;
+    for (uint64_t heard = rf_now_ns(); out && !c->fault;) {
+        int count = wait_a_moment(c, out);
+        uint64_t now = rf_now_ns();
+        heard = count ? now : heard;
+        if (count < 0)
+            c->fault = -count;
+        else if (now - heard >= c->timeout_ns ||
+                 (now - heard >= ABANDON_NS &&
+                  (are_cancelled(c->pieces, end) || rf_check_in(NULL, NULL) != RF_OK)))
+            c->fault = ETIMEDOUT;
         for (int i = 0; i < count; i++, out--) {
             piece *p = c->results[i].user;
             p->result = c->results[i].bytes;
@@ -77,7 +106,7 @@ static void run_usrbio(rf_channel *channel, const rf_transfer *transfers, size_t
             out += start(c, end++);
             used += size;
         }
-        collect(c, out);
+        collect(c, end, out);
         for (const piece *p = c->pieces; p < end; p++) {
             rf_page *page = p->transfer->page;
             page->done += p->result > 0 ? rf_min((uint64_t)p->result, p->size) : 0;
@@ -87,8 +116,12 @@ static void run_usrbio(rf_channel *channel, const rf_transfer *transfers, size_t
                 next = (size_t)(p->transfer - transfers);
         }
     }
-    for (size_t i = 0; c->fault && i < count; i++) {
-        transfers[i].page->error = 0;
+    channel->is_spent = c->fault;
+    /* Plain calls would go to the same silent daemon. They do read the holes that it leaves out. */
+    for (size_t i = 0; i < count; i++) {
+        rf_page *page = transfers[i].page;
+        if (c->fault)
+            page->error = c->fault == ETIMEDOUT && page->done < page->size ? ETIMEDOUT : 0;
         rf_transfer_finish(&transfers[i], c->is_write);
     }
 }
@@ -101,8 +134,16 @@ static void destroy_usrbio(rf_channel *channel)
     rf_free(c);
 }
 
-rf_channel *rf_usrbio_channel_create(const rf_mount *mount, uint64_t staging_bytes, bool is_write)
+rf_channel *rf_usrbio_channel_create(const rf_mount *mount, uint64_t staging_bytes, bool is_write,
+                                     uint64_t timeout_ns)
 {
+    /* It lies in /dev/shm, which in a container is small, and touching more than fits is a signal.
+     */
+    struct statvfs shared;
+    if (statvfs("/dev/shm", &shared) == 0)
+        staging_bytes = rf_min(staging_bytes, rf_mul(shared.f_bavail, shared.f_frsize) / 16);
+    if (!staging_bytes)
+        return NULL;
     const rf_usrbio *library = rf_usrbio_library;
     usrbio_channel *c = rf_calloc(1, sizeof *c);
     if (!c || library->iovcreate(&c->memory, mount->path, staging_bytes, 0, ANY_NODE) != 0) {
@@ -120,5 +161,6 @@ rf_channel *rf_usrbio_channel_create(const rf_mount *mount, uint64_t staging_byt
     c->library = library;
     c->staging_bytes = staging_bytes;
     c->is_write = is_write;
+    c->timeout_ns = timeout_ns ? timeout_ns : rf_usrbio_timeout_ns;
     return &c->channel;
 }

@@ -8,11 +8,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "io/remote/text.h"
 
 #define MOST_BYTES RF_MIB(1)
 #define POLL_MS 20
-#define SERVICE_ATTEMPTS 4
+#define SERVICE_ATTEMPTS 7
+#define UNREACHED_ATTEMPTS 4
 /* A program may wait for someone to touch a key. */
 #define PROGRAM_NS ((uint64_t)120 * 1000000000)
 
@@ -20,6 +22,21 @@ static int on_socket(void *user, curl_socket_t fd, curlsocktype purpose)
 {
     fcntl(fd, F_SETFD, FD_CLOEXEC);
     return CURL_SOCKOPT_OK;
+}
+
+/* libcurl knows only the place that they had on the system where it was built. */
+rf_status rf_find_certificates(rf_store_settings *settings, rf_error *err)
+{
+    static const char *const usual[] = {"/etc/ssl/certs/ca-certificates.crt",
+                                        "/etc/pki/tls/certs/ca-bundle.crt",
+                                        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+                                        "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
+    RF_TRY(rf_setting_default(settings, RF_SET_CA_BUNDLE, settings->of[RF_SET_ENV_CA_BUNDLE], err));
+    const char *own = curl_version_info(CURLVERSION_NOW)->cainfo;
+    for (size_t i = 0; own && access(own, R_OK) != 0 && i < RF_COUNT_OF(usual); i++)
+        if (access(usual[i], R_OK) == 0)
+            return rf_setting_default(settings, RF_SET_CA_BUNDLE, usual[i], err);
+    return RF_OK;
 }
 
 void rf_curl_set_basics(CURL *curl, const rf_store *store, const char *url)
@@ -34,6 +51,9 @@ void rf_curl_set_basics(CURL *curl, const rf_store *store, const char *url)
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
 #else
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
+#endif
+#if LIBCURL_VERSION_NUM >= 0x075700
+    curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L); /* cancelling waits for no name server */
 #endif
     if (store->settings.of[RF_SET_CA_BUNDLE])
         curl_easy_setopt(curl, CURLOPT_CAINFO, store->settings.of[RF_SET_CA_BUNDLE]);
@@ -73,32 +93,59 @@ static CURLcode perform(CURL *curl, const atomic_bool *cancelled)
     return code;
 }
 
+static rf_text code_in(const rf_answer *answer)
+{
+    rf_text code = {0};
+    char *found = rf_xml_find(answer->items, answer->count, "Code");
+    rf_text_add(&code, "%.64s", found ? found : "");
+    rf_free(found);
+    return code;
+}
+
+/* STS gives these as 400. */
+static bool is_passing(long status, const char *code)
+{
+    return status == 429 || status >= 500 || strncmp(code, "Throttl", 7) == 0 ||
+           strcmp(code, "RequestLimitExceeded") == 0 || strcmp(code, "IDPCommunicationError") == 0;
+}
+
+/* At random, since all ranks of a job ask at once. */
+static void rest(int attempt, const atomic_bool *cancelled)
+{
+    uint64_t naps = (uint64_t)2 << attempt;
+    for (naps += rf_mix64(rf_now_ns()) % naps; naps && !is_cancelled(cancelled); naps--)
+        poll(NULL, 0, POLL_MS);
+}
+
 static rf_status ask_until_answered(CURL *curl, const rf_question *q, const atomic_bool *cancelled,
                                     rf_answer *out, rf_error *err)
 {
-    CURLcode code = CURLE_OK;
-    long status = 0;
-    for (int attempt = 0;
-         attempt < SERVICE_ATTEMPTS && (!attempt || code || status == 429 || status >= 500);
-         attempt++) {
-        for (int naps = (1 << attempt) * attempt; naps && !is_cancelled(cancelled); naps--)
-            poll(NULL, 0, POLL_MS);
+    for (int attempt = 0;; attempt++) {
+        long status = 0;
+        curl_off_t connected_at = 0;
         out->count = 0;
-        code = perform(curl, cancelled);
+        CURLcode code = perform(curl, cancelled);
         curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+        curl_easy_getinfo(curl, CURLINFO_CONNECT_TIME_T, &connected_at);
         if (is_cancelled(cancelled))
             return rf_fail(err, RF_ERR_CANCELLED, "stopped");
-        if (q->may_be_absent && (code || (status >= 400 && status <= 405)))
+        if (q->absence && (code || (status >= 400 && status <= 405))) {
+            *q->absence = (rf_absence){connected_at > 0, code == CURLE_OPERATION_TIMEDOUT};
             return RF_END;
+        }
+        if (!code && status == 200)
+            return end_answer(out, err);
+        rf_text reason = code_in(out);
+        bool is_out = code || is_passing(status, reason.chars);
+        /* STS says this too when it could not fetch the provider's keys. */
+        bool may_pass = is_out || strcmp(reason.chars, "InvalidIdentityToken") == 0;
+        if (code && attempt + 1 >= UNREACHED_ATTEMPTS)
+            return rf_fail(err, RF_ERR_IO, "%s", curl_easy_strerror(code));
+        if (!may_pass || attempt + 1 == SERVICE_ATTEMPTS)
+            return rf_fail(err, is_out ? RF_ERR_IO : RF_ERR_DENIED, "HTTP %ld %s", status,
+                           reason.chars);
+        rest(attempt, cancelled);
     }
-    if (code)
-        return rf_fail(err, RF_ERR_DENIED, "%s", curl_easy_strerror(code));
-    if (status == 200)
-        return end_answer(out, err);
-    char *reason = rf_xml_find(out->items, out->count, "Code");
-    rf_error_set(err, RF_ERR_DENIED, "HTTP %ld %.64s", status, reason ? reason : "");
-    rf_free(reason);
-    return RF_ERR_DENIED;
 }
 
 rf_status rf_ask_service(const rf_store *store, rf_question q, const atomic_bool *cancelled,
@@ -116,10 +163,7 @@ rf_status rf_ask_service(const rf_store *store, rf_question q, const atomic_bool
         curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, q.method);
         curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_bytes);
         curl_easy_setopt(curl, CURLOPT_WRITEDATA, out);
-        curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
-                         q.may_be_absent ? 1000L
-                         : q.is_near     ? 5000L
-                                         : 15000L);
+        curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, q.absence ? 1000L : q.is_near ? 5000L : 15000L);
         if (q.form)
             curl_easy_setopt(curl, CURLOPT_POSTFIELDS, q.form);
         if (q.is_near)

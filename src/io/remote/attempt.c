@@ -6,13 +6,12 @@
 #include <strings.h>
 
 #include "io/remote/ask.h"
+#include "io/remote/signature.h"
 #include "io/remote/text.h"
 
 #define BUFFER_BYTES (64L << 10)
 #define DOCUMENT_BYTES RF_MIB(64)
 #define REFUSAL_BYTES RF_KIB(16)
-/* AWS demands the header, and libcurl 7 leaves it out. */
-#define EMPTY_BODY "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 
 /* NULL unless the line is that header. */
 static const char *value_of(const char *line, const char *name)
@@ -63,6 +62,9 @@ void rf_reply_take_header(rf_reply *reply, const char *data, size_t size)
     keep_value(reply->modified, sizeof reply->modified, line, "Last-Modified");
     keep_value(reply->region, sizeof reply->region, line, "x-amz-bucket-region");
     keep_value(reply->reason, sizeof reply->reason, line, "X-Error-Message");
+    keep_value(reply->code, sizeof reply->code, line, "X-Error-Code");
+    keep_value(reply->linked_etag, sizeof reply->linked_etag, line, "X-Linked-Etag");
+    keep_value(reply->xet_hash, sizeof reply->xet_hash, line, "X-Xet-Hash");
     if ((value = value_of(line, "Content-Range")))
         take_range(reply, value);
     else if ((value = value_of(line, "Link")))
@@ -129,32 +131,39 @@ static bool add_header(rf_attempt *a, const char *name, const char *value)
     return longer;
 }
 
-static bool sign(rf_attempt *a)
+static rf_status sign(rf_attempt *a, rf_store *store, rf_error *err)
 {
-    rf_text scope = {0};
-    rf_text_add(&scope, "aws:amz:%s:s3", a->region);
-    return !curl_easy_setopt(a->curl, CURLOPT_AWS_SIGV4, scope.chars) &&
-           !curl_easy_setopt(a->curl, CURLOPT_USERNAME, a->keys.id) &&
-           !curl_easy_setopt(a->curl, CURLOPT_PASSWORD, a->keys.secret) &&
-           add_header(a, "x-amz-content-sha256: ", EMPTY_BODY) &&
-           (!a->keys.token || add_header(a, "x-amz-security-token: ", a->keys.token));
+    RF_TRY(rf_credentials_get(store, a->call->request->cancelled, &a->keys, err));
+    if (!a->keys.id)
+        return RF_OK;
+    const char *payer = store->settings.of[RF_SET_REQUESTER_PAYS];
+    rf_s3_request request = {a->asks_region ? "HEAD" : "GET", a->url, a->region, time(NULL),
+                             payer && (rf_is_true(payer) || strcasecmp(payer, "requester") == 0)};
+    rf_names lines = {0};
+    rf_status status = rf_s3_sign(request, &a->keys, &lines, err);
+    for (size_t i = 0; status == RF_OK && i < lines.count; i++)
+        status = add_header(a, "", lines.items[i]) ? RF_OK : rf_no_memory(err);
+    rf_names_free(&lines);
+    return status;
 }
 
 static rf_status authorize(rf_attempt *a, rf_store *store, rf_error *err)
 {
-    const char *token = store->settings.of[RF_SET_TOKEN];
-    bool ok = true;
-    if (store->kind == RF_STORE_S3) {
-        RF_TRY(rf_credentials_get(store, a->call->request->cancelled, &a->keys, err));
-        ok = !a->keys.id || sign(a);
-    } else if (store->login) {
-        ok = !curl_easy_setopt(a->curl, CURLOPT_USERPWD, store->login);
-    } else if (!rf_is_one_line(token)) {
+    if (store->kind == RF_STORE_S3)
+        return sign(a, store, err);
+    if (store->login)
+        return curl_easy_setopt(a->curl, CURLOPT_USERPWD, store->login) ? rf_no_memory(err) : RF_OK;
+    rf_remote_lock();
+    const rf_keys *renewed = &store->credentials.keys;
+    const char *token = renewed->token ? renewed->token : store->settings.of[RF_SET_TOKEN];
+    a->keys =
+        (rf_keys){.token = token ? rf_strdup(token) : NULL, .generation = renewed->generation};
+    rf_remote_unlock();
+    if (!rf_is_one_line(a->keys.token))
         return rf_fail(err, RF_ERR_ARGUMENT, "the token has a line break in it");
-    } else if (token) {
-        ok = add_header(a, "Authorization: Bearer ", token);
-    }
-    return ok ? RF_OK : rf_no_memory(err);
+    return !token || (a->keys.token && add_header(a, "Authorization: Bearer ", a->keys.token))
+               ? RF_OK
+               : rf_no_memory(err);
 }
 
 /* The Hub's redirect may be tied to the Range that was asked with, and each counts to a quota. */
@@ -173,15 +182,17 @@ static rf_status choose_url(rf_attempt *a, bool *is_own, rf_error *err)
     a->used_location = !read->document && source->location;
     a->location_number = source->location_number;
     memcpy(a->region, store->region, sizeof a->region);
-    const char *other = a->used_location ? source->location : a->call->hop;
-    char *own = store->ops->url(store, source, read->document);
+    a->asks_region = a->call->asks_region;
+    const char *other = a->asks_region ? NULL : a->used_location ? source->location : a->call->hop;
+    char *own =
+        store->ops->url(store, source, a->asks_region ? &(rf_document){""} : read->document);
     a->url = other ? rf_strdup(other) : own;
     *is_own = own && a->url && rf_url_same_origin(own, a->url);
     if (other)
         rf_free(own);
     /* A weak tag never matches, and the Hub's files are fixed by their commit. */
-    bool is_tied =
-        source->etag && *source->etag == '"' && !read->document && store->kind != RF_STORE_HUB;
+    bool is_tied = source->etag && *source->etag == '"' && !read->document && !a->asks_region &&
+                   store->kind != RF_STORE_HUB;
     return own && a->url && (!is_tied || add_header(a, "If-Match: ", source->etag))
                ? RF_OK
                : rf_no_memory(err);
@@ -201,10 +212,11 @@ rf_status rf_attempt_prepare(rf_attempt *a, rf_call *call, rf_error *err)
         RF_TRY(authorize(a, read->source->store, err));
     rf_text range = {0};
     rf_text_add(&range, "%" PRIu64 "-%" PRIu64, read->offset, read->offset + rf_sub(read->size, 1));
-    if (!read->document && !a->is_resolving && !add_header(a, "Range: bytes=", range.chars))
+    if (!read->document && !a->is_resolving && !a->asks_region &&
+        !add_header(a, "Range: bytes=", range.chars))
         return rf_no_memory(err);
     rf_curl_set_basics(a->curl, read->source->store, a->url);
-    curl_easy_setopt(a->curl, CURLOPT_NOBODY, (long)a->is_resolving);
+    curl_easy_setopt(a->curl, CURLOPT_NOBODY, (long)(a->is_resolving || a->asks_region));
     curl_easy_setopt(a->curl, CURLOPT_HTTPHEADER, a->headers);
     curl_easy_setopt(a->curl, CURLOPT_BUFFERSIZE, BUFFER_BYTES);
     curl_easy_setopt(a->curl, CURLOPT_HEADERFUNCTION, on_header);

@@ -14,16 +14,18 @@ typedef struct rf_call {
     struct rf_attempt *attempts[2]; /* the second is for a straggler */
     char *hop;                      /* where a redirect leads that the source need not remember */
     uint32_t failures, redirects;
-    bool has_renewed;
+    bool has_renewed, has_renewed_token, asks_region, has_asked_region;
     uint64_t due;   /* of the next attempt */
     uint64_t heard; /* when a byte last came */
     uint64_t patience;
+    uint64_t failing_since;
 } rf_call;
 
 /* Of a reply's headers. */
 typedef struct rf_reply {
     long status;
     char etag[256], modified[64], region[64], reason[200];
+    char code[32], linked_etag[128], xet_hash[128]; /* the Hub's */
     uint64_t first, last, total; /* of Content-Range; the total is RF_SIZE_UNKNOWN without one */
     uint64_t wait_seconds;
     bool is_encoded;
@@ -38,6 +40,7 @@ typedef struct rf_attempt {
     rf_call *call;
     uint64_t began, received;
     bool is_resolving; /* it only asks where the file is */
+    bool asks_region;  /* or where the bucket is */
     bool is_checked;   /* the headers are those of the wanted bytes */
     char *url;
     bool used_location;

@@ -18,6 +18,9 @@
 #define FIRST_THROTTLED_REST_NS (100 * MS)
 #define LONGEST_REST_NS (10000 * MS)
 #define LONGEST_ASKED_SECONDS 600
+#define TOLD_OUTAGE_NS (3000 * MS)
+/* For a connection to a host that has never answered. */
+#define FIRST_CONNECTION_NS (4000 * MS)
 #define LEAST_PATIENCE_NS (100 * MS)
 #define FIRST_PATIENCE_NS (1000 * MS)
 
@@ -118,12 +121,36 @@ static void rest(rf_client *c, rf_call *call, uint64_t until)
     rf_list_append(&c->resting, &call->link);
 }
 
+/* Whoever waits tells it, unless it has ended by then. */
+static void note_outage(rf_client *c, const rf_call *call, const rf_error *failure)
+{
+    uint64_t now = rf_now_ns(), failing = now - call->failing_since;
+    if (failing < TOLD_OUTAGE_NS)
+        return;
+    rf_remote_lock();
+    rf_error_set(&c->io->outage, RF_ERR_IO,
+                 "%s: waiting for the server, which has failed for %.0f s (of at most %.0f): %s",
+                 call->request->read.source->path, (double)failing * 1e-9,
+                 (double)store_of(call)->settings.outage_ns * 1e-9, failure->message);
+    rf_remote_unlock();
+    c->io->outage_until = call->due + store_of(call)->settings.timeout_ns;
+}
+
 /* For a call that is in no list. */
 static void try_later(rf_client *c, rf_call *call, bool is_throttled, uint64_t asked_seconds,
                       rf_error *err)
 {
-    if (++call->failures >= store_of(call)->settings.attempts) {
+    const rf_store *store = store_of(call);
+    if (!call->failures++)
+        call->failing_since = call->heard ? call->heard : rf_now_ns();
+    uint64_t failing = rf_now_ns() - call->failing_since;
+    bool is_patient = store->is_open && store->settings.outage_ns;
+    if (is_patient ? failing >= store->settings.outage_ns
+                   : call->failures >= store->settings.attempts) {
         rf_error_append(err, "; given up after %u attempts", call->failures);
+        if (is_patient)
+            rf_error_append(err, " in %.0f s (the storage option max_outage)",
+                            (double)failing * 1e-9);
         end_call(call, err);
         return;
     }
@@ -136,6 +163,8 @@ static void try_later(rf_client *c, rf_call *call, bool is_throttled, uint64_t a
     rf_count(&c->io->requests, 1);
     rf_count(&c->io->retries, 1);
     rest(c, call, allowed + longest / 2 + rf_mix64(c->random += RF_GOLDEN_RATIO) % (longest / 2));
+    if (is_patient)
+        note_outage(c, call, err);
 }
 
 /* The Hub counts each request for where a file is, so one call asks and the others wait. */
@@ -174,7 +203,10 @@ static void start_ready(rf_client *c)
             call->heard = rf_now_ns();
             call->patience = 1;
             rf_list_append(&c->active, &call->link);
+        } else if (err.status == RF_ERR_IO && store->is_open) { /* a service of keys is out */
+            try_later(c, call, false, 0, &err);
         } else {
+            err.status = err.status == RF_ERR_IO ? RF_ERR_DENIED : err.status;
             end_call(call, &err);
         }
     }
@@ -201,6 +233,8 @@ static void end_attempt(rf_client *c, rf_attempt *a, CURLcode code)
     }
     if (verdict == RF_VERDICT_DONE)
         note_success(c, a);
+    if (verdict == RF_VERDICT_DONE && call->failures)
+        c->io->outage_until = 0;
     leave(c, &c->active, call);
     if (verdict == RF_VERDICT_AGAIN) {
         rf_count(&c->io->requests, 1);
@@ -212,9 +246,27 @@ static void end_attempt(rf_client *c, rf_attempt *a, CURLcode code)
     }
 }
 
+static bool is_connected(const rf_attempt *a)
+{
+    curl_off_t microseconds = 0;
+    return a && !curl_easy_getinfo(a->curl, CURLINFO_CONNECT_TIME_T, &microseconds) && microseconds;
+}
+
 static void watch(rf_client *c, rf_call *call, uint64_t now)
 {
     rf_error err;
+    if (!store_of(call)->has_answered && !store_of(call)->is_open &&
+        !store_of(call)->settings.of[RF_SET_TIMEOUT] &&
+        rf_sub(now, call->heard) > FIRST_CONNECTION_NS && !is_connected(call->attempts[0]) &&
+        !is_connected(call->attempts[1])) {
+        rf_error_set(&err, RF_ERR_IO, "cannot connect: the host does not answer");
+        leave(c, &c->active, call);
+        if (call->failures)
+            end_call(call, &err);
+        else
+            try_later(c, call, false, 0, &err);
+        return;
+    }
     if (rf_sub(now, call->heard) > store_of(call)->settings.timeout_ns) {
         rf_error_set(&err, RF_ERR_IO, "the server has sent nothing for %g s",
                      (double)store_of(call)->settings.timeout_ns * 1e-9);

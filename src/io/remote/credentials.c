@@ -46,9 +46,12 @@ static rf_status copy_keys(const rf_credentials *c, rf_keys *out, rf_error *err)
     const rf_keys *keys = &c->keys;
     if (c->failure.status != RF_OK)
         return rf_error_copy(err, &c->failure);
-    *out =
-        (rf_keys){keys->id ? rf_strdup(keys->id) : NULL, keys->id ? rf_strdup(keys->secret) : NULL,
-                  keys->token ? rf_strdup(keys->token) : NULL, keys->expires, keys->generation};
+    *out = (rf_keys){keys->id ? rf_strdup(keys->id) : NULL,
+                     keys->id ? rf_strdup(keys->secret) : NULL,
+                     keys->token ? rf_strdup(keys->token) : NULL,
+                     keys->expires,
+                     keys->generation,
+                     keys->is_unsure};
     return (keys->id && (!out->id || !out->secret)) || (keys->token && !out->token)
                ? rf_no_memory(err)
                : RF_OK;
@@ -65,7 +68,7 @@ rf_status rf_credentials_get(rf_store *store, const atomic_bool *cancelled, rf_k
         rf_status status = rf_keys_look_up(store, cancelled, &found, &failure);
         rf_remote_lock();
         if (status == RF_OK && !found.id && store->credentials.keys.id)
-            status = rf_fail(&failure, RF_ERR_DENIED,
+            status = rf_fail(&failure, found.is_unsure ? RF_ERR_IO : RF_ERR_DENIED,
                              "the AWS credentials have expired, and their source is gone");
         if (status != RF_ERR_CANCELLED)
             note_look_up(&store->credentials, &found, status == RF_OK ? NULL : &failure);

@@ -10,6 +10,7 @@ typedef struct rf_keys {
     char *id, *secret, *token; /* with no id, requests go unsigned */
     time_t expires;            /* 0: never */
     uint64_t generation;       /* counts the look-ups */
+    bool is_unsure;            /* there are none, but a source did not answer in time */
 } rf_keys;
 
 typedef struct rf_credentials {
@@ -18,7 +19,8 @@ typedef struct rf_credentials {
     rf_error failure; /* of the last, if it has left no keys to use */
 } rf_credentials;
 
-/* A copy of the store's keys, looked up first if they are due. That may take seconds. */
+/* A copy of the store's keys, looked up first if they are due. That may take seconds. RF_ERR_IO if
+ * their source is out, and may be back. */
 rf_status rf_credentials_get(rf_store *store, const atomic_bool *cancelled, rf_keys *out,
                              rf_error *err);
 

@@ -20,10 +20,7 @@ typedef struct search {
 
 static char *keep(search *s, char *text)
 {
-    if (text && RF_VEC_APPEND(s->texts, &text, 1))
-        return text;
-    rf_free(text);
-    return NULL;
+    return rf_names_keep(&s->texts, text);
 }
 
 /* ISO 8601, with a zone or in UTC. 0 if it is not. */
@@ -99,7 +96,7 @@ static rf_status from_environment(search *s)
 
 static rf_status assume_role(search *s, const char *file, const char *role, const char *session)
 {
-    const char *token, *url = s->set[RF_SET_STS_ENDPOINT], *region = s->set[RF_SET_REGION];
+    const char *token, *url = s->set[RF_SET_STS_ENDPOINT];
     if (!role)
         return rf_fail(s->err, RF_ERR_DENIED, "a web identity needs the ARN of a role");
     RF_TRY(read_token(s, file, &token));
@@ -114,10 +111,8 @@ static rf_status assume_role(search *s, const char *file, const char *role, cons
             : NULL;
     if (!form)
         return rf_no_memory(s->err);
-    RF_TRY(ask(
-        s, (rf_question){
-               url ? url : keep(s, rf_format("https://sts.%s.%s", region, rf_aws_domain(region))),
-               .form = form}));
+    rf_text usual = rf_aws_endpoint(&s->store->settings, "sts", s->set[RF_SET_REGION]);
+    RF_TRY(ask(s, (rf_question){url ? url : usual.chars, .form = form}));
 #define TEXT(name) keep(s, rf_xml_find(s->answer.items, s->answer.count, name))
     return set_keys(s->keys, TEXT("AccessKeyId"), TEXT("SecretAccessKey"), TEXT("SessionToken"),
                     TEXT("Expiration"), s->err);
@@ -132,19 +127,34 @@ static rf_status from_web_identity(search *s)
                        s->set[RF_SET_SESSION_NAME]);
 }
 
+static const char *refused_kind(char *const *of)
+{
+    if (of[RF_PROFILE_ROLE])
+        return "assume-role";
+    if (of[RF_PROFILE_PROCESS])
+        return NULL;
+    if (of[RF_PROFILE_SSO_ACCOUNT] || of[RF_PROFILE_SSO_ROLE])
+        return "SSO";
+    if (of[RF_PROFILE_KEY])
+        return NULL;
+    if (of[RF_PROFILE_SSO_SESSION] || of[RF_PROFILE_SSO_URL])
+        return "SSO";
+    return of[RF_PROFILE_LOGIN] ? "aws login" : NULL;
+}
+
 static rf_status use_profile(search *s, const rf_profile *profile)
 {
     char *const *of = profile->of;
     if (of[RF_PROFILE_IDENTITY_FILE])
         return assume_role(s, of[RF_PROFILE_IDENTITY_FILE], of[RF_PROFILE_ROLE],
                            of[RF_PROFILE_SESSION_NAME]);
-    if (of[RF_PROFILE_ROLE] ||
-        ((of[RF_PROFILE_SSO_SESSION] || of[RF_PROFILE_SSO_URL]) && !of[RF_PROFILE_PROCESS]))
+    const char *refused = refused_kind(of);
+    if (refused)
         return rf_fail(
             s->err, RF_ERR_UNSUPPORTED,
             "'%s' uses %s, which is not supported; use another profile with the line: "
             "credential_process = aws configure export-credentials --profile %s --format process",
-            profile->name, of[RF_PROFILE_ROLE] ? "assume-role" : "SSO", profile->name);
+            profile->name, refused, profile->name);
     if (of[RF_PROFILE_KEY])
         return set_keys(s->keys, of[RF_PROFILE_KEY], of[RF_PROFILE_SECRET], of[RF_PROFILE_TOKEN],
                         NULL, s->err);
@@ -211,26 +221,34 @@ static rf_status from_instance(search *s)
     const char *root = s->set[RF_SET_METADATA_ENDPOINT] ? s->set[RF_SET_METADATA_ENDPOINT]
                                                         : "http://169.254.169.254";
     int length = (int)strlen(root) - rf_path_has_suffix(root, "/");
+    rf_absence absence = {0};
     rf_question q = {keep(s, rf_format("%.*s/latest/api/token", length, root)),
                      "PUT",
                      "X-aws-ec2-metadata-token-ttl-seconds",
                      "60",
                      "",
                      true,
-                     true};
-    RF_TRY(ask(s, q));
+                     &absence};
+    rf_status status = ask(s, q);
+    s->keys->is_unsure = absence.has_timed_out;
+    /* In a container, the token's reply may be allowed one hop too few. Version 1 needs none. */
+    if (status != RF_OK &&
+        (status != RF_END || !absence.has_connected || rf_is_true(s->set[RF_SET_NO_METADATA_V1])))
+        return status;
     q = (rf_question){
         keep(s, rf_format("%.*s/latest/meta-data/iam/security-credentials/", length, root)),
         NULL,
         "X-aws-ec2-metadata-token",
-        keep(s, rf_strdup(s->answer.items)),
+        status == RF_OK ? keep(s, rf_strdup(s->answer.items)) : NULL,
         NULL,
         true,
-        true};
-    RF_TRY(ask(s, q));
+        &absence};
+    status = ask(s, q);
+    s->keys->is_unsure |= absence.has_timed_out;
+    RF_TRY(status);
     q.url =
         keep(s, rf_format("%s%.*s", q.url, (int)strcspn(s->answer.items, "\r\n"), s->answer.items));
-    q.may_be_absent = false;
+    q.absence = NULL;
     RF_TRY(ask(s, q));
     return take_json(s);
 }

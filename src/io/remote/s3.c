@@ -16,15 +16,29 @@ bool rf_is_region(const char *text)
            !text[strspn(text, LOWER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")];
 }
 
-const char *rf_aws_domain(const char *region)
+rf_text rf_aws_endpoint(const rf_store_settings *settings, const char *service, const char *region)
 {
-    return strncmp(region, "cn-", 3) == 0 ? "amazonaws.com.cn" : "amazonaws.com";
-}
-
-static const char *key_of(const rf_source *source)
-{
-    const char *key = source->path + source->store->root_length;
-    return key + (*key == '/');
+    static const struct partition {
+        const char *regions, *domain, *dual_stack_domain;
+    } partitions[] = {{"cn-", "amazonaws.com.cn", "api.amazonwebservices.com.cn"},
+                      {"eusc-", "amazonaws.eu", "api.amazonwebservices.eu"},
+                      {"us-iso-", "c2s.ic.gov", "api.aws.ic.gov"},
+                      {"us-isob-", "sc2s.sgov.gov", "api.aws.scloud"},
+                      {"eu-isoe-", "cloud.adc-e.uk", "api.cloud-aws.adc-e.uk"},
+                      {"us-isof-", "csp.hci.ic.gov", "api.aws.hci.ic.gov"},
+                      {"", "amazonaws.com", "api.aws"}};
+    const struct partition *p = partitions;
+    while (strncmp(region, p->regions, strlen(p->regions)) != 0)
+        p++;
+    bool is_s3 = strcmp(service, "s3") == 0, is_dual = rf_is_true(settings->of[RF_SET_DUAL_STACK]);
+    /* GovCloud's STS has no other. */
+    bool is_fips = rf_is_true(settings->of[RF_SET_FIPS]) &&
+                   (is_s3 || is_dual || strncmp(region, "us-gov-", 7) != 0);
+    rf_text url = {0};
+    rf_text_add(&url, "https://%s%s%s.%s.%s", service, is_fips ? "-fips" : "",
+                is_dual && is_s3 ? ".dualstack" : "", region,
+                is_dual && !is_s3 ? p->dual_stack_domain : p->domain);
+    return url;
 }
 
 /* A name with a dot would not match the certificate, and other servers seldom have the DNS. */
@@ -41,18 +55,24 @@ static char *s3_url(const rf_store *store, const rf_source *source, const rf_doc
     const char *endpoint = store->settings.of[RF_SET_ENDPOINT];
     rf_text aws = {0};
     if (!endpoint) {
-        rf_text_add(&aws, "https://s3.%s.%s", store->region, rf_aws_domain(store->region));
+        aws = rf_aws_endpoint(&store->settings, "s3", store->region);
         endpoint = aws.chars;
     }
     const char *host = strstr(endpoint, "://") + 3;
+    /* Lance's endpoint for virtual hosts names the bucket already. */
+    size_t name_length = strlen(store->name);
+    if (rf_is_true(store->settings.of[RF_SET_VIRTUAL_HOSTS]) &&
+        strncmp(host, store->name, name_length) == 0 && host[name_length] == '.')
+        host += name_length + 1;
+    int scheme = (int)(strstr(endpoint, "://") + 3 - endpoint);
     int length = (int)strlen(host) - rf_path_has_suffix(host, "/");
-    char *rest =
-        document ? rf_format("?%s", document->address) : rf_url_encode(key_of(source), "/");
-    char *url = !rest               ? NULL
-                : is_virtual(store) ? rf_format("%.*s%s.%.*s/%s", (int)(host - endpoint), endpoint,
-                                                store->name, length, host, rest)
-                                    : rf_format("%.*s/%s%s%s", (int)(host - endpoint) + length,
-                                                endpoint, store->name, document ? "" : "/", rest);
+    char *rest = document ? rf_format("%s%s", *document->address ? "?" : "", document->address)
+                          : rf_url_encode(rf_source_key(source), "/");
+    char *url = !rest ? NULL
+                : is_virtual(store)
+                    ? rf_format("%.*s%s.%.*s/%s", scheme, endpoint, store->name, length, host, rest)
+                    : rf_format("%.*s/%s%s%s", (int)(host - endpoint) + length, endpoint,
+                                store->name, document ? "" : "/", rest);
     rf_free(rest);
     return url;
 }
@@ -103,7 +123,6 @@ rf_status rf_s3_read_listing(const char *xml, size_t size, const char *prefix, r
     return status;
 }
 
-/* libcurl 7 signs the query as it is given, so it must be in order and encoded. */
 static char *make_query(const char *prefix, const char *token, const rf_listing *listing)
 {
     char *own_prefix = rf_url_encode(prefix, ""),
@@ -121,7 +140,8 @@ static char *make_query(const char *prefix, const char *token, const rf_listing 
 
 static rf_status s3_list(rf_io *io, const rf_source *folder, rf_listing *listing, rf_error *err)
 {
-    char *prefix = rf_format("%s%s", key_of(folder), *key_of(folder) ? "/" : ""), *token = NULL;
+    char *prefix = rf_format("%s%s", rf_source_key(folder), *rf_source_key(folder) ? "/" : ""),
+         *token = NULL;
     rf_status status = prefix ? RF_OK : rf_no_memory(err);
     for (bool has_more = true; status == RF_OK && has_more;) {
         char *query = make_query(prefix, token, listing), *next = NULL;
@@ -143,15 +163,44 @@ static rf_status s3_list(rf_io *io, const rf_source *folder, rf_listing *listing
     return status;
 }
 
+static rf_status drop_ignored_endpoints(rf_store_settings *settings, rf_profile *profile,
+                                        rf_error *err)
+{
+    RF_TRY(rf_setting_default(settings, RF_SET_IGNORE_ENDPOINTS,
+                              profile->of[RF_PROFILE_IGNORE_ENDPOINTS], err));
+    char **configured[] = {&settings->of[RF_SET_S3_ENDPOINT], &settings->of[RF_SET_STS_ENDPOINT],
+                           &profile->of[RF_PROFILE_ENDPOINT], &profile->of[RF_PROFILE_S3_ENDPOINT],
+                           &profile->of[RF_PROFILE_STS_ENDPOINT]};
+    for (size_t i = 0;
+         rf_is_true(settings->of[RF_SET_IGNORE_ENDPOINTS]) && i < RF_COUNT_OF(configured); i++) {
+        rf_free(*configured[i]);
+        *configured[i] = NULL;
+    }
+    return RF_OK;
+}
+
 static rf_status add_defaults(rf_store_settings *settings, rf_error *err)
 {
     rf_profile profile;
     rf_status status = rf_profile_load(settings, &profile, err);
+    if (status == RF_OK)
+        status = drop_ignored_endpoints(settings, &profile, err);
+    const char *hosts = settings->of[RF_SET_VIRTUAL_HOSTS];
     const struct {
         rf_setting setting;
         const char *value;
     } defaults[] = {{RF_SET_ENDPOINT, settings->of[RF_SET_S3_ENDPOINT]},
+                    {RF_SET_ENDPOINT, profile.of[RF_PROFILE_S3_ENDPOINT]},
                     {RF_SET_ENDPOINT, profile.of[RF_PROFILE_ENDPOINT]},
+                    {RF_SET_STS_ENDPOINT, profile.of[RF_PROFILE_STS_ENDPOINT]},
+                    {RF_SET_CA_BUNDLE, settings->of[RF_SET_AWS_CA_BUNDLE]},
+                    {RF_SET_CA_BUNDLE, profile.of[RF_PROFILE_CA_BUNDLE]},
+                    {RF_SET_FIPS, profile.of[RF_PROFILE_FIPS]},
+                    {RF_SET_DUAL_STACK, profile.of[RF_PROFILE_DUAL_STACK]},
+                    {RF_SET_NO_METADATA_V1, profile.of[RF_PROFILE_NO_METADATA_V1]},
+                    {RF_SET_ADDRESSING, !hosts              ? NULL
+                                        : rf_is_true(hosts) ? "virtual"
+                                                            : "path"},
                     {RF_SET_ADDRESSING, profile.of[RF_PROFILE_ADDRESSING]},
                     {RF_SET_REGION, profile.of[RF_PROFILE_REGION]},
                     {RF_SET_REGION, "us-east-1"}};
@@ -171,6 +220,9 @@ rf_status rf_s3_open(rf_store *store, const char *url, char **path, rf_error *er
     RF_TRY(add_defaults(&store->settings, err));
     char *const *set = store->settings.of;
     const char *endpoint = set[RF_SET_ENDPOINT], *style = set[RF_SET_ADDRESSING];
+    if (rf_is_true(set[RF_SET_EXPRESS]) ||
+        (length > 6 && strncmp(bucket + length - 6, "--x-s3", 6) == 0))
+        return rf_fail(err, RF_ERR_UNSUPPORTED, "S3 Express directory buckets are not supported");
     if (endpoint && strncmp(endpoint, "http://", 7) != 0 && strncmp(endpoint, "https://", 8) != 0)
         return rf_fail(err, RF_ERR_ARGUMENT, "endpoint_url must begin with http:// or https://");
     if (style && strcmp(style, "auto") != 0 && strcmp(style, "path") != 0 &&

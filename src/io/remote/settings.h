@@ -15,15 +15,26 @@ typedef enum rf_setting {
     RF_SET_TOKEN,
     RF_SET_PROFILE,
     RF_SET_CA_BUNDLE,
+    RF_SET_REQUESTER_PAYS,
     RF_SET_ATTEMPTS,
+    RF_SET_OUTAGE,
     RF_SET_TIMEOUT,
     RF_SET_CONNECTIONS,
     RF_SET_HEDGE,
     RF_SET_CACHE_DIR,
     RF_SET_CACHE_SIZE,
+    /* These are Lance's alone. */
+    RF_SET_VIRTUAL_HOSTS,
+    RF_SET_ALLOW_HTTP, /* which the endpoint's scheme says already */
+    RF_SET_EXPRESS,
     /* The rest come only from the environment. */
     RF_SET_S3_ENDPOINT,
     RF_SET_STS_ENDPOINT,
+    RF_SET_IGNORE_ENDPOINTS,
+    RF_SET_FIPS,
+    RF_SET_DUAL_STACK,
+    RF_SET_AWS_CA_BUNDLE,
+    RF_SET_ENV_CA_BUNDLE,
     RF_SET_ENV_KEY,
     RF_SET_ENV_SECRET,
     RF_SET_ENV_TOKEN,
@@ -39,6 +50,7 @@ typedef enum rf_setting {
     RF_SET_CONTAINER_TOKEN,
     RF_SET_CONTAINER_TOKEN_FILE,
     RF_SET_NO_METADATA,
+    RF_SET_NO_METADATA_V1,
     RF_SET_METADATA_ENDPOINT,
     RF_SET_COUNT,
 } rf_setting;
@@ -46,6 +58,7 @@ typedef enum rf_setting {
 typedef struct rf_store_settings {
     char *of[RF_SET_COUNT]; /* NULL if it is not set, or empty */
     uint32_t attempts, connections;
+    uint64_t outage_ns;  /* for which an open dataset's requests are tried beyond `attempts` */
     uint64_t timeout_ns; /* with no byte coming */
     bool hedges;         /* a straggler gets a second request */
 } rf_store_settings;

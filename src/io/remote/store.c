@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "io/disk/cache.h"
+#include "io/remote/ask.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -35,9 +36,11 @@ static rf_status open_store(rf_io *io, rf_store *store, const char *url, const r
                        "%.*s:// cannot be read, only paths, s3://, http://, https:// and hf://",
                        (int)strcspn(url, ":"), url);
     RF_TRY(rf_store_settings_read(&store->settings, options, err));
+    RF_TRY(store->kind == RF_STORE_S3 ? rf_s3_open(store, url, path, err) : RF_OK);
+    RF_TRY(rf_find_certificates(&store->settings, err));
     if (store->kind == RF_STORE_HUB)
         return rf_hub_open(io, store, url, path, err);
-    return (store->kind == RF_STORE_S3 ? rf_s3_open : rf_web_open)(store, url, path, err);
+    return store->kind == RF_STORE_WEB ? rf_web_open(store, url, path, err) : RF_OK;
 }
 
 static rf_status open_disk_cache(rf_store *store, const char *path, rf_error *err)
@@ -52,8 +55,11 @@ static rf_status open_disk_cache(rf_store *store, const char *path, rf_error *er
     const char *marks[] = {of[RF_SET_ENDPOINT], of[RF_SET_S3_ENDPOINT], store->query, store->login};
     for (size_t i = 0; i < RF_COUNT_OF(marks); i++)
         place = rf_hash_text(rf_hash_add(place, i), marks[i] ? marks[i] : "");
-    return rf_disk_cache_open(of[RF_SET_CACHE_DIR], of[RF_SET_CACHE_SIZE] ? rf_max(size, 1) : 0,
-                              path, place, &store->disk_cache, err);
+    rf_status status =
+        rf_disk_cache_open(of[RF_SET_CACHE_DIR], of[RF_SET_CACHE_SIZE] ? rf_max(size, 1) : 0, path,
+                           place, &store->disk_cache, &store->cache_problem);
+    bool is_final = status == RF_ERR_ARGUMENT || status == RF_ERR_NOMEM;
+    return is_final ? rf_error_copy(err, &store->cache_problem) : RF_OK;
 }
 
 rf_status rf_remote_source_open(rf_io *io, const char *url, const rf_option *options,
@@ -93,6 +99,8 @@ void rf_store_release(rf_store *store)
     rf_free(store->query);
     rf_free(store->login);
     rf_free(store->snapshot);
+    rf_free(store->token_file);
+    rf_names_free(&store->tree);
     rf_free(store);
 }
 
@@ -110,12 +118,8 @@ void rf_document_free(rf_document *document)
 
 rf_status rf_listing_add(rf_listing *listing, const char *name, size_t length, rf_error *err)
 {
-    if (listing->is_deep || !length || *name == '.' || memchr(name, '/', length) ||
-        memchr(name, '\0', length))
+    if (!listing->names || !length || *name == '.' ||
+        (!listing->is_deep && memchr(name, '/', length)) || memchr(name, '\0', length))
         return RF_OK;
-    char *copy = rf_strndup(name, length);
-    if (copy && RF_VEC_APPEND(*listing->names, &copy, 1))
-        return RF_OK;
-    rf_free(copy);
-    return rf_no_memory(err);
+    return rf_names_keep(listing->names, rf_strndup(name, length)) ? RF_OK : rf_no_memory(err);
 }

@@ -18,7 +18,7 @@ typedef struct rf_document {
 } rf_document;
 
 typedef struct rf_listing {
-    bool is_deep;    /* add up the sizes of all that is under the folder, and list nothing */
+    bool is_deep;    /* all files under the folder: their sizes, and paths if there are `names` */
     bool needs_one;  /* only whether it has anything */
     rf_names *names; /* in any order */
     uint64_t bytes;
@@ -48,14 +48,27 @@ struct rf_store {
     char *query, *login; /* of a URL, kept out of the path since they may be secret */
     char *snapshot;      /* the commit's folder in the Hub's cache */
     bool is_offline;     /* and that is all there is */
+    rf_names tree;       /* and then the commit's files, sorted by bytes, if the cache lists them */
+    bool is_hub_bucket;  /* it has no commits, so its files may change */
+    char *token_file;    /* that the Hub's token came from */
     struct rf_disk_cache *disk_cache;
+    rf_error cache_problem; /* why the disk cache is done without */
     atomic_bool has_answered;
-    _Atomic uint64_t quiet_until; /* the server has said that its quota is used up */
+    atomic_bool is_open; /* a dataset has been found there, so the address is right */
+    _Atomic uint64_t refreshed_generation; /* after the last whose token was to be refreshed */
+    _Atomic uint64_t quiet_until;          /* the server has said that its quota is used up */
 
     /* Under the lock. */
     char region[64];
     rf_credentials credentials;
 };
+
+/* Its path from the bucket's or the repository's root. */
+static inline const char *rf_source_key(const rf_source *source)
+{
+    const char *key = source->path + source->store->root_length;
+    return key + (*key == '/');
+}
 
 /* One lock for what changes in all stores and remote sources. It is held briefly, and over forks.
  */
@@ -78,6 +91,10 @@ rf_status rf_listing_add(rf_listing *listing, const char *name, size_t length, r
 rf_status rf_s3_open(rf_store *store, const char *url, char **path, rf_error *err);
 rf_status rf_web_open(rf_store *store, const char *url, char **path, rf_error *err);
 rf_status rf_hub_open(rf_io *io, rf_store *store, const char *url, char **path, rf_error *err);
+
+/* After the Hub has refused the token of this generation: whether there now is another. It may take
+ * seconds. */
+bool rf_hub_renew_token(rf_store *store, uint64_t generation, const atomic_bool *cancelled);
 
 /* The parsers of listings. `*token` is that of the next page, or NULL. */
 rf_status rf_s3_read_listing(const char *xml, size_t size, const char *prefix, rf_listing *listing,

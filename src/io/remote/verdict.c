@@ -9,6 +9,7 @@
 #include "io/remote/text.h"
 
 #define MOST_REDIRECTS 8
+#define MOST_UNSURE_LOOK_UPS 2
 
 static rf_source *source_of(const rf_attempt *a)
 {
@@ -20,14 +21,35 @@ static rf_status note_version(const rf_attempt *a, uint64_t size, rf_error *err)
     rf_source *source = source_of(a);
     const char *etag = a->reply.etag,
                *mark = *etag ? etag + (strncmp(etag, "W/", 2) == 0 ? 2 : 0) : a->reply.modified;
+    /* The Hub sends a file from any of several networks, whose tags need not agree. */
+    const rf_store *store = source->store;
+    rf_remote_lock();
+    bool is_vouched_for = store->kind == RF_STORE_HUB && (!store->is_hub_bucket || source->etag);
     if (!source->version)
         source->is_marked = *mark;
-    RF_TRY(rf_source_seen(source, size, rf_hash_text(size, mark), err));
-    rf_remote_lock();
-    if (!source->etag && *etag)
+    uint64_t version = is_vouched_for && source->version && size == source->size
+                           ? source->version
+                           : rf_hash_text(size, mark);
+    rf_status status = rf_source_seen(source, size, version, err);
+    if (status == RF_OK && store->kind != RF_STORE_HUB && !source->etag && *etag)
         source->etag = rf_strdup(etag);
     rf_remote_unlock();
-    return RF_OK;
+    return status;
+}
+
+/* A file in a bucket of the Hub is known by what the Hub says of it as it redirects. */
+static rf_status note_linked_tag(const rf_attempt *a, rf_error *err)
+{
+    rf_source *source = source_of(a);
+    const char *tag = *a->reply.xet_hash ? a->reply.xet_hash : a->reply.linked_etag;
+    if (!a->is_resolving || !source->store->is_hub_bucket || !*tag)
+        return RF_OK;
+    rf_remote_lock();
+    if (!source->etag)
+        source->etag = rf_strdup(tag);
+    bool is_same = !source->etag || strcmp(source->etag, tag) == 0;
+    rf_remote_unlock();
+    return is_same ? RF_OK : rf_source_fail_replaced(source, err);
 }
 
 /* RF_AGAIN if another try may do better. */
@@ -74,7 +96,8 @@ static rf_verdict judge_transport(const rf_attempt *a, CURLcode code, rf_error *
     /* A host that has never answered is more likely mistyped than down. */
     bool is_unreachable = code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST ||
                           code == CURLE_SSL_CONNECT_ERROR;
-    return is_unreachable && !source_of(a)->store->has_answered && a->call->failures >= 2
+    return is_unreachable && !source_of(a)->store->has_answered && !source_of(a)->store->is_open &&
+                   a->call->failures >= 2
                ? RF_VERDICT_FINAL
                : RF_VERDICT_TRANSIENT;
 }
@@ -169,13 +192,17 @@ static void describe(const rf_attempt *a, const char *code, rf_error *err)
     long status = a->reply.status;
     const rf_store *store = source_of(a)->store;
     bool is_denied = status == 401 || status == 403 || strstr(code, "Token");
+    /* That does not say whether the file is there, and must not be taken to. */
+    bool has_gone = store->is_open && (strcmp(code, "NoSuchBucket") == 0 ||
+                                       strcmp(a->reply.code, "RepoNotFound") == 0 ||
+                                       strcmp(a->reply.code, "RevisionNotFound") == 0);
     rf_error_set(err,
-                 status == 404 ? RF_ERR_NOT_FOUND
-                 : is_denied   ? RF_ERR_DENIED
-                               : RF_ERR_IO,
+                 status == 404 && !has_gone ? RF_ERR_NOT_FOUND
+                 : is_denied                ? RF_ERR_DENIED
+                                            : RF_ERR_IO,
                  "HTTP %ld", status);
     rf_text message = element(a, "Message"), request = element(a, "RequestId");
-    const char *parts[] = {code, message.chars, a->reply.reason};
+    const char *parts[] = {code, has_gone ? a->reply.code : "", message.chars, a->reply.reason};
     for (size_t i = 0; i < RF_COUNT_OF(parts); i++)
         if (*parts[i] && !has_secret(a, parts[i]))
             rf_error_append(err, ", %.200s", parts[i]);
@@ -192,13 +219,35 @@ static bool learn_region(rf_attempt *a)
     rf_store *store = source_of(a)->store;
     rf_text named = element(a, "Region");
     const char *region = *a->reply.region ? a->reply.region : named.chars;
-    if (store->kind != RF_STORE_S3 || a->reply.status > 400 || !rf_is_region(region) ||
-        strcmp(region, a->region) == 0 || ++a->call->redirects > MOST_REDIRECTS)
+    if (store->kind != RF_STORE_S3 || (a->reply.status > 400 && !a->asks_region) ||
+        !rf_is_region(region) || strcmp(region, a->region) == 0 ||
+        ++a->call->redirects > MOST_REDIRECTS)
         return false;
     rf_remote_lock();
     memcpy(store->region, region, strlen(region) + 1);
     rf_remote_unlock();
     return true;
+}
+
+/* A region that must be opted into refuses without naming the right one, which HeadBucket does. */
+static bool ask_for_region(rf_attempt *a, const char *code)
+{
+    rf_call *call = a->call;
+    bool is_elsewhere = strcmp(code, "IllegalLocationConstraintException") == 0 ||
+                        strcmp(code, "PermanentRedirect") == 0;
+    if (source_of(a)->store->kind != RF_STORE_S3 || !is_elsewhere || call->has_asked_region)
+        return false;
+    return call->asks_region = call->has_asked_region = true;
+}
+
+static bool renew_token(rf_attempt *a)
+{
+    rf_call *call = a->call;
+    if (a->reply.status != 401 || !a->keys.token || !source_of(a)->store->token_file ||
+        call->has_renewed_token)
+        return false;
+    call->has_renewed_token = true;
+    return rf_hub_renew_token(source_of(a)->store, a->keys.generation, call->request->cancelled);
 }
 
 /* An expired token or signed URL, once. Many reads meet it together, and only the first renews. */
@@ -211,6 +260,9 @@ static bool renew(rf_attempt *a, const char *code)
     bool has_old_keys = a->keys.id && (strncmp(code, "ExpiredToken", 12) == 0 ||
                                        strncmp(code, "InvalidToken", 12) == 0 ||
                                        strcmp(code, "TokenRefreshRequired") == 0);
+    /* The instance may have been slow to say that it has a role. */
+    has_old_keys |= a->keys.is_unsure && a->keys.generation <= MOST_UNSURE_LOOK_UPS &&
+                    (status == 401 || status == 403);
     if (a->call->has_renewed || (!has_old_url && !has_old_keys))
         return false;
     a->call->has_renewed = true;
@@ -233,6 +285,11 @@ rf_verdict rf_attempt_judge(rf_attempt *a, CURLcode code, rf_error *err)
     if (status < 200)
         return judge_transport(a, code, err);
     read->source->store->has_answered = true;
+    if (a->asks_region) {
+        a->call->asks_region = false;
+        learn_region(a);
+        return RF_VERDICT_AGAIN;
+    }
     if (status == 200 || status == 206)
         return judge_success(a, code, err);
     if (status == 416 && !read->size && !read->document) /* an empty file has no first byte */
@@ -254,8 +311,10 @@ rf_verdict rf_attempt_judge(rf_attempt *a, CURLcode code, rf_error *err)
     if ((status >= 500 && status != 501) || status == 408 ||
         strcmp(s3_code.chars, "RequestTimeout") == 0 || (code && code != CURLE_WRITE_ERROR))
         return RF_VERDICT_TRANSIENT;
-    if (learn_region(a) || renew(a, s3_code.chars))
+    if (learn_region(a) || ask_for_region(a, s3_code.chars) || renew_token(a) ||
+        renew(a, s3_code.chars))
         return RF_VERDICT_AGAIN;
     curl_easy_getinfo(a->curl, CURLINFO_REDIRECT_URL, &redirect);
-    return redirect ? go_to(a, redirect, err) : RF_VERDICT_FINAL;
+    return redirect && note_linked_tag(a, err) == RF_OK ? go_to(a, redirect, err)
+                                                        : RF_VERDICT_FINAL;
 }
