@@ -23,7 +23,7 @@ CHECKED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=RelWithDebInfo -DREELFEED_
 	-DREELFEED_WERROR=ON -DCMAKE_C_FLAGS_RELWITHDEBINFO="-O1 -gline-tables-only"
 ASAN = address,undefined
 
-.PHONY: build install demo python test test-c test-python test-torch test-memory \
+.PHONY: build install demo python test test-c test-python test-new-curl test-torch test-memory \
 	test-distributed test-packages wheel check lint format asan tsan neon fuzz sweep soak \
 	coverage \
 	compare compare-convert compare-lerobot compare-transforms bench-order bench-storage \
@@ -61,7 +61,7 @@ wheel:
 		PATH=$$env/bin:$$PATH auditwheel repair --wheel-dir build/dist build/dist/*.whl
 	rm build/dist/*-linux_*.whl
 
-test: test-c test-python test-torch test-memory
+test: test-c test-python test-new-curl test-torch test-memory
 
 test-c:
 	@scripts/system-packages build test
@@ -70,6 +70,10 @@ test-c:
 
 test-python: python
 	$(WITH_MINIO) $(IN_SITE) $(PYTEST)
+
+test-new-curl: python
+	$(WITH_MINIO) $(IN_SITE) scripts/with-new-curl $(PYTEST) \
+		$(addprefix tests/python/test_,aws.py credentials.py http.py s3.py)
 
 test-torch: python
 	$(IN_SITE) scripts/with-torch -m pytest tests/torch $(PYTEST_ARGS)

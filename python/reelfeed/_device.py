@@ -14,7 +14,7 @@ from ._tensors import map_tensors
 def make_fence(device: Any) -> Fence:
     def record() -> Event | None:
         # A collection can come while a CUDA graph is captured, where no event may be recorded.
-        if torch.cuda.is_current_stream_capturing():
+        if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
             return None
         event: Event = torch.cuda.current_stream(device).record_event()
         return event

@@ -9,27 +9,30 @@
 #define LEAST_LOOKS 4096
 #define QUICK_NS ((uint64_t)500000000)
 #define BANDS_AT_ONCE 512
-/* Floats that are smaller, or bytes with the channels first, are more likely points than pixels. */
+/* Anything smaller is more likely points, or a table, than pixels. */
 #define LEAST_SIDE 8
 
-static bool holds_colour_frames(const rf_column *column, const char *name)
+static bool holds_colour_frames(const rf_chunked *array, const char *name)
 {
+    const rf_column *column = &array->column;
     if (column->ndim < 3 || strcasestr(name, "mask") || strcasestr(name, "seg") ||
         strcasestr(name, "depth"))
         return false;
     const uint64_t *shape = column->shape + column->ndim - 3;
-    if (column->dtype == RF_UINT8 && (shape[2] == 3 || shape[2] == 4))
+    bool is_bytes = column->dtype == RF_UINT8;
+    /* Where files get lost in copying, any size counts. */
+    if (is_bytes && shape[2] == 3 && array->store->omits_fill)
         return true;
-    return (column->dtype == RF_UINT8 || rf_dtype_is_float(column->dtype)) &&
-           shape[1] >= LEAST_SIDE &&
-           (shape[2] == 3 ? shape[0] >= LEAST_SIDE : shape[0] == 3 && shape[2] >= LEAST_SIDE);
+    bool is_last = shape[2] == 3 || (is_bytes && shape[2] == 4);
+    return (is_bytes || rf_dtype_is_float(column->dtype)) && shape[1] >= LEAST_SIDE &&
+           (is_last ? shape[0] >= LEAST_SIDE : shape[0] == 3 && shape[2] >= LEAST_SIDE);
 }
 
 void rf_chunked_set_missing(rf_column *column, const char *name, rf_missing_rule rule)
 {
     if (column->ops->locate != rf_chunked_locate)
         return;
-    bool refuses = rule == RF_MISSING_BY_KIND && holds_colour_frames(column, name);
+    bool refuses = rule == RF_MISSING_BY_KIND && holds_colour_frames((rf_chunked *)column, name);
     ((rf_chunked *)column)->missing = refuses ? RF_MISSING_IS_ERROR : rule;
 }
 

@@ -133,7 +133,7 @@ static rf_status warn_of_pending(const rf_opener *o)
     return status == RF_ERR_NOMEM ? status : RF_OK;
 }
 
-rf_status rf_hdf5_dataset_open(const rf_opener *o)
+static rf_status build(const rf_opener *o)
 {
     rf_dataset *dataset = o->dataset;
     dataset->info.format = "hdf5";
@@ -151,4 +151,14 @@ rf_status rf_hdf5_dataset_open(const rf_opener *o)
         return RF_OK;
     RF_TRY(add_attributes(o, "/"));
     return warn_of_pending(o);
+}
+
+rf_status rf_hdf5_dataset_open(const rf_opener *o)
+{
+    /* A writer may be at work. What changes meanwhile is judged at the first read afterwards. */
+    rf_watch *watch = &o->dataset->source->watch;
+    watch->is_off = true;
+    rf_status status = build(o);
+    watch->is_off = false;
+    return status;
 }

@@ -182,8 +182,11 @@ static rf_status sniff(void *user, size_t step, rf_error *err)
 static rf_status open_file(const rf_opener *o)
 {
     sniffing s = {o};
-    RF_TRY(rf_index_run(o->plan->index, sniff, &s, 1, o->err));
-    rf_status status = s.is_zip ? rf_zarr_dataset_open(o, true) : RF_END;
+    o->dataset->source->watch.is_off = true; /* until it is known what in it may change */
+    rf_status status = rf_index_run(o->plan->index, sniff, &s, 1, o->err);
+    o->dataset->source->watch.is_off = false;
+    RF_TRY(status);
+    status = s.is_zip ? rf_zarr_dataset_open(o, true) : RF_END;
     if (s.is_npz)
         return status == RF_END ? rf_npz_dataset_open(o) : status;
     if (s.is_parquet)

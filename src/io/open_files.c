@@ -20,8 +20,9 @@ void rf_open_files_init(rf_open_files *files)
 static void close_file(const rf_open_file *file)
 {
     if (file->is_on_3fs)
-        rf_usrbio_deregister(file->fd);
-    close(file->fd);
+        rf_usrbio_close(file->fd);
+    else
+        close(file->fd);
 }
 
 static void empty_slot(rf_open_files *files, size_t slot)

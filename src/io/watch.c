@@ -34,7 +34,7 @@ void rf_source_note_bytes(const rf_source *source, rf_witness_kind kind, uint64_
 {
     rf_watch *watch = (rf_watch *)&source->watch;
     uint8_t number = atomic_load_explicit(&watch->taken[kind], memory_order_relaxed);
-    if (number == RF_WITNESSES || rf_source_is_remote(source) ||
+    if (number == RF_WITNESSES || watch->is_off || rf_source_is_remote(source) ||
         !atomic_compare_exchange_strong(&watch->taken[kind], &number, number + 1))
         return;
     /* The middle of a frame says more than its edge. */
@@ -55,10 +55,8 @@ rf_status rf_source_add_place(rf_source *source, rf_reopen_fn *reopen, uint64_t 
     return RF_VEC_APPEND(source->watch.places, &place, 1) ? RF_OK : rf_no_memory(err);
 }
 
-/* False also if there is none, and the size has changed. */
-static bool witnesses_agree(const rf_watch *watch, int fd, bool has_same_size)
+static bool witnesses_agree(const rf_watch *watch, int fd)
 {
-    bool is_shown = has_same_size || watch->reopen;
     for (int kind = watch->reopen ? RF_OF_ROWS : RF_OF_INDEX; kind <= RF_OF_ROWS; kind++) {
         for (size_t i = 0; i < RF_WITNESSES; i++) {
             const rf_witness *witness = &watch->witnesses[kind][i];
@@ -67,10 +65,15 @@ static bool witnesses_agree(const rf_watch *watch, int fd, bool has_same_size)
             if (size && (pread(fd, bytes, size, (off_t)witness->offset) != (ssize_t)size ||
                          (uint32_t)rf_xxh3(bytes, size, 0) != witness->digest))
                 return false;
-            is_shown |= size > 0;
         }
     }
-    return is_shown;
+    return true;
+}
+
+/* Without one, a longer file may just as well be another. */
+static bool has_witness(const rf_watch *watch)
+{
+    return watch->witnesses[RF_OF_INDEX][0].size || watch->witnesses[RF_OF_ROWS][0].size;
 }
 
 static int by_digest(const void *a, const void *b)
@@ -132,10 +135,11 @@ static rf_status judge(const rf_source *source, int fd, uint64_t size, rf_error 
     for (int look = 0; status == RF_END && look < MOST_LOOKS; look++) {
         if (look)
             poll(NULL, 0, FIRST_REST_MS << look);
-        if (!witnesses_agree(watch, fd, size == source->size))
+        if (!witnesses_agree(watch, fd))
             return RF_END;
         if (!watch->reopen)
-            return size < source->size ? RF_END : RF_OK;
+            return size == source->size || (size > source->size && has_witness(watch)) ? RF_OK
+                                                                                       : RF_END;
         status = read_places_again(source, err);
     }
     return status;

@@ -36,7 +36,7 @@ typedef rf_status rf_reopen_fn(struct rf_index *index, struct rf_source *fresh, 
 typedef struct rf_watch {
     _Atomic uint64_t stamp; /* of the size and the time at which it was last found good */
     atomic_bool is_rewritten;
-    bool is_off;
+    atomic_bool is_off;
     atomic_bool never_moves_rows; /* its writer promises that, so jobs need not run again */
     _Atomic uint8_t taken[2];
     rf_witness witnesses[2][RF_WITNESSES];

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #pragma GCC visibility push(default)
@@ -74,6 +75,7 @@ static struct {
 
 /* For the tests. */
 atomic_long fake_3fs_ended, fake_3fs_held, fake_3fs_bad_offset = -1, fake_3fs_failing_waits;
+atomic_long fake_3fs_is_dead;
 
 static bool find_mount(const char *path, char mount[PATH_MAX])
 {
@@ -238,6 +240,11 @@ int hf3fs_wait_for_ios(const ior *ring, cqe *results, int room, int least,
     bool would_hang = least > state->submitted || state->submitted < state->count ||
                       (ring->io_depth > 0 && state->count % ring->io_depth);
     RULE(!would_hang && room >= least);
+    if (fake_3fs_is_dead) {
+        RULE(deadline);
+        clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, deadline, NULL);
+        return 0;
+    }
     if (fake_3fs_failing_waits > 0) {
         fake_3fs_failing_waits--;
         while (state->count)

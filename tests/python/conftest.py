@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import reelfeed as rf
+from aws_support import bucket  # noqa: F401
 from fake_3fs import fake_3fs_library, mount  # noqa: F401
 from public_files import find_public_data
 from remote_support import datasets, minio, no_outside_settings, proxy, serve  # noqa: F401

@@ -33,7 +33,9 @@ NAMES = [
 @pytest.fixture(autouse=True)
 def no_outside_settings(monkeypatch):
     for name in list(os.environ):
-        is_ours = name.startswith(("AWS_", "HF_", "HUGGINGFACE_", "CURL_", "SSL_", "XDG_CACHE"))
+        is_ours = name.startswith(
+            ("AWS_", "HF_", "HUGGING", "CURL_", "SSL_", "XDG_CACHE", "REQUESTS_", "TRANSFORMERS_")
+        )
         if is_ours or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")

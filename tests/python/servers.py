@@ -1,10 +1,12 @@
 """Servers on loopback: a base for mocks, a web server, and a proxy that adds faults."""
 
 import http.client
+import os
 import re
 import socket
 import ssl
 import struct
+import subprocess
 import threading
 from dataclasses import dataclass, field
 from email.message import Message
@@ -61,7 +63,7 @@ class Handler(BaseHTTPRequestHandler):
             self.connection.close()
         self.close_connection = bool(reply.fault)
 
-    do_GET = do_HEAD = do_PUT = do_POST = serve
+    do_GET = do_HEAD = do_PUT = do_POST = do_CONNECT = serve
 
 
 class Server(ThreadingHTTPServer):
@@ -86,6 +88,18 @@ class Server(ThreadingHTTPServer):
         self.closing.set()
         self.shutdown()
         self.socket.close()
+
+
+def system_only():
+    """Another libcurl brings its own OpenSSL and its own certificates."""
+    return os.environ | {"LD_PRELOAD": ""}
+
+
+def make_certificate(pem):
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -addext subjectAltName=IP:127.0.0.1"
+    more = ["-subj", f"/CN={pem.stem}", "-keyout", pem, "-out", pem]
+    subprocess.run([*command.split(), *more], check=True, capture_output=True, env=system_only())
+    return pem
 
 
 def send_range(request, data, etag='"1"'):

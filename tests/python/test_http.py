@@ -10,7 +10,7 @@ import pytest
 import reelfeed as rf
 from lance_support import write
 from remote_support import NAMES, assert_loads_as
-from servers import Reply, files_in, send_range
+from servers import Reply, files_in, make_certificate, send_range
 from support import assert_same, one_engine
 
 pytestmark = one_engine
@@ -61,10 +61,7 @@ def test_a_login_and_a_query_are_sent_but_never_shown(datasets, serve):
 
 
 def test_tls_is_verified(tmp_path, datasets, serve):
-    pem = tmp_path / "server.pem"
-    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext"
-    more = ["subjectAltName=IP:127.0.0.1", "-keyout", pem, "-out", pem]
-    subprocess.run([*command.split(), *more], check=True, capture_output=True)
+    pem = make_certificate(tmp_path / "server.pem")
     server, trusting = serve(files_in(datasets), pem), {"ca_bundle": pem, "connections": 4}
     url = f"{server.url}/blosc.h5"
     with pytest.raises(rf.StorageError, match="certificate"):

@@ -1,18 +1,21 @@
 """Against a mock of the Hugging Face Hub, and of the host that it redirects to."""
 
 import json
+import os
 import pickle
 import shutil
 import time
 from collections import Counter
 from urllib.parse import parse_qs, quote, urlsplit
 
+import numpy as np
 import pytest
+import zarr
 
 import reelfeed as rf
 from remote_support import NAMES, assert_loads_as
-from servers import Reply, files_in
-from support import one_engine
+from servers import Reply, files_in, send_range
+from support import assert_same, one_engine, write_episodes
 
 pytestmark = one_engine
 COMMIT = "c0ffee" + "0" * 34
@@ -21,7 +24,7 @@ API, RESOLVE = "/api/datasets/lab/set/", f"/datasets/lab/set/resolve/{COMMIT}/"
 
 class Hub:
     def __init__(self, root, serve):
-        self.root, self.signature, self.token = root, 0, None
+        self.root, self.signature, self.token, self.hash = root, 0, None, "a"
         self.server, self.storage = serve(self.respond), serve(self.send_file)
 
     def send_file(self, request):
@@ -46,13 +49,15 @@ class Hub:
             return Reply(401, headers={"X-Error-Message": "Access is restricted"})
         if path in (f"{API}revision/main", f"{API}revision/refs/pr/7"):
             return Reply(200, json.dumps({"sha": COMMIT}).encode())
+        path = path.replace("/api/buckets/lab/set/tree/", f"{API}tree/{COMMIT}/")
+        path = path.replace("/buckets/lab/set/resolve/", RESOLVE)
         if (folder := self.root / path.removeprefix(f"{API}tree/{COMMIT}/")).is_dir():
             return self.list(request, folder)
         if not path.startswith(RESOLVE) or not (self.root / path[len(RESOLVE) :]).is_file():
             return Reply(404, headers={"X-Error-Message": "Not found"})
         assert (request.method, request.headers["Range"]) == ("HEAD", None)
         location = f"{self.storage.url}/{quote(path[len(RESOLVE) :])}?signature={self.signature}"
-        return Reply(302, headers={"Location": location})
+        return Reply(302, headers={"Location": location, "X-Xet-Hash": self.hash})
 
     def resolves(self):
         return Counter(r.path for r in self.server.requests if r.path.startswith(RESOLVE))
@@ -146,3 +151,108 @@ def test_the_local_cache_serves_what_it_has(tmp_path, datasets, monkeypatch, hub
 def test_what_is_not_there(hub, rest):
     with pytest.raises(rf.NotFoundError, match=r"^hf://datasets/lab/"):
         rf.open(f"hf://datasets/lab/{rest}")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_buckets(datasets, hub, name):
+    assert_loads_as(rf.open(f"hf://buckets/lab/set/{name}"), datasets / name)
+    assert all("/buckets/lab/set/" in request.path for request in hub.server.requests)
+
+
+@pytest.mark.parametrize("kind", ["datasets", "buckets"])
+def test_a_file_goes_by_what_the_hub_says_and_not_by_the_network_s_tag(datasets, hub, kind):
+    dataset, data = rf.open(f"hf://{kind}/lab/set/plain.h5"), (datasets / "plain.h5").read_bytes()
+    hub.storage.respond = lambda request: (
+        send_range(request, data, '"other"') if hub.send_file(request).status != 403 else Reply(403)
+    )
+    hub.signature += 1
+    assert_same(dataset.episode(1), rf.open(datasets / "plain.h5").episode(1))
+    if kind == "buckets":
+        hub.signature, hub.hash = 2, "b"
+        with pytest.raises(rf.StorageError, match="replaced while in use"):
+            dataset.episode(2)
+
+
+@pytest.mark.parametrize("refresher", ["another program", "the hf command"])
+def test_a_saved_token_that_expires(tmp_path, datasets, monkeypatch, hub, refresher):
+    monkeypatch.setenv("HF_HOME", str(tmp_path))
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    (tmp_path / "hf").write_text(
+        f'#!/bin/sh\n[ "$*" = "auth token" ] && echo new >{tmp_path}/token'
+    )
+    (tmp_path / "hf").chmod(0o755)
+    hub.token = "old"
+    (tmp_path / "token").write_text("old")
+    dataset = rf.open("hf://datasets/lab/set/vidéo+1")
+    hub.token = "new"
+    with pytest.raises(rf.DeniedError, match="401"):
+        dataset.episode(1)
+    if refresher == "the hf command":
+        (tmp_path / "stored_tokens").write_text("[login]\nhf_token = old\nrefresh_token = r\n")
+    else:
+        (tmp_path / "token").write_text("new")
+    assert_loads_as(dataset, datasets / "vidéo+1")
+
+
+def test_the_hub_s_other_variables(monkeypatch, hub):
+    hub.token, url = "hf_secret", "hf://datasets/lab/set/arrays.npz"
+    monkeypatch.setenv("HUGGING_FACE_HUB_TOKEN", " hf_secret\n")
+    rf.open(url)
+    monkeypatch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
+    with pytest.raises(rf.DeniedError):
+        rf.open(url)
+    rf.open(url, storage_options={"token": hub.token})
+    monkeypatch.setenv("TRANSFORMERS_OFFLINE", "1")
+    with pytest.raises(rf.StorageError, match="not in the Hub's cache"):
+        rf.open(url)
+
+
+def write_sparse(path):
+    """Its second chunk is of zeros, and so is not stored."""
+    zarr.create_array(path, data=np.array([1, 2, 0, 0, 5, 6]), chunks=(2,))
+
+
+def test_a_commit_that_has_gone_has_no_fill_value(tmp_path, hub):
+    hub.root = tmp_path
+    write_sparse(tmp_path / "a.zarr")
+    first, second = (rf.open("hf://datasets/lab/set/a.zarr") for _ in range(2))
+    assert first.episode(0)["array"].tolist() == [1, 2, 0, 0, 5, 6]
+    hub.server.respond = lambda request: Reply(404, headers={"X-Error-Code": "RevisionNotFound"})
+    with pytest.raises(rf.StorageError, match="RevisionNotFound"):
+        second.episode(0)
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    cache = tmp_path / "datasets--lab--set"
+    write_sparse(cache / "snapshots" / COMMIT / "a.zarr")
+    (cache / "snapshots" / COMMIT / "days").mkdir()
+    for e in range(3):
+        write_episodes(cache / f"snapshots/{COMMIT}/days/episode_{e}.h5", [2], {"x": np.ones(2)})
+    return cache
+
+
+def test_a_partial_snapshot_is_known_by_its_listing(cache):
+    snapshot, url = cache / "snapshots" / COMMIT, f"hf://datasets/lab/set@{COMMIT}"
+    files = {str(p.relative_to(snapshot)): {} for p in snapshot.rglob("*") if p.is_file()}
+    (cache / "trees").mkdir()
+    (cache / f"trees/{COMMIT}.json").write_text(json.dumps({"format_version": 1, "files": files}))
+    assert rf.open(f"{url}/a.zarr").episode(0)["array"].tolist() == [1, 2, 0, 0, 5, 6]
+    assert len(rf.open(f"{url}/days").lengths) == 3
+    for name in ("a.zarr/c/2", "days/episode_2.h5"):
+        (snapshot / name).unlink()
+        with pytest.raises(rf.StorageError, match="has only a part of the dataset"):
+            rf.open(f"{url}/{name.split('/')[0]}", layout={"missing_chunks": "fill"}).episode(0)
+
+
+def test_a_snapshot_with_no_listing_is_not_taken_to_be_whole(cache):
+    url = f"hf://datasets/lab/set@{COMMIT}"
+    with pytest.raises(rf.NotFoundError, match="chunk 1 is missing from the Hub's cache"):
+        rf.open(f"{url}/a.zarr").episode(0)
+    (cache / f".no_exist/{COMMIT}/a.zarr/c").mkdir(parents=True)
+    (cache / f".no_exist/{COMMIT}/a.zarr/c/1").touch()
+    assert rf.open(f"{url}/a.zarr").episode(0)["array"].tolist() == [1, 2, 0, 0, 5, 6]
+    with pytest.warns(rf.DatasetWarning, match="no listing to show that they are all"):
+        rf.open(f"{url}/days")

@@ -197,3 +197,31 @@ def test_public_videos(public_data, make_loader):
     assert files
     for path in files:
         assert_plays_as_ffmpeg(path, make_loader, batch_size=8)
+
+
+def test_the_movie_s_own_turn_counts_too(tmp_path, plain):
+    data = bytearray(plain.read_bytes())
+    for box, skip in ((b"tkhd", 44), (b"mvhd", 40)):
+        struct.pack_into(">5i", data, data.rindex(box) + skip, 0, 1 << 16, 0, -1 << 16, 0)
+    (tmp_path / "a.mp4").write_bytes(data)
+    dataset = rf.open(tmp_path / "a.mp4")
+    want = decode_video(tmp_path / "a.mp4", dataset.columns["pixels"].shape)
+    assert_same(dataset.episode(0)["pixels"], want)
+
+
+@pytest.mark.parametrize("is_alike", [True, False])
+def test_several_sample_descriptions(tmp_path, plain, is_alike):
+    data = bytearray(plain.read_bytes())
+    at = data.rindex(b"stsd") + 12
+    entry = data[at : at + struct.unpack_from(">I", data, at)[0]]
+    entry[entry.index(b"avcC") + 7] += not is_alike
+    struct.pack_into(">I", data, at - 4, 2)
+    for parent in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd"):
+        start = data.rindex(parent) - 4
+        struct.pack_into(">I", data, start, struct.unpack_from(">I", data, start)[0] + len(entry))
+    (tmp_path / "a.mp4").write_bytes(data[:at] + entry + data[at:])
+    if is_alike:
+        assert_same(rf.open(tmp_path / "a.mp4").episode(0), rf.open(plain).episode(0))
+    else:
+        with pytest.raises(rf.UnsupportedError, match="2 sample descriptions that differ"):
+            rf.open(tmp_path / "a.mp4")

@@ -28,8 +28,8 @@ def write_buffer(store, version, columns, **options):
     return root
 
 
-def assert_holds(path, columns, make_loader):
-    dataset = rf.open(path)
+def assert_holds(path, columns, make_loader, **options):
+    dataset = rf.open(path, **options)
     assert (dataset.format, dataset.layout) == ("zarr", "replay-buffer")
     assert list(np.cumsum(dataset.lengths)) == ENDS
     assert set(dataset.columns) == set(columns)
@@ -79,7 +79,7 @@ def test_shards_and_chunks_that_split_rows(tmp_path, make_loader, place):
     columns["img"][2:6] = columns["img"][12:18] = 0  # which are not written
     shards = {"shape": (6, 32, 14, 3), "index_location": place}
     write_buffer(tmp_path, 3, columns, chunks=(2, 16, 7, 3), shards=shards)
-    assert_holds(tmp_path, columns, make_loader)
+    assert_holds(tmp_path, columns, make_loader, layout={"missing_chunks": "fill"})
     shard = tmp_path / "data/img/c/0/0/0/0"
     data = bytearray(shard.read_bytes())
     data[9 if place == "start" else -9] ^= 1
@@ -174,3 +174,13 @@ def test_the_public_store(public_data, make_loader):
         assert_same(dataset.episode(episode), {k: v[start:end] for k, v in want.items()})
     batch = next(iter(make_loader(dataset, 16, with_ids=True)))
     assert np.array_equal(batch["img"], want["img"][batch["clip_id"]])
+
+
+def test_fields_that_are_not_known(tmp_path):
+    write_buffer(tmp_path, 3, {"x": np.arange(ENDS[-1]), "y": np.arange(ENDS[-1])})
+    for name, must_understand in (("x", True), ("y", False)):
+        path = tmp_path / f"data/{name}/zarr.json"
+        more = {"scale": {"must_understand": must_understand}}
+        path.write_text(json.dumps(json.loads(path.read_text()) | more))
+    with pytest.warns(rf.DatasetWarning, match="'x' .the field 'scale' of its metadata is not"):
+        assert list(rf.open(tmp_path).columns) == ["y"]

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import gc
+import weakref
 from collections import deque
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 
 import reelfeed as rf
 from fake_cuda import driver  # noqa: F401
+from reelfeed._device import make_fence
 from reelfeed._fence import Fence
 from reelfeed.torch import Loader
 
@@ -102,3 +104,21 @@ def test_so_do_the_caller_s_own(main_stream, monkeypatch, is_fenced):
         copies = [batch["row"].to("cuda", non_blocking=True) for batch in loader]
         main_stream.run_until(len(copies))
     assert (torch.cat(copies).tolist() == list(range(ROWS))) == is_fenced
+
+
+def test_no_event_is_recorded_while_a_graph_is_captured(main_stream, monkeypatch):
+    is_capturing, record = [True], main_stream.record_event
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: is_capturing[0])
+    recorded = []
+    monkeypatch.setattr(main_stream, "record_event", lambda: recorded.append(1) or record())
+    fence, memory = make_fence(0), np.ones(3)
+    held = weakref.ref(memory)
+    fence.guard(memory)
+    del memory
+    assert (recorded, held() is not None) == ([], True)
+    is_capturing[0] = False
+    fence.release_ended()
+    assert (recorded, held() is not None) == ([1], True)
+    fence.close()
+    assert held() is None

@@ -53,8 +53,8 @@ static void leave(rf_page_file *file)
         rf_channel_destroy(file->spare[true][i]);
     }
     if (file->backend == USRBIO)
-        rf_usrbio_deregister(file->fd);
-    if (file->fd >= 0)
+        rf_usrbio_close(file->fd);
+    else if (file->fd >= 0)
         close(file->fd);
     if (file->direct_fd >= 0)
         close(file->direct_fd);

@@ -8,6 +8,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include "base/checked.h"
 #include "base/number.h"
@@ -17,6 +18,7 @@
 #define ASK_MAGIC _IOR('h', 2, uint32_t)
 #define MAGIC 0x8f3f5fffu
 
+#define MOST_ABANDONED 1024
 #define USUAL_TIMEOUT_SECONDS 20
 
 const rf_usrbio *_Atomic rf_usrbio_library;
@@ -120,7 +122,22 @@ rf_status rf_usrbio_fail_silent(const char *path, rf_error *err)
     return rf_fail(err, RF_ERR_IO, "%s: the 3FS daemon does not answer", path);
 }
 
-void rf_usrbio_deregister(int fd)
+static _Atomic int abandoned[MOST_ABANDONED]; /* each is a descriptor plus one */
+
+void rf_usrbio_abandon(int fd)
 {
+    for (size_t i = 0; i < MOST_ABANDONED; i++) {
+        int found = 0;
+        if (atomic_compare_exchange_strong(&abandoned[i], &found, fd + 1) || found == fd + 1)
+            return;
+    }
+}
+
+void rf_usrbio_close(int fd)
+{
+    for (size_t i = 0; i < MOST_ABANDONED && abandoned[i]; i++)
+        if (abandoned[i] == fd + 1)
+            return;
     rf_usrbio_library->dereg_fd(fd);
+    close(fd);
 }

@@ -16,8 +16,10 @@ rf_status rf_usrbio_set_up(rf_error *err);
 /* False unless the file is on 3FS and the library can be had. Then plain calls serve. */
 bool rf_usrbio_register(int fd, const char *path, rf_mount *mount);
 
-/* Before it is closed. */
-void rf_usrbio_deregister(int fd);
+/* Deregisters and closes it, unless requests for it were abandoned: the daemon may yet serve them.
+ */
+void rf_usrbio_close(int fd);
+void rf_usrbio_abandon(int fd);
 
 /* For registered files on that mount. NULL if it cannot be made. Its pages fail with ETIMEDOUT once
  * the daemon has been silent for `timeout_ns`, or with 0 for the usual time. */

@@ -11,7 +11,7 @@
 
 #define ANY_NODE (-1)
 /* A read that is no longer wanted is left to the daemon after this silence. */
-#define ABANDON_NS ((uint64_t)500000000)
+#define ABANDON_NS ((uint64_t)1000000000)
 
 typedef struct piece {
     const rf_transfer *transfer;
@@ -107,6 +107,8 @@ static void run_usrbio(rf_channel *channel, const rf_transfer *transfers, size_t
             used += size;
         }
         collect(c, end, out);
+        for (const piece *p = c->pieces; out && c->fault == ETIMEDOUT && p < end; p++)
+            rf_usrbio_abandon(p->transfer->fd);
         for (const piece *p = c->pieces; p < end; p++) {
             rf_page *page = p->transfer->page;
             page->done += p->result > 0 ? rf_min((uint64_t)p->result, p->size) : 0;
@@ -129,8 +131,10 @@ static void run_usrbio(rf_channel *channel, const rf_transfer *transfers, size_t
 static void destroy_usrbio(rf_channel *channel)
 {
     usrbio_channel *c = (usrbio_channel *)channel;
-    c->library->iordestroy(&c->ring);
-    c->library->iovdestroy(&c->memory);
+    if (c->fault != ETIMEDOUT) { /* or else the daemon may yet write to them */
+        c->library->iordestroy(&c->ring);
+        c->library->iovdestroy(&c->memory);
+    }
     rf_free(c);
 }
 

@@ -200,17 +200,19 @@ static rf_status add_defaults(const opening *o, rf_error *err)
 
 /* A login's refresh token may be good for one use, so the Hub's own command must make the exchange:
  * it takes the lock, and saves the result for everyone. */
-static void have_token_refreshed(const rf_store *store, const atomic_bool *cancelled)
+static bool have_token_refreshed(const rf_store *store, const atomic_bool *cancelled)
 {
     char *folder = rf_strndup(store->token_file,
                               (size_t)(strrchr(store->token_file, '/') - store->token_file));
     char *logins = folder ? read_file(folder, "/", "stored_tokens") : NULL;
     rf_answer answer = {0};
-    if (logins && strstr(logins, "refresh_token"))
+    bool can_be = logins && strstr(logins, "refresh_token");
+    if (can_be)
         (void)rf_ask_program("exec hf auth token </dev/null 2>/dev/null", cancelled, &answer, NULL);
     rf_free(answer.items);
     rf_free(logins);
     rf_free(folder);
+    return can_be && !(cancelled && *cancelled);
 }
 
 static bool take_saved_token(rf_store *store, uint64_t generation)
@@ -238,8 +240,8 @@ bool rf_hub_renew_token(rf_store *store, uint64_t generation, const atomic_bool 
         return true;
     if (store->refreshed_generation > generation) /* in vain, for an earlier request */
         return false;
-    have_token_refreshed(store, cancelled);
-    store->refreshed_generation = generation + !(cancelled && *cancelled);
+    if (have_token_refreshed(store, cancelled))
+        store->refreshed_generation = generation + 1;
     return take_saved_token(store, generation);
 }
 
