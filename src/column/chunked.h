@@ -32,14 +32,20 @@ typedef struct rf_chunk_memo {
     uint64_t first, count, entry_bytes;
 } rf_chunk_memo;
 
+typedef enum rf_chunk_survey {
+    RF_CHUNKS_UNKNOWN,
+    RF_CHUNKS_ALL_THERE,
+    RF_CHUNKS_SOME_MISSING,
+} rf_chunk_survey;
+
 typedef struct rf_chunk_store {
     /* `cell` counts chunks along each axis. Restartable. */
     rf_status (*find)(const struct rf_chunk_store *store, rf_index *index, const uint64_t *cell,
                       rf_chunk_memo *memo, rf_chunk *out, rf_error *err);
     void (*destroy)(struct rf_chunk_store *store);
-    /* Optional, if it is remote: whether a short listing shows that some are missing. It waits. */
-    rf_status (*lists_missing)(const struct rf_chunk_store *store, rf_io *io, bool *out,
-                               rf_error *err);
+    /* Optional: what a cheap listing shows. It waits. */
+    rf_status (*survey)(const struct rf_chunk_store *store, rf_io *io, rf_chunk_survey *out,
+                        rf_error *err);
     bool needs_pins; /* its sources last only as long as they are pinned */
     bool is_remote;
     bool omits_fill; /* its writers leave out the chunks that hold only the fill value */

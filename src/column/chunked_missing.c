@@ -5,9 +5,10 @@
 #include "column/chunked_internal.h"
 #include "column/missing.h"
 
-/* A quick search looks at this many chunks however long it takes, and then until its time is up. */
+/* With no listing to go by, a quick search looks at this many chunks however long it takes, and
+ * then until its time is up. */
 #define LEAST_LOOKS 4096
-#define QUICK_NS ((uint64_t)500000000)
+#define QUICK_NS ((uint64_t)250000000)
 #define BANDS_AT_ONCE 512
 /* Anything smaller is more likely points, or a table, than pixels. */
 #define LEAST_SIDE 8
@@ -55,21 +56,18 @@ rf_status rf_chunked_judge_missing(const rf_chunked *array, const uint64_t *cell
 
 typedef struct rf_surveyed_store {
     const rf_chunk_store *store;
-    bool is_worth_it;
+    rf_chunk_survey result;
 } surveyed_store;
 
-static rf_status is_worth_looking(const rf_chunk_store *store, rf_missing_search *search, bool *out,
-                                  rf_error *err)
+static rf_status survey_once(const rf_chunk_store *store, rf_missing_search *search,
+                             rf_chunk_survey *out, rf_error *err)
 {
-    *out = !store->is_remote;
-    if (!store->is_remote || !store->lists_missing)
-        return RF_OK;
     for (size_t i = search->surveyed.count; i--;) {
-        *out = search->surveyed.items[i].is_worth_it;
+        *out = search->surveyed.items[i].result;
         if (search->surveyed.items[i].store == store)
             return RF_OK;
     }
-    RF_TRY(store->lists_missing(store, search->plan->index->io, out, err));
+    RF_TRY(store->survey(store, search->plan->index->io, out, err));
     surveyed_store surveyed = {store, *out};
     return RF_VEC_APPEND(search->surveyed, &surveyed, 1) ? RF_OK : rf_no_memory(err);
 }
@@ -114,12 +112,15 @@ rf_status rf_chunked_find_missing(const rf_column *column, uint64_t first, uint6
 {
     const rf_chunked *array = (const rf_chunked *)column;
     bool is_wanted = (array->missing == RF_MISSING_IS_ERROR) == !search->found;
-    if (is_wanted && !search->found)
-        RF_TRY(is_worth_looking(array->store, search, &is_wanted, err));
+    rf_chunk_survey survey = RF_CHUNKS_UNKNOWN;
+    if (is_wanted && !search->found && array->store->survey)
+        RF_TRY(survey_once(array->store, search, &survey, err));
+    if (!search->found && survey != RF_CHUNKS_SOME_MISSING)
+        is_wanted &= survey == RF_CHUNKS_UNKNOWN && !array->store->is_remote;
     uint64_t height = array->spec.chunk[0], bands = rf_ceil_div(end, height);
     bool is_usual = array->store->omits_fill || array->missing == RF_MISSING_IS_FILL;
     for (uint64_t band = first / height; is_wanted && band < bands; band += BANDS_AT_ONCE) {
-        if (is_out_of_time(search))
+        if (survey == RF_CHUNKS_UNKNOWN && is_out_of_time(search))
             return RF_END;
         looking l = {array, search, band};
         size_t count = rf_min(bands - band, BANDS_AT_ONCE);

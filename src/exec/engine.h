@@ -179,6 +179,7 @@ typedef struct rf_task {
     uint64_t scratch_bytes, input_bytes, value_bytes;
     uint64_t kept_bytes; /* the part of its charge that lasts as long as the job */
     rf_buffer *buffer;
+    const rf_source *unchecked; /* has been read since it was last checked */
     uint64_t rows_decoded, video_frames;
     rf_arena values;
     rf_sink sink;

@@ -17,8 +17,16 @@ static rf_status get_memory(rf_task *task, rf_context *context, rf_error *err)
     return rf_context_buffer(context, rf_task_buffer_bytes(task), &task->buffer, err);
 }
 
-static rf_status step_aside(rf_task *task, rf_io *io, uint8_t *free_input)
+static rf_status check_source(rf_task *task, rf_io *io, rf_error *err)
 {
+    const rf_source *source = task->unchecked;
+    task->unchecked = NULL;
+    return source ? rf_io_check(io, source, err) : RF_OK;
+}
+
+static rf_status step_aside(rf_task *task, rf_io *io, uint8_t *free_input, rf_error *err)
+{
+    RF_TRY(check_source(task, io, err));
     rf_read *reads = &task->slice->reads[task->read];
     size_t count = task->end_read - task->read;
     for (size_t i = 0; i < count; free_input += reads[i++].size)
@@ -43,11 +51,14 @@ static rf_status read_unit(rf_task *task, rf_range *ranges, size_t count, rf_run
             if (!holds_input)
                 *free_input = (uint8_t *)rf_buffer_data(task->buffer) + task->scratch_bytes;
             read->dest = *free_input;
+            read->is_checked_later = true;
             uint64_t began = rf_now_ns();
+            RF_TRY(read->source == task->unchecked ? RF_OK : check_source(task, io, err));
             rf_status status = rf_io_try(io, read, err);
             runner->read_ns += rf_now_ns() - began;
             if (status != RF_OK)
-                return status == RF_AGAIN ? step_aside(task, io, *free_input) : status;
+                return status == RF_AGAIN ? step_aside(task, io, *free_input, err) : status;
+            task->unchecked = read->source;
             *free_input += read->size;
             task->read++;
         }
@@ -60,7 +71,7 @@ static rf_status read_unit(rf_task *task, rf_range *ranges, size_t count, rf_run
     return RF_OK;
 }
 
-static rf_status run_task(rf_work *work, rf_runner *runner, rf_list *next, rf_error *err)
+static rf_status decode_units(rf_work *work, rf_runner *runner, rf_error *err)
 {
     rf_task *task = (rf_task *)work;
     rf_context *context = runner->context;
@@ -88,6 +99,15 @@ static rf_status run_task(rf_work *work, rf_runner *runner, rf_list *next, rf_er
         task->rows_decoded += unit->column == &rf_kept_column ? 0 : unit->rows.count;
     }
     return RF_OK;
+}
+
+/* What looks like damage may be a file that has been rewritten, which is then the fault to tell. */
+static rf_status run_task(rf_work *work, rf_runner *runner, rf_list *next, rf_error *err)
+{
+    rf_status status = decode_units(work, runner, err);
+    if (status != RF_AGAIN)
+        RF_TRY(check_source((rf_task *)work, runner->context->io, err));
+    return status;
 }
 
 static uint64_t end_task(rf_work *work)

@@ -18,6 +18,8 @@ typedef struct rf_io_ops {
     void (*submit)(rf_io *io, rf_request *requests, size_t count);
     void (*close_idle)(rf_io *io);
     void (*destroy)(rf_io *io);
+    /* Needed only if try_read can succeed. */
+    rf_status (*check)(rf_io *io, const rf_source *source, rf_error *err);
 } rf_io_ops;
 
 /* Ending the last request of a batch frees them all. `failure` is NULL for a complete read. */

@@ -98,6 +98,8 @@ rf_status rf_folder_list(rf_io *io, const rf_source *folder, rf_names *names, rf
 rf_status rf_folder_list_files(rf_io *io, const rf_source *folder, rf_names *names, rf_error *err)
 {
     *names = (rf_names){0};
+    if (!rf_source_is_remote(folder))
+        return list_local(folder, names, err);
     if (folder->store->kind == RF_STORE_WEB) /* it would take a page for each folder */
         return rf_fail(err, RF_ERR_UNSUPPORTED, "%s: it cannot be listed whole", folder->path);
     return list_remote(io, folder, &(rf_listing){.is_deep = true, .names = names}, err);

@@ -12,8 +12,8 @@ rf_status rf_folder_check(rf_io *io, const rf_source *source, rf_error *err);
 /* The names in a folder, in natural order, less those that begin with a dot. */
 rf_status rf_folder_list(rf_io *io, const rf_source *folder, rf_names *names, rf_error *err);
 
-/* The paths of all files under a folder of a bucket or of the Hub, from there, in any order. Free
- * them also if this fails. */
+/* In a bucket or on the Hub, the paths of all files under a folder; on a disk, the names in it.
+ * They are in any order. Free them also if this fails. */
 rf_status rf_folder_list_files(rf_io *io, const rf_source *folder, rf_names *names, rf_error *err);
 
 /* Adds the size of a file that has been looked at, or of all the files under a folder. */

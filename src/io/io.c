@@ -80,6 +80,11 @@ rf_status rf_io_try(rf_io *io, const rf_read *read, rf_error *err)
     return RF_OK;
 }
 
+rf_status rf_io_check(rf_io *io, const rf_source *source, rf_error *err)
+{
+    return rf_source_is_remote(source) ? RF_OK : io->ops->check(io, source, err);
+}
+
 static rf_status get_client(rf_io *io, const rf_source *source, rf_client **out, rf_error *err)
 {
     if (!io->client_count) {

@@ -15,6 +15,7 @@ typedef struct rf_read {
     uint8_t *dest;
     struct rf_document *document; /* if set, this is asked of a remote source's store instead */
     const struct iovec *parts;    /* if set, remote bytes fill these, and pass the disk cache by */
+    bool is_checked_later;        /* after rf_io_try, by the caller's rf_io_check */
 } rf_read;
 
 /* Called once, from any thread and perhaps before rf_io_submit returns, when every read of the
@@ -59,6 +60,8 @@ rf_io_manners rf_io_manners_for(const rf_io *io, const rf_source *source);
 
 /* RF_AGAIN if the read is better submitted than waited for. */
 rf_status rf_io_try(rf_io *io, const rf_read *read, rf_error *err);
+/* Fails if a local file has been rewritten. One call after many reads serves for them all. */
+rf_status rf_io_check(rf_io *io, const rf_source *source, rf_error *err);
 /* Takes a copy of the list. The memory that it points to is in use until `fetched` is called. Once
  * `cancelled`, which may be NULL, is set, remote reads soon end with an error. */
 void rf_io_submit(rf_io *io, const rf_read *reads, size_t count, const atomic_bool *cancelled,

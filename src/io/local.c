@@ -26,7 +26,7 @@ static rf_status read_if_cached(rf_open_file *file, const rf_read *read, rf_erro
     if (file->is_on_3fs)
         return RF_AGAIN;
     if (rf_read_if_cached(file->fd, &file->always_waits, read->dest, read->size, read->offset))
-        return rf_source_check(read->source, file->fd, err);
+        return read->is_checked_later ? RF_OK : rf_source_check(read->source, file->fd, err);
     return file->always_waits ? rf_open_file_read(file, read, 0, err) : RF_AGAIN;
 }
 
@@ -36,6 +36,16 @@ static rf_status local_try_read(rf_io *io, const rf_read *read, rf_error *err)
     rf_open_file *file;
     RF_TRY(rf_open_files_get(&local->files, read->source, &file, err));
     rf_status status = read_if_cached(file, read, err);
+    rf_open_files_put(&local->files, file);
+    return status;
+}
+
+static rf_status local_check(rf_io *io, const rf_source *source, rf_error *err)
+{
+    local_io *local = (local_io *)io;
+    rf_open_file *file;
+    RF_TRY(rf_open_files_get(&local->files, source, &file, err));
+    rf_status status = rf_source_check(source, file->fd, err);
     rf_open_files_put(&local->files, file);
     return status;
 }
@@ -117,7 +127,8 @@ static void local_destroy(rf_io *io)
 
 rf_status rf_local_io_create(bool use_ring, rf_io **out, rf_error *err)
 {
-    static const rf_io_ops ops = {local_try_read, local_submit, local_close_idle, local_destroy};
+    static const rf_io_ops ops = {local_try_read, local_submit, local_close_idle, local_destroy,
+                                  local_check};
     local_io *local = rf_calloc(1, sizeof *local);
     if (!local)
         return rf_no_memory(err);

@@ -1,6 +1,6 @@
 /* What notices that a local file has changed in place, and tells an append from a rewrite.
  *
- * Each read is followed by a look at the file's size and time. If they have changed, a few
+ * Reads are followed by a look at the file's size and time. If they have changed, a few
  * stretches that were read before must still hold the same bytes. A format whose files may grow
  * also lists where its arrays lie, and reads its metadata again to show that they still do. */
 #ifndef RF_IO_WATCH_H
@@ -47,7 +47,7 @@ typedef struct rf_watch {
 
 uint64_t rf_watch_stamp(uint64_t size, int64_t seconds, int64_t nanoseconds);
 
-/* Bytes that have been read, and checked. It keeps a digest of the first few. */
+/* Bytes that have been read. It keeps a digest of the first few. */
 void rf_source_note_bytes(const struct rf_source *source, rf_witness_kind kind, uint64_t offset,
                           const uint8_t *data, uint64_t size);
 rf_status rf_source_add_place(struct rf_source *source, rf_reopen_fn *reopen, uint64_t digest,

@@ -1,6 +1,7 @@
 """Manifests: versions, fragments, added columns and deletions."""
 
 import pickle
+import struct
 
 import lance
 import numpy as np
@@ -113,3 +114,19 @@ def test_public_tables(public_data, make_loader):
         else:
             assert lance.dataset(path).count_rows()
             assert_reads_as_pylance(path, make_loader)
+
+
+@pytest.mark.parametrize(("flag", "is_read"), [(512, True), (1024, True), (2048, False)])
+def test_reader_flags(tmp_path, flag, is_read):
+    write(tmp_path, rows(0, 5), "2.0")
+    (path,) = tmp_path.glob("_versions/*.manifest")
+    data = path.read_bytes()
+    (start,) = struct.unpack("<Q", data[-16:-8])
+    (size,) = struct.unpack_from("<I", data, start)
+    field = bytes([9 << 3, 0x80, flag >> 7])
+    path.write_bytes(data[:start] + struct.pack("<I", size + 3) + field + data[start + 4 :])
+    if is_read:
+        assert list(rf.open(tmp_path).lengths) == [5]
+    else:
+        with pytest.raises(rf.UnsupportedError, match="reader flags 2048"):
+            rf.open(tmp_path)

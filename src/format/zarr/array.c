@@ -8,8 +8,9 @@
 
 /* A source that is kept has its size known and its headers cached, for 300 bytes. */
 #define MOST_KEPT_FILES ((uint64_t)1 << 16)
-/* A server gives a thousand names a request. */
-#define MOST_LISTED_FILES 20000
+/* That are listed. A server gives a thousand names a request. */
+#define MOST_REMOTE_FILES 20000
+#define MOST_LOCAL_FILES 1000000
 #define ENTRY_BYTES 16
 
 typedef struct zarr_chunks {
@@ -59,13 +60,17 @@ static rf_status check_array_is_there(const zarr_chunks *z, rf_index *index, rf_
                          "the store has been moved or removed while in use: %s has gone", name);
 }
 
-static rf_status zarr_lists_missing(const rf_chunk_store *chunks, rf_io *io, bool *out,
-                                    rf_error *err)
+static rf_status zarr_survey(const rf_chunk_store *chunks, rf_io *io, rf_chunk_survey *out,
+                             rf_error *err)
 {
     const zarr_chunks *z = (const zarr_chunks *)chunks;
     const rf_source *root = z->store->source;
-    *out = false;
-    if (z->store->is_zip || z->kept_count > MOST_LISTED_FILES)
+    /* On a disk, a folder for each chunk takes longer to list than the chunks do to look for. */
+    bool is_cheap = chunks->is_remote ? z->kept_count <= MOST_REMOTE_FILES
+                                      : z->kept_count <= MOST_LOCAL_FILES && !root->store &&
+                                            z->array.separator != '/' && !z->array.is_sharded;
+    *out = RF_CHUNKS_UNKNOWN;
+    if (z->store->is_zip || !is_cheap)
         return RF_OK;
     rf_source *folder = rf_source_create(root, "%s%s%.*s", root->path, *z->folder ? "/" : "",
                                          (int)rf_sub(strlen(z->folder), 1), z->folder);
@@ -74,10 +79,11 @@ static rf_status zarr_lists_missing(const rf_chunk_store *chunks, rf_io *io, boo
     uint64_t found = 0;
     for (size_t i = 0; i < names.count; i++)
         found += !names.items[i][strspn(names.items[i], "c./0123456789")];
-    *out = status == RF_OK && found < z->kept_count;
+    if (status == RF_OK)
+        *out = found < z->kept_count ? RF_CHUNKS_SOME_MISSING : RF_CHUNKS_ALL_THERE;
     rf_names_free(&names);
     rf_source_release(folder);
-    return status == RF_ERR_UNSUPPORTED || status == RF_ERR_DENIED ? RF_OK : status;
+    return rf_is_lasting_fault(status) || status == RF_ERR_DENIED ? RF_OK : status;
 }
 
 static rf_status zarr_find(const rf_chunk_store *chunks, rf_index *index, const uint64_t *cell,
@@ -130,7 +136,7 @@ rf_status rf_zarr_column_create(rf_zarr_store *store, const char *folder,
     if (!z)
         return rf_no_memory(err);
     rf_ref(&store->refs);
-    *z = (zarr_chunks){{zarr_find, zarr_destroy, zarr_lists_missing,
+    *z = (zarr_chunks){{zarr_find, zarr_destroy, zarr_survey,
                         .is_remote = rf_source_is_remote(store->source), .omits_fill = true},
                        store,
                        *array,
