@@ -108,10 +108,11 @@ static rf_status read_places_again(const rf_source *source, rf_error *err)
     if (status == RF_OK) {
         rf_cache cache;
         rf_index index;
+        atomic_bool never = false;
         rf_cache_init(&cache);
         rf_index_init(&index, io, &cache, RF_MAX_INDEX_BYTES);
         index.may_block = true;
-        index.cancelled = &(atomic_bool){false}; /* this may be in a job */
+        index.cancelled = &never; /* this may be in a job */
         fresh->watch.is_off = true;
         fresh->version = source->version;
         status = source->watch.reopen(&index, fresh, err);

@@ -36,6 +36,9 @@ def root(tmp_path_factory):
     write_episodes(root / "old.h5", [2, 3], columns, "earliest", action={"compression": "gzip"})
     with h5py.File(root / "groups.h5", "w") as file:
         file.update({f"data/demo_{e}/actions": np.full((3, 2), e) for e in range(2)})
+        file["mask/train"] = np.array([b"demo_1"])
+        for e in range(2):
+            file[f"data/demo_{e}"].attrs.update(model=f"<mujoco {e}>", goal=[e, 1.5])
     table = {"episode_idx": [0, 0, 0, 1, 1], "text": list("abcab"), "list": [[1.0, 2.0]] * 5}
     table = pa.table(table | {"pixels": [encode_image(frame) for frame in moving(5, 16, 16)]})
     lance.write_dataset(table, root / "a.lance").delete("text = 'c'")
@@ -96,6 +99,11 @@ def test_loading_from_a_server(root, arguments, kind):
 def test_converting(root, format, kind):
     source = root / ("lance_video" if format == "video" else "folder")
     sweep(kind, "convert", source, format, target(Path("output"), format))
+
+
+@pytest.mark.parametrize(("name", "format"), [("groups.h5", "hdf5"), ("v2", "folder")])
+def test_converting_metadata(root, name, format):
+    sweep("allocation", "convert", root / name, format, target(Path("output"), format))
 
 
 @pytest.mark.parametrize("kind", ["allocation", "read", "write"])

@@ -72,9 +72,16 @@ def flags(file):
     file.create_dataset("pixels", (3, 2, 2, 3), "u1", fillvalue=7)
 
 
+def described(file):
+    file.update({"ep_len": [1, 2], "ep_offset": [0, 1], "n": [0, 1, 1]})
+    stored = {"fps": 10, "tasks": ["a", "b"], "task_columns": ["n"], "splits": {"train": [1]}}
+    stored |= {"stats": {"n": {"mean": [0.5], "std": [1]}}, "info": {"a": 1}, "episodes": 2}
+    file.attrs["reelfeed_metadata.v1"] = json.dumps(stored)
+
+
 def hdf5():
     for libver in ("earliest", "latest"):
-        for fill in (indexes, filtered, texts, groups, flags):
+        for fill in (indexes, filtered, texts, groups, flags, described):
             stream = io.BytesIO()
             with h5py.File(stream, "w", libver=libver) as file:
                 fill(file)
@@ -143,6 +150,11 @@ def lance_folders():
             table = pa.table({"x": np.arange(6000) // 100 % 60})
             lance.write_dataset(table, f"{folder}/a.lance").delete(where)
             yield pack_folder(folder)
+    with tempfile.TemporaryDirectory() as folder:
+        stored = json.dumps({"fps": 10, "splits": {"train": [7]}, "episodes": 2})
+        table = pa.table({"episode_idx": [3, 7, 7]}, metadata={"reelfeed_metadata.v1": stored})
+        lance.write_dataset(table, f"{folder}/a.lance")
+        yield pack_folder(folder)
 
 
 def parquet_files():
@@ -249,6 +261,7 @@ def remote():
         b"Retry-After: 3\nRateLimit: r=0;t=5\nContent-Encoding: gzip"
     )
     yield b"[default]\nregion = a\ns3 =\n  addressing_style = path\n[profile b]\nrole_arn=c"
+    yield b"[default]\nservices = s\n[services 's']\ns3 =\n  endpoint_url = http://a"
 
 
 def states():

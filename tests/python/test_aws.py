@@ -57,7 +57,8 @@ def test_signatures(serve, key, style, options):
         more = (
             "<IsTruncated>true</IsTruncated><NextContinuationToken>1u+e/Z=</NextContinuationToken>"
         )
-        page = f"<ListBucketResult>{'' if 'continuation' in request.target else more}</ListBucketResult>"
+        rest = "" if "continuation" in request.target else more
+        page = f"<ListBucketResult>{rest}</ListBucketResult>"
         return Reply(200, page.encode()) if "list-type" in request.target else Reply(404)
 
     server = serve(respond)
@@ -147,7 +148,7 @@ def test_keys_beside_an_sso_session_are_used_and_a_login_is_named(tmp_path, buck
         "[profile login]\nlogin_session = arn\n"
     )
     assert signer(bucket)[0] == "own"
-    with pytest.raises(rf.UnsupportedError, match="uses aws login.*credential_process"):
+    with pytest.raises(rf.UnsupportedError, match=r"uses aws login.*credential_process"):
         signer(bucket, profile="login")
 
 

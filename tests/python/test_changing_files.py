@@ -70,7 +70,7 @@ def test_a_rewritten_file_is_an_error(tmp_path, name):
     WRITERS[name](path, 1)
     move_time_on(path)
     assert path.stat().st_ino == inode
-    with pytest.raises(rf.Error, match="(rewritten|truncated) while in use"):
+    with pytest.raises(rf.Error, match=r"(rewritten|truncated) while in use"):
         read_all(dataset)
 
 
@@ -114,7 +114,7 @@ def test_a_loader_that_has_the_file_open(tmp_path):
 @pytest.mark.parametrize("libver", ["earliest", "latest"])
 @pytest.mark.parametrize("storage", [{}, {"compression": "gzip"}, {"fletcher32": True}])
 def test_episodes_that_h5py_appends(tmp_path, libver, storage):
-    """The index is split and its last chunk is packed again, while a loader has both in its cache."""
+    """The index is split and its last chunk is packed again, while a loader has both cached."""
     path, rows = tmp_path / "a.h5", np.random.default_rng(0).integers(1, 9, (4000, 8, 8, 3), "u1")
 
     with h5py.File(path, "w", libver=libver) as file:

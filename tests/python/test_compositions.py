@@ -1,4 +1,4 @@
-"""Random views, mixes, transforms and pickling, against a NumPy model of samples and metadata."""
+"""Random views, mixes, transforms, conversions and pickles, against a NumPy model."""
 
 import json
 import pickle
@@ -176,6 +176,17 @@ def check_view(dataset, model):
 @given(st.data())
 def test_views(stored, data):
     check_view(*draw_view(data.draw, stored))
+
+
+@pytest.mark.filterwarnings("ignore::reelfeed.LossWarning")
+@settings(max_examples=30)
+@given(st.data(), st.sampled_from(["a.h5", "a"]))
+def test_converted_views(stored, tmp_path_factory, data, name):
+    dataset, model = draw_view(data.draw, stored)
+    path = tmp_path_factory.mktemp("converted") / name
+    rf.convert(dataset, path, "hdf5" if name == "a.h5" else "folder")
+    episodes = [replace(e, number=i) for i, e in enumerate(model.episodes)]
+    check_view(through_pickle(None, rf.open(path), None)[0], replace(model, episodes=episodes))
 
 
 def draw_source(draw, stored):

@@ -64,12 +64,12 @@ def test_more_failures_than_an_open_would_bear(datasets, serve):
     assert_same(clips[50]["pixels"], rf.open(datasets / "plain.h5").clips()[50]["pixels"])
 
 
+@pytest.mark.filterwarnings("ignore::reelfeed.OutageWarning")
 def test_an_outage_has_its_limit(datasets, serve):
     server = serve(files_in(datasets))
     dataset = rf.open(f"{server.url}/plain.h5", storage_options={"max_outage": 0.1})
     server.respond = lambda request: Reply(500)
-    with warnings.catch_warnings(), pytest.raises(rf.StorageError, match="given up.*max_outage"):
-        warnings.simplefilter("ignore", rf.OutageWarning)
+    with pytest.raises(rf.StorageError, match=r"given up.*max_outage"):
         list(rf.Loader(dataset))
 
 
@@ -192,7 +192,8 @@ with pytest.raises(rf.StorageError, match="3FS daemon does not answer"):
 with pytest.raises(rf.StorageError, match="3FS daemon does not answer"):
     pages.batch_read([0], [page])
 is_dead.value = 0
-assert (pages.batch_read([0], [page]), page.any(), len(list(rf.Loader(dataset, 8)))) == ([10], False, 10)
+assert (pages.batch_read([0], [page]), page.any()) == ([10], False)
+assert len(list(rf.Loader(dataset, 8))) == 10
 """
     monkeypatch.setenv("REELFEED_3FS_TIMEOUT", "0.5")
     subprocess.run([sys.executable, "-c", program], cwd=mount.path, check=True, timeout=240)

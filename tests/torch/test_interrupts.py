@@ -14,7 +14,8 @@ def hang(batch):
     print(flush=True)
     threading.Event().wait()
 
-next(iter(Loader(rf.from_arrays({"x": np.arange(9)}), on_batch=hang, hook_threads=int(sys.argv[1]))))
+dataset = rf.from_arrays({"x": np.arange(9)})
+next(iter(Loader(dataset, on_batch=hang, hook_threads=int(sys.argv[1]))))
 """
 
 
