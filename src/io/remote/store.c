@@ -36,11 +36,13 @@ static rf_status open_store(rf_io *io, rf_store *store, const char *url, const r
                        "%.*s:// cannot be read, only paths, s3://, http://, https:// and hf://",
                        (int)strcspn(url, ":"), url);
     RF_TRY(rf_store_settings_read(&store->settings, options, err));
-    RF_TRY(store->kind == RF_STORE_S3 ? rf_s3_open(store, url, path, err) : RF_OK);
+    if (store->kind == RF_STORE_S3) {
+        RF_TRY(rf_s3_open(store, url, path, err)); /* first, as its profile may name certificates */
+        return rf_find_certificates(&store->settings, err);
+    }
     RF_TRY(rf_find_certificates(&store->settings, err));
-    if (store->kind == RF_STORE_HUB)
-        return rf_hub_open(io, store, url, path, err);
-    return store->kind == RF_STORE_WEB ? rf_web_open(store, url, path, err) : RF_OK;
+    return store->kind == RF_STORE_HUB ? rf_hub_open(io, store, url, path, err)
+                                       : rf_web_open(store, url, path, err);
 }
 
 static rf_status open_disk_cache(rf_store *store, const char *path, rf_error *err)
