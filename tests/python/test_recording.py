@@ -78,7 +78,9 @@ def test_appended_video_is_encoded_as_the_first(tmp_path, format, codec):
     with rf.Writer(path, mode="append", threads=1) as writer:
         writer.write_episode(columns)
     first, second = videos_of(path)
-    assert first == second
+    # x265 does not repeat to the bit, but lists all its settings in the header.
+    end = first.index(b"btrt") if codec == "hevc" else None
+    assert first[:end] == second[:end]
     assert rf.open(path).fps == 30000 / 1001
 
 
