@@ -297,13 +297,15 @@ static rf_status fill(rf_dataset *dataset, rf_dataset_opts opts, rf_layout *own,
         RF_TRY(rf_layout_from_option(opts.layout, own, err));
         opts.layout = NULL;
     }
+    rf_store *store = dataset->source->store;
+    if (store && opts.snapshot) /* a worker that starts in an outage must outlive it too */
+        store->is_open = true;
     RF_TRY(read_source(o, true));
     if (opts.version && !dataset->info.version)
         return rf_fail(err, RF_ERR_ARGUMENT, "only a Lance table has versions");
     RF_TRY(rf_opener_apply_choices(&o));
     if (opts.snapshot)
         RF_TRY(rf_opener_apply_snapshot(&o));
-    rf_store *store = dataset->source->store;
     if (store && !store->disk_cache && *store->cache_problem.message)
         rf_dataset_note(dataset, "it is read without the disk cache: %s",
                         store->cache_problem.message);

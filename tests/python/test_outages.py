@@ -1,6 +1,7 @@
 """Waiting out a server that is down, and ending any wait with Ctrl-C."""
 
 import json
+import pickle
 import signal
 import socket
 import subprocess
@@ -31,11 +32,17 @@ def end_outage_when_told(server, respond, told):
 
 @pytest.mark.parametrize(
     ("reader", "reply"),
-    [("loader", Reply(0, fault="reset")), ("episode", Reply(503)), ("convert", Reply(502))],
+    [
+        ("loader", Reply(0, fault="reset")),
+        ("episode", Reply(503)),
+        ("convert", Reply(502)),
+        ("pickle", Reply(500)),
+    ],
 )
 def test_an_outage_is_told_and_waited_out(tmp_path, datasets, serve, reader, reply):
     server, told = serve(respond := files_in(datasets)), []
     dataset, want = rf.open(f"{server.url}/plain.h5"), rf.open(datasets / "plain.h5").episode(3)
+    pickled = pickle.dumps(dataset)
     server.respond = lambda request: reply
     with warnings.catch_warnings():
         end_outage_when_told(server, respond, told)
@@ -45,7 +52,7 @@ def test_an_outage_is_told_and_waited_out(tmp_path, datasets, serve, reader, rep
             rf.convert(dataset, tmp_path / "a.h5", episodes=[3])
             got = rf.open(tmp_path / "a.h5").episode(0)
         else:
-            got = dataset.episode(3)
+            got = (pickle.loads(pickled) if reader == "pickle" else dataset).episode(3)
     assert_same(got, want)
     ((category, message),) = told
     assert category is rf.OutageWarning
