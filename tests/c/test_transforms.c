@@ -1,6 +1,7 @@
 /* Transforms, their caches and statistics through the C API, on threads and with failing memory. */
 #include <pthread.h>
 
+#include "codec/image.h"
 #include "io/cache.h"
 #include "support.h"
 
@@ -162,6 +163,17 @@ static void test_the_index_cache_hits_on_a_cycle_that_it_cannot_hold(void **stat
     rf_cache_destroy(&cache);
 }
 
+/* libjpeg-turbo 3 decodes it, but neither crops nor shrinks it. */
+static void test_a_lossless_jpeg_is_decoded_whole(void **state)
+{
+    /* A comment that holds a lossless frame's marker, and then a baseline frame. */
+    uint8_t file[] = {0xff, 0xd8, 0xff, 0xfe, 0, 4, 0xff, 0xc3, 0xff, 0xc0, 0, 2, 0xff, 0xda, 0, 2};
+    rf_bytes bytes = {.data = file, .size = sizeof file};
+    assert_true(rf_image_decodes_in_part(bytes));
+    file[9] = 0xc3;
+    assert_false(rf_image_decodes_in_part(bytes));
+}
+
 int main(void)
 {
     for (int row = 0; row < ROWS; row++) {
@@ -171,6 +183,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_threads_share_the_caches),
         cmocka_unit_test(test_any_allocation_may_fail),
+        cmocka_unit_test(test_a_lossless_jpeg_is_decoded_whole),
         cmocka_unit_test(test_the_index_cache_hits_on_a_cycle_that_it_cannot_hold),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
