@@ -40,7 +40,7 @@ typedef struct rf_io {
     _Atomic uint32_t client_count, turn;
     /* What to say of a server that is out: the text is under rf_remote_lock. */
     rf_error outage;
-    _Atomic uint64_t outage_until, next_telling;
+    _Atomic uint64_t outage_until, outage_ended, next_telling;
 } rf_io;
 
 typedef enum rf_io_choice {

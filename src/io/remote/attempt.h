@@ -14,7 +14,7 @@ typedef struct rf_call {
     struct rf_attempt *attempts[2]; /* the second is for a straggler */
     char *hop;                      /* where a redirect leads that the source need not remember */
     uint32_t failures, redirects;
-    bool has_renewed, has_renewed_token, asks_region, has_asked_region;
+    bool has_renewed, has_renewed_token, asks_region, has_asked_region, is_in_outage;
     uint64_t due;   /* of the next attempt */
     uint64_t heard; /* when a byte last came */
     uint64_t patience;

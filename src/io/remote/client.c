@@ -85,9 +85,13 @@ static void leave(rf_client *c, rf_list *list, rf_call *call)
 }
 
 /* For a call that is in no list. */
-static void end_call(rf_call *call, rf_error *failure)
+static void end_call(rf_client *c, rf_call *call, rf_error *failure)
 {
     rf_request *request = call->request;
+    if (call->is_in_outage) {
+        c->io->outage_until = 0;
+        c->io->outage_ended = rf_now_ns();
+    }
     if (failure)
         rf_error_name_file(failure, request->read.source->path);
     atomic_compare_exchange_strong(&((rf_source *)request->read.source)->resolver,
@@ -122,11 +126,16 @@ static void rest(rf_client *c, rf_call *call, uint64_t until)
 }
 
 /* Whoever waits tells it, unless it has ended by then. */
-static void note_outage(rf_client *c, const rf_call *call, const rf_error *failure)
+static void note_outage(rf_client *c, rf_call *call, const rf_error *failure)
 {
     uint64_t now = rf_now_ns(), failing = now - call->failing_since;
     if (failing < TOLD_OUTAGE_NS)
         return;
+    call->is_in_outage = true;
+    uint64_t ended = c->io->outage_ended;
+    if (ended && call->failing_since > ended &&
+        atomic_compare_exchange_strong(&c->io->outage_ended, &ended, 0))
+        c->io->next_telling = 0; /* this is a new one */
     rf_remote_lock();
     rf_error_set(&c->io->outage, RF_ERR_IO,
                  "%s: waiting for the server, which has failed for %.0f s (of at most %.0f): %s",
@@ -151,7 +160,7 @@ static void try_later(rf_client *c, rf_call *call, bool is_throttled, uint64_t a
         if (is_patient)
             rf_error_append(err, " in %.0f s (the storage option max_outage)",
                             (double)failing * 1e-9);
-        end_call(call, err);
+        end_call(c, call, err);
         return;
     }
     uint64_t longest = rf_min((is_throttled ? FIRST_THROTTLED_REST_NS : FIRST_REST_NS)
@@ -207,7 +216,7 @@ static void start_ready(rf_client *c)
             try_later(c, call, false, 0, &err);
         } else {
             err.status = err.status == RF_ERR_IO ? RF_ERR_DENIED : err.status;
-            end_call(call, &err);
+            end_call(c, call, &err);
         }
     }
 }
@@ -240,7 +249,7 @@ static void end_attempt(rf_client *c, rf_attempt *a, CURLcode code)
         rf_count(&c->io->requests, 1);
         rf_list_prepend(&c->ready, &call->link);
     } else if (verdict == RF_VERDICT_DONE || verdict == RF_VERDICT_FINAL) {
-        end_call(call, verdict == RF_VERDICT_DONE ? NULL : &err);
+        end_call(c, call, verdict == RF_VERDICT_DONE ? NULL : &err);
     } else {
         try_later(c, call, verdict == RF_VERDICT_THROTTLED, asked_seconds, &err);
     }
@@ -262,7 +271,7 @@ static void watch(rf_client *c, rf_call *call, uint64_t now)
         rf_error_set(&err, RF_ERR_IO, "cannot connect: the host does not answer");
         leave(c, &c->active, call);
         if (call->failures)
-            end_call(call, &err);
+            end_call(c, call, &err);
         else
             try_later(c, call, false, 0, &err);
         return;
@@ -297,7 +306,7 @@ static void tick(rf_client *c, uint64_t now)
             next = call_at(call->link.next);
             if (call->request->cancelled && *call->request->cancelled) {
                 leave(c, lists[i], call);
-                end_call(call, &(rf_error){RF_ERR_CANCELLED, "stopped"});
+                end_call(c, call, &(rf_error){RF_ERR_CANCELLED, "stopped"});
             } else if (lists[i] == &c->active) {
                 watch(c, call, now);
             } else if (lists[i] == &c->resting && now >= call->due) {
