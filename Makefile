@@ -1,6 +1,8 @@
 # Short cuts that also set the machine up. The build itself is CMake's.
 
 export AWS_EC2_METADATA_DISABLED := true
+export NO_GCE_CHECK := true
+export HF_HUB_OFFLINE := 1
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
 
@@ -8,7 +10,7 @@ PYTHON_ENV = $$(scripts/python-env test tests/requirements.txt)
 PEER_ENV = $$(scripts/python-env peer bench/requirements.txt)
 LEROBOT_ENV = $$(PYTHON=$$(scripts/conda-program python3.12 python=3.12) \
 	scripts/python-env lerobot bench/requirements-lerobot.txt)
-IN_SITE = PYTHONPATH=$(CURDIR)/build/site PATH=$(CURDIR)/build/site/bin:$$PATH
+IN_SITE = PYTHONPATH=$(CURDIR)/build/site:$(CURDIR) PATH=$(CURDIR)/build/site/bin:$$PATH
 WITH_NUMPY = -DPython_EXECUTABLE=$(PYTHON_ENV)/bin/python
 WITH_MINIO = REELFEED_TEST_MINIO=$$(scripts/conda-program minio minio-server)
 PYTEST = $(PYTHON_ENV)/bin/python -m pytest --numprocesses $$(($(JOBS) + 1)) --dist worksteal \
@@ -73,7 +75,7 @@ test-python: python
 
 test-new-curl: python
 	$(WITH_MINIO) $(IN_SITE) scripts/with-new-curl $(PYTEST) \
-		$(addprefix tests/python/test_,aws.py credentials.py http.py s3.py)
+		$(addprefix tests/remote/test_,aws.py credentials.py http.py s3.py)
 
 test-torch: python
 	$(IN_SITE) scripts/with-torch -m pytest tests/torch $(PYTEST_ARGS)
@@ -119,7 +121,7 @@ sweep: asan python
 soak: python
 	$(WITH_MINIO) $(IN_SITE) $(PYTHON_ENV)/bin/python -m pytest --capture=no tests/soak
 
-COVERED = PYTHONPATH=$(CURDIR)/build/coverage/site PATH=$(CURDIR)/build/coverage:$$PATH
+COVERED = PYTHONPATH=$(CURDIR)/build/coverage/site:$(CURDIR) PATH=$(CURDIR)/build/coverage:$$PATH
 coverage:
 	@scripts/system-packages build test
 	$(call cmake_build,coverage,-DREELFEED_TESTS=ON -DREELFEED_PYTHON=ON -DCMAKE_BUILD_TYPE=Debug \
@@ -148,7 +150,7 @@ test-distributed: python
 	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest tests/distributed $(PYTEST_ARGS)
 
 test-packages: wheel
-	$(PEER_ENV)/bin/python -m pytest tests/packages $(PYTEST_ARGS)
+	$(PEER_ENV)/bin/python -m pytest --noconftest tests/packages $(PYTEST_ARGS)
 
 bench-order: python
 	$(IN_SITE) $(PYTHON_ENV)/bin/python bench/order.py
@@ -172,11 +174,12 @@ bench-scale: python
 	$(IN_SITE) $(PYTHON_ENV)/bin/python bench/scale.py
 
 agree-lerobot: python
-	$(IN_SITE) $(LEROBOT_ENV)/bin/python -m pytest bench/agreement_lerobot.py $(PYTEST_ARGS)
+	$(IN_SITE) $(LEROBOT_ENV)/bin/python -m pytest tests/agreement/test_lerobot.py \
+		$(PYTEST_ARGS)
 
 agree: python
-	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest bench/agreement.py \
-		bench/agreement_compat.py bench/agreement_transforms.py $(PYTEST_ARGS)
+	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest tests/agreement \
+		--ignore tests/agreement/test_lerobot.py $(PYTEST_ARGS)
 
 clean:
 	rm -rf build

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import reelfeed as rf
-from corpora import SIDE, converted, drawn, filmed, lerobot_cameras
+from bench.corpora import SIDE, converted, drawn, filmed, lerobot_cameras
 
 BATCH_SIZE = 64
 CLIPS = {

@@ -13,12 +13,12 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-import report
-from cases import CASES
-from corpora import chill, warm
-from floor import Floor, fio
-from serving import served
-from timing import note, rate_cell
+from bench import report
+from bench.cases import CASES
+from bench.corpora import chill, warm
+from bench.floor import Floor, fio
+from bench.serving import served
+from bench.timing import note, rate_cell
 
 HERE = Path(__file__).parent
 

@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 
-from corpora import DATA, drawn, warm
+from bench.corpora import DATA, drawn, warm
 
 # The peer's clock starts after its imports; reelfeed's runs for its whole process.
 PEER = """

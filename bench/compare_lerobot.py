@@ -17,10 +17,10 @@ import numpy as np
 import psutil
 
 import reelfeed as rf
-from cases import CAMERAS, WINDOWS
-from corpora import DATA, kept, warm
-from lerobot_sets import open_peer, record
-from timing import endless, median_rate, memory_cell, note, rate, rate_cell, skip
+from bench.cases import CAMERAS, WINDOWS
+from bench.corpora import DATA, kept, warm
+from bench.lerobot_sets import open_peer, record
+from bench.timing import endless, median_rate, memory_cell, note, rate, rate_cell, skip
 
 Case = namedtuple("Case", ["title", "lengths", "cameras", "batch_size"])
 CASES = {

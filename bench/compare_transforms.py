@@ -12,7 +12,7 @@ import torch
 from torchvision.transforms import v2
 
 import reelfeed as rf
-from timing import rate, skip
+from bench.timing import rate, skip
 
 CORES, ROUNDS, SECONDS, FRAMES = len(sched_getaffinity(0)), 5, 2, 1024
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]

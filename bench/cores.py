@@ -6,10 +6,10 @@ import time
 
 import numpy as np
 
-from cases import CASES
-from corpora import warm
-from floor import Floor
-from timing import rate, skip
+from bench.cases import CASES
+from bench.corpora import warm
+from bench.floor import Floor
+from bench.timing import rate, skip
 
 NAMES = ["hdf5", "blosc", "lance", "video"]
 ROUNDS, SECONDS, MANY = 5, 1, 64

@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 import torch
 
-from cases import BATCH_SIZE, CAMERAS, CLIPS, WINDOWS
-from corpora import SIDE
+from bench.cases import BATCH_SIZE, CAMERAS, CLIPS, WINDOWS
+from bench.corpora import SIDE
 
 STEPS, SKIP = CLIPS["num_steps"], CLIPS["frameskip"]
 

@@ -13,8 +13,8 @@ import h5py
 import lance
 import numpy as np
 
-from cases import CLIPS
-from corpora import DATA, SIDE
+from bench.cases import CLIPS
+from bench.corpora import DATA, SIDE
 
 COPY, LZ4, JPEG, KEY_PACKET, PACKET, DRAIN = range(6)
 FRAME_BYTES = SIDE * SIDE * 3

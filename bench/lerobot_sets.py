@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cases import CAMERAS, FPS
-from corpora import footage
+from bench.cases import CAMERAS, FPS
+from bench.corpora import footage
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 import reelfeed as rf
-from cases import CASES
-from timing import endless, rate, skip
+from bench.cases import CASES
+from bench.timing import endless, rate, skip
 
 WARMUP_BATCHES = 5
 ROUND = rf.Grouped().run_length  # batches, which are made together

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import reelfeed as rf
-from corpora import DATA
+from bench.corpora import DATA
 
 SOURCES, ROUNDS, SECONDS = 100, 7, 2
 CASES = {

@@ -7,9 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import chart
-from cases import CASES
-from timing import median_rate, memory_cell, rate_cell
+from bench import chart
+from bench.cases import CASES
+from bench.timing import median_rate, memory_cell, rate_cell
 
 DOCS = Path(__file__).parents[1] / "docs"
 HEADINGS = ["reelfeed", "Peer", "Times", "Expert", "Times", "Floor", "Share", "MB, and the peer's"]

@@ -14,17 +14,17 @@ import numpy as np
 import psutil
 from torch.utils.data import DataLoader, Subset, default_collate
 
-from cases import BATCH_SIZE, CASES, CLIPS, WINDOWS
-from corpora import SIDE, lerobot_on_lance
-from experts import EXPERTS
-from timing import endless, note, rate, skip
+from bench.cases import BATCH_SIZE, CASES, CLIPS, WINDOWS
+from bench.corpora import SIDE, lerobot_on_lance
+from bench.experts import EXPERTS
+from bench.timing import endless, note, rate, skip
 
 
 def open_peer(kind, path):
     if kind == "lerobot":
         from torchvision.transforms.v2 import Resize
 
-        from lerobot_sets import open_peer
+        from bench.lerobot_sets import open_peer
 
         return open_peer(path, delta_timestamps=WINDOWS, image_transforms=Resize((SIDE, SIDE)))
     from stable_worldmodel import data

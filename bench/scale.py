@@ -2,7 +2,6 @@
 
 import os
 import resource
-import sys
 import tempfile
 import time
 import warnings
@@ -15,14 +14,12 @@ import numpy as np
 import pyarrow as pa
 
 import reelfeed as rf
-from cases import BATCH_SIZE, CLIPS
-from corpora import DATA, drawn, kept, warm
-from order import resident_bytes
-from timing import rate, skip
-
-sys.path.append(str(Path(__file__).parents[1] / "tests" / "python"))
-from lerobot_support import write_info, write_lines, write_v2, write_v3
-from media_files import encode_image, moving
+from bench.cases import BATCH_SIZE, CLIPS
+from bench.corpora import DATA, drawn, kept, warm
+from bench.order import resident_bytes
+from bench.timing import rate, skip
+from tests.support.lerobot import write_info, write_lines, write_v2, write_v3
+from tests.support.media import encode_image, moving
 
 CAMERA = "observation.images.top"
 LENGTH = 60

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 import reelfeed as rf
-from cases import BATCH_SIZE, CLIPS
-from corpora import DATA, drawn
-from serving import served
+from bench.cases import BATCH_SIZE, CLIPS
+from bench.corpora import DATA, drawn
+from bench.serving import served
 
 FILE_BYTES = 2 << 30
 DEPTH = 32

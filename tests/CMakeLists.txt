@@ -44,7 +44,7 @@ if(REELFEED_TESTS)
 
   # Those who use these compile them. They are here so that clang-tidy has their flags.
   add_library(lone_sources OBJECT EXCLUDE_FROM_ALL ../bench/range_server.c ../bench/floor.c c/fake_cuda.c
-              python/write_faults.c)
+              c/write_faults.c)
 
   add_executable(example_load ../examples/load.c)
   target_link_libraries(example_load PRIVATE reelfeed)

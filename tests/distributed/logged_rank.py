@@ -2,12 +2,9 @@
 
 import json
 import os
-import sys
 import time
-from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[2] / "examples"))
-import train_torchrun
+from examples import train_torchrun
 
 SECONDS_A_SAMPLE = 0.004
 rank, loss_of = os.environ["RANK"], train_torchrun.loss_of

@@ -17,11 +17,11 @@ import pytest
 import zarr
 
 import reelfeed as rf
-from lerobot_support import write_v2, write_v3
-from media_files import encode_image, moving, write_video
-from servers import Server, files_in
-from support import robot_columns, write_episodes
-from writing_support import FORMATS, record, target
+from tests.support.hdf5 import robot_columns, write_episodes
+from tests.support.lerobot import write_v2, write_v3
+from tests.support.media import encode_image, moving, write_video
+from tests.support.servers import Server, files_in
+from tests.support.writing import FORMATS, record, target
 
 SWEEP = Path(os.environ["REELFEED_TEST_SWEEP"]).absolute()
 NAMES = ["new.h5", "old.h5", "groups.h5", "a.lance", "lance_video", "video", "folder", "v2", "v3"]

@@ -11,7 +11,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from seeds import SEEDS
+from tests.fuzz.seeds import SEEDS
 
 # For the seeds whose target has another name.
 TARGETS = dict.fromkeys(["npz", "parquet", "video"], "file")

@@ -4,7 +4,6 @@ import io
 import json
 import shutil
 import struct
-import sys
 import tempfile
 from pathlib import Path
 
@@ -19,11 +18,9 @@ import pyarrow.parquet as pq
 import zarr
 
 import reelfeed as rf
-
-sys.path.append(str(Path(__file__).parents[1] / "python"))
-from lerobot_support import write_v2, write_v3
-from media_files import encode_image, moving, write_video
-from test_parquet import table_of_everything
+from tests.support.lerobot import write_v2, write_v3
+from tests.support.media import encode_image, moving, write_video
+from tests.support.parquet import table_of_everything
 
 # In the order of rf_filter_kind.
 FILTERS = [

@@ -20,10 +20,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import zarr
 
-from lerobot_support import write_v2, write_v3
-from remote_support import KEYS, NAMES
-from servers import Reply, proxy_to, s3_error
-from support import noise
+from tests.support.checks import noise
+from tests.support.lerobot import write_v2, write_v3
+from tests.support.remote import KEYS, NAMES
+from tests.support.servers import Reply, proxy_to, s3_error
 
 SECONDS = float(os.environ.get("SOAK_SECONDS", 1200))
 TIMEOUT = 2

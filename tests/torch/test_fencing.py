@@ -11,7 +11,6 @@ import pytest
 import torch
 
 import reelfeed as rf
-from fake_cuda import driver  # noqa: F401
 from reelfeed._device import make_fence
 from reelfeed._fence import Fence
 from reelfeed.torch import Loader
@@ -56,7 +55,7 @@ class Stream:
 
 
 @pytest.fixture
-def main_stream(monkeypatch, driver):  # noqa: F811
+def main_stream(monkeypatch, driver):
     streams = [Stream()]
 
     @contextlib.contextmanager

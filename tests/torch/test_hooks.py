@@ -13,7 +13,7 @@ import torch
 import reelfeed as rf
 from reelfeed._tensors import map_tensors, pin
 from reelfeed.torch import Loader
-from servers import Reply, Server, files_in
+from tests.support.servers import Reply, Server, files_in
 
 CLIPS = rf.from_arrays({"x": np.arange(48, dtype="f4")}).clips(offsets={})
 LONG = 300  # seconds, after which a wait is a hang

@@ -1,0 +1,57 @@
+import gc
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import reelfeed as rf
+from tests.support.checks import smallest_budget
+from tests.support.public_files import find_public_data
+
+pytest_plugins = [f"tests.support.{name}" for name in ("remote", "aws", "fake_3fs", "fake_cuda")]
+
+settings.register_profile(
+    "reelfeed",
+    deadline=None,
+    derandomize="CI" in os.environ,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("reelfeed")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or else the collection before each test goes through every imported module
+
+
+def pytest_generate_tests(metafunc):
+    """Tests in `testpaths` run again with all reads deferred and reordered in the least memory."""
+    config, test = metafunc.config, metafunc.definition
+    is_usual = str(test.path.parent.relative_to(config.rootpath)) in config.getini("testpaths")
+    if is_usual and all(mark.args[0] != "engine" for mark in test.iter_markers("parametrize")):
+        metafunc.parametrize("engine", ["usual", "scrambled-smallest"], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def engine(request, monkeypatch):
+    name = getattr(request, "param", "usual")
+    gc.collect()  # the settings are read once no dataset is left open
+    monkeypatch.setenv("REELFEED_IO", "scrambled" if "scrambled" in name else "auto")
+    monkeypatch.setenv("REELFEED_MEMORY", "1" if "smallest" in name else "")
+    return name
+
+
+@pytest.fixture
+def make_loader(engine):
+    """rf.Loader, but in the smallest runs with a budget that is given, and so cannot grow."""
+
+    def make(source, *arguments, **options):
+        if "smallest" in engine:
+            options.setdefault("memory", smallest_budget(source, *arguments, **options))
+        return rf.Loader(source, *arguments, **options)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    return find_public_data()

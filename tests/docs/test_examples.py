@@ -1,0 +1,58 @@
+"""The manual's examples run as they are written."""
+
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import reelfeed as rf
+from tests.support.checks import one_engine
+
+ROOT = Path(__file__).parents[2]
+
+
+def blocks(page, language):
+    found = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    assert found
+    return found
+
+
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", *(f"docs/{n}.md" for n in ("loading", "order", "views", "transforms", "memory"))],
+)
+def test_python_examples(tmp_path, monkeypatch, page):
+    monkeypatch.chdir(tmp_path)
+    subprocess.run(["reelfeed", "synth", "pusht.h5", "--episodes=2", "--length=60"], check=True)
+    names = {}
+    for block in blocks(page, "python"):
+        exec(block, names)
+    assert names["batch"]["pixels"].shape[1:] == (4, 3, 224, 224)
+
+
+@one_engine
+@pytest.mark.filterwarnings("ignore::reelfeed.LossWarning")
+def test_writing_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks("docs/writing.md", "python")), {})
+    assert rf.open("demos-video").episode_data(2)["task"] == "push"
+
+
+@one_engine
+def test_the_page_file_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks("docs/storage.md", "python")[1], {})
+    assert (tmp_path / "kv/pages").read_bytes().count(1) == 2 << 16
+
+
+@one_engine
+def test_command_examples(tmp_path):
+    (tmp_path / "bench.yaml").write_text(blocks("docs/command.md", "yaml")[0])
+    for line in [*blocks("docs/command.md", "sh"), "reelfeed bench --config bench.yaml"]:
+        assert subprocess.run(shlex.split(line), cwd=tmp_path).returncode == 0
+
+
+def test_the_package_and_the_library_have_one_version():
+    assert f'\nversion = "{rf.__version__}"\n' in (ROOT / "pyproject.toml").read_text()
