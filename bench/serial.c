@@ -7,7 +7,7 @@
 
 #include <reelfeed/reelfeed.h>
 
-#include "exec/engine.h"
+#include "engine/internal.h"
 #include "loader/loader.h"
 
 #define BATCH_SIZE 64
@@ -47,7 +47,7 @@ static void note_given(pthread_mutex_t *lock)
 #define WRAPPED(name) __typeof__(name) __real_##name, __wrap_##name
 WRAPPED(pthread_mutex_lock);
 WRAPPED(pthread_mutex_unlock);
-WRAPPED(rf_cond_wait_until);
+WRAPPED(rf_os_wait_until);
 WRAPPED(preadv2);
 WRAPPED(rf_sink_row);
 
@@ -62,10 +62,10 @@ int __wrap_pthread_mutex_unlock(pthread_mutex_t *lock)
     return __real_pthread_mutex_unlock(lock);
 }
 
-void __wrap_rf_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *lock, uint64_t deadline)
+void __wrap_rf_os_wait_until(pthread_cond_t *cond, pthread_mutex_t *lock, uint64_t deadline)
 {
     note_given(lock);
-    __real_rf_cond_wait_until(cond, lock, deadline);
+    __real_rf_os_wait_until(cond, lock, deadline);
     note_taken(lock, 0);
 }
 

@@ -1,3 +1,5 @@
+add_compile_definitions(_GNU_SOURCE=1)
+
 if(REELFEED_TESTS)
   require_library(test_dependencies cmocka libcmocka-dev)
   add_library(test_support STATIC c/support.c)
@@ -38,7 +40,7 @@ if(REELFEED_TESTS)
   add_executable(serial EXCLUDE_FROM_ALL ../bench/serial.c)
   target_include_directories(serial PRIVATE ../src)
   target_link_libraries(serial PRIVATE reelfeed_static)
-  foreach(call pthread_mutex_lock pthread_mutex_unlock rf_cond_wait_until preadv2 rf_sink_row)
+  foreach(call pthread_mutex_lock pthread_mutex_unlock rf_os_wait_until preadv2 rf_sink_row)
     target_link_options(serial PRIVATE LINKER:--wrap=${call})
   endforeach()
 

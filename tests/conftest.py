@@ -27,7 +27,7 @@ def pytest_generate_tests(metafunc):
     """Tests in `testpaths` run again with all reads deferred and reordered in the least memory."""
     config, test = metafunc.config, metafunc.definition
     is_usual = str(test.path.parent.relative_to(config.rootpath)) in config.getini("testpaths")
-    if is_usual and all(mark.args[0] != "engine" for mark in test.iter_markers("parametrize")):
+    if is_usual and all("engine" not in mark.args[0] for mark in test.iter_markers("parametrize")):
         metafunc.parametrize("engine", ["usual", "scrambled-smallest"], indirect=True)
 
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/checked.h"
-#include "base/thread.h"
+#include "base/sync.h"
 
 #ifdef RF_SANITIZE
 #include <sanitizer/asan_interface.h>

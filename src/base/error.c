@@ -52,9 +52,10 @@ void rf_error_prefix(rf_error *err, const char *format, ...)
 
 rf_status rf_fail_errno(rf_error *err, int errnum, const char *path)
 {
-    char buffer[128];
+    char buffer[128] = "";
     rf_status status = errnum == ENOENT || errnum == ENOTDIR ? RF_ERR_NOT_FOUND : RF_ERR_IO;
-    return rf_fail(err, status, "%s: %s", path, strerror_r(errnum, buffer, sizeof buffer));
+    strerror_r(errnum, buffer, sizeof buffer);
+    return rf_fail(err, status, "%s: %s", path, buffer);
 }
 
 void rf_error_name_file(rf_error *err, const char *path)

@@ -3,8 +3,15 @@
 
 #include <reelfeed/core.h>
 
-/* Bytes are not here yet: fetch what was missed and run again. Never leaves the library. */
+#include "base/assert.h"
+
+/* These three never leave the library. */
+/* Bytes are not here yet: fetch what was missed and run again. */
 #define RF_AGAIN ((rf_status)3)
+/* What was looked for is not there, which is no error. */
+#define RF_ABSENT ((rf_status)4)
+/* This reader does not take the input, so the next one is to be tried. */
+#define RF_DECLINED ((rf_status)5)
 
 #define RF_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #define RF_PRINTF_LIST(format_at) __attribute__((format(printf, format_at, 0)))

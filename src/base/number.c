@@ -96,13 +96,22 @@ void rf_set_number(rf_dtype dtype, void *numbers, size_t index, double value)
                &(uint64_t){nearest_integer(dtype, value)}, rf_dtype_size(dtype));
 }
 
+double rf_number_as(rf_dtype dtype, double value)
+{
+    uint64_t stored;
+    rf_set_number(dtype, &stored, 0, value);
+    return rf_number_at(dtype, &stored, 0);
+}
+
 bool rf_parse_float(const char *text, double *out)
 {
     locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
     if (!plain)
         return false;
     char *end;
-    *out = strtod_l(text, &end, plain);
+    locale_t before = uselocale(plain);
+    *out = strtod(text, &end);
+    uselocale(before);
     freelocale(plain);
     return end != text && !*end;
 }

@@ -15,6 +15,8 @@ double rf_number_at(rf_dtype dtype, const void *numbers, size_t index);
 /* An integer gets the nearest that it can hold, and 0 for NaN. */
 void rf_set_number(rf_dtype dtype, void *numbers, size_t index, double value);
 
+/* What the type makes of it. */
+double rf_number_as(rf_dtype dtype, double value);
 /* A number and nothing else, whatever the locale. Only the first takes NaN and the infinities. */
 bool rf_parse_float(const char *text, double *out);
 bool rf_parse_number(const char *text, double *out);

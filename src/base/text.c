@@ -94,3 +94,13 @@ void rf_make_plain(char *text)
     }
     *out = '\0';
 }
+
+char *rf_take_until(char **text, char separator)
+{
+    char *taken = *text, *end = strchr(taken, separator);
+    if (end)
+        *end = '\0';
+    *text = end ? end + 1 : NULL;
+    return taken;
+}
+

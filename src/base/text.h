@@ -8,6 +8,9 @@
  * episodes depends on it, so it can never change. */
 int rf_natural_compare(const char *a, const char *b);
 
+/* Cuts off what comes before the separator. Without one that is all, and `text` becomes NULL. */
+char *rf_take_until(char **text, char separator);
+
 /* Fails the cursor at what is not UTF-8. */
 uint32_t rf_take_character(rf_cursor *text);
 bool rf_is_utf8(rf_cursor text);

@@ -1,7 +1,7 @@
 #include "base/tracker.h"
 
 #include "base/checked.h"
-#include "base/thread.h"
+#include "base/sync.h"
 
 #define LARGEST_BLOCK ((size_t)1 << 46)
 #define MOST_SCOPES 16

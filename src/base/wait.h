@@ -2,7 +2,7 @@
 #ifndef RF_BASE_WAIT_H
 #define RF_BASE_WAIT_H
 
-#include "base/thread.h"
+#include "base/sync.h"
 
 #define RF_CHECK_IN_NS ((uint64_t)100000000)
 

@@ -102,7 +102,7 @@ static void print_report(const report *r, bool as_json)
             "{sI sI sI sI sI sI so sI}", "num_steps", (json_int_t)s->num_steps, "frameskip",
             (json_int_t)s->frameskip, "batch_size", (json_int_t)s->batch_size, "threads",
             (json_int_t)r->threads, "warmup", (json_int_t)s->warmup, "steps", (json_int_t)s->steps,
-            "shuffle", s->grouped ? json_string("grouped") : json_boolean(s->shuffle), "seed",
+            "shuffle", s->shuffle == RF_SHUFFLE_GROUPED ? json_string("grouped") : json_boolean(s->shuffle == RF_SHUFFLE_EXACT), "seed",
             (json_int_t)s->seed);
         cli_print_json(json_pack("{so sO sO}", "benchmark", settings, "results", r->results,
                                  "skipped", r->skipped));
@@ -112,8 +112,8 @@ static void print_report(const report *r, bool as_json)
         return;
     printf("Order: %s. Threads: %" PRIu64 "%s. Batch %" PRIu64 ", num_steps %" PRIu64
            ", frameskip %" PRIu64 "; %" PRIu64 " steps timed.\n\n",
-           s->grouped   ? "grouped"
-           : s->shuffle ? "shuffled"
+           s->shuffle == RF_SHUFFLE_GROUPED ? "grouped"
+           : s->shuffle == RF_SHUFFLE_EXACT ? "shuffled"
                         : "in order",
            r->threads, r->threads ? "" : " (the calling thread)", s->batch_size, s->num_steps,
            s->frameskip, s->steps);
@@ -124,7 +124,7 @@ static int run_all(json_t *root, bool shuffle, bool as_json)
 {
     report r = {0};
     rf_error err;
-    const json_t *datasets = bench_value_of(root, "datasets");
+    const json_t *datasets = rf_option_value(root, "datasets");
     if (!bench_read_settings(root, shuffle, &r.settings, &err))
         return cli_fail(CLI_USAGE, "%s", err.message);
     if (!json_array_size(datasets))
@@ -174,12 +174,12 @@ static bool is_override(const char *argument)
 /* Paths come first, so that an override can name one by its number. */
 static int apply_arguments(json_t *root, char **arguments)
 {
-    if (!json_is_array(bench_value_of(root, "datasets")))
+    if (!json_is_array(rf_option_value(root, "datasets")))
         json_object_set_new(root, "datasets", json_array());
     for (char **argument = arguments; *argument; argument++)
         if (!is_override(*argument))
             json_array_append_new(
-                bench_value_of(root, "datasets"),
+                rf_option_value(root, "datasets"),
                 json_pack("{so ss}", "path", json_string_nocheck(*argument), "aws_region", ""));
     rf_error err;
     for (char **argument = arguments; *argument; argument++)

@@ -3,13 +3,14 @@
 #define RF_CLI_BENCH_CONFIG_H
 
 #include "cli/cli.h"
+#include "config/options.h"
 
 #define BENCH_ALL_CORES UINT64_MAX
 
 typedef struct bench_settings {
     uint64_t num_steps, frameskip, batch_size, num_workers, warmup, steps, seed, memory,
         frame_cache;
-    bool shuffle, grouped;
+    rf_shuffle shuffle;
 } bench_settings;
 
 /* The texts point into the tree. */
@@ -18,12 +19,11 @@ typedef struct bench_entry {
     const char *format; /* NULL: whatever is there */
     const char *aws_region, *aws_access_key_id, *aws_secret_access_key;
     const char **keys_to_load, **keys_to_cache; /* each NULL, or ending with NULL */
-    char *transforms;                           /* as JSON, or NULL */
+    json_t *transforms;
+    char *transforms_text; /* the same as JSON, or NULL */
+    rf_arena lists;
     char *own_name;
 } bench_entry;
-
-/* In any letter case. NULL if the key is absent or has no value. */
-json_t *bench_value_of(const json_t *object, const char *key);
 
 /* Reads the `benchmark` section over the defaults. */
 bool bench_read_settings(json_t *root, bool shuffle, bench_settings *out, rf_error *err);

@@ -95,11 +95,9 @@ bool bench_measure(rf_dataset *dataset, const bench_settings *settings, const be
                                              .keys_to_cache = cached ? entry->keys_to_cache : NULL);
     rf_loader_opts opts =
         RF_LOADER_OPTS(.batch_size = (uint32_t)settings->batch_size,
-                       .shuffle = settings->grouped   ? RF_SHUFFLE_GROUPED
-                                  : settings->shuffle ? RF_SHUFFLE_EXACT
-                                                      : RF_SHUFFLE_NONE,
+                       .shuffle = settings->shuffle,
                        .seed = settings->seed, .memory = settings->memory,
-                       .transforms = entry->transforms, .frame_cache = settings->frame_cache);
+                       .transforms = entry->transforms_text, .frame_cache = settings->frame_cache);
     if (settings->num_workers != BENCH_ALL_CORES)
         opts.threads = settings->num_workers ? (int32_t)settings->num_workers : RF_THREADS_CALLER;
     rf_clips *clips = NULL;

@@ -1,15 +1,15 @@
 #include "cli/cli.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-#include "base/choices.h"
+#include "config/choices.h"
 #include "base/text.h"
+#include "config/options.h"
 
 void cli_print_plain(FILE *stream, const char *text)
 {
@@ -64,20 +64,13 @@ bool cli_refuse(rf_error *err, const char *format, ...)
 bool cli_parse_count(const char *name, const char *text, uint64_t least, uint64_t most,
                      uint64_t *out, rf_error *err)
 {
-    char *end = NULL;
-    errno = 0;
-    uint64_t value = text && *text >= '0' && *text <= '9' ? strtoull(text, &end, 10) : 0;
-    if (!end || *end || errno || value < least || value > most)
-        return cli_refuse(err,
-                          "%s must be a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
-                          name, least, most, text ? text : "a list or mapping");
-    *out = value;
-    return true;
+    rf_option_spec spec = {.name = name, .read = rf_option_count, .least = (double)least, .most = (double)most};
+    return rf_option_read_text(&spec, text, out, err) == RF_OK;
 }
 
 bool cli_add_storage_option(cli_storage *storage, char *text, rf_error *err)
 {
-    const char *name = strsep(&text, "=");
+    const char *name = rf_take_until(&text, '=');
     if (!text || storage->count + 1 == CLI_COUNT(storage->options))
         return cli_refuse(err, "--storage takes NAME=VALUE, once for each name");
     storage->options[storage->count++] = (rf_option){name, text};

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/writing.h"
+#include "base/text.h"
 
 static const char usage[] =
     "Usage: reelfeed convert [OPTIONS] SOURCE... TARGET\n"
@@ -35,19 +36,19 @@ static bool read_columns(job *j, rf_error *err)
 {
     j->names = calloc(strlen(j->columns) + 2, sizeof *j->names);
     for (size_t i = 0; j->names && j->columns; i++)
-        j->names[i] = strsep(&j->columns, ",");
+        j->names[i] = rf_take_until(&j->columns, ',');
     return j->names || cli_refuse(err, "out of memory");
 }
 
 static bool read_episodes(job *j, uint64_t total, rf_error *err)
 {
     while (j->episodes) {
-        char *to = strsep(&j->episodes, ","), *from = strsep(&to, "-");
+        char *to = rf_take_until(&j->episodes, ','), *from = rf_take_until(&to, '-');
         uint64_t first, last;
         if (!cli_parse_count("an episode", from, 0, total - 1, &first, err) ||
             !cli_parse_count("an episode", to ? to : from, first, total - 1, &last, err))
             return false;
-        uint64_t *more = reallocarray(j->numbers, j->number_count + last - first + 1, sizeof *more);
+        uint64_t *more = realloc(j->numbers, (j->number_count + last - first + 1) * sizeof *more);
         if (!more)
             return cli_refuse(err, "out of memory");
         for (j->numbers = more; first <= last; first++)

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "base/choices.h"
+#include "config/choices.h"
 #include "cli/cli.h"
 
 static const struct {

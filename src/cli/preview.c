@@ -4,8 +4,10 @@
 #include <spng.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "cli/reading.h"
+#include "base/alloc.h"
 
 #define ACROSS 8
 #define CLIP_STEPS 4
@@ -59,7 +61,7 @@ static bool read_batch(rf_dataset *dataset, const choices *c, rf_batch **out, rf
                                          RF_SHUFFLE_EXACT, c->seed, .prefetch = 1);
     rf_clips *clips = NULL;
     rf_loader *loader = NULL;
-    bool ok = (key && asprintf(&transforms, "{%s: %s}", key, c->transforms) > 0) ||
+    bool ok = (key && (transforms = rf_format("{%s: %s}", key, c->transforms))) ||
               cli_refuse(err, "out of memory");
     opts.transforms = transforms;
     ok = ok &&
@@ -72,7 +74,7 @@ static bool read_batch(rf_dataset *dataset, const choices *c, rf_batch **out, rf
     rf_clips_release(clips);
     json_decref(name);
     free(key);
-    free(transforms);
+    rf_free(transforms);
     return ok;
 }
 

@@ -9,18 +9,18 @@
 #define TEE_REACH 100.0f /* no part of a T is further from its centre */
 
 /* POSIX fixes this generator, so a seed gives the same numbers everywhere. */
-typedef struct dice {
+typedef struct rng {
     unsigned short state[3];
-} dice;
+} rng;
 
-static dice dice_for(uint64_t seed, uint64_t episode)
+static rng rng_for(uint64_t seed, uint64_t episode)
 {
     uint64_t x = (seed * 0x9e3779b97f4a7c15u + episode + 1) * 0xbf58476d1ce4e5b9u;
     x ^= x >> 29;
-    return (dice){{(unsigned short)x, (unsigned short)(x >> 24), (unsigned short)(x >> 48)}};
+    return (rng){{(unsigned short)x, (unsigned short)(x >> 24), (unsigned short)(x >> 48)}};
 }
 
-static float roll(dice *d, float low, float high)
+static float roll(rng *d, float low, float high)
 {
     return low + (high - low) * (float)erand48(d->state);
 }
@@ -32,7 +32,7 @@ static float clamp(float value, float low, float high)
 
 uint64_t scene_episode_length(uint64_t seed, uint64_t episode, uint64_t mean)
 {
-    dice d = dice_for(~seed, episode);
+    rng d = rng_for(~seed, episode);
     return mean - mean / 4 + (uint64_t)nrand48(d.state) % (mean / 4 * 2 + 1);
 }
 
@@ -64,7 +64,7 @@ static float disc_distance(pose p, float x, float y)
     return hypotf(x - p.x, y - p.y) - AGENT_RADIUS;
 }
 
-static void advance(scene *s, dice *d)
+static void advance(scene *s, rng *d)
 {
     float *at = s->proprio, *velocity = s->proprio + 2;
     for (int axis = 0; axis < 2; axis++) {
@@ -86,7 +86,7 @@ static void advance(scene *s, dice *d)
 
 void scene_play(uint64_t seed, uint64_t episode, scene *steps, uint64_t count)
 {
-    dice d = dice_for(seed, episode);
+    rng d = rng_for(seed, episode);
     scene s = {0};
     for (int axis = 0; axis < 2; axis++) {
         s.proprio[axis] = roll(&d, 50, TABLE - 50);

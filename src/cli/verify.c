@@ -1,9 +1,9 @@
 #include <inttypes.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
 
 #include "cli/reading.h"
+#include "os/machine.h"
 
 #define PIECE_BYTES (32 << 20)
 #define MOST_PIECE_ROWS 4096
@@ -37,7 +37,7 @@ typedef struct check {
     uint64_t piece_rows;
 
     pthread_mutex_t lock;
-    uint64_t episode, episode_start, next; /* of the next piece */
+    uint64_t episode, episode_start, next; /* of the next row_range */
     uint64_t done;
     cli_progress bar;
     fault *faults;
@@ -45,17 +45,17 @@ typedef struct check {
     bool is_out_of_memory;
 } check;
 
-typedef struct piece {
+typedef struct row_range {
     uint64_t episode, episode_start;
     uint64_t ids[MOST_PIECE_ROWS];
     bool has_fault;
     fault fault;
-} piece;
+} row_range;
 
-static void report(check *c, piece *p)
+static void report(check *c, row_range *p)
 {
     pthread_mutex_lock(&c->lock);
-    fault *more = p->has_fault ? reallocarray(c->faults, c->fault_count + 1, sizeof *more) : NULL;
+    fault *more = p->has_fault ? realloc(c->faults, (c->fault_count + 1) * sizeof *more) : NULL;
     c->is_out_of_memory |= p->has_fault && !more;
     if (more)
         (c->faults = more)[c->fault_count++] = p->fault;
@@ -64,7 +64,7 @@ static void report(check *c, piece *p)
 }
 
 /* Halves what fails, down to its rows. */
-static void read_rows(check *c, piece *p, const uint64_t *ids, size_t count)
+static void read_rows(check *c, row_range *p, const uint64_t *ids, size_t count)
 {
     rf_batch *batch;
     rf_error err;
@@ -83,7 +83,7 @@ static void read_rows(check *c, piece *p, const uint64_t *ids, size_t count)
 }
 
 /* Gives its rows, which are 0 at the column's end. */
-static size_t take_piece(check *c, piece *p)
+static size_t take_piece(check *c, row_range *p)
 {
     const rf_dataset_info *info = c->info;
     size_t count = 0;
@@ -103,7 +103,7 @@ static size_t take_piece(check *c, piece *p)
 
 static void *work(void *arg)
 {
-    piece p = {0};
+    row_range p = {0};
     for (size_t count; (count = take_piece(arg, &p));) {
         read_rows(arg, &p, p.ids, count);
         report(arg, &p);
@@ -125,9 +125,7 @@ static bool check_column(check *c, rf_dataset *dataset, rf_error *err)
                         &RF_CLIPS_OPTS(.keys_to_load = (const char *[]){column->name, NULL}),
                         &c->rows, err) != RF_OK)
         return false;
-    cpu_set_t cores;
-    int wanted = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1,
-        started = 0;
+    uint32_t wanted = rf_rank_cores(1), started = 0;
     pthread_t threads[MOST_THREADS];
     while (started + 1 < wanted && started < MOST_THREADS &&
            pthread_create(&threads[started], NULL, work, c) == 0)

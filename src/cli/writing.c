@@ -1,4 +1,5 @@
 #include "cli/writing.h"
+#include "config/options.h"
 
 #include <getopt.h>
 #include <inttypes.h>
@@ -55,10 +56,8 @@ static bool read_number(const char *name, uint32_t most, uint32_t *out, rf_error
 
 static bool read_rate(double *out, rf_error *err)
 {
-    char *end;
-    *out = strtod(optarg, &end);
-    return (!*end && *out > 0) ||
-           cli_refuse(err, "--fps must be a number above 0, not '%s'", optarg);
+    rf_option_spec spec = {.name = "--fps", .read = rf_option_number, .least = 1e-9, .most = 1e9};
+    return rf_option_read_text(&spec, optarg, out, err) == RF_OK;
 }
 
 bool cli_writing_option(cli_writing *w, int code, rf_error *err)

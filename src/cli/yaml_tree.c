@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/json.h"
+#include "config/json.h"
 
 json_t *yaml_tree_from_text(const char *text, size_t size, rf_error *err)
 {

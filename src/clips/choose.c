@@ -121,7 +121,7 @@ rf_place rf_clips_choose(const rf_clips *clips, uint64_t id, rf_turn turn, void 
     const rf_clips *maker = rf_clips_maker(clips);
     rf_place place = rf_clips_place(clips, id, turn), goal = place;
     if (place.clips->goals.struct_size)
-        rf_goals_draw(&goal, rf_turn_luck(turn));
+        rf_goals_draw(&goal, rf_turn_seed(turn));
     const rf_feed *feeds = rf_clips_feed(maker, place.source, 0);
     for (size_t k = 0; k < maker->output_count; k++)
         fill_slot(&maker->outputs[k], feeds[k],

@@ -90,7 +90,7 @@ typedef struct rf_turn {
     uint64_t ticket; /* tells it from the epoch's other samples, even of the same clip */
 } rf_turn;
 
-static inline uint64_t rf_turn_luck(rf_turn turn)
+static inline uint64_t rf_turn_seed(rf_turn turn)
 {
     return rf_hash_add(rf_hash_add(turn.seed, turn.epoch), turn.ticket);
 }
@@ -146,7 +146,7 @@ uint64_t rf_goals_rows_after(const rf_clips *clips);
 uint64_t rf_goals_digest(const rf_goal_opts *goals);
 
 /* Moves the place to its goal. */
-void rf_goals_draw(rf_place *place, uint64_t luck);
+void rf_goals_draw(rf_place *place, uint64_t seed);
 
 /* clips.c */
 

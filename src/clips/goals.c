@@ -64,17 +64,17 @@ static uint64_t geometric_steps(double stay, double fraction)
     return steps;
 }
 
-void rf_goals_draw(rf_place *place, uint64_t luck)
+void rf_goals_draw(rf_place *place, uint64_t seed)
 {
     const rf_clips *clips = place->clips;
     const rf_goal_opts *goals = &clips->goals;
     const rf_dataset_info *info = &clips->dataset->info;
-    luck = rf_hash_add(luck, goals->seed);
-    double kind = fraction_of(luck);
-    luck = rf_hash_add(luck, 1);
+    seed = rf_hash_add(seed, goals->seed);
+    double kind = fraction_of(seed);
+    seed = rf_hash_add(seed, 1);
     if (kind < goals->random) {
-        place->episode = rf_first_above(clips->row_starts + 1, info->episodes, luck % info->rows);
-        place->row = luck % info->rows - clips->row_starts[place->episode];
+        place->episode = rf_first_above(clips->row_starts + 1, info->episodes, seed % info->rows);
+        place->row = seed % info->rows - clips->row_starts[place->episode];
         return;
     }
     place->row += (goals->current_steps - 1) * clips->frameskip;
@@ -83,7 +83,7 @@ void rf_goals_draw(rf_place *place, uint64_t luck)
     uint64_t most = (info->lengths[place->episode] - 1 - place->row) / clips->frameskip;
     uint64_t steps =
         kind < goals->random + goals->geometric
-            ? geometric_steps(fmin(goals->gamma, 1 - LEAST_STOP_CHANCE), fraction_of(luck))
-            : luck % most + 1;
+            ? geometric_steps(fmin(goals->gamma, 1 - LEAST_STOP_CHANCE), fraction_of(seed))
+            : seed % most + 1;
     place->row += rf_min(steps, most) * clips->frameskip;
 }

@@ -19,7 +19,7 @@ static uint64_t choose_listed(const void *user, uint64_t sample, void *const *sl
     const listed *list = user;
     rf_turn turn = {list->reader->seed, list->epoch, true, list->ids[sample]};
     rf_clips_choose(list->reader->clips, list->ids[sample], turn, slots);
-    return rf_turn_luck(turn);
+    return rf_turn_seed(turn);
 }
 
 rf_status rf_reader_read(rf_reader *reader, uint64_t epoch, const uint64_t *ids, size_t count,

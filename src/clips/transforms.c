@@ -1,5 +1,5 @@
 /* Gives each key its list of transforms. */
-#include "base/choices.h"
+#include "config/choices.h"
 #include "clips/clips.h"
 #include "column/concat.h"
 #include "column/derived.h"

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/checked.h"
-#include "base/machine.h"
+#include "os/machine.h"
 
 /* Each lane has two words, which are summed apart for as many steps as 32 bits hold. */
 typedef uint32_t lanes __attribute__((vector_size(32)));

@@ -1,4 +1,5 @@
 #include "codec/image_encode.h"
+#include "os/system.h"
 
 #include <setjmp.h>
 #include <stdio.h>
@@ -131,9 +132,9 @@ rf_status rf_jpeg_quality_of(rf_bytes file, uint32_t *out, rf_error *err)
         status = rf_image_encode((rf_image_info){RF_IMAGE_JPEG, 1, 1, 1, 8}, (int)*out,
                                  &(uint8_t){0}, &trial, err);
         const uint8_t *header =
-            status == RF_OK ? memmem(trial.items, trial.count, table_header, header_bytes) : NULL;
+            status == RF_OK ? rf_os_search(trial.items, trial.count, table_header, header_bytes) : NULL;
         if (!header ||
-            memmem(file.data, rf_min(file.size, RF_KIB(64)), header + header_bytes, table_bytes))
+            rf_os_search(file.data, rf_min(file.size, RF_KIB(64)), header + header_bytes, table_bytes))
             break;
     }
     rf_free(trial.items);

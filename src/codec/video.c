@@ -164,9 +164,9 @@ rf_status rf_video_send(rf_video_decoder *decoder, rf_bytes packet, int64_t stam
     rf_packet_traits traits = rf_video_packet_traits(decoder, packet);
     /* H.264 numbers its references, so one that is left out would shift the others. */
     if (stamp == RF_VIDEO_LEADING && decoder->params.codec != AV_CODEC_ID_H264)
-        return RF_END;
+        return RF_ABSENT;
     if (!packet.size || (traits.is_unreferenced && !wanted))
-        return RF_END;
+        return RF_ABSENT;
     decoder->is_tied |= traits.changes_setup;
     decoder->packet->data = (uint8_t *)packet.data; /* libavcodec makes a padded copy */
     decoder->packet->size = (int)packet.size;
@@ -184,7 +184,7 @@ rf_status rf_video_receive(rf_video_decoder *decoder, int64_t *stamp, rf_error *
     const AVFrame *frame = decoder->frame;
     int code = avcodec_receive_frame(decoder->context, decoder->frame);
     if (code == AVERROR(EAGAIN) || code == AVERROR_EOF)
-        return RF_END;
+        return RF_ABSENT;
     RF_TRY(check(decoder, code, err));
     *stamp = frame->pts;
     if (*stamp == RF_VIDEO_LEADING)

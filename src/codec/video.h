@@ -32,12 +32,12 @@ rf_status rf_video_begin(rf_codecs *codecs, const rf_video_params *params, const
 /* The stamp of a frame that is shown before the key frame, and needs the GOP before it. */
 #define RF_VIDEO_LEADING (-1)
 /* The packet's frame will come out with this stamp. Unless `wanted`, a packet that no other refers
- * to is passed over, and the result is RF_END. */
+ * to is passed over, and the result is RF_ABSENT. */
 rf_status rf_video_send(rf_video_decoder *decoder, rf_bytes packet, int64_t stamp, bool wanted,
                         rf_error *err);
 /* Makes the frames that are held back come out. */
 rf_status rf_video_drain(rf_video_decoder *decoder, rf_error *err);
-/* RF_END if no frame is ready. Call until then after each of the two above. */
+/* RF_ABSENT if no frame is ready. Call until then after each of the two above. */
 rf_status rf_video_receive(rf_video_decoder *decoder, int64_t *stamp, rf_error *err);
 
 /* Turns the frame last received into upright (H, W, 3), which `scratch` then begins with. */

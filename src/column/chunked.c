@@ -110,7 +110,7 @@ typedef struct lone_store {
     uint64_t offset, size;
 } lone_store;
 
-static rf_status lone_find(const rf_chunk_store *store, rf_index *index, const uint64_t *cell,
+static rf_status lone_find(const rf_chunk_store *store, rf_index_reader *index, const uint64_t *cell,
                            rf_chunk_memo *memo, rf_chunk *out, rf_error *err)
 {
     const lone_store *lone = (const lone_store *)store;

@@ -40,7 +40,7 @@ typedef enum rf_chunk_survey {
 
 typedef struct rf_chunk_store {
     /* `cell` counts chunks along each axis. Restartable. */
-    rf_status (*find)(const struct rf_chunk_store *store, rf_index *index, const uint64_t *cell,
+    rf_status (*find)(const struct rf_chunk_store *store, rf_index_reader *index, const uint64_t *cell,
                       rf_chunk_memo *memo, rf_chunk *out, rf_error *err);
     void (*destroy)(struct rf_chunk_store *store);
     /* Optional: what a cheap listing shows. It waits. */

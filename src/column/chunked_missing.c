@@ -1,5 +1,6 @@
 /* What a chunk that is not there means. */
 #include <inttypes.h>
+#include <libavutil/avstring.h>
 
 #include "base/number.h"
 #include "column/chunked_internal.h"
@@ -16,8 +17,8 @@
 static bool holds_colour_frames(const rf_chunked *array, const char *name)
 {
     const rf_column *column = &array->column;
-    if (column->ndim < 3 || strcasestr(name, "mask") || strcasestr(name, "seg") ||
-        strcasestr(name, "depth"))
+    if (column->ndim < 3 || av_stristr(name, "mask") || av_stristr(name, "seg") ||
+        av_stristr(name, "depth"))
         return false;
     const uint64_t *shape = column->shape + column->ndim - 3;
     bool is_bytes = column->dtype == RF_UINT8;
@@ -121,7 +122,7 @@ rf_status rf_chunked_find_missing(const rf_column *column, uint64_t first, uint6
     bool is_usual = array->store->omits_fill || array->missing == RF_MISSING_IS_FILL;
     for (uint64_t band = first / height; is_wanted && band < bands; band += BANDS_AT_ONCE) {
         if (survey == RF_CHUNKS_UNKNOWN && is_out_of_time(search))
-            return RF_END;
+            return RF_ABSENT;
         looking l = {array, search, band};
         size_t count = rf_min(bands - band, BANDS_AT_ONCE);
         rf_status status = rf_index_run(search->plan->index, look_at_band, &l, count, err);

@@ -70,7 +70,7 @@ typedef struct rf_unit {
 } rf_unit;
 
 typedef struct rf_plan {
-    rf_index *index;
+    rf_index_reader *index;
     rf_codecs *codecs;
     rf_sink *sink;         /* for rows that the cache already holds */
     bool keep_decoded;     /* the column is small enough to be cached as it is decoded */

@@ -60,7 +60,7 @@ rf_status rf_plan_cache_remote(rf_plan *plan, rf_error *err)
         rf_range *range = &plan->ranges.items[i];
         rf_cursor bytes = {0};
         if (!rf_range_is_read(range) || !rf_source_is_remote(range->source) ||
-            range->size > rf_io_manners_for(plan->index->io, range->source).page_bytes)
+            range->size > rf_io_tuning_for(plan->index->io, range->source).page_bytes)
             continue;
         RF_TRY(rf_note_miss(
             rf_index_get(plan->index, range->source, range->offset, range->size, &bytes, err),

@@ -4,7 +4,7 @@
 #ifndef RF_COLUMN_ROW_CACHE_H
 #define RF_COLUMN_ROW_CACHE_H
 
-#include "base/thread.h"
+#include "base/sync.h"
 #include "transform/pipeline.h"
 
 typedef struct rf_kept_row {

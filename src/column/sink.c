@@ -34,7 +34,7 @@ static void transform_all(const rf_sink *sink, size_t i, const rf_pipeline *pipe
         const rf_use *use = use_at(sink, d);
         rf_frame frame = {image,
                           use->memory,
-                          use->luck,
+                          use->seed,
                           use->number,
                           .is_shrunk = sink->is_shrunk,
                           .streams = sink->streams};
@@ -160,7 +160,7 @@ rf_region rf_sink_region(const rf_sink *sink, const uint64_t *id)
     rf_region all = {UINT32_MAX, UINT32_MAX, 0, 0};
     size_t i = (size_t)(id - sink->ids);
     for (size_t d = sink->first_dest[i]; d < sink->first_dest[i + 1]; d++) {
-        rf_region own = rf_pipeline_region(p, use_at(sink, d)->luck);
+        rf_region own = rf_pipeline_region(p, use_at(sink, d)->seed);
         all = (rf_region){(uint32_t)rf_min(all.top, own.top), (uint32_t)rf_min(all.left, own.left),
                           (uint32_t)rf_max(all.bottom, own.bottom),
                           (uint32_t)rf_max(all.right, own.right)};

@@ -24,7 +24,7 @@ static inline rf_value rf_value_of(const uint8_t *data, uint64_t size)
 /* A place that wants a row of transformed images. */
 typedef struct rf_use {
     uint8_t *memory;
-    uint64_t luck, number; /* the sample's, and the row's in that */
+    uint64_t seed, number; /* the sample's, and the row's in that */
 } rf_use;
 
 typedef struct rf_sink {

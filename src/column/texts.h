@@ -1,7 +1,7 @@
 #ifndef RF_COLUMN_TEXTS_H
 #define RF_COLUMN_TEXTS_H
 
-#include "base/json.h"
+#include "config/json.h"
 #include "column/column.h"
 
 /* Strings from an array that no longer changes. Each row has the one that `numbers` gives; with no

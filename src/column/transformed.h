@@ -1,7 +1,7 @@
 #ifndef RF_COLUMN_TRANSFORMED_H
 #define RF_COLUMN_TRANSFORMED_H
 
-#include "base/json.h"
+#include "config/json.h"
 #include "column/column.h"
 
 typedef struct rf_transforming {

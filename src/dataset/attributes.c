@@ -1,6 +1,6 @@
 #include "dataset/dataset.h"
 #include "dataset/names.h"
-#include "exec/batch.h"
+#include "engine/batch.h"
 
 rf_status rf_dataset_read_attributes(const rf_dataset *dataset, const rf_h5_attribute *attributes,
                                      size_t count, rf_batch **out, rf_error *err)

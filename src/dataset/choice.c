@@ -1,7 +1,7 @@
 /* What the options keep of a dataset's episodes and columns. */
 #include <inttypes.h>
 
-#include "base/choices.h"
+#include "config/choices.h"
 #include "base/number.h"
 #include "base/search.h"
 #include "dataset/opener.h"
@@ -140,8 +140,8 @@ rf_status rf_opener_apply_choices(const rf_opener *o)
     for (const char *const *name = o->opts->raw_columns; name && *name; name++)
         RF_TRY(rf_dataset_find(o->dataset, *name, &named, o->err));
     RF_TRY(o->own->columns ? rename_columns(o) : RF_OK);
-    for (void *at = json_object_iter(o->own->ranges); at;
-         at = json_object_iter_next(o->own->ranges, at))
+    for (void *at = json_object_iter(o->own->range); at;
+         at = json_object_iter_next(o->own->range, at))
         RF_TRY(declare_range(o, json_object_iter_key(at),
                              rf_layout_range(json_object_iter_value(at))));
     if (o->own->fps > 0)

@@ -4,8 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/choices.h"
-#include "base/machine.h"
+#include "config/choices.h"
+#include "os/machine.h"
 #include "io/folder.h"
 
 rf_dataset *rf_dataset_create(rf_source *source)

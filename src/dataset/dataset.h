@@ -4,11 +4,13 @@
 
 #include <reelfeed/dataset.h>
 
-#include "base/json.h"
-#include "exec/exec.h"
+#include "config/json.h"
+#include "engine/engine.h"
 #include "format/hdf5/hdf5.h"
-#include "io/path.h"
+#include "os/path.h"
 #include "transform/levels.h"
+#include "os/files.h"
+#include "io/mirror.h"
 
 typedef struct rf_named_column {
     rf_column_info info;
@@ -216,21 +218,5 @@ rf_status rf_dataset_read_listed(const rf_dataset *dataset, const rf_named_colum
 int64_t rf_array_integer(const rf_array *array, size_t index);
 /* An element of an array of numbers, or NaN for text. Integers above 2^53 are rounded. */
 double rf_array_number(const rf_array *array, size_t index);
-
-static inline size_t rf_count_names(const char *const *names)
-{
-    size_t count = 0;
-    while (names && names[count])
-        count++;
-    return count;
-}
-
-static inline bool rf_has_name(const char *const *names, size_t count, const char *name)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(names[i], name) == 0)
-            return true;
-    return false;
-}
 
 #endif

@@ -2,9 +2,11 @@
 #include <fnmatch.h>
 #include <poll.h>
 #include <stdio.h>
+#include <libavutil/avstring.h>
 
 #include "base/wait.h"
 #include "dataset/opener.h"
+#include "os/thread.h"
 
 /* Opening a remote file is a chain of round trips. */
 #define REMOTE_THREADS 32
@@ -18,6 +20,14 @@ typedef struct builder {
     rf_error failure;
 } builder;
 
+static rf_path lower_case(const char *text)
+{
+    rf_path lower = rf_path_of("%s", text);
+    for (char *c = lower.chars; *c; c++)
+        *c = (char)av_tolower(*c);
+    return lower;
+}
+
 /* Adds the matches to the dataset's storage, in natural order. */
 static rf_status find_files(const rf_opener *o, const rf_source *folder, const char *pattern)
 {
@@ -27,7 +37,7 @@ static rf_status find_files(const rf_opener *o, const rf_source *folder, const c
     rf_names names;
     rf_status status = rf_folder_list(o->plan->index->io, folder, &names, o->err);
     for (size_t i = 0; status == RF_OK && i < names.count; i++) {
-        if (fnmatch(first, names.items[i], FNM_CASEFOLD) != 0)
+        if (fnmatch(lower_case(first).chars, lower_case(names.items[i]).chars, 0) != 0)
             continue;
         rf_source *source = rf_source_create(folder, "%s/%s", folder->path, names.items[i]);
         if (!source || !pattern[length]) {
@@ -36,7 +46,7 @@ static rf_status find_files(const rf_opener *o, const rf_source *folder, const c
         }
         status = rf_folder_check(o->plan->index->io, source, o->err);
         status = status == RF_OK    ? find_files(o, source, pattern + length + 1)
-                 : status == RF_END ? RF_OK
+                 : status == RF_ABSENT ? RF_OK
                                     : status;
         rf_source_release(source);
     }

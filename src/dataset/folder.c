@@ -177,7 +177,7 @@ static rf_status make_files(const void *user, uint64_t e, rf_column **out, rf_er
                                   err);
 }
 
-/* RF_END if the folder is no camera's. It is not listed: it may hold millions of files. */
+/* RF_ABSENT if the folder is no camera's. It is not listed: it may hold millions of files. */
 static rf_status add_camera(const builder *b, const char *name, rf_source *folder)
 {
     static const char *const suffixes[] = {".mp4", ".jpeg", ".jpg", ".png"};
@@ -196,7 +196,7 @@ static rf_status add_camera(const builder *b, const char *name, rf_source *folde
         RF_TRY(rf_opener_join(o, make_files, &(parts){b, NULL, folder, suffixes[i]}, &files));
         return rf_opener_add_bytes(o, name, files, true);
     }
-    return RF_END;
+    return RF_ABSENT;
 }
 
 static rf_status add_entries(const builder *b, const char *inside, const rf_names *names,
@@ -207,9 +207,9 @@ static rf_status add_folder(const builder *b, const char *name, rf_source *folde
     const rf_opener *o = b->o;
     rf_status status = rf_folder_check(o->plan->index->io, folder, o->err);
     if (status != RF_OK)
-        return status == RF_END ? RF_OK : status;
+        return status == RF_ABSENT ? RF_OK : status;
     status = add_camera(b, name, folder);
-    if (status != RF_END)
+    if (status != RF_ABSENT)
         return status;
     rf_names names;
     RF_TRY(rf_folder_list(o->plan->index->io, folder, &names, o->err));

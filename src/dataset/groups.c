@@ -244,7 +244,7 @@ static rf_status build(builder *b, const rf_leaves *leaves)
         RF_TRY(find_groups(b, leaves, home));
     }
     if (!b->groups.count)
-        return RF_END;
+        return RF_ABSENT;
     qsort(b->groups.items, b->groups.count, sizeof(group), by_name);
     RF_TRY(rf_dataset_set_episodes(dataset, b->groups.count, b->o->err));
     for (size_t e = 0; e < b->groups.count; e++) {

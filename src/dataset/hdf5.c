@@ -41,7 +41,7 @@ static rf_status add_places(const rf_h5_file *file, bool only_used, rf_error *er
     return RF_OK;
 }
 
-static rf_status list_all_places(rf_index *index, rf_source *fresh, rf_error *err)
+static rf_status list_all_places(rf_index_reader *index, rf_source *fresh, rf_error *err)
 {
     rf_h5_file *file;
     rf_h5_attributes attributes = {0};

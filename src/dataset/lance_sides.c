@@ -147,7 +147,7 @@ static rf_status read_side(side *s, rf_source *folder, const char *ending,
     const rf_opener *o = s->o;
     RF_TRY(rf_lance_open(o->plan, folder, 0, &s->table, o->err));
     if (rf_lance_is_namesake(s->table, ending))
-        return RF_END;
+        return RF_ABSENT;
     RF_TRY(rf_dataset_add_storage(o->dataset, rf_source_retain(folder), o->err));
     if (s->table->rows > RF_MAX_EPISODES)
         return rf_fail(o->err, RF_ERR_UNSUPPORTED, "%s: over 2^26 rows are not supported",
@@ -160,7 +160,7 @@ static rf_status read_side(side *s, rf_source *folder, const char *ending,
     return status == RF_OK ? add(s) : status;
 }
 
-/* RF_END if the dataset has none. */
+/* RF_ABSENT if the dataset has none. */
 static rf_status find_side(const rf_opener *o, const char *ending, bool has_incoming,
                            rf_source **out)
 {
@@ -171,7 +171,7 @@ static rf_status find_side(const rf_opener *o, const char *ending, bool has_inco
         rf_status status =
             *out ? rf_folder_list(o->plan->index->io, *out, &names, o->err) : rf_no_memory(o->err);
         if (status == RF_OK) {
-            status = names.count ? RF_OK : RF_END;
+            status = names.count ? RF_OK : RF_ABSENT;
             rf_names_free(&names);
         }
         if (status != RF_ERR_NOT_FOUND)
@@ -195,7 +195,7 @@ static rf_status add_side(side s, const char *ending, bool has_incoming,
     rf_array_release(s.own_ids);
     rf_lance_release(s.table);
     rf_source_release(folder);
-    return status == RF_END ? RF_OK : status;
+    return status == RF_ABSENT ? RF_OK : status;
 }
 
 rf_status rf_lance_add_side_tables(const rf_opener *o, const rf_episode_ids *ids, bool has_incoming)

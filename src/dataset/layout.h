@@ -2,7 +2,7 @@
 #ifndef RF_DATASET_LAYOUT_H
 #define RF_DATASET_LAYOUT_H
 
-#include "base/json.h"
+#include "config/options.h"
 #include "column/chunked.h"
 #include "transform/levels.h"
 
@@ -11,10 +11,15 @@
 /* Zeroed, it asks for nothing. The pointers lead into the tree. */
 typedef struct rf_layout {
     json_t *tree;
+    rf_arena lists;
     const char *lengths, *starts, *ends, *ids, *groups, *files;
-    json_t *flags, *columns, *bgr, *ranges;
+    const char **flags, **bgr; /* each NULL, or ending with NULL */
+    json_t *columns, *range;
     double fps;
-    bool depth_in_metres;
+    enum {
+        RF_MILLIMETRES,
+        RF_METRES,
+    } depth_unit;
     rf_missing_rule missing_chunks;
 } rf_layout;
 
@@ -28,6 +33,7 @@ rf_status rf_layout_parse(const char *text, size_t size, rf_layout *out, rf_erro
 static inline void rf_layout_free(rf_layout *layout)
 {
     json_decref(layout->tree);
+    rf_arena_free(&layout->lists);
 }
 
 /* Whether it says where the episodes of one file are. */
@@ -44,7 +50,7 @@ static inline const char *rf_layout_name(const json_t *names, size_t index)
                                                   : names);
 }
 
-/* Of a value of `ranges`; RF_RANGE_UNSETTLED if it is none. */
+/* Of a value of `range`; RF_RANGE_UNSETTLED if it is none. */
 rf_pixel_range rf_layout_range(const json_t *value);
 
 bool rf_layout_is_bgr(const rf_layout *layout, const char *column, bool by_default);

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#include "base/choices.h"
+#include "config/choices.h"
 
 #define MOST_FLAGS 8
 
@@ -95,14 +95,14 @@ static rf_status add_leaf(const rf_opener *o, const rf_leaf *leaf, const fit *f)
     return rf_dataset_skip(o->dataset, name, f->misfit, reason.chars, o->err);
 }
 
-/* Each layout sets the episodes and fills in the fit, or gives RF_END if the arrays are not its. */
+/* Each layout sets the episodes and fills in the fit, or gives RF_ABSENT if the arrays are not its. */
 
 static rf_status by_own_rule(const rf_opener *o, const rf_leaves *leaves, fit *f)
 {
     const rf_layout *own = o->own;
     const rf_leaf *found[MOST_FLAGS];
     size_t count = 0;
-    for (const char *name; (name = rf_layout_name(own->flags, count)); count++)
+    for (const char *name; own->flags && (name = own->flags[count]); count++)
         RF_TRY(count < MOST_FLAGS
                    ? rf_leaves_get(leaves, name, &found[count], o->err)
                    : rf_fail(o->err, RF_ERR_ARGUMENT, "there are over %d flags", MOST_FLAGS));
@@ -124,13 +124,13 @@ static rf_status by_lengths(const rf_opener *o, const rf_leaves *leaves, fit *f)
     *f = (fit){0, true, {with_rows(leaves, "ep_len"), with_rows(leaves, "ep_offset")}, f->misfit};
     return f->marks[0] && f->marks[1]
                ? rf_episodes_from_lengths(o, leaves, f->marks[0], f->marks[1], &f->rows)
-               : RF_END;
+               : RF_ABSENT;
 }
 
 static rf_status by_ends(const rf_opener *o, const rf_leaves *leaves, fit *f)
 {
     *f = (fit){0, true, {with_rows(leaves, "meta/episode_ends")}, f->misfit, "data/"};
-    return f->marks[0] ? rf_episodes_from_ends(o, f->marks[0], &f->rows) : RF_END;
+    return f->marks[0] ? rf_episodes_from_ends(o, f->marks[0], &f->rows) : RF_ABSENT;
 }
 
 /* Its recorder hands RGB to OpenCV, which takes it for BGR. */
@@ -138,7 +138,7 @@ static rf_status by_aloha(const rf_opener *o, const rf_leaves *leaves, fit *f)
 {
     const rf_leaf *action = with_rows(leaves, "action");
     if (!action || !with_rows(leaves, "observations/qpos"))
-        return RF_END;
+        return RF_ABSENT;
     *f = (fit){
         action->rows, false, {rf_leaves_find(leaves, "compress_len")}, f->misfit, .is_bgr = true};
     return rf_dataset_set_one_episode(o->dataset, f->rows, o->err);
@@ -150,7 +150,7 @@ static rf_status by_flags(const rf_opener *o, const rf_leaves *leaves, fit *f)
     f->misfit = RF_SKIP_EXPECTED; /* D4RL keeps the policy's weights in the same file */
     return flags[0] || flags[1] ? rf_episodes_from_flags(o, flags + !flags[0],
                                                          flags[0] && flags[1] ? 2 : 1, &f->rows)
-                                : RF_END;
+                                : RF_ABSENT;
 }
 
 static rf_status add_chosen(const rf_opener *o, const rf_leaves *leaves)
@@ -231,7 +231,7 @@ rf_status rf_leaves_build(const rf_opener *o, const rf_leaves *leaves)
                                    o->own->missing_chunks);
     if (rf_layout_has_rule(o->own)) {
         rf_status status = build(o, leaves, "own", o->own->groups ? NULL : by_own_rule);
-        return status == RF_END
+        return status == RF_ABSENT
                    ? rf_fail(o->err, RF_ERR_FORMAT, "no group matches '%s'", o->own->groups)
                    : status;
     }
@@ -240,7 +240,7 @@ rf_status rf_leaves_build(const rf_opener *o, const rf_leaves *leaves)
         if (asked && strcasecmp(asked, layouts[i].name) != 0)
             continue;
         rf_status status = build(o, leaves, layouts[i].name, layouts[i].fill);
-        if (status != RF_END)
+        if (status != RF_ABSENT)
             return status;
         if (asked)
             return rf_fail(o->err, RF_ERR_FORMAT, "the %s layout needs %s", asked,

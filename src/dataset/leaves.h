@@ -45,7 +45,7 @@ rf_status rf_episodes_from_flags(const rf_opener *o, const rf_leaf *const *flags
                                  uint64_t *rows);
 rf_status rf_episodes_from_ids(const rf_opener *o, const rf_leaf *ids, uint64_t *rows);
 
-/* groups.c: RF_END if no group is an episode. */
+/* groups.c: RF_ABSENT if no group is an episode. */
 rf_status rf_groups_build(const rf_opener *o, const rf_leaves *leaves);
 
 #endif

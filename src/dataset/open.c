@@ -7,7 +7,8 @@
 #include "dataset/opener.h"
 #include "format/npz/npz.h"
 #include "format/parquet/parquet.h"
-#include "io/remote/store.h"
+#include "io/http/store.h"
+#include "io/store/table.h"
 
 static bool is_hdf5(const char *name)
 {
@@ -72,7 +73,7 @@ static rf_status move_to(const rf_opener *o, rf_source *inner)
     return open_source(o, false);
 }
 
-/* Several files are one dataset only where they cannot be versions or splits of one. RF_END if not.
+/* Several files are one dataset only where they cannot be versions or splits of one. RF_ABSENT if not.
  */
 static rf_status open_many(const rf_opener *o, const char *first)
 {
@@ -80,19 +81,19 @@ static rf_status open_many(const rf_opener *o, const char *first)
     const char *suffix = strrchr(first, '.');
     bool is_numbered = strncmp(first, "episode_", 8) == 0 && first[8] >= '0' && first[8] <= '9';
     if (!is_numbered && !(is_hdf5(first) && strstr(first, "_demo."))) /* LIBERO's tasks */
-        return RF_END;
+        return RF_ABSENT;
     snprintf(pattern, sizeof pattern, "%s%s", is_numbered ? "episode_[0-9]*" : "*_demo", suffix);
     return rf_files_dataset_open(o, pattern);
 }
 
-/* A folder stands for the one dataset in it. RF_END if it has none of this kind. */
+/* A folder stands for the one dataset in it. RF_ABSENT if it has none of this kind. */
 static rf_status enter(const rf_opener *o, const rf_names *names, bool (*matches)(const char *name),
                        const char *kind)
 {
     const char *name = NULL;
     size_t count = count_names(names, matches, &name);
-    rf_status status = count > 1 ? open_many(o, name) : RF_END;
-    if (count > 1 && status == RF_END)
+    rf_status status = count > 1 ? open_many(o, name) : RF_ABSENT;
+    if (count > 1 && status == RF_ABSENT)
         return rf_fail(
             o->err, RF_ERR_FORMAT,
             "the folder holds %zu %s: name one, such as %s, or give a layout with 'files'", count,
@@ -112,17 +113,17 @@ static rf_status open_minari(const rf_opener *o)
     if (status == RF_OK)
         return move_to(o, file);
     rf_source_release(file);
-    return status == RF_ERR_NOT_FOUND ? RF_END : status;
+    return status == RF_ERR_NOT_FOUND ? RF_ABSENT : status;
 }
 
 static rf_status enter_any(const rf_opener *o, const rf_names *names)
 {
     rf_status status = enter(o, names, is_table, "Lance tables");
-    if (status == RF_END)
+    if (status == RF_ABSENT)
         status = enter(o, names, is_hdf5, "HDF5 files");
-    if (status == RF_END)
+    if (status == RF_ABSENT)
         status = enter(o, names, is_zarr, "Zarr stores");
-    return status == RF_END && rf_names_have(names, "data") ? open_minari(o) : status;
+    return status == RF_ABSENT && rf_names_have(names, "data") ? open_minari(o) : status;
 }
 
 static rf_status parse_layout(void *layout, rf_cursor text, rf_error *err)
@@ -141,20 +142,20 @@ static rf_status open_folder(const rf_opener *o, const rf_names *names, bool may
         return rf_lance_dataset_open(o, names);
     if (rf_names_have(names, "ep_len.npz") || rf_names_have(names, "ep_len.npy"))
         return rf_folder_dataset_open(o, names);
-    rf_status status = rf_names_have(names, "meta") ? rf_lerobot_dataset_open(o) : RF_END;
-    if (status == RF_END)
+    rf_status status = rf_names_have(names, "meta") ? rf_lerobot_dataset_open(o) : RF_ABSENT;
+    if (status == RF_ABSENT)
         status = rf_zarr_dataset_open(o, false);
-    if (status == RF_END && may_enter)
+    if (status == RF_ABSENT && may_enter)
         status = enter_any(o, names);
-    if (status == RF_END && count_names(names, rf_video_has_name, &(const char *){NULL}))
+    if (status == RF_ABSENT && count_names(names, rf_video_has_name, &(const char *){NULL}))
         status = rf_videos_dataset_open(o, names);
-    if (status == RF_END && may_enter)
+    if (status == RF_ABSENT && may_enter)
         status = enter(o, names, is_npz, ".npz files");
-    if (status == RF_END && may_enter)
+    if (status == RF_ABSENT && may_enter)
         status = enter(o, names, is_parquet, "Parquet files");
-    if (status == RF_END && may_enter) /* only to say what it is */
+    if (status == RF_ABSENT && may_enter) /* only to say what it is */
         status = enter(o, names, is_compressed, "compressed files");
-    return status == RF_END ? rf_fail(o->err, RF_ERR_FORMAT,
+    return status == RF_ABSENT ? rf_fail(o->err, RF_ERR_FORMAT,
                                       "the folder holds no dataset that reelfeed can read")
                             : status;
 }
@@ -170,7 +171,7 @@ static rf_status sniff(void *user, size_t step, rf_error *err)
     const rf_source *source = s->o->dataset->source;
     rf_cursor head;
     RF_TRY(rf_index_probe(s->o->plan->index, source, err));
-    RF_TRY(rf_index_refuse_impostor(s->o->plan->index, source, err));
+    RF_TRY(rf_index_refuse_placeholder(s->o->plan->index, source, err));
     RF_TRY(rf_index_get(s->o->plan->index, source, 0, rf_min(source->size, 16), &head, err));
     s->is_npz = rf_npz_has_signature(head);
     s->is_zip = s->is_npz && *head.at == 'P';
@@ -186,9 +187,9 @@ static rf_status open_file(const rf_opener *o)
     rf_status status = rf_index_run(o->plan->index, sniff, &s, 1, o->err);
     o->dataset->source->watch.is_off = false;
     RF_TRY(status);
-    status = s.is_zip ? rf_zarr_dataset_open(o, true) : RF_END;
+    status = s.is_zip ? rf_zarr_dataset_open(o, true) : RF_ABSENT;
     if (s.is_npz)
-        return status == RF_END ? rf_npz_dataset_open(o) : status;
+        return status == RF_ABSENT ? rf_npz_dataset_open(o) : status;
     if (s.is_parquet)
         return rf_parquet_dataset_open(o);
     if (s.is_video)
@@ -233,7 +234,7 @@ static rf_status open_remote(const rf_opener *o, bool may_enter)
         if (o->dataset->metadata)
             return as_lerobot;
     }
-    if (status == RF_END && as_file == RF_ERR_NOT_FOUND)
+    if (status == RF_ABSENT && as_file == RF_ERR_NOT_FOUND)
         return rf_fail_errno(o->err, ENOENT, source->path);
     if (is_lance)
         return status;

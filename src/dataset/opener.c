@@ -26,10 +26,10 @@ bool rf_opener_is_raw(const rf_opener *o, const char *column)
 
 void rf_opener_note_listing(const rf_opener *o)
 {
-    if (rf_source_may_be_partial(o->dataset->source))
-        rf_dataset_note(o->dataset,
-                        "its files are those in the Hub's cache, which has no listing to "
-                        "show that they are all; download it again to get one");
+    const char *mirror = rf_source_partial_mirror(o->dataset->source);
+    if (mirror)
+        rf_dataset_note(o->dataset, "its files are those in %s, which has no listing to show that they are all; "
+                        "download it again to get one", mirror);
 }
 
 typedef struct step {
@@ -152,7 +152,7 @@ rf_status rf_opener_add_array(const rf_opener *o, const char *name, rf_column *c
 }
 
 typedef struct reading {
-    rf_index *index;
+    rf_index_reader *index;
     const rf_source *source;
     rf_parse_fn *parse;
     void *user;
@@ -178,7 +178,7 @@ rf_status rf_opener_read_file(const rf_opener *o, const char *name, rf_parse_fn 
     if (status != RF_OK)
         rf_error_name_file(o->err, source->path);
     rf_source_release(source);
-    return status == RF_ERR_NOT_FOUND ? RF_END : status;
+    return status == RF_ERR_NOT_FOUND ? RF_ABSENT : status;
 }
 
 rf_status rf_opener_join(const rf_opener *o, rf_part_fn *make, const void *user, rf_column **out)

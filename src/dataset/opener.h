@@ -22,7 +22,7 @@ rf_status rf_hdf5_dataset_open(const rf_opener *o);
 rf_status rf_lance_dataset_open(const rf_opener *o, const rf_names *names);
 rf_status rf_npz_dataset_open(const rf_opener *o);
 rf_status rf_parquet_dataset_open(const rf_opener *o);
-/* These two give RF_END if it is not theirs. */
+/* These two give RF_ABSENT if it is not theirs. */
 rf_status rf_zarr_dataset_open(const rf_opener *o, bool is_zip);
 rf_status rf_lerobot_dataset_open(const rf_opener *o);
 rf_status rf_files_dataset_open(const rf_opener *o, const char *pattern);
@@ -54,7 +54,7 @@ size_t rf_place_of_id(const int64_t *ids, size_t count, int64_t id);
 
 /* opener.c */
 typedef rf_status rf_parse_fn(void *user, rf_cursor bytes, rf_error *err);
-/* Parses a file in the dataset's folder. RF_END if there is none. */
+/* Parses a file in the dataset's folder. RF_ABSENT if there is none. */
 rf_status rf_opener_read_file(const rf_opener *o, const char *name, rf_parse_fn *parse, void *user);
 rf_status rf_opener_describe_video(const rf_opener *o, const rf_video_file *file,
                                    rf_video_info *out);

@@ -1,13 +1,11 @@
 #include "io/folder.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fts.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "io/remote/hub_cache.h"
+#include "io/http/store.h"
 
 /* In a bucket, a folder is there only as long as it holds something. */
 static rf_status list_remote(rf_io *io, const rf_source *folder, rf_listing *listing, rf_error *err)
@@ -24,32 +22,15 @@ rf_status rf_folder_check(rf_io *io, const rf_source *source, rf_error *err)
 {
     struct stat info;
     if (rf_source_is_listed_offline(source))
-        return rf_hub_cache_list(source, NULL, err);
+        return rf_mirror_list(source, NULL, err);
     if (!rf_source_is_remote(source))
         return stat(rf_source_local_path(source), &info) == 0 && S_ISDIR(info.st_mode) ? RF_OK
-                                                                                       : RF_END;
+                                                                                       : RF_ABSENT;
     rf_names names = {0};
     rf_status status =
         list_remote(io, source, &(rf_listing){.needs_one = true, .names = &names}, err);
     rf_names_free(&names);
-    return status == RF_ERR_NOT_FOUND ? RF_END : status;
-}
-
-static rf_status read_names(DIR *dir, const char *folder, rf_names *names, rf_error *err)
-{
-    for (;;) {
-        errno = 0;
-        const struct dirent *entry = readdir(dir);
-        if (!entry)
-            return errno ? rf_fail_errno(err, errno, folder) : RF_OK;
-        if (entry->d_name[0] == '.')
-            continue;
-        char **name = RF_VEC_PUSH(*names);
-        if (name)
-            *name = rf_strdup(entry->d_name);
-        if (!name || !*name)
-            return rf_no_memory(err);
-    }
+    return status == RF_ERR_NOT_FOUND ? RF_ABSENT : status;
 }
 
 /* Once is no circle yet: the path that a user gives may have a link to ".". */
@@ -74,24 +55,34 @@ static rf_status list_local(const rf_source *folder, rf_names *names, rf_error *
     if (is_reached_by_a_circle(rf_source_local_path(folder)))
         return rf_fail(err, RF_ERR_CORRUPT, "%s: symbolic links lead round in a circle",
                        folder->path);
-    DIR *dir = opendir(rf_source_local_path(folder));
-    if (!dir)
-        return rf_fail_errno(err, errno, folder->path);
-    rf_status status = read_names(dir, folder->path, names, err);
-    closedir(dir);
-    return status;
+    RF_TRY(rf_list_folder(rf_source_local_path(folder), names, err));
+    size_t shown = 0;
+    for (size_t i = 0; i < names->count; i++) {
+        if (*names->items[i] == '.')
+            rf_free(names->items[i]);
+        else
+            names->items[shown++] = names->items[i];
+    }
+    names->count = shown;
+    return RF_OK;
 }
 
 rf_status rf_folder_list(rf_io *io, const rf_source *folder, rf_names *names, rf_error *err)
 {
     *names = (rf_names){0};
-    rf_status status = rf_source_is_listed_offline(folder) ? rf_hub_cache_list(folder, names, err)
-                       : rf_source_is_remote(folder)
-                           ? list_remote(io, folder, &(rf_listing){.names = names}, err)
-                           : list_local(folder, names, err);
-    if (status == RF_END)
+    rf_status status;
+    if (rf_source_is_listed_offline(folder))
+        status = rf_mirror_list(folder, names, err);
+    else if (rf_source_is_remote(folder))
+        status = list_remote(io, folder, &(rf_listing){.names = names}, err);
+    else
+        status = list_local(folder, names, err);
+    if (status == RF_ABSENT)
         status = rf_fail_errno(err, ENOENT, folder->path);
-    (status == RF_OK ? rf_names_sort : rf_names_free)(names);
+    if (status == RF_OK)
+        rf_names_sort(names);
+    else
+        rf_names_free(names);
     return status;
 }
 
@@ -100,33 +91,48 @@ rf_status rf_folder_list_files(rf_io *io, const rf_source *folder, rf_names *nam
     *names = (rf_names){0};
     if (!rf_source_is_remote(folder))
         return list_local(folder, names, err);
-    if (folder->store->kind == RF_STORE_WEB) /* it would take a page for each folder */
+    if (!folder->store->ops->lists_whole)
         return rf_fail(err, RF_ERR_UNSUPPORTED, "%s: it cannot be listed whole", folder->path);
     return list_remote(io, folder, &(rf_listing){.is_deep = true, .names = names}, err);
 }
 
-static rf_status measure_local(const rf_source *source, uint64_t *bytes, rf_error *err)
+typedef struct outer_folder {
+    const struct outer_folder *outer;
+    dev_t device;
+    ino_t inode;
+} outer_folder;
+
+/* Links are followed, since a mirror may be made of them, but not round a circle. Below the top,
+ * what cannot be read counts for nothing. */
+static rf_status measure_local(const char *path, const outer_folder *outer, uint64_t *bytes, rf_error *err)
 {
-    /* Links are followed: the Hub's cache is made of them. */
-    FTS *walk = fts_open((char *[]){(char *)rf_source_local_path(source), NULL},
-                         FTS_LOGICAL | FTS_NOCHDIR, NULL);
-    if (!walk)
-        return rf_fail_errno(err, errno, source->path);
-    rf_status status = RF_OK;
-    for (const FTSENT *entry; status == RF_OK && (entry = fts_read(walk));) {
-        if (entry->fts_info == FTS_F)
-            *bytes += (uint64_t)entry->fts_statp->st_size;
-        else if (entry->fts_errno && !entry->fts_level)
-            status = rf_fail_errno(err, entry->fts_errno, source->path);
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return outer ? RF_OK : rf_fail_errno(err, errno, path);
+    if (S_ISREG(info.st_mode))
+        *bytes += (uint64_t)info.st_size;
+    if (!S_ISDIR(info.st_mode))
+        return RF_OK;
+    for (const outer_folder *seen = outer; seen; seen = seen->outer)
+        if (seen->device == info.st_dev && seen->inode == info.st_ino)
+            return RF_OK;
+
+    outer_folder own = {.outer = outer, .device = info.st_dev, .inode = info.st_ino};
+    rf_names names = {0};
+    rf_status status = rf_list_folder(path, &names, err);
+    for (size_t i = 0; status == RF_OK && i < names.count; i++) {
+        char *inner = rf_format("%s/%s", path, names.items[i]);
+        status = inner ? measure_local(inner, &own, bytes, err) : rf_no_memory(err);
+        rf_free(inner);
     }
-    fts_close(walk);
-    return status;
+    rf_names_free(&names);
+    return outer && status != RF_ERR_NOMEM ? RF_OK : status;
 }
 
 rf_status rf_source_measure(rf_io *io, const rf_source *source, uint64_t *bytes, rf_error *err)
 {
     if (!rf_source_is_remote(source))
-        return measure_local(source, bytes, err);
+        return measure_local(rf_source_local_path(source), NULL, bytes, err);
     rf_listing listing = {.is_deep = true,
                           .bytes = source->size == RF_SIZE_UNKNOWN ? 0 : source->size};
     if (!listing.bytes)

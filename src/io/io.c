@@ -1,12 +1,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/machine.h"
+#include "os/machine.h"
 #include "base/wait.h"
-#include "io/disk/errand.h"
-#include "io/pages/usrbio.h"
-#include "io/remote/client.h"
-#include "io/remote/store.h"
+#include "io/cached_read.h"
+#include "os/channel.h"
+#include "io/http/client.h"
+#include "io/http/store.h"
+#include "os/thread.h"
 
 #define TELLING_NS ((uint64_t)60 * 1000000000)
 
@@ -19,23 +20,15 @@ typedef struct rf_fetch {
     rf_request requests[];
 } rf_fetch;
 
-rf_status rf_io_choose(rf_io_choice *out, rf_error *err)
-{
-    static const char *const names[] = {"auto", "plain", "scrambled"};
-    const char *name = getenv("REELFEED_IO");
-    for (*out = 0; *out < RF_COUNT_OF(names); ++*out)
-        if (!name || !*name || strcmp(name, names[*out]) == 0)
-            return rf_usrbio_set_up(err);
-    return rf_fail(err, RF_ERR_ARGUMENT, "REELFEED_IO is '%s', not auto, plain or scrambled", name);
-}
-
 rf_status rf_io_create(rf_io **out, rf_error *err)
 {
     rf_io_choice choice;
     RF_TRY(rf_io_choose(&choice, err));
-    RF_TRY(choice == RF_IO_SCRAMBLED ? rf_scrambled_io_create(out, err)
-                                     : rf_local_io_create(choice == RF_IO_AUTO, out, err));
-    rf_crew_init(&(*out)->disk_crew, rf_errands_serve, *out);
+    if (choice == RF_IO_SCRAMBLED)
+        RF_TRY(rf_scrambled_io_create(out, err));
+    else
+        RF_TRY(rf_local_io_create(choice == RF_IO_AUTO, out, err));
+    rf_io_threads_init(&(*out)->disk_threads, rf_cached_reads_serve, *out);
     return RF_OK;
 }
 
@@ -45,16 +38,16 @@ void rf_io_destroy(rf_io *io)
         return;
     for (size_t i = 0; i < RF_MAX_CLIENTS; i++)
         rf_client_destroy(io->clients[i]);
-    rf_crew_destroy(&io->disk_crew);
+    rf_io_threads_destroy(&io->disk_threads);
     io->ops->destroy(io);
 }
 
-rf_io_manners rf_io_manners_for(const rf_io *io, const rf_source *source)
+rf_io_tuning rf_io_tuning_for(const rf_io *io, const rf_source *source)
 {
     /* A request costs a server about as much as this many bytes do. */
-    static const rf_io_manners remote = {.page_bytes = RF_KIB(32), .merge_gap = RF_KIB(64)};
+    static const rf_io_tuning remote = {.page_bytes = RF_KIB(32), .merge_gap = RF_KIB(64)};
     /* No whole page fits in this gap, so merging never asks for one that an epoch has not had. */
-    static const rf_io_manners cached = {.page_bytes = RF_KIB(32), .merge_gap = RF_KIB(8)};
+    static const rf_io_tuning cached = {.page_bytes = RF_KIB(32), .merge_gap = RF_KIB(8)};
     if (!rf_source_is_remote(source))
         return io->local;
     return source->store->disk_cache ? cached : remote;
@@ -74,7 +67,7 @@ static void count_read(rf_io *io, const rf_read *read)
 rf_status rf_io_try(rf_io *io, const rf_read *read, rf_error *err)
 {
     if (rf_source_is_remote(read->source))
-        return rf_disk_cache_for(read) && rf_errand_try(io, read) ? RF_OK : RF_AGAIN;
+        return rf_disk_cache_for(read) && rf_cached_read_try(io, read) ? RF_OK : RF_AGAIN;
     RF_TRY(io->ops->try_read(io, read, err));
     count_read(io, read);
     return RF_OK;
@@ -109,7 +102,7 @@ static void submit_remote(rf_io *io, rf_request *request)
     rf_client *client;
     rf_error err;
     if (rf_disk_cache_for(&request->read))
-        rf_errand_submit(io, request);
+        rf_cached_read_submit(io, request);
     else if (get_client(io, request->read.source, &client, &err) == RF_OK)
         rf_client_submit(client, request);
     else
@@ -200,7 +193,7 @@ rf_status rf_io_read(rf_io *io, const rf_read *reads, size_t count, const atomic
     rf_io_submit(io, reads, count, &stopping, wake, &w);
     pthread_mutex_lock(&w.lock);
     while (!w.done) {
-        rf_cond_wait_until(&w.woken, &w.lock, rf_now_ns() + RF_CHECK_IN_NS / 4);
+        rf_os_wait_until(&w.woken, &w.lock, rf_now_ns() + RF_CHECK_IN_NS / 4);
         if (w.done || stopping)
             continue;
         pthread_mutex_unlock(&w.lock);

@@ -4,7 +4,7 @@
 
 #include <sys/uio.h>
 
-#include "io/crew.h"
+#include "io/threads.h"
 #include "io/source.h"
 
 /* A read of no bytes looks at its source, which then has a size. If it was submitted and there is
@@ -25,17 +25,17 @@ typedef void rf_fetched_fn(void *user, const rf_error *failure);
 /* One thread manages a few thousand requests a second. */
 #define RF_MAX_CLIENTS 4
 
-typedef struct rf_io_manners {
+typedef struct rf_io_tuning {
     uint64_t page_bytes; /* indexes are fetched in whole pages of this size */
     uint64_t merge_gap;  /* a gap this small costs less to read than a second request */
-} rf_io_manners;
+} rf_io_tuning;
 
 typedef struct rf_io {
     const struct rf_io_ops *ops;
-    rf_io_manners local;
+    rf_io_tuning local;
     _Atomic uint64_t depth; /* reads worth keeping in flight */
     _Atomic uint64_t requests, retries, bytes, disk_hits, disk_misses;
-    rf_crew disk_crew;
+    rf_io_threads disk_threads;
     struct rf_client *_Atomic clients[RF_MAX_CLIENTS]; /* for remote sources; made when needed */
     _Atomic uint32_t client_count, turn;
     /* What to say of a server that is out: the text is under rf_remote_lock. */
@@ -43,20 +43,11 @@ typedef struct rf_io {
     _Atomic uint64_t outage_until, outage_ended, next_telling;
 } rf_io;
 
-typedef enum rf_io_choice {
-    RF_IO_AUTO,
-    RF_IO_PLAIN,
-    RF_IO_SCRAMBLED
-} rf_io_choice;
-
-/* By the variable REELFEED_IO. It also loads a 3FS library that is named. */
-rf_status rf_io_choose(rf_io_choice *out, rf_error *err);
-
 rf_status rf_io_create(rf_io **out, rf_error *err);
 /* Only once nothing is in flight. */
 void rf_io_destroy(rf_io *io);
 
-rf_io_manners rf_io_manners_for(const rf_io *io, const rf_source *source);
+rf_io_tuning rf_io_tuning_for(const rf_io *io, const rf_source *source);
 
 /* RF_AGAIN if the read is better submitted than waited for. */
 rf_status rf_io_try(rf_io *io, const rf_read *read, rf_error *err);

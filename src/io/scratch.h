@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "base/limits.h"
-#include "io/index.h"
+#include "io/index_reader.h"
 
 /* Zero it to begin. */
 typedef struct rf_scratch {
@@ -13,7 +13,7 @@ typedef struct rf_scratch {
 } rf_scratch;
 
 /* 8-byte aligned, and not initialised. RF_AGAIN if it does not fit. */
-static inline rf_status rf_scratch_take(rf_scratch *scratch, rf_index *index, uint64_t bytes,
+static inline rf_status rf_scratch_take(rf_scratch *scratch, rf_index_reader *index, uint64_t bytes,
                                         void *address_of_pointer, rf_error *err)
 {
     if (bytes > RF_MAX_CHUNK_BYTES)
@@ -25,7 +25,7 @@ static inline rf_status rf_scratch_take(rf_scratch *scratch, rf_index *index, ui
     return data ? RF_OK : rf_no_memory(err);
 }
 
-static inline void rf_scratch_free(rf_scratch *scratch, rf_index *index)
+static inline void rf_scratch_free(rf_scratch *scratch, rf_index_reader *index)
 {
     rf_arena_free(&scratch->arena);
     rf_index_refund(index, scratch->charged);

@@ -12,24 +12,8 @@
 #include "base/alloc.h"
 #include "base/checked.h"
 #include "base/hash.h"
-#include "io/remote/hub_cache.h"
-
-/* The Hub's cache may have only some of a folder's files, so folders go by it only offline. */
-static bool find_copy(rf_source *source)
-{
-    const rf_store *store = source->store;
-    struct stat info;
-    if (!store || !store->snapshot || strlen(source->path) < store->root_length)
-        return true;
-    source->copy = rf_format("%s%s", store->snapshot, source->path + store->root_length);
-    if (!source->copy)
-        return false;
-    if (!store->is_offline && (stat(source->copy, &info) != 0 || !S_ISREG(info.st_mode))) {
-        rf_free(source->copy);
-        source->copy = NULL;
-    }
-    return true;
-}
+#include "io/http/store.h"
+#include "os/system.h"
 
 rf_source *rf_source_create(const rf_source *near, const char *path_format, ...)
 {
@@ -49,7 +33,7 @@ rf_source *rf_source_create(const rf_source *near, const char *path_format, ...)
     source->store = near ? near->store : NULL;
     if (source->store)
         rf_ref(&source->store->refs);
-    if (find_copy(source))
+    if (rf_mirror_find_copy(source))
         return source;
     rf_source_release(source);
     return NULL;
@@ -106,7 +90,7 @@ bool rf_source_look_again(const rf_source *source)
     if (!source->is_unfinished || rf_source_is_remote(source) ||
         stat(rf_source_local_path(source), &info) != 0)
         return false;
-    uint64_t changed = (uint64_t)info.st_mtim.tv_sec * 1000000000u + (uint64_t)info.st_mtim.tv_nsec;
+    uint64_t changed = rf_ns_of(info.st_mtim);
     rf_raise(&noted->size, (uint64_t)info.st_size);
     if (atomic_exchange(&noted->changed_ns, changed) == changed)
         return false;
@@ -122,42 +106,35 @@ bool rf_source_holds(const rf_source *source, uint64_t offset, uint64_t size)
     return rf_within(offset, size, source->size);
 }
 
-/* File systems reuse inode numbers at once, so the time of birth is part of it. */
-static uint64_t version_of(const struct statx *info)
+static rf_status note_look(rf_source *source, const rf_file_info *info, rf_error *err)
 {
-    uint64_t birth = (uint64_t)info->stx_btime.tv_sec * 1000000000u + info->stx_btime.tv_nsec;
-    uint64_t device = (uint64_t)info->stx_dev_major << 32 | info->stx_dev_minor;
-    return rf_mix64(rf_mix64(rf_mix64(device) + info->stx_ino) +
-                    (info->stx_mask & STATX_BTIME ? birth : 0));
+    if (!info->is_regular)
+        return rf_fail(err, RF_ERR_FORMAT, "%s: not a regular file", source->path);
+    /* File systems reuse inode numbers at once, so the time of birth is part of it. */
+    uint64_t inode = rf_hash_add(info->inode, info->born_ns);
+    /* These come first, so that they are there for whoever finds a version. */
+    atomic_compare_exchange_strong(&source->inode_mark, &(uint64_t){0}, rf_hash_add(inode, info->changed_ns) | 1);
+    atomic_compare_exchange_strong(&source->watch.stamp, &(uint64_t){0}, rf_watch_stamp(info->size, info->modified_ns));
+    return rf_source_seen(source, info->size, rf_hash_add(inode, info->device), err);
 }
 
 rf_status rf_source_open_fd(const rf_source *source, int *fd, rf_error *err)
 {
     /* O_NONBLOCK, or opening a FIFO would hang before it could be refused. */
     *fd = open(rf_source_local_path(source), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (*fd < 0 && errno == ENOENT && rf_source_is_listed_offline(source) &&
-        rf_hub_cache_should_have(source))
-        return rf_fail(
-            err, RF_ERR_IO,
-            "%s: it is not in the Hub's cache, which has only a part of the dataset, and "
-            "the Hub is out of reach or HF_HUB_OFFLINE is set",
-            source->path);
-    if (*fd < 0)
-        return rf_fail_errno(err, errno, source->path);
-    struct statx info;
+    if (*fd < 0) {
+        int errnum = errno;
+        if (errnum == ENOENT)
+            RF_TRY(rf_mirror_check_absent(source, err));
+        return rf_fail_errno(err, errnum, source->path);
+    }
+    rf_file_info info;
     rf_status status;
-    if (statx(*fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &info) != 0 ||
-        fcntl(*fd, F_SETFL, 0) != 0)
+    if (rf_os_file_info(*fd, &info) != 0 || fcntl(*fd, F_SETFL, 0) != 0)
         status = rf_fail_errno(err, errno, source->path);
-    else if (!S_ISREG(info.stx_mode))
-        status = rf_fail(err, RF_ERR_FORMAT, "%s: not a regular file", source->path);
     else
-        status = rf_source_seen(source, info.stx_size, version_of(&info), err);
-    if (status == RF_OK)
-        atomic_compare_exchange_strong(
-            &((rf_source *)source)->watch.stamp, &(uint64_t){0},
-            rf_watch_stamp(info.stx_size, info.stx_mtime.tv_sec, info.stx_mtime.tv_nsec));
-    else
+        status = note_look((rf_source *)source, &info, err);
+    if (status != RF_OK)
         close(*fd);
     return status;
 }

@@ -17,6 +17,7 @@ typedef struct rf_source {
     /* It says that a writer has it open, who may move what it holds to its end. */
     atomic_bool is_unfinished;
     _Atomic uint64_t pages_id, changed_ns; /* the first is new each time the second is */
+    _Atomic uint64_t inode_mark; /* of a local file: what its inode says that lasts across runs */
     rf_watch watch;
     rf_store *store; /* NULL for a path on this machine */
     char *copy;      /* of a store's file, on this machine, which is read instead */
@@ -54,10 +55,6 @@ rf_status rf_source_open_fd(const rf_source *source, int *fd, rf_error *err);
 bool rf_source_look_again(const rf_source *source);
 /* Whether these bytes lie inside it. */
 bool rf_source_holds(const rf_source *source, uint64_t offset, uint64_t size);
-
-/* Offline, the Hub's cache may lack files that the commit has, and be unable to say which. */
-bool rf_source_is_surely_absent(const rf_source *not_found);
-bool rf_source_may_be_partial(const rf_source *folder);
 
 rf_status rf_source_fail_shrunk(const rf_source *source, rf_error *err);
 

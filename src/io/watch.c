@@ -10,10 +10,10 @@
 #include "base/limits.h"
 #include "base/xxh3.h"
 #include "io/backend.h"
-#include "io/index.h"
+#include "io/index_reader.h"
 
 #define WITNESS_BYTES RF_KIB(16)
-/* A writer that is flushing leaves its metadata in pieces for a moment. */
+/* A writer that is flushing has its metadata half written for a moment. */
 #define MOST_LOOKS 6
 #define FIRST_REST_MS 10
 
@@ -24,9 +24,9 @@ uint64_t rf_file_changes(void)
     return changes;
 }
 
-uint64_t rf_watch_stamp(uint64_t size, int64_t seconds, int64_t nanoseconds)
+uint64_t rf_watch_stamp(uint64_t size, uint64_t modified_ns)
 {
-    return rf_hash_add(rf_hash_add(size, (uint64_t)seconds), (uint64_t)nanoseconds) | 1;
+    return rf_hash_add(size, modified_ns) | 1;
 }
 
 void rf_source_note_bytes(const rf_source *source, rf_witness_kind kind, uint64_t offset,
@@ -38,11 +38,11 @@ void rf_source_note_bytes(const rf_source *source, rf_witness_kind kind, uint64_
         !atomic_compare_exchange_strong(&watch->taken[kind], &number, number + 1))
         return;
     /* The middle of a frame says more than its edge. */
-    uint64_t kept = rf_min(size, WITNESS_BYTES), skip = (size - kept) / 2;
+    uint64_t length = rf_min(size, WITNESS_BYTES), skip = (size - length) / 2;
     rf_witness *witness = &watch->witnesses[kind][number];
     witness->offset = offset + skip;
-    witness->digest = (uint32_t)rf_xxh3(data + skip, kept, 0);
-    witness->size = (uint32_t)kept;
+    witness->digest = (uint32_t)rf_xxh3(data + skip, length, 0);
+    witness->size = (uint32_t)length;
 }
 
 rf_status rf_source_add_place(rf_source *source, rf_reopen_fn *reopen, uint64_t digest,
@@ -98,16 +98,15 @@ static bool places_agree(const rf_watch *old, rf_watch *fresh)
     return true;
 }
 
-/* With reads and a cache of its own, since any thread may be here. RF_END if the rows have moved.
- */
-static rf_status read_places_again(const rf_source *source, rf_error *err)
+/* With reads and a cache of its own, since any thread may be here. */
+static rf_status read_places_again(const rf_source *source, bool *agree, rf_error *err)
 {
     rf_io *io = NULL;
     rf_source *fresh = rf_source_create(NULL, "%s", rf_source_local_path(source));
     rf_status status = fresh ? rf_local_io_create(false, &io, err) : rf_no_memory(err);
     if (status == RF_OK) {
         rf_cache cache;
-        rf_index index;
+        rf_index_reader index;
         atomic_bool never = false;
         rf_cache_init(&cache);
         rf_index_init(&index, io, &cache, RF_MAX_INDEX_BYTES);
@@ -120,30 +119,29 @@ static rf_status read_places_again(const rf_source *source, rf_error *err)
         rf_cache_destroy(&cache);
         io->ops->destroy(io);
     }
-    if (status == RF_OK && !places_agree(&source->watch, &fresh->watch))
-        status = RF_END;
-    if (status == RF_OK)
+    *agree = status == RF_OK && places_agree(&source->watch, &fresh->watch);
+    if (*agree)
         ((rf_source *)source)->watch.never_moves_rows = fresh->watch.never_moves_rows;
     rf_source_release(fresh);
-    return status == RF_OK || status == RF_ERR_NOMEM ? status : RF_END;
+    return status == RF_ERR_NOMEM ? status : RF_OK;
 }
 
-/* RF_END if it has been rewritten. */
-static rf_status judge(const rf_source *source, int fd, uint64_t size, rf_error *err)
+/* Sets `is_harmless` if what was read before still holds. */
+static rf_status judge_change(const rf_source *source, int fd, uint64_t size, bool *is_harmless, rf_error *err)
 {
     const rf_watch *watch = &source->watch;
-    rf_status status = RF_END;
-    for (int look = 0; status == RF_END && look < MOST_LOOKS; look++) {
+    for (int look = 0; !*is_harmless && look < MOST_LOOKS; look++) {
         if (look)
             poll(NULL, 0, FIRST_REST_MS << look);
         if (!witnesses_agree(watch, fd))
-            return RF_END;
-        if (!watch->reopen)
-            return size == source->size || (size > source->size && has_witness(watch)) ? RF_OK
-                                                                                       : RF_END;
-        status = read_places_again(source, err);
+            break;
+        if (!watch->reopen) {
+            *is_harmless = size == source->size || (size > source->size && has_witness(watch));
+            break;
+        }
+        RF_TRY(read_places_again(source, is_harmless, err));
     }
-    return status;
+    return RF_OK;
 }
 
 rf_status rf_source_check(const rf_source *source, int fd, rf_error *err)
@@ -155,11 +153,13 @@ rf_status rf_source_check(const rf_source *source, int fd, rf_error *err)
     if (fstat(fd, &info) != 0)
         return rf_fail_errno(err, errno, source->path);
     uint64_t size = (uint64_t)info.st_size;
-    uint64_t stamp = rf_watch_stamp(size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec);
+    uint64_t stamp = rf_watch_stamp(size, rf_ns_of(info.st_mtim));
     if (stamp == source->watch.stamp && !source->watch.is_rewritten)
         return RF_OK;
-    rf_status status = source->watch.is_rewritten ? RF_END : judge(source, fd, size, err);
-    if (status == RF_END) {
+    bool is_harmless = false;
+    if (!source->watch.is_rewritten)
+        RF_TRY(judge_change(source, fd, size, &is_harmless, err));
+    if (!is_harmless) {
         noted->watch.is_rewritten = true;
         /* Not as damage, which a loader may be told to pass over. */
         return size < source->size && !source->watch.reopen
@@ -167,7 +167,6 @@ rf_status rf_source_check(const rf_source *source, int fd, rf_error *err)
                    : rf_fail(err, RF_ERR_IO, "%s: the file was rewritten while in use",
                              source->path);
     }
-    RF_TRY(status);
     /* Only a format that reads its metadata again may find more of it past the old end. */
     if (source->watch.reopen)
         rf_raise(&noted->size, size);

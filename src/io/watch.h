@@ -1,16 +1,16 @@
 /* What notices that a local file has changed in place, and tells an append from a rewrite.
  *
  * Reads are followed by a look at the file's size and time. If they have changed, a few
- * stretches that were read before must still hold the same bytes. A format whose files may grow
+ * ranges that were read before must still hold the same bytes. A format whose files may grow
  * also lists where its arrays lie, and reads its metadata again to show that they still do. */
 #ifndef RF_IO_WATCH_H
 #define RF_IO_WATCH_H
 
-#include "base/thread.h"
+#include "base/sync.h"
 #include "base/vec.h"
 
 struct rf_source;
-struct rf_index;
+struct rf_index_reader;
 
 typedef enum rf_witness_kind {
     RF_OF_INDEX,
@@ -31,7 +31,7 @@ typedef struct rf_array_place {
 } rf_array_place;
 
 /* Lists the places of all the file's arrays in `fresh`. */
-typedef rf_status rf_reopen_fn(struct rf_index *index, struct rf_source *fresh, rf_error *err);
+typedef rf_status rf_reopen_fn(struct rf_index_reader *index, struct rf_source *fresh, rf_error *err);
 
 typedef struct rf_watch {
     _Atomic uint64_t stamp; /* of the size and the time at which it was last found good */
@@ -45,7 +45,7 @@ typedef struct rf_watch {
     RF_VEC(rf_array_place) places;
 } rf_watch;
 
-uint64_t rf_watch_stamp(uint64_t size, int64_t seconds, int64_t nanoseconds);
+uint64_t rf_watch_stamp(uint64_t size, uint64_t modified_ns);
 
 /* Bytes that have been read. It keeps a digest of the first few. */
 void rf_source_note_bytes(const struct rf_source *source, rf_witness_kind kind, uint64_t offset,

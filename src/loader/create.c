@@ -1,7 +1,7 @@
 /* Checks a loader's options, and sizes its threads, its queue and its budget. */
 #include <inttypes.h>
 
-#include "base/machine.h"
+#include "os/machine.h"
 #include "base/opts.h"
 #include "column/missing.h"
 #include "loader/loader.h"

@@ -9,9 +9,9 @@ static uint64_t choose_sample(const void *user, uint64_t sample, void *const *sl
     sample += stretch->first_sample;
     rf_pick pick = rf_order_pick(order, stretch->first.step * order->batch_size + sample);
     if (stretch->attempts && stretch->attempts[sample]) {
-        uint64_t luck =
-            rf_turn_luck((rf_turn){loader->order.seed, order->epoch, .ticket = pick.clip});
-        pick.clip = rf_hash_add(~luck, stretch->attempts[sample]) % loader->order.partition.clips;
+        uint64_t seed =
+            rf_turn_seed((rf_turn){loader->order.seed, order->epoch, .ticket = pick.clip});
+        pick.clip = rf_hash_add(~seed, stretch->attempts[sample]) % loader->order.partition.clips;
         pick.is_repeat = true;
     }
     uint64_t id = loader->sampler ? loader->sampled[order->epoch % 2].ids[pick.clip] : pick.clip;
@@ -20,13 +20,13 @@ static uint64_t choose_sample(const void *user, uint64_t sample, void *const *sl
     rf_place place = rf_clips_choose(loader->clips, id, turn, slots);
     size_t own_outputs = rf_clips_maker(loader->clips)->output_count;
     if (loader->output_count == own_outputs)
-        return rf_turn_luck(turn);
+        return rf_turn_seed(turn);
     void *const *ids = slots + own_outputs;
     *(uint64_t *)ids[0] = place.id;
     *(uint64_t *)ids[1] = place.episode;
     *(uint64_t *)ids[2] = place.row;
     *(uint8_t *)ids[3] = pick.is_repeat;
-    return rf_turn_luck(turn);
+    return rf_turn_seed(turn);
 }
 
 rf_job_spec rf_loader_job_spec(const rf_loader *loader, uint64_t batch_size, uint64_t samples)
@@ -213,7 +213,7 @@ static uint64_t seed_of_batch(const rf_loader *loader)
     const rf_position *at = &loader->taken;
     rf_turn turn = {loader->order.seed, at->order.epoch,
                     .ticket = rf_order_position_after(&at->order, at->step)};
-    return rf_hash_add(rf_hash_add(rf_turn_luck(turn), loader->order.partition.rank),
+    return rf_hash_add(rf_hash_add(rf_turn_seed(turn), loader->order.partition.rank),
                        loader->sampler_rank);
 }
 

@@ -7,9 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "io/path.h"
+#include "os/path.h"
 #include "loader/loader.h"
 #include "order/balance.h"
+#include "os/system.h"
+#include "os/files.h"
 
 /* The contents are not read until a state is wanted, since most loaders never save one. */
 static rf_status get_fingerprint(const rf_loader *loader, rf_fingerprint *out, rf_error *err)
@@ -118,7 +120,7 @@ rf_status rf_loader_set_checkpoint_path(rf_loader *loader, const char *path, rf_
     if (!probe)
         return rf_no_memory(err);
     struct stat found;
-    int fd = mkostemp(probe, O_CLOEXEC), errnum = fd < 0 ? errno : 0;
+    int fd = rf_os_make_temporary(probe), errnum = fd < 0 ? errno : 0;
     if (fd >= 0) {
         close(fd);
         unlink(probe);

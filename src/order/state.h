@@ -2,7 +2,7 @@
 #ifndef RF_ORDER_STATE_H
 #define RF_ORDER_STATE_H
 
-#include "base/json.h"
+#include "config/json.h"
 #include "order/order.h"
 
 /* Digests of what a position means nothing without. They say nothing of where the files are. */

@@ -1,9 +1,9 @@
 #include "order/strata.h"
 
-#include <stdlib.h>
 
 #include "base/hash.h"
 #include "base/search.h"
+#include "base/sort.h"
 
 rf_status rf_strata_add(rf_strata *strata, uint64_t label, uint64_t count, rf_error *err)
 {
@@ -16,10 +16,10 @@ rf_status rf_strata_add(rf_strata *strata, uint64_t label, uint64_t count, rf_er
     return RF_OK;
 }
 
-static int by_label(const void *a, const void *b, void *runs)
+static int by_label(const void *a, const void *b, const void *runs)
 {
-    const rf_stratum *x = (rf_stratum *)runs + *(const uint64_t *)a,
-                     *y = (rf_stratum *)runs + *(const uint64_t *)b;
+    const rf_stratum *x = (const rf_stratum *)runs + *(const uint64_t *)a,
+                     *y = (const rf_stratum *)runs + *(const uint64_t *)b;
     return x->label != y->label ? (x->label > y->label) - (x->label < y->label) : (x > y) - (x < y);
 }
 
@@ -42,7 +42,7 @@ rf_status rf_strata_seal(rf_strata *s, uint32_t rank, uint32_t world_size, uint6
     s->own_ends = s->line_ends + count;
     for (size_t i = 0; i < count; i++)
         s->lined_up[i] = i;
-    qsort_r(s->lined_up, count, sizeof *s->lined_up, by_label, s->runs.items);
+    rf_sort(s->lined_up, count, sizeof *s->lined_up, by_label, s->runs.items);
     for (uint64_t i = 0, place = 0; i < count; i++) {
         rf_stratum *run = &s->runs.items[s->lined_up[i]];
         run->place = place;

@@ -12,7 +12,7 @@
 #include "base/checked.h"
 #include "base/list.h"
 #include "base/opts.h"
-#include "base/thread.h"
+#include "base/sync.h"
 #include "pool/free_tree.h"
 #include "pool/host_storage.h"
 

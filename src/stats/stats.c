@@ -2,12 +2,12 @@
  * wide for that take several passes over the clips. */
 #include <reelfeed/stats.h>
 
-#include "base/machine.h"
+#include "os/machine.h"
 #include "base/number.h"
 #include "base/opts.h"
 #include "column/derived.h"
 #include "column/transformed.h"
-#include "exec/batch.h"
+#include "engine/batch.h"
 #include "loader/loader.h"
 #include "stats/summary.h"
 

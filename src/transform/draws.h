@@ -1,16 +1,16 @@
-/* A step's random choices, with torchvision's distributions. What a seed gives depends on them. */
+/* Random choices, with torchvision's distributions. What a seed gives depends on them. */
 #ifndef RF_TRANSFORM_DRAWS_H
 #define RF_TRANSFORM_DRAWS_H
 
-#include "transform/pipeline.h"
+#include "transform/form.h"
 
-typedef struct rf_dice {
+typedef struct rf_rng {
     uint64_t state;
-} rf_dice;
+} rf_rng;
 
-/* Returns whether the step is applied. */
-bool rf_dice_begin(rf_dice *dice, const rf_step *step, uint64_t luck);
-double rf_draw_between(rf_dice *dice, const double range[2]);
+/* From 0 up to 1. */
+double rf_draw_fraction(rf_rng *rng);
+double rf_draw_between(rf_rng *rng, const double range[2]);
 
 /* It may reach outside the image. */
 typedef struct rf_box {
@@ -19,16 +19,12 @@ typedef struct rf_box {
 } rf_box;
 
 rf_box rf_centred_box(rf_form from, rf_form to);
+/* Anywhere in the image with this padding round it. */
+rf_box rf_draw_box(rf_rng *rng, rf_form form, uint32_t height, uint32_t width, int64_t padding);
 
-/* Of any kind of crop, or a shift. One that is not applied takes the middle, or all to resize it.
- */
-rf_box rf_draw_crop(const rf_step *step, rf_form from, uint64_t luck);
-
-/* Empty if none was found that fits. */
-rf_region rf_draw_erasure(const rf_step *step, rf_form form, rf_dice *dice);
-void rf_draw_affine(const rf_step *step, rf_form form, rf_dice *dice, double matrix[6]);
-
-/* Gives their count. */
-size_t rf_draw_choices(const rf_step *choice, rf_dice *dice, const rf_step *out[RF_MOST_CHOICES]);
+/* How often to draw sides before it is given up. */
+#define RF_SIDES_ATTEMPTS 10
+/* Two sides that cover a share of the image, of which the first is the second times a ratio. */
+void rf_draw_sides(rf_rng *rng, rf_form form, const double scale[2], const double ratio[2], double sides[2]);
 
 #endif

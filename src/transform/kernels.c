@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/half.h"
-#include "base/machine.h"
+#include "os/machine.h"
 
 #define KERNEL static inline
 #define LANES 1

@@ -57,7 +57,7 @@ typedef struct rf_kernels {
     /* Each of `rows` begins a pixel before `out`. */
     void (*sharpen)(float *out, const float *const rows[3], size_t count, float factor,
                     rf_bounds bounds);
-    void (*add_noise)(float *values, size_t count, uint64_t luck, float mean, float sigma,
+    void (*add_noise)(float *values, size_t count, uint64_t seed, float mean, float sigma,
                       rf_bounds bounds);
 } rf_kernels;
 

@@ -36,29 +36,26 @@ bool rf_range_holds(rf_pixel_range range, rf_dtype dtype, const void *values, si
     return true;
 }
 
-static bool changes_scale(const rf_step *step)
+static bool changes_scale(const rf_transform *transform)
 {
-    return step->kind == RF_STEP_CAST || step->kind == RF_STEP_Z_SCORE ||
-           step->kind == RF_STEP_MIN_MAX || step->kind == RF_STEP_NORMALIZE;
+    return transform->changes_scale;
 }
 
-static bool changes_colour(const rf_step *step)
+static bool changes_colour(const rf_transform *transform)
 {
-    return step->kind >= RF_STEP_BRIGHTNESS;
+    return transform->changes_colour;
 }
 
-/* Whether it gives uint8 other values than floats. */
-static bool rounds_levels(const rf_step *step)
+static bool rounds_levels(const rf_transform *transform)
 {
-    return step->kind == RF_STEP_RESIZE || step->kind == RF_STEP_RESIZED_CROP ||
-           step->kind == RF_STEP_AFFINE || step->kind == RF_STEP_CHOICE || changes_colour(step);
+    return transform->rounds_levels || transform->changes_colour;
 }
 
 /* Or the count of steps. */
-static size_t first_step(const rf_recipe *recipe, bool (*matches)(const rf_step *step))
+static size_t first_step(const rf_recipe *recipe, bool (*matches)(const rf_transform *transform))
 {
     size_t i = 0;
-    while (i < recipe->steps.count && !matches(&recipe->steps.items[i]))
+    while (i < recipe->steps.count && !matches(recipe->steps.items[i]->transform))
         i++;
     return i;
 }
@@ -73,18 +70,12 @@ bool rf_recipe_uses_range(const rf_recipe *recipe)
     size_t scaling = first_step(recipe, changes_scale);
     if (first_step(recipe, changes_colour) < scaling)
         return true;
-    const rf_step *step = scaling < recipe->steps.count ? &recipe->steps.items[scaling] : NULL;
-    return step && (step->kind == RF_STEP_NORMALIZE || step->scales);
+    return scaling < recipe->steps.count && recipe->steps.items[scaling]->scales_by_white;
 }
 
-static bool insert_cast(rf_recipe *recipe, size_t at, rf_dtype dtype)
+static rf_status insert_cast(rf_recipe *recipe, size_t at, rf_dtype dtype, rf_error *err)
 {
-    if (!RF_VEC_APPEND(recipe->steps, NULL, 1))
-        return false;
-    rf_step *step = &recipe->steps.items[at];
-    memmove(step + 1, step, (recipe->steps.count - 1 - at) * sizeof *step);
-    *step = (rf_step){.name = "cast", .kind = RF_STEP_CAST, .dtype = dtype};
-    return true;
+    return rf_recipe_insert(recipe, at, "cast", json_pack("{ss}", "dtype", rf_dtype_name(dtype)), err);
 }
 
 /* They become uint8 only where that would be rounded too, so plain scaling loses no fractions. */
@@ -93,12 +84,12 @@ rf_status rf_recipe_take_levels(rf_recipe *recipe, rf_dtype dtype, rf_error *err
     size_t scaling = first_step(recipe, changes_scale),
            rounding = first_step(recipe, rounds_levels);
     if (scaling < rounding) {
-        recipe->steps.items[scaling].takes_levels = true;
+        recipe->steps.items[scaling]->takes_levels = true;
         return RF_OK;
     }
     recipe->casts_back = scaling == recipe->steps.count;
-    if (!insert_cast(recipe, rounding, RF_UINT8) ||
-        (recipe->casts_back && !insert_cast(recipe, recipe->steps.count, dtype)))
-        return rf_no_memory(err);
+    RF_TRY(insert_cast(recipe, rounding, RF_UINT8, err));
+    if (recipe->casts_back)
+        RF_TRY(insert_cast(recipe, recipe->steps.count, dtype, err));
     return RF_OK;
 }

@@ -150,15 +150,15 @@ KERNEL floats gaussians(words first, words second)
            (1 - a2 * (1.0f / 6 - a2 * (1.0f / 120 - a2 * (1.0f / 5040))));
 }
 
-KERNEL void add_noise(float *values, size_t count, uint64_t luck, float mean, float sigma,
+KERNEL void add_noise(float *values, size_t count, uint64_t seed, float mean, float sigma,
                       rf_bounds bounds)
 {
     words places = {0};
     for (uint32_t lane = 0; lane < LANES; lane++)
-        places[lane] = (uint32_t)luck + lane;
+        places[lane] = (uint32_t)seed + lane;
     for (size_t i = 0; i < count; i += LANES, places += LANES) {
         words first = scramble(places);
-        floats noise = gaussians(first, scramble(first ^ (uint32_t)(luck >> 32)));
+        floats noise = gaussians(first, scramble(first ^ (uint32_t)(seed >> 32)));
         store(values + i, bound(load(values + i) + (noise * sigma + mean), bounds));
     }
 }

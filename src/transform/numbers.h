@@ -1,22 +1,8 @@
-/* The transforms that take each number alone. */
+/* Runs a recipe that takes each number alone. */
 #ifndef RF_TRANSFORM_NUMBERS_H
 #define RF_TRANSFORM_NUMBERS_H
 
 #include "transform/recipe.h"
-
-/* x becomes (x - origin) * factor + term, held from low to high. */
-typedef struct rf_scaling {
-    double origin, factor, term, low, high;
-} rf_scaling;
-
-/* Of a cast, a normalisation, a z-score or a min-max, on numbers of this type. */
-rf_scaling rf_step_scaling(const rf_step *step, rf_dtype dtype, size_t element);
-
-rf_dtype rf_step_dtype(const rf_step *step, rf_dtype dtype);
-
-/* Its lists must have one value, or one of these counts. */
-rf_status rf_step_check_values(const rf_step *step, uint64_t width, uint64_t elements,
-                               rf_error *err);
 
 /* For rows of so many elements, whose last axis has this width. Turns the type into the result's.
  */

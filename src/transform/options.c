@@ -1,175 +1,118 @@
 #include "transform/options.h"
 
+#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
-#include <strings.h>
 
-#include "base/choices.h"
 #include "base/number.h"
 
-/* Far above any real one, and its square still fits a float. */
-#define LARGEST 1e15
+const char *const rf_interpolations[] = {[RF_BILINEAR] = "bilinear", [RF_NEAREST] = "nearest", [RF_NEAREST_EXACT] = "nearest_exact", NULL};
 
-typedef struct option {
-    const char *name, *text; /* the second is NULL for a list */
-    rf_figures numbers;      /* none unless all are finite numbers */
-} option;
-
-static bool is(const option *o, const char *name)
+rf_status rf_figures_check(const rf_step *step, rf_figures figures, uint64_t width, uint64_t elements,
+                           rf_error *err)
 {
-    return strcmp(o->name, name) == 0;
+    if (figures.count <= 1 || figures.count == width || figures.count == elements)
+        return RF_OK;
+    return rf_fail(err, RF_ERR_ARGUMENT, "%s has %zu values, where 1 or %" PRIu64 " fit",
+                   step->transform->name, figures.count, width);
 }
 
-static bool lie_within(rf_figures values, double least, double most)
+static size_t count_values(const rf_option_input *in)
 {
-    for (size_t i = 0; i < values.count; i++)
-        if (values.items[i] < least || values.items[i] > most)
+    return json_is_array(in->value) ? json_array_size(in->value) : 1;
+}
+
+/* Of a list, or of one value. */
+static bool read_numbers(const rf_option_input *in, double least, double most, double *out)
+{
+    for (size_t i = 0; i < count_values(in); i++) {
+        const char *text = json_is_array(in->value) ? json_string_value(json_array_get(in->value, i)) : in->text;
+        if (!text || !rf_parse_number(text, &out[i]) || out[i] < least || out[i] > most)
             return false;
-    return values.count;
+    }
+    return count_values(in);
 }
 
-static bool set_number(const option *o, double least, double most, double *out)
+static rf_status expect(rf_option_input *in, const char *what)
 {
-    *out = o->numbers.count ? *o->numbers.items : 0;
-    return o->numbers.count == 1 && lie_within(o->numbers, least, most);
+    double least = in->spec->least, most = in->spec->most;
+    if (most < RF_LARGEST_OPTION)
+        return rf_option_expect(in, "%s, from %g to %g", what, least, most);
+    if (least > -RF_LARGEST_OPTION)
+        return rf_option_expect(in, "%s, at least %g", what, least);
+    return rf_option_expect(in, "%s", what);
 }
 
-static bool set_counts(const option *o, size_t most, double least, uint32_t *out)
+rf_status rf_option_figures(rf_option_input *in, void *field)
 {
-    bool ok = o->numbers.count <= most && lie_within(o->numbers, least, RF_MOST_SIDE);
-    for (size_t i = 0; ok && i < o->numbers.count; i++)
-        ok = (out[i] = (uint32_t)o->numbers.items[i]) == o->numbers.items[i];
-    return ok;
+    double *items = rf_arena_take_aligned(in->arena, (count_values(in) + 1) * sizeof *items);
+    if (!items)
+        return RF_ERR_NOMEM;
+    if (!read_numbers(in, in->spec->least, in->spec->most, items))
+        return expect(in, "a number or a list of numbers");
+    *(rf_figures *)field = (rf_figures){.items = items, .count = count_values(in)};
+    return RF_OK;
 }
 
-static bool set_pair(const option *o, double least, double most, double out[2])
+static bool read_pair(const rf_option_input *in, double *out)
 {
-    if (o->numbers.count != 2 || !lie_within(o->numbers, least, most))
-        return false;
-    memcpy(out, o->numbers.items, 2 * sizeof *out);
-    return true;
+    return count_values(in) == 2 && read_numbers(in, in->spec->least, in->spec->most, out);
 }
 
-static bool set_range(const option *o, double least, double most, double out[2])
+rf_status rf_option_pair(rf_option_input *in, void *field)
 {
-    return set_pair(o, least, most, out) && out[0] <= out[1];
+    return read_pair(in, field) ? RF_OK : expect(in, "two numbers");
 }
 
-/* A range, or how far it reaches each way from the middle. */
-static bool set_spread(const option *o, double middle, double least, double most, double out[2])
+static bool read_range(const rf_option_input *in, double *out)
+{
+    return read_pair(in, out) && out[0] <= out[1];
+}
+
+rf_status rf_option_range(rf_option_input *in, void *field)
+{
+    return read_range(in, field) ? RF_OK : expect(in, "two numbers in order");
+}
+
+static rf_status read_around(rf_option_input *in, double middle, double *out)
 {
     double reach;
-    if (!set_number(o, 0, most - middle, &reach))
-        return set_range(o, least, most, out);
-    out[0] = fmax(middle - reach, least);
-    out[1] = middle + reach;
+    if (count_values(in) == 1 && read_numbers(in, 0, in->spec->most - middle, &reach)) {
+        out[0] = fmax(middle - reach, in->spec->least);
+        out[1] = middle + reach;
+        return RF_OK;
+    }
+    return read_range(in, out) ? RF_OK : expect(in, "a distance, or two numbers in order");
+}
+
+rf_status rf_option_around_0(rf_option_input *in, void *field)
+{
+    return read_around(in, 0, field);
+}
+
+rf_status rf_option_around_1(rf_option_input *in, void *field)
+{
+    return read_around(in, 1, field);
+}
+
+static bool read_whole_numbers(const rf_option_input *in, size_t most_count, uint32_t *out)
+{
+    double numbers[2];
+    if (count_values(in) > most_count || !read_numbers(in, in->spec->least, in->spec->most, numbers))
+        return false;
+    for (size_t i = 0; i < count_values(in); i++) {
+        out[i] = (uint32_t)numbers[i];
+        if (out[i] != numbers[i])
+            return false;
+    }
     return true;
 }
 
-static bool set_flag(const option *o, bool *out)
+rf_status rf_option_whole(rf_option_input *in, void *field)
 {
-    *out = o->text && strcasecmp(o->text, "true") == 0;
-    return *out || (o->text && strcasecmp(o->text, "false") == 0);
+    return read_whole_numbers(in, 1, field) ? RF_OK : expect(in, "a whole number");
 }
 
-static bool set_word(const option *o, rf_step *step)
+rf_status rf_option_sides(rf_option_input *in, void *field)
 {
-    static const char *const interpolations[] = {"bilinear", "nearest", "nearest_exact"};
-    for (step->dtype = RF_BOOL; is(o, "dtype") && step->dtype <= RF_BFLOAT16; step->dtype++)
-        if (o->text && strcasecmp(o->text, rf_dtype_name(step->dtype)) == 0)
-            return rf_dtype_size(step->dtype);
-    for (unsigned i = 0; is(o, "interpolation") && i < RF_COUNT_OF(interpolations); i++)
-        if (o->text && strcasecmp(o->text, interpolations[step->interpolation = i]) == 0)
-            return true;
-    return false;
-}
-
-static bool set_option(rf_step *s, const option *o)
-{
-    const struct {
-        const char *name;
-        bool *flag;
-    } flags[] = {{"pad", &s->pads},          {"approximate", &s->is_approximate},
-                 {"edge", &s->repeats_edge}, {"shuffle", &s->shuffles},
-                 {"clip", &s->clips},        {"inverse", &s->is_inverse}};
-    for (size_t i = 0; i < RF_COUNT_OF(flags); i++)
-        if (is(o, flags[i].name))
-            return set_flag(o, flags[i].flag);
-    if (is(o, "scale"))
-        return s->kind == RF_STEP_CAST ? set_flag(o, &s->scales)
-                                       : set_range(o, 1e-4, 1e4, s->scale);
-    if (is(o, "amount"))
-        return s->kind == RF_STEP_HUE ? set_spread(o, 0, -0.5, 0.5, s->amount)
-                                      : set_spread(o, 1, 0, LARGEST, s->amount);
-    if (is(o, "degrees"))
-        return set_spread(o, 0, -360, 360, s->amount);
-    if (is(o, "shear"))
-        return set_spread(o, 0, -89, 89, s->shear);
-    if (is(o, "ratio"))
-        return set_range(o, 1e-4, 1e4, s->ratio);
-    if (is(o, "translate"))
-        return set_pair(o, 0, 1, s->translate);
-    if (is(o, "to"))
-        return set_range(o, -LARGEST, LARGEST, s->to) && s->to[0] < s->to[1];
-    if (is(o, "size"))
-        return set_counts(o, 2, 1, s->size);
-    if (is(o, "padding"))
-        return set_counts(o, 1, 0, &s->padding);
-    if (is(o, "k"))
-        return set_counts(o, 1, 1, &s->k);
-    if (is(o, "p"))
-        return set_number(o, 0, 1, &s->p);
-    if (is(o, "sigma"))
-        return set_number(o, 0, LARGEST, &s->sigma);
-    if (is(o, "value"))
-        return set_number(o, -INFINITY, INFINITY, &s->value);
-    if (is(o, "mean") || is(o, "min") || is(o, "weights"))
-        return lie_within(s->first = o->numbers, is(o, "weights") ? 0 : -INFINITY, INFINITY);
-    if (is(o, "std") || is(o, "max"))
-        return lie_within(s->second = o->numbers, is(o, "std") ? 0 : -INFINITY, INFINITY);
-    return s->kind == RF_STEP_CHOICE || set_word(o, s); /* the rest of a choice's are its steps */
-}
-
-static rf_status read_option(const char *name, const json_t *value, rf_arena *arena, option *out,
-                             rf_error *err)
-{
-    size_t count = json_is_array(value) ? json_array_size(value) : 1;
-    double *items = rf_arena_take_aligned(arena, (count + 1) * sizeof *items);
-    if (!items)
-        return rf_no_memory(err);
-    *out = (option){name, json_string_value(value), {items, count}};
-    for (size_t i = 0; i < count; i++) {
-        const char *text = out->text ? out->text : json_string_value(json_array_get(value, i));
-        if (!text || !rf_parse_number(text, &items[i]))
-            out->numbers.count = 0;
-    }
-    return RF_OK;
-}
-
-rf_status rf_step_set_options(rf_step *step, const char *known, json_t *options, rf_arena *arena,
-                              rf_error *err)
-{
-    if (options && !json_is_null(options) && !json_is_object(options))
-        return rf_fail(err, RF_ERR_ARGUMENT, "its options must be a mapping");
-    for (void *at = json_object_iter(options); at; at = json_object_iter_next(options, at)) {
-        rf_choices choices = {json_object_iter_key(at)};
-        rf_choices_add_words(&choices, known);
-        if (!*choices.given || strcmp(choices.given, choices.nearest) != 0)
-            return rf_choices_refuse(&choices, RF_ERR_ARGUMENT, "option", err);
-    }
-    for (const char *word = known + 1; *word; word = strchr(word, ' ') + 1) {
-        char name[16];
-        size_t length = strcspn(word, " !");
-        snprintf(name, sizeof name, "%.*s", (int)length, word);
-        const json_t *value = json_object_get(options, name);
-        option o;
-        if (value && !json_is_null(value)) {
-            RF_TRY(read_option(name, value, arena, &o, err));
-            if (!set_option(step, &o))
-                return rf_fail(err, RF_ERR_ARGUMENT, "'%s' cannot have that value", name);
-        } else if (word[length] == '!') {
-            return rf_fail(err, RF_ERR_ARGUMENT, "it needs '%s'", name);
-        }
-    }
-    return RF_OK;
+    return read_whole_numbers(in, 2, field) ? RF_OK : expect(in, "one or two whole numbers");
 }

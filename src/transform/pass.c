@@ -1,7 +1,7 @@
 /* Adds to a pass, and decides when it must be written out. */
 #include "transform/pass.h"
 
-#include "base/machine.h"
+#include "os/machine.h"
 #include "base/number.h"
 
 static void *take(uint8_t *scratch, uint64_t *used, uint64_t bytes)
@@ -50,7 +50,7 @@ static void start_from(rf_pass *pass, rf_picture source)
     pass->down = (rf_span){0, source.form.height, source.form.height};
     pass->across = (rf_span){0, source.form.width, source.form.width};
     pass->repeats_edge = false;
-    pass->tint_count = 0;
+    pass->op_count = 0;
 }
 
 void rf_pass_begin(rf_pass *pass, const rf_pipeline *pipeline, uint8_t *scratch, rf_picture source)
@@ -91,15 +91,15 @@ static bool is_windowed(const rf_pass *pass)
 
 static bool is_just_its_source(const rf_pass *pass)
 {
-    return pass->sampler.kind == RF_SAMPLE_PLAIN && !pass->tint_count && !is_windowed(pass) &&
+    return pass->sampler.kind == RF_SAMPLE_PLAIN && !pass->op_count && !is_windowed(pass) &&
            (pass->dtype == RF_UINT8) == (pass->source.form.dtype == RF_UINT8) &&
            !pass->down.is_reversed && !pass->across.is_reversed;
 }
 
 static bool depends_on_place(const rf_pass *pass)
 {
-    for (size_t i = 0; i < pass->tint_count; i++)
-        if (pass->tints[i].kind >= RF_TINT_NOISE)
+    for (size_t i = 0; i < pass->op_count; i++)
+        if (pass->ops[i].kind == RF_PIXEL_NOISE || pass->ops[i].kind == RF_PIXEL_ERASE)
             return true;
     return false;
 }
@@ -110,13 +110,14 @@ static void narrow(rf_span *span, int64_t first, uint32_t count)
     span->count = count;
 }
 
-void rf_pass_crop(rf_pass *pass, int64_t top, int64_t left, uint32_t height, uint32_t width,
-                  bool repeats_edge)
+void rf_pass_crop(rf_pass *pass, rf_box box, bool repeats_edge)
 {
+    int64_t top = box.top, left = box.left;
+    uint32_t height = box.height, width = box.width;
     bool pads = !lies_inside(top, height, pass->down.count) ||
                 !lies_inside(left, width, pass->across.count);
     if (depends_on_place(pass) || is_padded(pass) ||
-        (pads && (is_windowed(pass) || (pass->tint_count && !repeats_edge))))
+        (pads && (is_windowed(pass) || (pass->op_count && !repeats_edge))))
         write_out(pass, NULL);
     narrow(&pass->down, top, height);
     narrow(&pass->across, left, width);
@@ -141,9 +142,7 @@ void rf_pass_flip(rf_pass *pass, bool is_horizontal)
 
 void rf_pass_sample(rf_pass *pass, rf_sampler sampler, uint32_t height, uint32_t width)
 {
-    if (sampler.kind == RF_SAMPLE_RESIZE && height == pass->down.count &&
-        width == pass->across.count)
-        return;
+    
     if (!is_just_its_source(pass))
         write_out(pass, NULL);
     pass->sampler = sampler;
@@ -152,17 +151,24 @@ void rf_pass_sample(rf_pass *pass, rf_sampler sampler, uint32_t height, uint32_t
     pass->across = (rf_span){0, width, width};
 }
 
-void rf_pass_tint(rf_pass *pass, const rf_tint *tint)
+void rf_pass_resize(rf_pass *pass, rf_interpolation interpolation, rf_form to)
 {
-    if (pass->tint_count == RF_MOST_TINTS)
+    rf_sampler sampler = {.kind = RF_SAMPLE_RESIZE, .interpolation = interpolation};
+    if (to.height != pass->down.count || to.width != pass->across.count)
+        rf_pass_sample(pass, sampler, to.height, to.width);
+}
+
+void rf_pass_add_op(rf_pass *pass, rf_pixel_op op)
+{
+    if (pass->op_count == RF_MOST_PIXEL_OPS)
         write_out(pass, NULL);
-    pass->tints[pass->tint_count++] = *tint;
+    pass->ops[pass->op_count++] = op;
 }
 
 double rf_pass_mean_grey(rf_pass *pass)
 {
     double sum = 0;
-    if (pass->sampler.kind == RF_SAMPLE_PLAIN && !pass->tint_count)
+    if (pass->sampler.kind == RF_SAMPLE_PLAIN && !pass->op_count)
         rf_pass_render(pass, NULL, false, &sum);
     else
         write_out(pass, &sum);

@@ -5,25 +5,8 @@
 #include "codec/region.h"
 #include "transform/levels.h"
 
-typedef struct rf_form {
-    rf_dtype dtype;
-    uint32_t height, width, channels;
-} rf_form;
-
-static inline uint64_t rf_form_bytes(rf_form form)
-{
-    return (uint64_t)form.height * form.width * form.channels * rf_dtype_size(form.dtype);
-}
-
-/* Between passes, an image is levels or float32. */
-static inline rf_form rf_form_between(rf_form form)
-{
-    form.dtype = form.dtype == RF_UINT8 ? RF_UINT8 : RF_FLOAT32;
-    return form;
-}
-
 /* Its first steps, up to one that is random or that widens levels, are *fixed*: their result can be
- * kept and used again. Stopping there changes no bit of the end result. */
+ * cached and used again. Stopping there changes no bit of the end result. */
 typedef struct rf_pipeline {
     const rf_recipe *recipe;
     rf_form in, fixed, out;
@@ -32,14 +15,14 @@ typedef struct rf_pipeline {
     uint32_t shrink;       /* the input may come smaller by this factor */
     uint32_t most_side;
     uint64_t most_bytes, scratch_bytes;
-    rf_pixel_range
-        range; /* that the steps rely on, and so each input must keep to; else unsettled */
+    /* That the steps rely on, and so each input must keep to; else unsettled. */
+    rf_pixel_range range;
 } rf_pipeline;
 
 rf_status rf_pipeline_fit(const rf_recipe *recipe, rf_form in, rf_pipeline *out, rf_error *err);
 
-/* Of a step that fits. */
-rf_form rf_form_after(const rf_step *step, rf_form form);
+/* Adds all that the result of the fixed steps depends on, but for the image itself. */
+void rf_pipeline_identify(const rf_pipeline *pipeline, rf_digest *digest);
 
 typedef enum rf_part {
     RF_ALL_STEPS,
@@ -50,7 +33,7 @@ typedef enum rf_part {
 typedef struct rf_frame {
     const uint8_t *in; /* aligned for its type */
     uint8_t *out;
-    uint64_t luck, number; /* the sample's, and the frame's in that */
+    uint64_t seed, number; /* the sample's, and the frame's in that */
     bool is_planar, is_shrunk, streams;
 } rf_frame;
 
@@ -59,6 +42,6 @@ void rf_pipeline_run(const rf_pipeline *pipeline, rf_part part, const rf_frame *
                      uint8_t *scratch);
 
 /* All of the input that it will read. */
-rf_region rf_pipeline_region(const rf_pipeline *pipeline, uint64_t luck);
+rf_region rf_pipeline_region(const rf_pipeline *pipeline, uint64_t seed);
 
 #endif

@@ -1,53 +1,12 @@
 #include "transform/recipe.h"
 
-#include <math.h>
-#include <stddef.h>
 #include <strings.h>
 
-#include "base/choices.h"
+#include "config/choices.h"
 #include "base/hash.h"
-#include "transform/options.h"
 
 #define MOST_STEPS 1024
 #define MOST_NESTING 4
-
-static const double zero = 0;
-
-/* A "!" marks an option that has no default. */
-static const struct {
-    const char *options;
-    rf_step defaults;
-} kinds[] = {
-    {" dtype! scale ", {"cast", RF_STEP_CAST}},
-    {" mean! std! inverse ", {"z_score", RF_STEP_Z_SCORE}},
-    {" min! max! to clip inverse ", {"min_max", RF_STEP_MIN_MAX, .to = {-1, 1}}},
-    {" value ", {"replace_nan", RF_STEP_REPLACE_NAN}},
-    {" mean! std! ", {"normalize", RF_STEP_NORMALIZE}},
-    {" size! interpolation pad approximate ", {"resize", RF_STEP_RESIZE}},
-    {" size! ", {"center_crop", RF_STEP_CENTER_CROP}},
-    {" ", {"swap_red_blue", RF_STEP_SWAP}},
-    {" size! padding edge p ", {"random_crop", RF_STEP_RANDOM_CROP, .p = 1}},
-    {" size! scale ratio interpolation p ",
-     {"random_resized_crop", RF_STEP_RESIZED_CROP, .p = 1, .scale = {0.08, 1},
-      .ratio = {3.0 / 4, 4.0 / 3}}},
-    {" padding! p ", {"random_shift", RF_STEP_SHIFT, .p = 1, .repeats_edge = true}},
-    {" degrees translate scale shear interpolation p ",
-     {"random_affine", RF_STEP_AFFINE, .p = 1, .interpolation = RF_NEAREST, .scale = {1, 1}}},
-    {" p ", {"random_horizontal_flip", RF_STEP_HORIZONTAL_FLIP, .p = 0.5}},
-    {" p ", {"random_vertical_flip", RF_STEP_VERTICAL_FLIP, .p = 0.5}},
-    {" scale ratio value p ",
-     {"random_erasing", RF_STEP_ERASE, .p = 0.5, .scale = {0.02, 0.33}, .ratio = {0.3, 3.3}}},
-    {" transforms! k weights shuffle p ", {"random_choice", RF_STEP_CHOICE, .p = 1, .k = 1}},
-    {" brightness contrast saturation hue p ",
-     {"color_jitter", RF_STEP_CHOICE, .p = 1, .k = 4, .shuffles = true}},
-    {" amount! p ", {"brightness", RF_STEP_BRIGHTNESS, .p = 1}},
-    {" amount! p ", {"contrast", RF_STEP_CONTRAST, .p = 1}},
-    {" amount! p ", {"saturation", RF_STEP_SATURATION, .p = 1}},
-    {" amount! p ", {"hue", RF_STEP_HUE, .p = 1}},
-    {" amount! p ", {"sharpness", RF_STEP_SHARPNESS, .p = 1}},
-    {" mean sigma clip p ",
-     {"gaussian_noise", RF_STEP_NOISE, .p = 1, .clips = true, .sigma = 0.1, .first = {&zero, 1}}},
-};
 
 static const rf_option presets[] = {
     {"light", "[random_horizontal_flip, brightness: {amount: .1, p: .3},"
@@ -61,17 +20,17 @@ static const rf_option presets[] = {
               " gaussian_noise: {sigma: .02, p: .3}, random_erasing]"},
 };
 
-typedef struct parser {
+struct rf_recipe_parser {
     rf_recipe *recipe;
     uint64_t stream;
-    int depth; /* of choices */
+    int depth; /* of steps within steps */
     rf_error *err;
-} parser;
+};
 
-static rf_status add_list(parser *p, json_t *list);
-static rf_status add_step(parser *p, const char *name, json_t *options);
+static rf_status add_list(rf_recipe_parser *p, json_t *list);
+static rf_status add_step(rf_recipe_parser *p, const char *name, json_t *options);
 
-static rf_status add_item(parser *p, json_t *item)
+static rf_status add_item(rf_recipe_parser *p, json_t *item)
 {
     if (json_is_string(item))
         return add_step(p, json_string_value(item), NULL);
@@ -81,7 +40,7 @@ static rf_status add_item(parser *p, json_t *item)
     return add_step(p, json_object_iter_key(pair), json_object_iter_value(pair));
 }
 
-static rf_status add_list(parser *p, json_t *list)
+static rf_status add_list(rf_recipe_parser *p, json_t *list)
 {
     if (!json_is_array(list))
         return add_item(p, list);
@@ -90,115 +49,142 @@ static rf_status add_list(parser *p, json_t *list)
     return RF_OK;
 }
 
-static rf_status add_jitter(parser *p, const json_t *options)
+rf_status rf_recipe_add_inner(rf_recipe_parser *p, json_t *list, rf_inner_steps *out)
 {
-    static const char *const names[] = {"brightness", "contrast", "saturation", "hue"};
-    rf_status status = RF_OK;
-    for (size_t i = 0; status == RF_OK && i < RF_COUNT_OF(names); i++) {
-        json_t *amount = json_object_get(options, names[i]);
-        if (!amount || json_is_null(amount))
-            continue;
-        json_t *own = json_pack("{sO}", "amount", amount);
-        status = own ? add_step(p, names[i], own) : rf_no_memory(p->err);
-        json_decref(own);
-    }
-    return status;
-}
-
-static rf_status add_choices(parser *p, const json_t *options)
-{
-    size_t at = p->recipe->steps.count - 1, count = 0;
-    json_t *list = json_object_get(options, "transforms");
+    size_t first = p->recipe->steps.count;
     if (++p->depth > MOST_NESTING)
         return rf_fail(p->err, RF_ERR_ARGUMENT, "choices are nested over %d deep", MOST_NESTING);
-    RF_TRY(list ? add_list(p, list) : add_jitter(p, options));
+    RF_TRY(add_list(p, list));
     p->depth--;
-    rf_step *choice = &p->recipe->steps.items[at];
-    choice->inner = p->recipe->steps.count - at - 1;
-    for (rf_step *step = choice + 1; step <= choice + choice->inner; step += 1 + step->inner)
-        step->weight = choice->first.count ? rf_figure_for(choice->first, count++) : (count++, 1);
-    if (count > RF_MOST_CHOICES || (choice->first.count && choice->first.count != count))
-        return rf_fail(p->err, RF_ERR_ARGUMENT,
-                       "a choice takes at most %d transforms, with a weight for each or for none",
-                       RF_MOST_CHOICES);
+    rf_step *const *steps = p->recipe->steps.items;
+    for (size_t i = first; i < p->recipe->steps.count; i += 1 + steps[i]->inner) {
+        if (out->count == RF_MOST_INNER_STEPS)
+            return rf_fail(p->err, RF_ERR_ARGUMENT, "a choice takes at most %d transforms", RF_MOST_INNER_STEPS);
+        out->items[out->count++] = steps[i];
+    }
     return RF_OK;
 }
 
-/* Those that are no steps. RF_END for any other name. */
-static rf_status add_special(parser *p, const char *name, const json_t *options)
+static rf_status refuse_name(const char *name, rf_error *err)
 {
-    bool is_bare = !options || json_is_null(options) ||
-                   (json_is_object(options) && !json_object_size(options));
-    if (strcasecmp(name, "channels_last") == 0 && is_bare) {
+    rf_choices choices = {.given = name};
+    for (size_t i = 0; rf_transform_at(i); i++)
+        rf_choices_add(&choices, rf_transform_at(i)->name);
+    rf_choices_add(&choices, "channels_last");
+    rf_choices_add(&choices, "same_draws");
+    for (size_t i = 0; i < RF_COUNT_OF(presets); i++)
+        rf_choices_add(&choices, presets[i].name);
+    return rf_choices_refuse(&choices, RF_ERR_ARGUMENT, "transform", err);
+}
+
+static rf_status check_bare(const char *name, const json_t *options, rf_error *err)
+{
+    if (!options || json_is_null(options) || (json_is_object(options) && !json_object_size(options)))
+        return RF_OK;
+    return rf_fail(err, RF_ERR_ARGUMENT, "%s has no options", name);
+}
+
+/* What a list may name beside transforms. */
+static rf_status add_special(rf_recipe_parser *p, const char *name, const json_t *options)
+{
+    if (strcasecmp(name, "channels_last") == 0) {
         p->recipe->is_channels_last = p->recipe->is_for_images = true;
-        return RF_OK;
+        return check_bare(name, options, p->err);
     }
-    if (strcmp(name, "same_draws") == 0 && *rf_json_text(options, "key")) {
-        p->stream = rf_hash_text(0, rf_json_text(options, "key"));
-        return RF_OK;
+    if (strcasecmp(name, "same_draws") == 0) {
+        const char *key = rf_json_text(options, "key");
+        p->stream = rf_hash_text(0, key);
+        return *key ? RF_OK : rf_fail(p->err, RF_ERR_ARGUMENT, "%s needs a key", name);
     }
-    for (size_t i = 0; is_bare && i < RF_COUNT_OF(presets); i++) {
+    for (size_t i = 0; i < RF_COUNT_OF(presets); i++) {
         if (strcasecmp(name, presets[i].name) != 0)
             continue;
         json_t *list;
+        RF_TRY(check_bare(name, options, p->err));
         RF_TRY(rf_yaml_parse(presets[i].value, strlen(presets[i].value), &list, p->err));
         rf_status status = add_list(p, list);
         json_decref(list);
         return status;
     }
-    return RF_END;
+    return refuse_name(name, p->err);
 }
 
-static rf_status refuse_name(const char *name, rf_error *err)
+/* By the options' texts, so that none can be forgotten. Another spelling is only another identity. */
+static rf_digest identity_of(const rf_transform *transform, const rf_option_spec *specs, const json_t *options)
 {
-    rf_choices choices = {name};
-    for (size_t i = 0; i < RF_COUNT_OF(kinds); i++)
-        rf_choices_add(&choices, kinds[i].defaults.name);
-    rf_choices_add_words(&choices, "channels_last same_draws");
-    for (size_t i = 0; i < RF_COUNT_OF(presets); i++)
-        rf_choices_add(&choices, presets[i].name);
-    return strcmp(name, choices.nearest) == 0
-               ? rf_fail(err, RF_ERR_ARGUMENT, "%s %s", name,
-                         strcmp(name, "same_draws") == 0 ? "needs a key" : "has no options")
-               : rf_choices_refuse(&choices, RF_ERR_ARGUMENT, "transform", err);
+    rf_digest identity = {0};
+    rf_digest_text(&identity, transform->name);
+    for (const rf_option_spec *spec = specs; spec->name; spec++) {
+        const json_t *value = rf_option_value(options, spec->name);
+        rf_digest_text(&identity, json_string_value(value));
+        rf_digest_number(&identity, json_array_size(value));
+        for (size_t i = 0; i < json_array_size(value); i++)
+            rf_digest_text(&identity, json_string_value(json_array_get(value, i)));
+    }
+    return identity;
 }
 
-static rf_status add_step(parser *p, const char *name, json_t *options)
+static rf_status make_step(rf_recipe *recipe, const rf_transform *transform, json_t *options, rf_step **out, rf_error *err)
+{
+    static const rf_option_spec none[] = {{0}};
+    const rf_option_spec *specs = transform->options ? transform->options : none;
+    rf_step *step = *out = rf_arena_take_aligned(&recipe->memory, transform->step_bytes);
+    if (!step)
+        return rf_no_memory(err);
+    memcpy(step, transform->defaults, transform->step_bytes);
+    step->transform = transform;
+    step->identity = identity_of(transform, specs, options);
+    rf_status status = rf_options_read(specs, options, "option", step, &recipe->memory, err);
+    if (status != RF_OK)
+        rf_error_prefix(err, "%s", transform->name);
+    return status;
+}
+
+static rf_status add_step(rf_recipe_parser *p, const char *name, json_t *options)
 {
     rf_recipe *recipe = p->recipe;
-    size_t i = 0;
-    while (i < RF_COUNT_OF(kinds) && strcasecmp(kinds[i].defaults.name, name) != 0)
-        i++;
-    if (i == RF_COUNT_OF(kinds)) {
-        rf_status status = add_special(p, name, options);
-        return status == RF_END ? refuse_name(name, p->err) : status;
-    }
-    rf_step step = kinds[i].defaults;
-    if (recipe->steps.count == MOST_STEPS)
+    const rf_transform *transform = rf_transform_named(name);
+    if (!transform)
+        return add_special(p, name, options);
+    size_t at = recipe->steps.count;
+    if (at == MOST_STEPS)
         return rf_fail(p->err, RF_ERR_ARGUMENT, "there are over %d transforms", MOST_STEPS);
-    rf_status status =
-        rf_step_set_options(&step, kinds[i].options, options, &recipe->values, p->err);
-    if (status != RF_OK) {
-        rf_error_prefix(p->err, "%s", name);
-        return status;
-    }
+    rf_step *step;
+    RF_TRY(make_step(recipe, transform, options, &step, p->err));
     /* By name and not by place, so that keys with the same draws may differ in other steps. */
-    step.salt = rf_hash_text(0, step.name);
-    for (size_t earlier = 0; earlier < recipe->steps.count; earlier++)
-        step.salt += recipe->steps.items[earlier].name == step.name;
-    recipe->is_for_images |= step.kind >= RF_STEP_NORMALIZE;
+    step->salt = rf_hash_text(0, transform->name);
+    for (size_t earlier = 0; earlier < at; earlier++)
+        step->salt += recipe->steps.items[earlier]->transform == transform;
+    recipe->is_for_images |= !transform->apply;
     if (!RF_VEC_APPEND(recipe->steps, &step, 1))
         return rf_no_memory(p->err);
-    return step.kind == RF_STEP_CHOICE ? add_choices(p, options) : RF_OK;
+    if (transform->add_inner)
+        RF_TRY(transform->add_inner(step, p, p->err));
+    step->inner = recipe->steps.count - at - 1;
+    return RF_OK;
+}
+
+rf_status rf_recipe_insert(rf_recipe *recipe, size_t at, const char *name, json_t *options, rf_error *err)
+{
+    rf_step *step = NULL;
+    rf_status status = options ? make_step(recipe, rf_transform_named(name), options, &step, err) : rf_no_memory(err);
+    json_decref(options);
+    RF_TRY(status);
+    if (!RF_VEC_APPEND(recipe->steps, NULL, 1))
+        return rf_no_memory(err);
+    rf_step **place = &recipe->steps.items[at];
+    memmove(place + 1, place, (recipe->steps.count - 1 - at) * sizeof *place);
+    *place = step;
+    return RF_OK;
 }
 
 rf_status rf_recipe_parse(json_t *list, const char *key, rf_recipe *out, rf_error *err)
 {
-    *out = (rf_recipe){json_incref(list)};
-    parser p = {out, rf_hash_text(0, key), .err = err};
+    *out = (rf_recipe){.list = json_incref(list)};
+    rf_recipe_parser p = {.recipe = out, .stream = rf_hash_text(0, key), .err = err};
     RF_TRY(add_list(&p, list));
     for (size_t i = 0; i < out->steps.count; i++)
-        out->steps.items[i].salt = rf_hash_add(p.stream, out->steps.items[i].salt);
+        out->steps.items[i]->salt = rf_hash_add(p.stream, out->steps.items[i]->salt);
     return RF_OK;
 }
 
@@ -206,7 +192,7 @@ void rf_recipe_free(rf_recipe *recipe)
 {
     json_decref(recipe->list);
     rf_free(recipe->steps.items);
-    rf_arena_free(&recipe->values);
+    rf_arena_free(&recipe->memory);
 }
 
 static bool extend(json_t *list, json_t *more)

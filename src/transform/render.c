@@ -51,33 +51,33 @@ static rf_line make_line(const rf_pass *pass, uint32_t y, inside columns)
     return mirrored;
 }
 
-static void tint_plane(const rf_kernels *k, const rf_tint *t, float *values, size_t count, size_t c,
+static void apply_to_plane(const rf_kernels *k, const rf_pixel_op *t, float *values, size_t count, size_t c,
                        uint32_t y)
 {
-    if (t->kind == RF_TINT_SCALE)
+    if (t->kind == RF_PIXEL_SCALE)
         k->scale(values, count, t->factors[c], t->terms[c], t->bounds[c]);
-    else if (t->kind == RF_TINT_NOISE)
-        k->add_noise(values, count, rf_hash_add(t->luck, 3 * (uint64_t)y + c), t->terms[c],
+    else if (t->kind == RF_PIXEL_NOISE)
+        k->add_noise(values, count, rf_hash_add(t->seed, 3 * (uint64_t)y + c), t->terms[c],
                      t->factors[c], t->bounds[c]);
-    else if (t->kind == RF_TINT_ERASE && y >= t->region.top && y < t->region.bottom)
+    else if (t->kind == RF_PIXEL_ERASE && y >= t->region.top && y < t->region.bottom)
         fill(values + t->region.left, t->region.right - t->region.left, t->terms[c]);
-    for (size_t i = 0; t->kind == RF_TINT_REPLACE_NAN && i < count; i++)
+    for (size_t i = 0; t->kind == RF_PIXEL_REPLACE_NAN && i < count; i++)
         values[i] = isnan(values[i]) ? t->terms[c] : values[i];
-    for (size_t i = 0; t->kind == RF_TINT_ROUND && i < count; i++)
+    for (size_t i = 0; t->kind == RF_PIXEL_ROUND && i < count; i++)
         values[i] = rintf(values[i]);
 }
 
-static void tint_line(const rf_kernels *k, const rf_tint *t, rf_line *line, uint32_t y)
+static void apply_to_line(const rf_kernels *k, const rf_pixel_op *t, rf_line *line, uint32_t y)
 {
-    if (t->kind == RF_TINT_SATURATE)
+    if (t->kind == RF_PIXEL_SATURATE)
         k->saturate(line, *t->factors, *t->bounds);
-    else if (t->kind == RF_TINT_HUE)
+    else if (t->kind == RF_PIXEL_HUE)
         k->turn_hue(line, *t->factors, t->bounds->cuts);
-    else if (t->kind == RF_TINT_SWAP)
+    else if (t->kind == RF_PIXEL_SWAP)
         *line = (rf_line){{line->of[2], line->of[1], line->of[0]}, 3, line->count};
     else
         for (size_t c = 0; c < line->channels; c++)
-            tint_plane(k, t, line->of[c], line->count, c, y);
+            apply_to_plane(k, t, line->of[c], line->count, c, y);
 }
 
 static double sum_grey(const rf_pass *pass, const rf_line *line)
@@ -158,7 +158,7 @@ static bool move_bytes(const rf_pass *pass, const rf_picture *out, bool streams)
     const rf_picture *in = &pass->source;
     const rf_kernels *k = pass->kernels;
     bool splits = is_planar(out) && !is_planar(in);
-    if (pass->sampler.kind != RF_SAMPLE_PLAIN || pass->tint_count || pass->across.is_reversed ||
+    if (pass->sampler.kind != RF_SAMPLE_PLAIN || pass->op_count || pass->across.is_reversed ||
         pass->down.first || pass->across.first ||
         memcmp(&in->form, &out->form, sizeof in->form) != 0 ||
         rf_form_between(in->form).dtype != in->form.dtype || (is_planar(in) && !is_planar(out)) ||
@@ -189,8 +189,8 @@ static void make_lines(const rf_pass *pass, const rf_picture *out, bool streams,
         rf_resize_prepare(pass, first, columns.count);
     for (uint32_t y = 0; y < pass->down.count; y++) {
         rf_line line = make_line(pass, y, columns);
-        for (size_t t = 0; t < pass->tint_count; t++)
-            tint_line(pass->kernels, &pass->tints[t], &line, y);
+        for (size_t t = 0; t < pass->op_count; t++)
+            apply_to_line(pass->kernels, &pass->ops[t], &line, y);
         if (grey)
             *grey += sum_grey(pass, &line);
         if (out)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "write/files.h"
+#include "os/files.h"
 
 static const json_t *listed_columns(const rf_dataset *dataset)
 {
@@ -93,11 +93,11 @@ bool rf_folder_dataset_owns(const rf_dataset *dataset, const char *name, bool is
         return holds_own_column(dataset, name);
     if (rf_path_has_suffix(name, ".npz") || rf_path_has_suffix(name, ".npy"))
         return owns_array(dataset, name);
-    rf_path folder = rf_parent_of(name);
+    rf_path folder = rf_path_parent(name);
     const rf_column *camera = own_column(dataset, folder.chars);
     return camera && camera->is_frames &&
-           episode_of_frame(dataset, camera, rf_name_of(name)) < dataset->begun_episodes &&
-           has_suffix_of_camera(dataset, folder.chars, rf_name_of(name));
+           episode_of_frame(dataset, camera, rf_path_name(name)) < dataset->begun_episodes &&
+           has_suffix_of_camera(dataset, folder.chars, rf_path_name(name));
 }
 
 bool rf_is_bystander(const rf_dataset *dataset, const char *name)
@@ -117,17 +117,16 @@ rf_status rf_remove_leftover_frames(const rf_dataset *dataset, const char *camer
     if (dataset->begun_episodes <= dataset->info.episodes)
         return RF_OK;
     const rf_column *column = rf_dataset_column_named(dataset, camera, false);
-    rf_path folder = rf_path_of("%s/%s/", dataset->info.path, camera);
-    FTS *walk = rf_open_walk(folder.chars);
-    if (!walk)
-        return rf_fail_errno(err, errno, folder.chars);
-    rf_status status = RF_OK;
-    for (const FTSENT *entry; status == RF_OK && (entry = fts_read(walk));) {
-        uint64_t e = episode_of_frame(dataset, column, entry->fts_name);
-        if (entry->fts_level == 1 && e >= dataset->info.episodes && e < dataset->begun_episodes &&
-            has_suffix_of_camera(dataset, camera, entry->fts_name) && unlink(entry->fts_path) != 0)
-            status = rf_fail_errno(err, errno, entry->fts_path);
+    rf_path folder = rf_path_of("%s/%s", dataset->info.path, camera);
+    rf_names names = {0};
+    rf_status status = rf_list_folder(folder.chars, &names, err);
+    for (size_t i = 0; status == RF_OK && i < names.count; i++) {
+        uint64_t e = episode_of_frame(dataset, column, names.items[i]);
+        rf_path path = rf_path_of("%s/%s", folder.chars, names.items[i]);
+        if (e >= dataset->info.episodes && e < dataset->begun_episodes &&
+            has_suffix_of_camera(dataset, camera, names.items[i]) && unlink(path.chars) != 0)
+            status = rf_fail_errno(err, errno, path.chars);
     }
-    fts_close(walk);
+    rf_names_free(&names);
     return status == RF_OK ? rf_sync(folder.chars, err) : status;
 }

@@ -7,7 +7,7 @@
 
 #include "column/concat.h"
 #include "dataset/names.h"
-#include "io/path.h"
+#include "os/path.h"
 #include "write/folder_files.h"
 #include "write/npz_file.h"
 
@@ -156,7 +156,7 @@ static rf_status write_npz(const target *d, const char *name, rf_spool *const *s
                            rf_error *err)
 {
     rf_path path = rf_path_of("%s/%s.npz", d->root.chars, name);
-    RF_TRY(rf_make_folder(rf_parent_of(path.chars).chars, err));
+    RF_TRY(rf_make_folder(rf_path_parent(path.chars).chars, err));
     return rf_npz_write(path.chars, spools, count, err);
 }
 

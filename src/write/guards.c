@@ -1,7 +1,6 @@
 #include "write/guards.h"
 
 #include <errno.h>
-#include <fts.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -17,47 +16,44 @@ rf_path rf_side_table_path(const char *table, const char *ending)
 
 rf_path rf_table_in_folder(const char *folder)
 {
-    return rf_path_of("%s/%s.lance", folder, rf_name_of(folder));
+    return rf_path_of("%s/%s.lance", folder, rf_path_name(folder));
 }
 
 bool rf_is_taken(const char *path)
 {
-    FTS *walk = rf_exists(path) ? rf_open_walk(path) : NULL;
-    if (!walk)
+    if (!rf_is_folder(path))
         return rf_exists(path);
-    const FTSENT *top = fts_read(walk);
-    bool is_empty = top && top->fts_info == FTS_D && !fts_children(walk, FTS_NAMEONLY) && !errno;
-    fts_close(walk);
+    rf_names names = {0};
+    bool is_empty = rf_list_folder(path, &names, NULL) == RF_OK && !names.count;
+    rf_names_free(&names);
     return !is_empty;
 }
 
-static rf_status refuse(const char *folder, const char *name, rf_error *err)
+typedef struct ownership {
+    const char *folder;
+    rf_owns_fn *owns;
+    const void *owner;
+} ownership;
+
+static rf_status check_owned(void *user, const rf_walk_entry *entry, rf_error *err)
 {
+    const ownership *o = user;
+    if (!*entry->name || o->owns(o->owner, entry->name, entry))
+        return RF_OK;
     return rf_fail(err, RF_ERR_EXISTS,
                    "%s: the folder will not be replaced, since '%s' in it is no part of a dataset",
-                   folder, name);
+                   o->folder, entry->name);
 }
 
 rf_status rf_check_all_owned(const char *folder, rf_owns_fn *owns, const void *owner, rf_error *err)
 {
-    FTS *walk = rf_open_walk(folder);
-    if (!walk)
-        return rf_fail_errno(err, errno, folder);
-    rf_status status = RF_OK;
-    for (FTSENT *entry; status == RF_OK && (entry = fts_read(walk));) {
-        const char *name = entry->fts_path + strlen(folder) + !!entry->fts_level;
-        if (entry->fts_info == FTS_DNR)
-            status = rf_fail_errno(err, entry->fts_errno, entry->fts_path);
-        else if (entry->fts_level && entry->fts_info != FTS_DP && !owns(owner, name, entry))
-            status = refuse(folder, name, err);
-    }
-    fts_close(walk);
-    return status;
+    ownership o = {.folder = folder, .owns = owns, .owner = owner};
+    return rf_walk(folder, RF_FOLDERS_FIRST, check_owned, &o, err);
 }
 
-static bool folder_owns(const void *dataset, const char *name, const FTSENT *entry)
+static bool folder_owns(const void *dataset, const char *name, const rf_walk_entry *entry)
 {
-    return rf_folder_dataset_owns(dataset, name, entry->fts_info == FTS_D);
+    return rf_folder_dataset_owns(dataset, name, S_ISDIR(entry->info.st_mode));
 }
 
 static rf_status check_folder_dataset(const char *path, rf_error *err)
@@ -137,7 +133,7 @@ static bool is_within(const char *inner, const char *outer)
         return false;
     if (!realpath(inner, path.chars))
         path = rf_path_of("%s", inner);
-    for (; *path.chars == '/' && path.chars[1]; path = rf_parent_of(path.chars))
+    for (; *path.chars == '/' && path.chars[1]; path = rf_path_parent(path.chars))
         if (stat(path.chars, &found) == 0 && found.st_dev == wanted.st_dev &&
             found.st_ino == wanted.st_ino)
             return true;

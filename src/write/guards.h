@@ -3,7 +3,7 @@
 #define RF_WRITE_GUARDS_H
 
 #include "dataset/dataset.h"
-#include "write/files.h"
+#include "os/files.h"
 
 /* NAME.lance's side table with this ending; empty if the path is no table's. */
 rf_path rf_side_table_path(const char *table, const char *ending);
@@ -23,7 +23,7 @@ rf_status rf_refuse_existing(const char *path, rf_error *err);
 rf_status rf_guard_source(const char *target, const rf_dataset *source, rf_error *err);
 
 /* `name` is the entry's path from the folder. */
-typedef bool rf_owns_fn(const void *owner, const char *name, const FTSENT *entry);
+typedef bool rf_owns_fn(const void *owner, const char *name, const rf_walk_entry *entry);
 /* Fails at the first thing under the folder that is not the owner's. */
 rf_status rf_check_all_owned(const char *folder, rf_owns_fn *owns, const void *owner,
                              rf_error *err);

@@ -17,12 +17,11 @@ static herr_t note_innermost(unsigned depth, const H5E_error2_t *entry, void *us
 {
     /* A failed system call is described at length, with its number among the rest. */
     const char *number = entry->desc ? strstr(entry->desc, "errno = ") : NULL;
-    char buffer[128];
+    char words[128] = "";
+    if (number)
+        strerror_r((int)strtol(number + strlen("errno = "), NULL, 10), words, sizeof words);
     if (!*cause.chars && entry->desc)
-        rf_text_add(&cause, "%s",
-                    number ? strerror_r((int)strtol(number + strlen("errno = "), NULL, 10), buffer,
-                                        sizeof buffer)
-                           : entry->desc);
+        rf_text_add(&cause, "%s", number ? words : entry->desc);
     return 0;
 }
 

@@ -2,7 +2,6 @@
  * append, a copy of the dataset, which then takes its place. */
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -221,7 +220,7 @@ static rf_status hdf5_put(rf_transaction *t, const rf_piece *piece, rf_error *er
         status = add_rows(&h->arrays[piece->field], data, piece->values.rows, err);
     rf_free(owned);
     if ((h->unsynced += piece->values.bytes) >= WRITE_BACK_BYTES) {
-        sync_file_range(h->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+        rf_os_start_write_back(h->fd, 0);
         h->unsynced = 0;
     }
     return status;
@@ -336,11 +335,8 @@ static void hdf5_destroy(rf_transaction *t)
     target *h = t->target;
     /* If closing failed on a full disk, libhdf5 would keep the file, and so its space. So its last
      * writes go to memory. */
-    int sink = h->file > 0 && h->fd > 0 ? memfd_create("discarded", MFD_CLOEXEC) : -1;
-    if (sink >= 0) {
-        dup3(sink, h->fd, O_CLOEXEC);
-        close(sink);
-    }
+    if (h->file > 0 && h->fd > 0)
+        rf_os_divert_to_memory(h->fd);
     rf_libhdf5_enter();
     close_file(t);
     rf_libhdf5_leave();

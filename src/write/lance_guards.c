@@ -1,40 +1,52 @@
 /* What of a Lance dataset may be replaced: the files that Lance itself makes, in the main table and
  * in those beside it that are shown to be its side tables. */
-#include <fnmatch.h>
+#include <regex.h>
 
 #include "dataset/lance.h"
 #include "dataset/names.h"
 #include "write/guards.h"
 #include "write/lance_table.h"
 
-static bool table_owns(const void *unused, const char *name, const FTSENT *entry)
+#define ID "[-0-9a-f]+"
+
+/* The paths in a table that Lance makes. */
+static struct {
+    regex_t folders, marked_files, other_files; /* the second end with "LANC" */
+    bool are_compiled;
+} own_paths;
+
+static void compile_own_paths(void)
 {
-    static const struct {
-        const char *pattern;
-        enum {
-            FOLDER,
-            FILE_OF_LANCE,
-            OTHER_FILE
-        } kind;
-    } own[] = {
-        {"@(data|_versions|_transactions|_deletions|_indices|_refs)", FOLDER},
-        {"@(data|_indices)/+([0-9a-f-])", FOLDER},
-        {"_refs/@(tags|branches)", FOLDER},
-        {"data/*.lance", FILE_OF_LANCE},
-        {"_versions/*.manifest?(-*)", FILE_OF_LANCE},
-        {"_latest.manifest", FILE_OF_LANCE},
-        {"_versions/latest_version_hint.json", OTHER_FILE},
-        {"data/+([0-9a-f-])/+([0-9a-f]).blob", OTHER_FILE},
-        {"_transactions/+([0-9])-+([0-9a-f-]).txn", OTHER_FILE},
-        {"_deletions/+([0-9])-+([0-9])-+([0-9]).@(arrow|bin)", OTHER_FILE},
-        {"_indices/+([0-9a-f-])/*.@(idx|lance)", OTHER_FILE},
-        {"_refs/@(tags|branches)/*.json", OTHER_FILE},
-    };
-    for (size_t i = 0; i < RF_COUNT_OF(own); i++)
-        if ((own[i].kind == FOLDER) == (entry->fts_info == FTS_D) &&
-            fnmatch(own[i].pattern, name, FNM_PATHNAME | FNM_EXTMATCH) == 0)
-            return own[i].kind != FILE_OF_LANCE || rf_has_magic(entry->fts_path, "LANC", -4);
-    return false;
+    int flags = REG_EXTENDED | REG_NOSUB;
+    own_paths.are_compiled =
+        regcomp(&own_paths.folders,
+                "^(data|_versions|_transactions|_deletions|_indices|_refs"
+                "|(data|_indices)/" ID "|_refs/(tags|branches))$", flags) == 0 &&
+        regcomp(&own_paths.marked_files,
+                "^(data/[^/]*\\.lance|_versions/[^/]*\\.manifest(-[^/]*)?|_latest\\.manifest)$", flags) == 0 &&
+        regcomp(&own_paths.other_files,
+                "^(_versions/latest_version_hint\\.json"
+                "|data/" ID "/[0-9a-f]+\\.blob"
+                "|_transactions/[0-9]+-" ID "\\.txn"
+                "|_deletions/[0-9]+-[0-9]+-[0-9]+\\.(arrow|bin)"
+                "|_indices/" ID "/[^/]*\\.(idx|lance)"
+                "|_refs/(tags|branches)/[^/]*\\.json)$", flags) == 0;
+}
+
+static bool matches(const regex_t *pattern, const char *name)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, compile_own_paths);
+    return own_paths.are_compiled && regexec(pattern, name, 0, NULL, 0) == 0;
+}
+
+static bool table_owns(const void *unused, const char *name, const rf_walk_entry *entry)
+{
+    if (S_ISDIR(entry->info.st_mode))
+        return matches(&own_paths.folders, name);
+    if (matches(&own_paths.marked_files, name))
+        return rf_has_magic(entry->path, "LANC", -4);
+    return matches(&own_paths.other_files, name);
 }
 
 rf_status rf_guard_table(const char *table, rf_error *err)
@@ -98,7 +110,7 @@ rf_status rf_guard_side(const char *table, const char *ending, bool *may_go, rf_
     if (kind == UNPROVEN)
         return rf_fail(err, RF_ERR_EXISTS,
                        "%s may be no part of a dataset %s, and would be read as one: move it away",
-                       path.chars, rf_name_of(table));
+                       path.chars, rf_path_name(table));
     return kind == OWN_SIDE ? rf_guard_table(path.chars, err) : RF_OK;
 }
 
@@ -110,7 +122,7 @@ rf_status rf_guard_side_name(const char *table, const char *ending, rf_error *er
         return RF_OK;
     return rf_fail(err, RF_ERR_EXISTS,
                    "%s is a dataset of its own, and %s needs that name for a table: rename one",
-                   rf_side_table_path(table, ending).chars, rf_name_of(table));
+                   rf_side_table_path(table, ending).chars, rf_path_name(table));
 }
 
 static const char *const endings[] = {RF_EPISODES_ENDING, RF_VIDEOS_ENDING};
@@ -121,17 +133,17 @@ typedef struct tables {
     bool has_side[RF_COUNT_OF(endings)];
 } tables;
 
-static bool tables_own(const void *owner, const char *name, const FTSENT *entry)
+static bool tables_own(const void *owner, const char *name, const rf_walk_entry *entry)
 {
     const tables *t = owner;
     const char *inside = strchr(name, '/');
     rf_path top = rf_path_of("%.*s", (int)strcspn(name, "/"), name);
-    bool is_own = strcmp(top.chars, rf_name_of(t->main.chars)) == 0;
+    bool is_own = strcmp(top.chars, rf_path_name(t->main.chars)) == 0;
     for (size_t i = 0; i < RF_COUNT_OF(endings); i++)
         is_own |=
             t->has_side[i] &&
-            strcmp(top.chars, rf_name_of(rf_side_table_path(t->main.chars, endings[i]).chars)) == 0;
-    return is_own && (inside ? table_owns(NULL, inside + 1, entry) : entry->fts_info == FTS_D);
+            strcmp(top.chars, rf_path_name(rf_side_table_path(t->main.chars, endings[i]).chars)) == 0;
+    return is_own && (inside ? table_owns(NULL, inside + 1, entry) : S_ISDIR(entry->info.st_mode));
 }
 
 rf_status rf_guard_folder_of_tables(const char *path, rf_error *err)
@@ -170,7 +182,7 @@ static rf_status check_is_no_side(const char *target, rf_error *err)
                    : RF_OK);
         if (kind == OWN_SIDE)
             return rf_fail(err, RF_ERR_EXISTS, "%s is a part of %s, and will not be replaced",
-                           target, rf_name_of(main.chars));
+                           target, rf_path_name(main.chars));
     }
     return RF_OK;
 }

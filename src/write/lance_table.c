@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <time.h>
 
 #include "dataset/names.h"
 #include "format/lance/protobuf.h"
+#include "os/system.h"
 
 #define FRAGMENT_BYTES RF_GIB(1)
 #define FRAGMENT_ROWS ((uint64_t)1 << 20)
@@ -153,8 +153,8 @@ rf_status rf_lance_table_file(rf_lance_table_writer *w, rf_lance_file_writer **o
     if (w->file.pages)
         return RF_OK;
     uint64_t name[2];
-    if (getrandom(name, sizeof name, 0) != sizeof name)
-        return rf_fail_errno(err, errno, "getrandom");
+    if (rf_os_random(name, sizeof name) != 0)
+        return rf_fail_errno(err, errno, "random numbers");
     snprintf(w->file_name, sizeof w->file_name, "%016" PRIx64 "%016" PRIx64 ".lance", name[0],
              name[1]);
     RF_TRY(rf_make_folder(rf_path_of("%s/data", w->staged.chars).chars, err));
@@ -242,7 +242,7 @@ rf_status rf_lance_table_finish(rf_lance_table_writer *w, const char *metadata, 
         RF_TRY(end_fragment(w, err));
     rf_path path = manifest_path(w, w->staged.chars);
     rf_out out;
-    RF_TRY(rf_make_folder(rf_parent_of(path.chars).chars, err));
+    RF_TRY(rf_make_folder(rf_path_parent(path.chars).chars, err));
     RF_TRY(rf_out_open(&out, path.chars, err));
     rf_pb manifest = {0}, now = {0};
     rf_pb_raw(&manifest, w->schema.bytes.items, w->schema.bytes.count);

@@ -8,7 +8,7 @@
 
 #include "dataset/lance.h"
 #include "dataset/names.h"
-#include "io/path.h"
+#include "os/path.h"
 #include "write/guards.h"
 #include "write/lance_table.h"
 
@@ -154,7 +154,7 @@ static rf_status lance_begin(rf_transaction *t, rf_error *err)
     rf_path root = rf_staged_path(t);
     for (int table = 0; table < TABLES; table++) {
         rf_path *staged = &l->tables[table].staged;
-        *staged = !is_table(t) ? rf_path_of("%s/%s%s.lance", root.chars, rf_name_of(t->path.chars),
+        *staged = !is_table(t) ? rf_path_of("%s/%s%s.lance", root.chars, rf_path_name(t->path.chars),
                                             endings[table])
                   : table == MAIN
                       ? root

@@ -108,7 +108,7 @@ static rf_status encode_video(rf_piece_work *w, const rf_field *f, rf_error *err
     return status;
 }
 
-static rf_status copy_bytes(rf_piece_work *w, rf_index *index, rf_range range, rf_error *err)
+static rf_status copy_bytes(rf_piece_work *w, rf_index_reader *index, rf_range range, rf_error *err)
 {
     rf_out out;
     if (!RF_VEC_APPEND(w->bytes, NULL, rf_min(range.size, COPIED_BYTES)))

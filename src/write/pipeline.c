@@ -5,6 +5,7 @@
 #include "base/wait.h"
 #include "write/encoding.h"
 #include "write/transaction.h"
+#include "os/thread.h"
 
 #define AHEAD_BYTES RF_MIB(96)
 #define PIECE_BYTES RF_MIB(2)
@@ -164,7 +165,7 @@ static rf_status store_all(pipeline *p, rf_error *err)
         slot *s = &p->ring[p->stored % p->capacity];
         pthread_mutex_lock(&p->lock);
         if (!s->is_made && !p->stopping)
-            rf_cond_wait_until(&p->has_piece, &p->lock, due);
+            rf_os_wait_until(&p->has_piece, &p->lock, due);
         bool is_made = s->is_made, has_failed = p->stopping;
         pthread_mutex_unlock(&p->lock);
         if (has_failed)

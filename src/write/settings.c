@@ -3,11 +3,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <strings.h>
+#include <string.h>
 
 #include "base/checked.h"
-#include "base/choices.h"
-#include "base/machine.h"
-#include "io/path.h"
+#include "config/choices.h"
+#include "os/machine.h"
+#include "os/path.h"
 
 static const char *const compressors[] = {"none", "blosc", NULL};
 static const char *const image_codecs[] = {"jpeg", "png", NULL};

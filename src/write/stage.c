@@ -5,13 +5,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/thread.h"
-#include "io/path.h"
+#include "base/sync.h"
+#include "os/path.h"
 
 /* Resolves the links in as much of the path as is there. */
 static rf_status resolve_links(const char *path, rf_path *out, rf_error *err)
@@ -21,8 +20,8 @@ static rf_status resolve_links(const char *path, rf_path *out, rf_error *err)
     if (errno != ENOENT || !*path)
         return rf_fail_errno(err, errno, path);
     rf_path parent;
-    RF_TRY(resolve_links(rf_parent_of(path).chars, &parent, err));
-    *out = rf_path_of("%s/%s", parent.chars[1] ? parent.chars : "", rf_name_of(path));
+    RF_TRY(resolve_links(rf_path_parent(path).chars, &parent, err));
+    *out = rf_path_of("%s/%s", parent.chars[1] ? parent.chars : "", rf_path_name(path));
     return RF_OK;
 }
 
@@ -35,7 +34,7 @@ rf_status rf_stage_resolve(const char *path, rf_path *out, rf_error *err)
     rf_status status = resolve_links(absolute, out, err);
     rf_free(absolute);
     RF_TRY(status);
-    const char *name = rf_name_of(out->chars);
+    const char *name = rf_path_name(out->chars);
     if (!*name || strcmp(name, ".") == 0 ||
         !rf_path_stays_inside(out->chars + 1, strlen(out->chars + 1)))
         return rf_fail(err, RF_ERR_ARGUMENT, "%s: no dataset can have this path", path);
@@ -50,17 +49,17 @@ static rf_path lock_path(const rf_stage *stage)
 static rf_status take_lock(rf_stage *stage, rf_error *err)
 {
     rf_path path = lock_path(stage);
-    stage->lock = open(path.chars, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-    if (stage->lock < 0)
+    if (rf_os_lock(path.chars, O_CREAT | O_NOFOLLOW, 0666, false, &stage->lock) == 0) {
+        /* A writer that has just left takes its file along. */
+        struct stat held, named;
+        stage->is_open = fstat(stage->lock.fd, &held) == 0 && stat(path.chars, &named) == 0 &&
+                         held.st_ino == named.st_ino;
+        if (stage->is_open)
+            return RF_OK;
+        rf_os_unlock(&stage->lock);
+    } else if (errno != EWOULDBLOCK) {
         return rf_fail_errno(err, errno, path.chars);
-    /* Some cluster file systems have no locks. A writer that has just left takes its file along. */
-    struct stat held, named;
-    stage->is_open = (flock(stage->lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
-                     fstat(stage->lock, &held) == 0 && stat(path.chars, &named) == 0 &&
-                     held.st_ino == named.st_ino;
-    if (stage->is_open)
-        return RF_OK;
-    close(stage->lock);
+    }
     return rf_fail(err, RF_ERR_STATE, "%s: another writer has it open", stage->target.chars);
 }
 
@@ -84,7 +83,7 @@ rf_status rf_stage_clear(const rf_stage *stage, rf_error *err)
 rf_status rf_stage_open(rf_stage *stage, const char *target, rf_error *err)
 {
     stage->target = rf_path_of("%s", target);
-    stage->folder = rf_path_of("%s/.%s.writing", rf_parent_of(target).chars, rf_name_of(target));
+    stage->folder = rf_path_of("%s/.%s.writing", rf_path_parent(target).chars, rf_path_name(target));
     stage->work = rf_path_of("%s/work", stage->folder.chars);
     if (!*stage->folder.chars || !*stage->work.chars)
         return rf_fail_errno(err, ENAMETOOLONG, target);
@@ -100,7 +99,7 @@ void rf_stage_close(rf_stage *stage)
     (void)rf_stage_clear(stage, NULL);
     rmdir(stage->work.chars);
     unlink(lock_path(stage).chars);
-    close(stage->lock);
+    rf_os_unlock(&stage->lock);
     rmdir(stage->folder.chars);
     stage->is_open = false;
 }
@@ -112,26 +111,20 @@ rf_status rf_stage_discard(const rf_stage *stage, const char *path, rf_error *er
     RF_TRY(rf_make_folder(stage->work.chars, err));
     rf_path bin = rf_path_of("%s/discarded-%" PRIu64, stage->work.chars, rf_now_ns());
     RF_TRY(rf_move(path, bin.chars, true, err));
-    return rf_sync(rf_parent_of(path).chars, err);
-}
-
-static bool is_folder(const char *path)
-{
-    struct stat info;
-    return lstat(path, &info) == 0 && S_ISDIR(info.st_mode);
+    return rf_sync(rf_path_parent(path).chars, err);
 }
 
 rf_status rf_stage_publish(const rf_stage *stage, const char *from, const char *to,
                            bool may_replace, rf_error *err)
 {
     RF_TRY(rf_sync_tree(from, err));
-    if (is_folder(to))
+    if (rf_is_folder(to))
         rmdir(to); /* an empty one is in nobody's way */
-    if (!may_replace || !rf_exists(to) || (!is_folder(from) && !is_folder(to)))
+    if (!may_replace || !rf_exists(to) || (!rf_is_folder(from) && !rf_is_folder(to)))
         return rf_move(from, to, may_replace, err);
-    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_EXCHANGE) == 0)
-        return rf_sync(rf_parent_of(to).chars, err);
-    if (errno != EINVAL && errno != ENOSYS)
+    if (rf_os_exchange(from, to) == 0)
+        return rf_sync(rf_path_parent(to).chars, err);
+    if (errno != ENOSYS)
         return rf_fail_errno(err, errno, to);
     RF_TRY(rf_move(to, aside_path(stage).chars, false, err));
     return rf_move(from, to, false, err);

@@ -3,13 +3,15 @@
 #ifndef RF_WRITE_STAGE_H
 #define RF_WRITE_STAGE_H
 
-#include "write/files.h"
+#include "os/files.h"
+#include "os/out_file.h"
+#include "os/system.h"
 
 typedef struct rf_stage {
     rf_path target; /* with its links resolved, so that they stay links */
     rf_path folder;
     rf_path work; /* inside it */
-    int lock;
+    rf_file_lock lock;
     bool is_open;
 } rf_stage;
 

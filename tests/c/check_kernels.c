@@ -6,7 +6,7 @@
 #include "base/checked.h"
 #include "base/half.h"
 #include "base/hash.h"
-#include "base/machine.h"
+#include "os/machine.h"
 #include "transform/kernels.h"
 
 enum {
@@ -54,11 +54,11 @@ typedef struct work {
     uint8_t bytes[TAPS * PITCH];
 } work;
 
-static void fill(work *w, uint64_t luck, bool is_levels, bool is_wild)
+static void fill(work *w, uint64_t seed, bool is_levels, bool is_wild)
 {
     memset(w, 0, sizeof *w);
     for (size_t i = 0; i < RF_COUNT_OF(w->planes) * PITCH; i++) {
-        uint64_t bits = rf_mix64(++luck);
+        uint64_t bits = rf_mix64(++seed);
         float level = (float)(bits >> 40 & 1 ? bits % 256 : bits % 2 * 255);
         float wild = rf_float_of_bits((uint32_t)bits & (i % 2 ? 0xc7fff000 : 0xffffffff));
         w->planes[i / PITCH][i % PITCH] = is_wild     ? (wild == wild ? wild : NAN)
@@ -66,11 +66,11 @@ static void fill(work *w, uint64_t luck, bool is_levels, bool is_wild)
                                                       : level / 255;
     }
     for (size_t i = 0; i < RF_COUNT_OF(w->bytes); i++) {
-        w->bytes[i] = (uint8_t)rf_mix64(++luck);
-        w->weights[i] = (int16_t)(rf_mix64(++luck) % ((1 << RF_WEIGHT_BITS) / TAPS));
+        w->bytes[i] = (uint8_t)rf_mix64(++seed);
+        w->weights[i] = (int16_t)(rf_mix64(++seed) % ((1 << RF_WEIGHT_BITS) / TAPS));
         w->blends[i % RF_COUNT_OF(w->blends)] =
-            (int16_t)(rf_mix64(++luck) % (255 << RF_BLEND_BITS));
-        w->starts[i % PITCH] = (uint32_t)(rf_mix64(++luck) % PITCH);
+            (int16_t)(rf_mix64(++seed) % (255 << RF_BLEND_BITS));
+        w->starts[i % PITCH] = (uint32_t)(rf_mix64(++seed) % PITCH);
     }
 }
 

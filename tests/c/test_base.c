@@ -1,7 +1,7 @@
 #include <sys/stat.h>
 
 #include "base/cursor.h"
-#include "base/machine.h"
+#include "os/machine.h"
 #include "base/text.h"
 #include "support.h"
 

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "io/index.h"
+#include "io/index_reader.h"
 #include "support.h"
 
 enum {
@@ -123,7 +123,7 @@ enum {
 };
 
 typedef struct chains {
-    rf_index index;
+    rf_index_reader index;
     const rig *rig;
     size_t runs;
     uint64_t ends[CHAINS];

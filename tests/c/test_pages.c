@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "io/disk/cache.h"
+#include "cache/disk.h"
 
 enum {
     THREADS = 4,
@@ -102,7 +102,7 @@ static void *use_cache(void *arg)
             for (size_t i = 0; i < span->parts[part].iov_len; i++)
                 ((uint8_t *)span->parts[part].iov_base)[i] = byte_at(at++);
         if (!is_whole)
-            rf_disk_span_keep(span);
+            rf_disk_span_store(span);
         for (uint64_t i = 0; i < size; i++)
             h->wrong += data[i] != byte_at(offset + i);
         h->hits += is_whole;

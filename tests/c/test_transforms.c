@@ -2,7 +2,7 @@
 #include <pthread.h>
 
 #include "codec/image.h"
-#include "io/cache.h"
+#include "cache/metadata.h"
 #include "support.h"
 
 enum {

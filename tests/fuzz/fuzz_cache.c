@@ -9,7 +9,7 @@
 
 #include "base/checked.h"
 #include "fuzz.h"
-#include "io/disk/cache.h"
+#include "cache/disk.h"
 
 enum {
     SLOTS = 8,
@@ -29,7 +29,7 @@ static void read_and_keep(rf_disk_cache *cache, const rf_source *source, uint64_
         for (size_t i = 0; i < span.parts[part].iov_len; i++)
             ((uint8_t *)span.parts[part].iov_base)[i] = (uint8_t)(at++ / 1000);
     if (!is_whole)
-        rf_disk_span_keep(&span);
+        rf_disk_span_store(&span);
     for (uint64_t i = 0; i < SIZE; i += 997)
         if (data[i] != (uint8_t)((offset + i) / 1000))
             abort();

@@ -7,7 +7,7 @@
 
 #include "base/cursor.h"
 #include "fuzz.h"
-#include "io/path.h"
+#include "os/path.h"
 #include "read_dataset.h"
 
 static void write_file(const char *root, rf_cursor name, rf_cursor content)

@@ -1,5 +1,5 @@
 #include "fuzz.h"
-#include "io/index.h"
+#include "io/index_reader.h"
 #include "read_dataset.h"
 
 /* Checksums would turn nearly every change away at the door, so the linker sends their callers
@@ -7,7 +7,7 @@
 // NOLINTBEGIN(bugprone-reserved-identifier)
 __typeof__(rf_index_get_verified) __wrap_rf_index_get_verified;
 
-rf_status __wrap_rf_index_get_verified(rf_index *index, const rf_source *source, uint64_t offset,
+rf_status __wrap_rf_index_get_verified(rf_index_reader *index, const rf_source *source, uint64_t offset,
                                        uint64_t size, rf_checksum checksum, rf_cursor *out,
                                        rf_error *err)
 {

@@ -2,9 +2,13 @@
 #include <stdlib.h>
 
 #include "fuzz.h"
-#include "io/remote/attempt.h"
-#include "io/remote/profile.h"
-#include "io/remote/text.h"
+#include "io/http/attempt.h"
+#include "io/store/s3/profile.h"
+#include "io/http/url.h"
+#include "io/http/xml.h"
+#include "io/store/hub/hub.h"
+#include "io/store/s3/s3.h"
+#include "io/store/web.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -29,12 +33,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     rf_reply reply = {0};
     for (const char *line = text; line && *line; line += strcspn(line + 1, "\n") + 1)
-        rf_reply_take_header(&reply, line + 1, strcspn(line + 1, "\n"));
+        rf_reply_take_header(&reply, &(rf_store_ops){.headers = {"X-Error-Code"}}, line + 1, strcspn(line + 1, "\n"));
     rf_free(reply.next);
 
     rf_profile profile = {"default"};
     rf_profile_read(text, size % 2, &profile, &err);
     rf_profile_free(&profile);
+    rf_url url;
+    rf_url_parse(text, &url);
+    rf_url_free(&url);
     rf_free(text);
     return 0;
 }

@@ -1,7 +1,7 @@
 /* The library is told that it has 1 GB, and the fuzzer takes a larger allocation for a finding. */
 #include <libavutil/mem.h>
 
-#include "base/machine.h"
+#include "os/machine.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
 __typeof__(rf_usable_memory) __wrap_rf_usable_memory;

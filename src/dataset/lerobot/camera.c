@@ -152,7 +152,7 @@ static rf_status set_depths(camera *c, const rf_opener *o, const json_t *feature
         return RF_OK;
     if (!(c->depths = rf_calloc(RF_VIDEO_LEVELS, sizeof *c->depths)))
         return rf_no_memory(o->err);
-    fill_depths(info, o->own->depth_in_metres, c->depths);
+    fill_depths(info, o->own->depth_unit == RF_METRES, c->depths);
     return RF_OK;
 }
 

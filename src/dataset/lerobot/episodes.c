@@ -5,6 +5,7 @@
 
 #include "column/texts.h"
 #include "dataset/lerobot/lerobot.h"
+#include "os/system.h"
 
 typedef struct listed {
     uint64_t number, length, row;
@@ -52,9 +53,9 @@ static rf_status find_tables(rf_lerobot *l)
         rf_text_add(&name, "meta/episodes/chunk-%03u/file-%03u.parquet", chunk, file);
         rf_status status = rf_lerobot_open_table(&l->o, name.chars, &one);
         /* A bucket that may not be listed refuses what it does not have. */
-        if (status == RF_END || (status == RF_ERR_DENIED && rows >= total)) {
+        if (status == RF_ABSENT || (status == RF_ERR_DENIED && rows >= total)) {
             if (!file)
-                return l->episodes ? RF_OK : RF_END;
+                return l->episodes ? RF_OK : RF_ABSENT;
             chunk++;
             file = 0;
             continue;
@@ -130,7 +131,7 @@ rf_status rf_lerobot_read_episodes(rf_lerobot *l)
     rf_status status = has_table
                            ? read_table(l, &all, &tasks)
                            : rf_lerobot_read_lines(o, "meta/episodes.jsonl", take_episode, &all);
-    if (status == RF_END)
+    if (status == RF_ABSENT)
         status =
             rf_fail(o->err, RF_ERR_FORMAT, "it has no %s",
                     has_table ? "meta/episodes/chunk-000/file-000.parquet, which finalize() writes"
@@ -174,11 +175,11 @@ static bool expand(const char *template, place p, char *out, size_t room)
         size_t length = strcspn(at, ":}");
         const char *end = strchr(at, '}');
         unsigned long width = at[length] == ':' ? strtoul(at + length + 1, NULL, 10) : 0;
-        double number = memmem(at, length, "chunk", 5)     ? p.chunk
-                        : memmem(at, length, "file", 4)    ? p.file
-                        : memmem(at, length, "episode", 7) ? p.episode
+        double number = rf_os_search(at, length, "chunk", 5)     ? p.chunk
+                        : rf_os_search(at, length, "file", 4)    ? p.file
+                        : rf_os_search(at, length, "episode", 7) ? p.episode
                                                            : -1;
-        if (end && p.camera && memmem(at, length, "key", 3))
+        if (end && p.camera && rf_os_search(at, length, "key", 3))
             used += (size_t)snprintf(out + used, room - used, "%s", p.camera);
         else if (end && number >= 0 && number <= (double)RF_MAX_ROWS && width < 32)
             used += (size_t)snprintf(out + used, room - used, "%0*" PRIu64, (int)width,

@@ -72,13 +72,13 @@ static rf_status add_tasks(const data *d)
     rf_column *column;
     rf_status status = rf_lerobot_read_tasks(o, &tasks);
     RF_TRY(status == RF_OK    ? rf_dataset_set_metadata(o->dataset, "tasks", tasks, o->err)
-           : status == RF_END ? RF_OK
+           : status == RF_ABSENT ? RF_OK
                               : status);
     if (status == RF_OK && d->task_numbers)
         rf_named_columns_find(&o->dataset->columns, "task_index")->is_task_index = true;
     if (has(o->dataset, "task"))
         return RF_OK;
-    if (status == RF_END || !d->task_numbers)
+    if (status == RF_ABSENT || !d->task_numbers)
         return rf_dataset_skip(o->dataset, "task", RF_SKIP_MISFIT,
                                "there is no table of tasks, or no task_index", o->err);
     RF_TRY(rf_texts_column_create(tasks, d->task_numbers, d->task_numbers->rows, &column, o->err));

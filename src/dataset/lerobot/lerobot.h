@@ -14,7 +14,7 @@ typedef struct rf_lerobot {
     rf_column *timestamps;      /* NULL if there are none */
 } rf_lerobot;
 
-/* meta.c. RF_END if there is no such file. */
+/* meta.c. RF_ABSENT if there is no such file. */
 
 typedef rf_status rf_line_fn(void *user, json_t *line, rf_error *err);
 rf_status rf_lerobot_read_json(const rf_opener *o, const char *name, json_t **out);

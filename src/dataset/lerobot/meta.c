@@ -58,7 +58,7 @@ rf_status rf_lerobot_open_table(const rf_opener *o, const char *name, rf_parquet
     rf_status status =
         source ? rf_parquet_open(o->plan, source, out, o->err) : rf_no_memory(o->err);
     rf_source_release(source);
-    return status == RF_ERR_NOT_FOUND ? RF_END : status;
+    return status == RF_ERR_NOT_FOUND ? RF_ABSENT : status;
 }
 
 rf_status rf_lerobot_read_column(const rf_opener *o, rf_parquet_table *table, const char *name,
@@ -125,7 +125,7 @@ rf_status rf_lerobot_read_tasks(const rf_opener *o, json_t **out)
     rf_status status = rf_lerobot_open_table(o, "meta/tasks.parquet", &table);
     if (status == RF_OK)
         status = read_task_table(o, table, tasks);
-    else if (status == RF_END)
+    else if (status == RF_ABSENT)
         status = rf_lerobot_read_lines(o, "meta/tasks.jsonl", take_task, tasks);
     rf_parquet_release(table);
     if (status == RF_OK)

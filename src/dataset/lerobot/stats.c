@@ -81,12 +81,12 @@ rf_status rf_lerobot_read_stats(rf_dataset *dataset, json_t **out, rf_error *err
     rf_status status =
         strcmp(version, "v2.1") == 0
             ? rf_lerobot_read_lines(&o, "meta/episodes_stats.jsonl", take_episode, *out)
-            : RF_END;
+            : RF_ABSENT;
     if (status != RF_OK) {
         json_decref(*out);
         *out = NULL;
     }
-    if (status == RF_END)
+    if (status == RF_ABSENT)
         status = rf_lerobot_read_json(&o, "meta/stats.json", out);
     rf_own_plan_end(&own);
     return status < 0 ? rf_error_copy(err, &failure) : RF_OK;

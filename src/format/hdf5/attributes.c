@@ -57,7 +57,7 @@ static int by_name(const void *a, const void *b)
                               ((const rf_h5_attribute *)b)->name);
 }
 
-rf_status rf_h5_list_attributes(rf_index *index, const rf_h5_file *file, const rf_h5_node *node,
+rf_status rf_h5_list_attributes(rf_index_reader *index, const rf_h5_file *file, const rf_h5_node *node,
                                 rf_h5_attributes *out, rf_error *err)
 {
     *out = (rf_h5_attributes){0};

@@ -111,7 +111,7 @@ rf_status rf_h5_btree2_find(const rf_h5_reader *r, const rf_h5_btree2 *tree,
                             rf_h5_compare_fn *compare, const void *key, rf_cursor *record)
 {
     if (tree->root == RF_H5_NOWHERE)
-        return RF_END;
+        return RF_ABSENT;
     for (node n = root_of(tree);;) {
         RF_TRY(read_node(r, tree, &n));
         uint64_t low = 0, high = n.count;
@@ -127,7 +127,7 @@ rf_status rf_h5_btree2_find(const rf_h5_reader *r, const rf_h5_btree2 *tree,
                 low = middle + 1;
         }
         if (!n.depth)
-            return RF_END;
+            return RF_ABSENT;
         n = child_of(r, tree, &n, low);
     }
 }

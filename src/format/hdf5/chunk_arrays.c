@@ -22,7 +22,7 @@ static rf_status find_in_block(const rf_h5_reader *r, const data_block *block, u
     rf_chunk_memo found = {NULL, block->first, block->count, block->entry_bytes};
     rf_cursor c;
     if (block->address == RF_H5_NOWHERE)
-        return RF_END;
+        return RF_ABSENT;
     if (!page_count(block)) {
         RF_TRY(rf_h5_read_summed(r, block->address, block->prefix + found.count * found.entry_bytes,
                                  block->magic, &c));
@@ -33,7 +33,7 @@ static rf_status find_in_block(const rf_h5_reader *r, const data_block *block, u
         if (!block->written)
             return rf_h5_damaged(r, "the chunk index");
         if (!(block->written[bit / 8] & 0x80 >> bit % 8))
-            return RF_END;
+            return RF_ABSENT;
         found.first += page * block->page_entries;
         found.count = rf_min(block->page_entries, block->count - page * block->page_entries);
         uint64_t page_bytes = block->page_entries * found.entry_bytes + RF_H5_CHECKSUM_BYTES;
@@ -129,7 +129,7 @@ static rf_status find_data_block(const rf_h5_reader *r, const extensible *e, rf_
         rf_take(&pointers, (e->inline_blocks + super - e->inline_supers) * a);
         uint64_t address = rf_h5_take_address(r, &pointers);
         if (address == RF_H5_NOWHERE)
-            return RF_END;
+            return RF_ABSENT;
         uint64_t bitmap = blocks * rf_ceil_div(page_count(out), 8);
         RF_TRY(rf_h5_read_summed(r, address, out->prefix + bitmap + blocks * a, "EASB", &pointers));
         rf_take(&pointers, out->prefix - 4);
@@ -147,7 +147,7 @@ rf_status rf_h5_extensible_array_find(const rf_h5_reader *r, uint64_t address, u
     extensible e;
     RF_TRY(open_extensible(r, address, &e));
     if (position >= e.end || e.index_block == RF_H5_NOWHERE)
-        return RF_END;
+        return RF_ABSENT;
     uint64_t a = r->h5->address_bytes, inline_bytes = e.inline_entries * e.entry_bytes;
     uint64_t pointers = e.inline_blocks + e.supers - e.inline_supers;
     rf_cursor c;

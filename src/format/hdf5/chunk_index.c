@@ -64,7 +64,7 @@ static rf_status find_in_btree1(const store *s, const rf_h5_reader *r, const uin
                 low = middle + 1;
         }
         if (!low || (!level && !exact))
-            return RF_END;
+            return RF_ABSENT;
         rf_take(&c, (low - 1) * entry_bytes);
         out->size = rf_take_u32(&c);
         out->skipped_filters = rf_take_u32(&c);
@@ -121,13 +121,13 @@ static rf_status find_in_array(const store *s, const rf_h5_reader *r, const uint
     return parse_entry(r, rf_cursor_over(entry, memo->entry_bytes), out);
 }
 
-/* Gives the chunk's address as its offset. RF_END if the index has no entry for it. */
+/* Gives the chunk's address as its offset. RF_ABSENT if the index has no entry for it. */
 static rf_status look_up(const store *s, const rf_h5_reader *r, const uint64_t *cell,
                          rf_chunk_memo *memo, rf_chunk *out)
 {
     *out = (rf_chunk){.offset = s->chunking.address, .size = s->chunk_bytes};
     if (s->chunking.address == RF_H5_NOWHERE)
-        return RF_END;
+        return RF_ABSENT;
     switch (s->chunking.type) {
     case RF_H5_BTREE1:
         return find_in_btree1(s, r, cell, out);
@@ -144,12 +144,12 @@ static rf_status look_up(const store *s, const rf_h5_reader *r, const uint64_t *
     }
 }
 
-static rf_status store_find(const rf_chunk_store *base, rf_index *index, const uint64_t *cell,
+static rf_status store_find(const rf_chunk_store *base, rf_index_reader *index, const uint64_t *cell,
                             rf_chunk_memo *memo, rf_chunk *out, rf_error *err)
 {
     const store *s = (const store *)base;
     rf_status status = look_up(s, &(rf_h5_reader){&s->h5, index, err}, cell, memo, out);
-    if (status == RF_END || (status == RF_OK && out->offset == RF_H5_NOWHERE)) {
+    if (status == RF_ABSENT || (status == RF_OK && out->offset == RF_H5_NOWHERE)) {
         *out = (rf_chunk){0};
         return RF_OK;
     }

@@ -49,7 +49,7 @@ typedef struct rf_h5_file {
 
 /* Reads every group and every array's header, but no data and no chunk index. RF_ERR_FORMAT if it
  * is not an HDF5 file. */
-rf_status rf_h5_open(rf_index *index, rf_source *source, rf_h5_file **out, rf_error *err);
+rf_status rf_h5_open(rf_index_reader *index, rf_source *source, rf_h5_file **out, rf_error *err);
 void rf_h5_close(rf_h5_file *file);
 
 /* Follows a path from a group, or from the root if it begins with a slash. NULL if it is absent. */
@@ -67,7 +67,7 @@ typedef struct rf_h5_attributes {
 } rf_h5_attributes;
 
 /* Those of a supported type, each as a column, in natural order. */
-rf_status rf_h5_list_attributes(rf_index *index, const rf_h5_file *file, const rf_h5_node *node,
+rf_status rf_h5_list_attributes(rf_index_reader *index, const rf_h5_file *file, const rf_h5_node *node,
                                 rf_h5_attributes *out, rf_error *err);
 void rf_h5_attributes_free(rf_h5_attributes *attributes);
 

@@ -1,5 +1,5 @@
 /* The parsers of HDF5's structures, after "HDF5 File Format Specification Version 3.0". All that
- * take an rf_index are restartable (io/index.h). */
+ * take an rf_index_reader are restartable (io/index.h). */
 #ifndef RF_FORMAT_HDF5_STRUCTURES_H
 #define RF_FORMAT_HDF5_STRUCTURES_H
 
@@ -11,7 +11,7 @@
 
 typedef struct rf_h5_reader {
     const rf_h5 *h5;
-    rf_index *index;
+    rf_index_reader *index;
     rf_error *err;
 } rf_h5_reader;
 
@@ -53,7 +53,7 @@ rf_status rf_h5_read_summed(const rf_h5_reader *r, uint64_t address, uint64_t si
 bool rf_h5_checksum_passes(const uint8_t *data, size_t size, size_t at);
 
 /* superblock.c. Fills in all of `h5` but its source and id. */
-rf_status rf_h5_read_superblock(rf_h5 *h5, rf_index *index, uint64_t *root, rf_error *err);
+rf_status rf_h5_read_superblock(rf_h5 *h5, rf_index_reader *index, uint64_t *root, rf_error *err);
 
 /* object.c */
 enum rf_h5_message_type {
@@ -103,7 +103,7 @@ typedef int rf_h5_compare_fn(const void *key, rf_cursor record);
 rf_status rf_h5_btree2_open(const rf_h5_reader *r, uint64_t address, rf_h5_btree2 *out);
 rf_status rf_h5_btree2_walk(const rf_h5_reader *r, const rf_h5_btree2 *tree, rf_h5_visit_fn *visit,
                             void *user);
-/* RF_END if there is no such record. */
+/* RF_ABSENT if there is no such record. */
 rf_status rf_h5_btree2_find(const rf_h5_reader *r, const rf_h5_btree2 *tree,
                             rf_h5_compare_fn *compare, const void *key, rf_cursor *record);
 
@@ -170,7 +170,7 @@ rf_status rf_h5_chunk_store_create(const rf_h5_reader *r, const rf_h5_chunking *
                                    rf_chunk_store **out);
 
 /* chunk_arrays.c. Both leave the run of entries that holds `position` in the memo, or return
- * RF_END if that part of the array was never written. */
+ * RF_ABSENT if that part of the array was never written. */
 rf_status rf_h5_fixed_array_find(const rf_h5_reader *r, uint64_t address, uint64_t position,
                                  rf_chunk_memo *memo);
 rf_status rf_h5_extensible_array_find(const rf_h5_reader *r, uint64_t address, uint64_t position,

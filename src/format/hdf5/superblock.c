@@ -9,7 +9,7 @@
 #define FLAG_SWMR_WRITER 4
 
 /* The superblock is at 0, or after a user block whose size is a power of two. */
-static rf_status find_signature(rf_h5 *h5, rf_index *index, rf_error *err)
+static rf_status find_signature(rf_h5 *h5, rf_index_reader *index, rf_error *err)
 {
     bool missed = false;
     RF_TRY(rf_index_probe(index, h5->source, err));
@@ -33,7 +33,7 @@ static bool is_field_size(uint8_t bytes)
     return bytes == 2 || bytes == 4 || bytes == 8;
 }
 
-rf_status rf_h5_read_superblock(rf_h5 *h5, rf_index *index, uint64_t *root, rf_error *err)
+rf_status rf_h5_read_superblock(rf_h5 *h5, rf_index_reader *index, uint64_t *root, rf_error *err)
 {
     RF_TRY(find_signature(h5, index, err));
     const rf_h5_reader *r = &(rf_h5_reader){h5, index, err};

@@ -191,7 +191,7 @@ static rf_status read_tree(walker *w)
     return RF_OK;
 }
 
-rf_status rf_h5_open(rf_index *index, rf_source *source, rf_h5_file **out, rf_error *err)
+rf_status rf_h5_open(rf_index_reader *index, rf_source *source, rf_h5_file **out, rf_error *err)
 {
     rf_h5_file *file = rf_calloc(1, sizeof *file);
     if (!file)

@@ -66,7 +66,7 @@ static rf_status get_table(const rf_h5_reader *r, uint64_t address, rf_cursor *t
 {
     rf_key key = {r->h5->id, address, 0};
     rf_status status = rf_index_find(r->index, key, table, r->err);
-    if (status != RF_END)
+    if (status != RF_ABSENT)
         return status;
     heap_objects objects = {0};
     size_t pins_before = r->index->pins.count;

@@ -32,11 +32,11 @@ static rf_status damaged(const rf_lance_reader *r)
 static rf_status get_inflated(rf_lance_reader *r, const rf_lance_page *page, rf_compression scheme,
                               flat *f)
 {
-    rf_index *index = r->plan->index;
+    rf_index_reader *index = r->plan->index;
     rf_key key = rf_lance_key(r, RF_LANCE_INFLATED, page->column, page->number, f->buffer);
     rf_cursor c;
     rf_status status = rf_index_find(index, key, &c, r->err);
-    if (status == RF_END) {
+    if (status == RF_ABSENT) {
         size_t pins_before = index->pins.count;
         status = rf_lance_get(r, page, f->buffer, 0, f->size, &c);
         if (status == RF_OK)

@@ -116,7 +116,7 @@ rf_status rf_lance_get_block(rf_lance_walk *w, rf_lance_object kind, uint64_t pa
     rf_status status = rf_index_find(r->plan->index, key, &found, r->err);
     if (status == RF_OK)
         *out = (const rf_lance_block *)found.at;
-    if (status != RF_END)
+    if (status != RF_ABSENT)
         return status;
     rf_lance_block block = {0};
     status = make(w, user, &block);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "format/lance/table.h"
-#include "io/path.h"
+#include "os/path.h"
 
 typedef RF_VEC(uint32_t) row_list;
 
@@ -156,7 +156,7 @@ rf_status rf_lance_deleted_rows(rf_plan *plan, const rf_lance_fragment *fragment
     rf_key key = {fragment->deletions->id, UINT64_MAX, 0};
     rf_cursor object;
     rf_status status = rf_index_find(plan->index, key, &object, err);
-    if (status == RF_END) {
+    if (status == RF_ABSENT) {
         collector c = {.most = fragment->stored_rows, .plan = plan, .err = err};
         status = collect(&c, fragment);
         if (status == RF_OK)

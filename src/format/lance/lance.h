@@ -65,7 +65,7 @@ const rf_lance_leaf *rf_lance_find(const rf_lance_table *table, const char *name
 rf_status rf_lance_column_create(rf_plan *plan, rf_lance_table *table, const rf_lance_leaf *leaf,
                                  bool ragged, rf_column **out, rf_error *err);
 
-/* On a server with no listings: RF_OK if the folder is a table, and else RF_END. */
+/* On a server with no listings: RF_OK if the folder is a table, and else RF_ABSENT. */
 rf_status rf_lance_check_unlisted(rf_plan *plan, const rf_source *folder, rf_error *err);
 
 #endif

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "format/lance/table.h"
-#include "io/path.h"
+#include "os/path.h"
 
 /* Deletions, stable row ids, an obsolete one, config, index details, mixed file versions, and two
  * about how indices follow a compaction. */

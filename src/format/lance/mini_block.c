@@ -67,14 +67,14 @@ static bool fill_table(const rf_lance_walk *w, chunk_table *table, rf_cursor wor
 static rf_status get_table(rf_lance_walk *w, const chunk_table **out)
 {
     rf_lance_reader *r = w->r;
-    rf_index *index = r->plan->index;
+    rf_index_reader *index = r->plan->index;
     const rf_lance_page *page = w->page;
     rf_key key = rf_lance_key(r, RF_LANCE_CHUNKS, page->column, page->number, 0);
     rf_cursor found, words, rows = {0};
     rf_status status = rf_index_find(index, key, &found, r->err);
     if (status == RF_OK)
         *out = (const chunk_table *)found.at;
-    if (status != RF_END)
+    if (status != RF_ABSENT)
         return status;
     if (page->buffer_count < 2)
         return damaged(w);

@@ -13,7 +13,7 @@ typedef struct page_table {
 
 static rf_status get_metadata(rf_lance_reader *r, uint32_t column, rf_cursor *out)
 {
-    rf_index *index = r->plan->index;
+    rf_index_reader *index = r->plan->index;
     const rf_source *source = r->file->source;
     rf_cursor c;
     RF_TRY(rf_index_probe(index, source, r->err));
@@ -78,13 +78,13 @@ static bool fill_table(page_table *table, uint32_t column, rf_cursor metadata)
 
 static rf_status get_table(rf_lance_reader *r, uint32_t column, const page_table **out)
 {
-    rf_index *index = r->plan->index;
+    rf_index_reader *index = r->plan->index;
     rf_key key = rf_lance_key(r, RF_LANCE_PAGES, column, 0, 0);
     rf_cursor found, metadata;
     rf_status status = rf_index_find(index, key, &found, r->err);
     if (status == RF_OK)
         *out = (const page_table *)found.at;
-    if (status != RF_END)
+    if (status != RF_ABSENT)
         return status;
     RF_TRY(get_metadata(r, column, &metadata));
     size_t count = 0;

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "io/path.h"
+#include "os/path.h"
 
 typedef struct rf_lance_sidecar {
     struct rf_lance_sidecar *next;
@@ -21,7 +21,7 @@ typedef struct opening {
 static rf_status fetch_manifest(void *user, size_t step, rf_error *err)
 {
     const opening *o = user;
-    rf_index *index = o->plan->index;
+    rf_index_reader *index = o->plan->index;
     rf_cursor c;
     RF_TRY(rf_index_probe(index, o->manifest, err));
     uint64_t end = rf_sub(o->manifest->size, 16);

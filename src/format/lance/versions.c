@@ -21,20 +21,20 @@ typedef struct search {
     rf_error *err;
 } search;
 
-/* RF_END if there is no such file. Buckets that give no listings refuse what they do not have. */
+/* RF_ABSENT if there is no such file. Buckets that give no listings refuse what they do not have. */
 static rf_status look_for(const search *s, const char *name, rf_source **out)
 {
     *out = rf_source_create(s->versions, "%s/%s", s->versions->path, name);
     rf_status status =
         *out ? rf_index_read(s->plan->index, (rf_read){*out}, s->err) : rf_no_memory(s->err);
-    return status == RF_ERR_DENIED || (status == RF_OK && (*out)->size == RF_SIZE_UNKNOWN) ? RF_END
+    return status == RF_ERR_DENIED || (status == RF_OK && (*out)->size == RF_SIZE_UNKNOWN) ? RF_ABSENT
                                                                                            : status;
 }
 
 static rf_status try_version(const search *s, uint64_t version)
 {
-    rf_status status = RF_END;
-    for (int is_old = 0; status == RF_END && is_old < 2; is_old++) {
+    rf_status status = RF_ABSENT;
+    for (int is_old = 0; status == RF_ABSENT && is_old < 2; is_old++) {
         rf_source *source = NULL;
         char *name = rf_format("%0*" PRIu64 ".manifest", is_old ? 1 : 20,
                                is_old ? version : UINT64_MAX - version);
@@ -59,7 +59,7 @@ static rf_status read_hint(const search *s, uint64_t *version)
             (rf_read){source, 0, rf_min(source->size, sizeof text - 1), (uint8_t *)text}, s->err);
     rf_source_release(source);
     *version = rf_min(rf_max(strtoull(text + strcspn(text, "0123456789"), NULL, 10), 1), INT64_MAX);
-    return status == RF_END ? RF_OK : status;
+    return status == RF_ABSENT ? RF_OK : status;
 }
 
 /* Without a listing. Versions have no gaps from one that is there to the newest. */
@@ -71,11 +71,11 @@ static rf_status search_versions(const search *s, uint64_t wanted)
     RF_TRY(try_version(s, known));
     bool is_bounded = false;
     for (uint64_t step = !wanted; step; step = is_bounded ? step / 2 : step * 2) {
-        rf_status status = step > UINT32_MAX ? RF_END : try_version(s, known + step);
+        rf_status status = step > UINT32_MAX ? RF_ABSENT : try_version(s, known + step);
         if (status < 0)
             return status;
         known += status == RF_OK ? step : 0;
-        is_bounded |= status == RF_END;
+        is_bounded |= status == RF_ABSENT;
     }
     return RF_OK;
 }

@@ -2,10 +2,10 @@
 
 #include "base/hash.h"
 #include "format/npz/npy.h"
-#include "io/path.h"
+#include "os/path.h"
 
 typedef struct opening {
-    rf_index *index;
+    rf_index_reader *index;
     rf_source *source;
     bool is_zip;
     rf_zip_entries entries;
@@ -27,7 +27,7 @@ static rf_status list_members(void *user, size_t step, rf_error *err)
     return o->is_zip ? rf_zip_list(o->index, o->source, &o->entries, err) : RF_OK;
 }
 
-static rf_status list_places(rf_index *index, rf_source *fresh, rf_error *err)
+static rf_status list_places(rf_index_reader *index, rf_source *fresh, rf_error *err)
 {
     rf_stored_arrays arrays;
     rf_status status = rf_npz_open(index, fresh, &arrays, err);
@@ -109,7 +109,7 @@ static rf_status open_arrays(opening *o, rf_error *err)
     return rf_index_run(o->index, open_array, o, o->arrays->count, err);
 }
 
-rf_status rf_npz_open(rf_index *index, rf_source *source, rf_stored_arrays *out, rf_error *err)
+rf_status rf_npz_open(rf_index_reader *index, rf_source *source, rf_stored_arrays *out, rf_error *err)
 {
     *out = (rf_stored_arrays){0};
     opening o = {index, source, .arrays = out};

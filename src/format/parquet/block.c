@@ -199,7 +199,7 @@ static uint64_t lay_block(const draft *d, uint64_t rows, bool has_levels, uint8_
 static rf_status make_block(rf_parquet_reader *r, const rf_parquet_segment *segment, rf_key key,
                             rf_cursor *out)
 {
-    rf_index *index = r->plan->index;
+    rf_index_reader *index = r->plan->index;
     size_t pins_before = index->pins.count;
     draft d = {r, rf_parquet_value_bytes(r->leaf)};
     RF_TRY(decode(&d, segment));
@@ -218,7 +218,7 @@ rf_status rf_parquet_block_get(rf_parquet_reader *r, const rf_parquet_segment *s
     rf_key key = rf_parquet_key(r, RF_PARQUET_BLOCK, segment->first_row);
     rf_cursor object = {0};
     rf_status status = rf_index_find(r->plan->index, key, &object, r->err);
-    if (status == RF_END) {
+    if (status == RF_ABSENT) {
         status = make_block(r, segment, key, &object);
         rf_scratch_free(&r->scratch, r->plan->index);
     }
@@ -229,13 +229,13 @@ rf_status rf_parquet_block_get(rf_parquet_reader *r, const rf_parquet_segment *s
 rf_status rf_parquet_body_get(rf_parquet_reader *r, const rf_parquet_body *body,
                               const uint8_t **out)
 {
-    rf_index *index = r->plan->index;
+    rf_index_reader *index = r->plan->index;
     rf_key key = rf_parquet_key(r, RF_PARQUET_BODY, body->offset);
     rf_cursor bytes = {0};
     size_t pins_before = index->pins.count;
-    rf_status status = body->is_compressed ? rf_index_find(index, key, &bytes, r->err) : RF_END;
+    rf_status status = body->is_compressed ? rf_index_find(index, key, &bytes, r->err) : RF_ABSENT;
     *out = bytes.at;
-    if (status != RF_END)
+    if (status != RF_ABSENT)
         return status == RF_OK && bytes.left != body->size ? rf_parquet_damaged(r->err, "a page")
                                                            : status;
     RF_TRY(rf_index_get(index, r->source, body->offset, body->stored_size, &bytes, r->err));

@@ -93,7 +93,7 @@ static uint64_t enter_list(rf_cursor *c, rf_thrift_field *f, uint64_t id)
 }
 
 /* Its pin is the last, and is not yet published. */
-static rf_status parse(rf_cursor c, rf_index *index, rf_key key, const rf_parquet_footer **out,
+static rf_status parse(rf_cursor c, rf_index_reader *index, rf_key key, const rf_parquet_footer **out,
                        rf_error *err)
 {
     enum {
@@ -136,7 +136,7 @@ static rf_status parse(rf_cursor c, rf_index *index, rf_key key, const rf_parque
     return RF_OK;
 }
 
-static rf_status find_footer(rf_index *index, const rf_source *source, rf_cursor *out,
+static rf_status find_footer(rf_index_reader *index, const rf_source *source, rf_cursor *out,
                              rf_error *err)
 {
     RF_TRY(rf_index_probe(index, source, err));
@@ -147,21 +147,21 @@ static rf_status find_footer(rf_index *index, const rf_source *source, rf_cursor
     if (rf_take_magic(&magic, "PARE"))
         return rf_fail(err, RF_ERR_UNSUPPORTED, "encrypted Parquet is not supported");
     if (!rf_take_magic(out, RF_PARQUET_MAGIC) || size > end) {
-        RF_TRY(rf_index_refuse_impostor(index, source, err));
+        RF_TRY(rf_index_refuse_placeholder(index, source, err));
         return rf_fail(err, RF_ERR_TRUNCATED,
                        "it has no Parquet footer: it is truncated, or its writer was never closed");
     }
     return rf_index_get(index, source, end - size, size, out, err);
 }
 
-rf_status rf_parquet_footer_get(rf_index *index, const rf_parquet_table *table, size_t file,
+rf_status rf_parquet_footer_get(rf_index_reader *index, const rf_parquet_table *table, size_t file,
                                 const rf_parquet_footer **out, rf_error *err)
 {
     rf_key key = {table->id, file, 0};
     rf_cursor bytes = {0};
     rf_status status = rf_index_find(index, key, &bytes, err);
     *out = (const rf_parquet_footer *)bytes.at;
-    if (status != RF_END)
+    if (status != RF_ABSENT)
         return status;
     size_t pins_before = index->pins.count;
     RF_TRY(find_footer(index, table->sources.items[file], &bytes, err));

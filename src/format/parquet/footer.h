@@ -44,7 +44,7 @@ typedef struct rf_parquet_footer {
 } rf_parquet_footer;
 
 /* The result is pinned. Restartable. */
-rf_status rf_parquet_footer_get(rf_index *index, const rf_parquet_table *table, size_t file,
+rf_status rf_parquet_footer_get(rf_index_reader *index, const rf_parquet_table *table, size_t file,
                                 const rf_parquet_footer **out, rf_error *err);
 
 /* schema.c */

@@ -126,12 +126,12 @@ rf_status rf_parquet_json_get(rf_parquet_reader *r, const rf_parquet_footer *foo
                               const rf_parquet_node *field, uint64_t group, uint64_t row,
                               rf_value *out)
 {
-    rf_index *index = r->plan->index;
+    rf_index_reader *index = r->plan->index;
     r->entry = group;
     rf_key key = rf_parquet_key(r, RF_PARQUET_TEXT, row);
     rf_cursor text = {0};
     rf_status status = rf_index_find(index, key, &text, r->err);
-    if (status == RF_END) {
+    if (status == RF_ABSENT) {
         size_t pins_before = index->pins.count;
         char *made = NULL;
         RF_TRY(render(r, footer, field, group, row, &made));

@@ -3,7 +3,7 @@
 #define RF_FORMAT_PARQUET_H
 
 #include "column/column.h"
-#include "io/path.h"
+#include "base/names.h"
 
 #define RF_PARQUET_MAGIC "PAR1"
 

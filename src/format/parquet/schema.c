@@ -1,6 +1,7 @@
 #include "base/hash.h"
 #include "format/parquet/footer.h"
 #include "format/parquet/thrift.h"
+#include "os/path.h"
 
 /* What the old converted types and the logical types come to. */
 typedef struct meaning {

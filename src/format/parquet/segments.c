@@ -98,7 +98,7 @@ static rf_status add_page(walk *w)
 
 static rf_status make_segments(rf_parquet_reader *r, rf_key key, rf_cursor *out)
 {
-    rf_index *index = r->plan->index;
+    rf_index_reader *index = r->plan->index;
     size_t pins_before = index->pins.count;
     walk w = {r, {.failed = true}};
     RF_TRY(r->chunk->size <= MOST_AT_ONCE
@@ -133,7 +133,7 @@ rf_status rf_parquet_find_segment(rf_parquet_reader *r, uint64_t row, rf_parquet
     rf_key key = rf_parquet_key(r, RF_PARQUET_SEGMENTS, 0);
     rf_cursor table;
     rf_status status = rf_index_find(r->plan->index, key, &table, r->err);
-    RF_TRY(status == RF_END ? make_segments(r, key, &table) : status);
+    RF_TRY(status == RF_ABSENT ? make_segments(r, key, &table) : status);
     const rf_parquet_segment *segments = (const rf_parquet_segment *)table.at;
     size_t low = 0;
     for (size_t high = table.left / sizeof *segments; high - low > 1;)

@@ -29,7 +29,7 @@ rf_status rf_parquet_add(rf_parquet_table *table, rf_source *source, uint64_t ro
 }
 
 typedef struct look {
-    rf_index *index;
+    rf_index_reader *index;
     const rf_parquet_table *table;
     void *out;
 } look;

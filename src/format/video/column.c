@@ -116,7 +116,7 @@ static rf_status deliver_frames(pass *p, rf_error *err)
         int64_t stamp;
         rf_status status = rf_video_receive(p->decoder, &stamp, err);
         if (status != RF_OK)
-            return status == RF_END ? RF_OK : status;
+            return status == RF_ABSENT ? RF_OK : status;
         /* Frames come in the order of showing. One that does not is missed, which is an error. */
         if (p->delivered == rows.count || stamp != p->table->frames[rf_row(rows, p->delivered)])
             continue;
@@ -150,7 +150,7 @@ static rf_status run_pass(pass *p, rf_error *err)
         int64_t stamp = packet->time < key->time ? RF_VIDEO_LEADING : packet - table->packets;
         rf_status status =
             rf_video_send(p->decoder, bytes, stamp, find_row(p, packet) < unit->rows.count, err);
-        if (status == RF_END)
+        if (status == RF_ABSENT)
             continue;
         RF_TRY(status);
         ++*p->work->frames;

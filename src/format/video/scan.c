@@ -2,6 +2,7 @@
 #include <libavformat/avformat.h>
 
 #include "format/video/table.h"
+#include "os/system.h"
 
 #define WINDOW_BYTES RF_MIB(1)
 #define BUFFER_BYTES (32 << 10)
@@ -88,7 +89,7 @@ static rf_status add_packet(scanner *s, const AVPacket *read, rf_error *err)
     s->lacks_times |= read->pts == AV_NOPTS_VALUE;
     uint64_t at = (uint64_t)read->pos, span = rf_min(size + HEADER_BYTES, rf_sub(s->file.size, at));
     const uint8_t *near = span ? get_bytes(s, at, span) : NULL;
-    const uint8_t *found = near ? memmem(near, span, read->data, size) : NULL;
+    const uint8_t *found = near ? rf_os_search(near, span, read->data, size) : NULL;
     if (found)
         packet.offset = at + (uint64_t)(found - near);
     else if (!RF_VEC_APPEND(draft->held, read->data, size))
@@ -119,7 +120,7 @@ static rf_status note_order(rf_video_draft *draft, rf_video_decoder *decoder, in
         int64_t p;
         rf_status status = rf_video_receive(decoder, &p, err);
         if (status != RF_OK)
-            return status == RF_END ? RF_OK : status;
+            return status == RF_ABSENT ? RF_OK : status;
         if ((uint64_t)p < draft->packets.count)
             draft->packets.items[p].time = (*shown)++;
     }

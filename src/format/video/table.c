@@ -4,7 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "io/path.h"
+#include "os/path.h"
+#include "base/sort.h"
+#include "os/system.h"
 
 /* Key frames to go back over for a frame that is shown before them. Encoders need one. */
 #define MOST_KEYS_BACK 4
@@ -60,7 +62,7 @@ static rf_status link_keys(rf_video_draft *draft, uint64_t file_bytes, rf_video_
     return RF_OK;
 }
 
-static int by_time(const void *a, const void *b, void *packets)
+static int by_time(const void *a, const void *b, const void *packets)
 {
     uint32_t p = *(const uint32_t *)a, q = *(const uint32_t *)b;
     int64_t x = ((const rf_packet *)packets)[p].time, y = ((const rf_packet *)packets)[q].time;
@@ -83,7 +85,7 @@ static uint64_t list_frames(const rf_video_draft *draft, uint32_t *out)
             count++;
         }
         if (out)
-            qsort_r(out + first, count - first, sizeof *out, by_time, draft->packets.items);
+            rf_sort(out + first, count - first, sizeof *out, by_time, draft->packets.items);
     }
     return count;
 }
@@ -124,7 +126,7 @@ static void *append(uint8_t **at, const void *data, size_t bytes)
     return start;
 }
 
-static rf_status store(rf_video_draft *draft, uint64_t file_bytes, rf_index *index, rf_key key,
+static rf_status store(rf_video_draft *draft, uint64_t file_bytes, rf_index_reader *index, rf_key key,
                        rf_cursor *out, rf_error *err)
 {
     rf_video_info info = {draft->params};
@@ -170,7 +172,7 @@ static rf_status build(rf_plan *plan, rf_video_bytes file, rf_key key, rf_cursor
     rf_video_draft draft = {0};
     size_t pins_before = plan->index->pins.count;
     rf_status status = rf_mp4_read(plan->index, file, &draft, err);
-    if (status == RF_END) {
+    if (status == RF_ABSENT) {
         clear(&draft);
         status = rf_index_block(plan->index);
         if (status == RF_OK)
@@ -205,7 +207,7 @@ rf_status rf_video_table_get(const rf_video_file *file, rf_plan *plan, rf_video_
     rf_key key = {file->id, 0, 0};
     rf_cursor object;
     rf_status status = rf_index_find(plan->index, key, &object, err);
-    if (status == RF_END)
+    if (status == RF_ABSENT)
         status = build(plan, *bytes, key, &object, err);
     if (status == RF_OK)
         *out = (const rf_video_table *)object.at;
@@ -227,7 +229,7 @@ rf_status rf_video_describe(const rf_video_file *file, rf_plan *plan, rf_video_i
 static double crf_in(const void *bytes, size_t size)
 {
     static const char key[] = " crf=";
-    const char *at = size ? memmem(bytes, size, key, strlen(key)) : NULL;
+    const char *at = size ? rf_os_search(bytes, size, key, strlen(key)) : NULL;
     if (!at)
         return -1;
     rf_cursor rest = rf_cursor_over(at, size - (size_t)(at - (const char *)bytes));

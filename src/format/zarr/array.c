@@ -22,7 +22,7 @@ typedef struct zarr_chunks {
     rf_source *_Atomic *kept;
 } zarr_chunks;
 
-static rf_status find_in_shard(const rf_zarr_array *array, rf_index *index, uint64_t entry,
+static rf_status find_in_shard(const rf_zarr_array *array, rf_index_reader *index, uint64_t entry,
                                rf_zarr_file *file, rf_error *err)
 {
     uint64_t size = rf_add(rf_mul(rf_product(array->per_file, array->spec.rank), ENTRY_BYTES),
@@ -48,7 +48,7 @@ static rf_status find_in_shard(const rf_zarr_array *array, rf_index *index, uint
 }
 
 /* A file that is not there says nothing of its chunks once the whole array has gone. */
-static rf_status check_array_is_there(const zarr_chunks *z, rf_index *index, rf_error *err)
+static rf_status check_array_is_there(const zarr_chunks *z, rf_index_reader *index, rf_error *err)
 {
     char name[RF_MAX_PATH + 16];
     rf_zarr_file file;
@@ -86,7 +86,7 @@ static rf_status zarr_survey(const rf_chunk_store *chunks, rf_io *io, rf_chunk_s
     return rf_is_lasting_fault(status) || status == RF_ERR_DENIED ? RF_OK : status;
 }
 
-static rf_status zarr_find(const rf_chunk_store *chunks, rf_index *index, const uint64_t *cell,
+static rf_status zarr_find(const rf_chunk_store *chunks, rf_index_reader *index, const uint64_t *cell,
                            rf_chunk_memo *memo, rf_chunk *out, rf_error *err)
 {
     const zarr_chunks *z = (const zarr_chunks *)chunks;

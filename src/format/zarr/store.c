@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/xxh3.h"
+#include "io/mirror.h"
 
 #define MOST_METADATA_BYTES RF_MIB(64)
 
@@ -19,7 +20,7 @@ static int by_name_and_place(const void *a, const void *b)
 }
 
 typedef struct listing {
-    rf_index *index;
+    rf_index_reader *index;
     rf_zarr_store *store;
 } listing;
 
@@ -61,7 +62,7 @@ static rf_status list_all(void *user, size_t step, rf_error *err)
     return rf_zip_list(l->index, l->store->source, &l->store->entries, err);
 }
 
-static rf_status list_places(rf_index *index, rf_source *fresh, rf_error *err)
+static rf_status list_places(rf_index_reader *index, rf_source *fresh, rf_error *err)
 {
     rf_zarr_store store = {.source = fresh};
     rf_status status = rf_index_run(index, list_all, &(listing){index, &store}, 1, err);
@@ -76,7 +77,7 @@ rf_status rf_zarr_watch_zip(const rf_zarr_store *store, rf_error *err)
     return add_places(store->source, &store->entries, err);
 }
 
-rf_status rf_zarr_store_open(rf_index *index, rf_source *source, bool is_zip, rf_zarr_store **out,
+rf_status rf_zarr_store_open(rf_index_reader *index, rf_source *source, bool is_zip, rf_zarr_store **out,
                              rf_error *err)
 {
     rf_zarr_store *store = rf_malloc(sizeof *store);
@@ -101,7 +102,7 @@ void rf_zarr_store_release(rf_zarr_store *store)
     rf_free(store);
 }
 
-static rf_status find_member(const rf_zarr_store *store, rf_index *index, const char *name,
+static rf_status find_member(const rf_zarr_store *store, rf_index_reader *index, const char *name,
                              rf_zarr_file *out, rf_error *err)
 {
     const rf_zip_entry *entry = store->entries.count
@@ -118,7 +119,7 @@ static rf_status find_member(const rf_zarr_store *store, rf_index *index, const 
     return RF_OK;
 }
 
-rf_status rf_zarr_find(const rf_zarr_store *store, rf_index *index, const char *name,
+rf_status rf_zarr_find(const rf_zarr_store *store, rf_index_reader *index, const char *name,
                        rf_source *_Atomic *kept, rf_zarr_file *out, rf_error *err)
 {
     *out = (rf_zarr_file){0};

@@ -1,7 +1,7 @@
 #ifndef RF_FORMAT_ZARR_STORE_H
 #define RF_FORMAT_ZARR_STORE_H
 
-#include "base/json.h"
+#include "config/json.h"
 #include "column/chunked.h"
 #include "format/zip/zip.h"
 
@@ -13,7 +13,7 @@ typedef struct rf_zarr_store {
 } rf_zarr_store;
 
 /* store.c */
-rf_status rf_zarr_store_open(rf_index *index, rf_source *source, bool is_zip, rf_zarr_store **out,
+rf_status rf_zarr_store_open(rf_index_reader *index, rf_source *source, bool is_zip, rf_zarr_store **out,
                              rf_error *err);
 void rf_zarr_store_release(rf_zarr_store *store);
 /* Notes where the members lie, so that more may be added while it is read. */
@@ -28,7 +28,7 @@ typedef struct rf_zarr_file {
 
 /* In a folder, its source lasts as long as a pin, unless there is a place to keep it. Restartable.
  */
-rf_status rf_zarr_find(const rf_zarr_store *store, rf_index *index, const char *name,
+rf_status rf_zarr_find(const rf_zarr_store *store, rf_index_reader *index, const char *name,
                        rf_source *_Atomic *kept, rf_zarr_file *out, rf_error *err);
 
 /* NULL if there is no such file. Restartable. */

@@ -9,7 +9,7 @@ static rf_status damaged(rf_error *err)
     return rf_fail(err, RF_ERR_CORRUPT, "the zip file's directory is damaged");
 }
 
-static rf_status find_directory(rf_index *index, const rf_source *source, rf_cursor *out,
+static rf_status find_directory(rf_index_reader *index, const rf_source *source, rf_cursor *out,
                                 rf_error *err)
 {
     RF_TRY(rf_index_probe(index, source, err));
@@ -71,7 +71,7 @@ static rf_status add_entry(rf_cursor *c, rf_zip_entries *entries, rf_error *err)
     return rf_no_memory(err);
 }
 
-rf_status rf_zip_list(rf_index *index, const rf_source *source, rf_zip_entries *out, rf_error *err)
+rf_status rf_zip_list(rf_index_reader *index, const rf_source *source, rf_zip_entries *out, rf_error *err)
 {
     rf_cursor c;
     *out = (rf_zip_entries){0};
@@ -91,7 +91,7 @@ void rf_zip_entries_free(rf_zip_entries *entries)
     *entries = (rf_zip_entries){0};
 }
 
-rf_status rf_zip_member_open(rf_index *index, rf_source *source, const rf_zip_entry *entry,
+rf_status rf_zip_member_open(rf_index_reader *index, rf_source *source, const rf_zip_entry *entry,
                              rf_zip_member *out, rf_error *err)
 {
     if (entry->is_encrypted || (entry->method != RF_ZIP_STORED && entry->method != RF_ZIP_DEFLATED))

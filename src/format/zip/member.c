@@ -61,7 +61,7 @@ void rf_zip_member_close(rf_zip_member *member)
     rf_source_release(member->source);
 }
 
-rf_status rf_zip_member_head(const rf_zip_member *member, rf_index *index, uint8_t *out,
+rf_status rf_zip_member_head(const rf_zip_member *member, rf_index_reader *index, uint8_t *out,
                              size_t size, rf_error *err)
 {
     rf_cursor in;
@@ -77,7 +77,7 @@ rf_status rf_zip_member_head(const rf_zip_member *member, rf_index *index, uint8
     return inflate_all(&stream, in, out, size, err);
 }
 
-static rf_status scan(const rf_zip_member *member, rf_index *index, z_stream *stream,
+static rf_status scan(const rf_zip_member *member, rf_index_reader *index, z_stream *stream,
                       uint8_t *buffers, marks *all, rf_error *err)
 {
     uLong crc = 0;
@@ -108,7 +108,7 @@ static rf_status scan(const rf_zip_member *member, rf_index *index, z_stream *st
                : rf_fail(err, RF_ERR_CORRUPT, "the data is damaged: its CRC is wrong");
 }
 
-static rf_status make_marks(const rf_zip_member *member, rf_index *index, rf_error *err)
+static rf_status make_marks(const rf_zip_member *member, rf_index_reader *index, rf_error *err)
 {
     RF_TRY(rf_index_block(index));
     z_stream stream;
@@ -127,12 +127,12 @@ static rf_status make_marks(const rf_zip_member *member, rf_index *index, rf_err
     return status;
 }
 
-static rf_status get_span(const rf_zip_member *member, rf_index *index, uint64_t span,
+static rf_status get_span(const rf_zip_member *member, rf_index_reader *index, uint64_t span,
                           rf_cursor *out, rf_error *err)
 {
     rf_key key = {member->source->id, (uint64_t)1 << 63 | member->offset, span};
     rf_status status = rf_index_find(index, key, out, err);
-    if (status != RF_END)
+    if (status != RF_ABSENT)
         return status;
     if (!member->marks)
         RF_TRY(make_marks(member, index, err));

@@ -19,7 +19,7 @@ typedef struct rf_zip_entry {
 typedef RF_VEC(rf_zip_entry) rf_zip_entries;
 
 /* Restartable. */
-rf_status rf_zip_list(rf_index *index, const rf_source *source, rf_zip_entries *out, rf_error *err);
+rf_status rf_zip_list(rf_index_reader *index, const rf_source *source, rf_zip_entries *out, rf_error *err);
 void rf_zip_entries_free(rf_zip_entries *entries);
 
 /* A stretch of a file, stored or deflated. */
@@ -35,11 +35,11 @@ typedef struct rf_zip_member {
 #define RF_ZIP_SPAN_BYTES RF_MIB(1)
 
 /* Restartable. Once it succeeds, the member must be closed. */
-rf_status rf_zip_member_open(rf_index *index, rf_source *source, const rf_zip_entry *entry,
+rf_status rf_zip_member_open(rf_index_reader *index, rf_source *source, const rf_zip_entry *entry,
                              rf_zip_member *out, rf_error *err);
 void rf_zip_member_close(rf_zip_member *member);
 /* Copies the first `size` bytes, which it must have. Restartable. */
-rf_status rf_zip_member_head(const rf_zip_member *member, rf_index *index, uint8_t *out,
+rf_status rf_zip_member_head(const rf_zip_member *member, rf_index_reader *index, uint8_t *out,
                              size_t size, rf_error *err);
 /* Adds ranges that, end to end, are these bytes of it. Restartable. */
 rf_status rf_zip_member_plan(const rf_zip_member *member, rf_plan *plan, uint64_t offset,

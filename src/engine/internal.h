@@ -1,0 +1,198 @@
+/* The engine's insides. A job passes through four kinds of work:
+ *
+ *   prepare  (job.c)    gets the arrays, asks for the rows and sorts them; leaves a slice an output
+ *   slice    (slice.c)  has a column locate some rows, and cuts the units into tasks
+ *   task     (task.c)   reads its units' bytes and decodes them into the arrays
+ *   finish   (job.c)    puts strings and bytes end to end, if there are any
+ *
+ * schedule.c decides what runs, and alone touches the queues and the budget. */
+#ifndef RF_ENGINE_INTERNAL_H
+#define RF_ENGINE_INTERNAL_H
+
+#include "engine/batch.h"
+#include "engine/engine.h"
+#include "pool/pool.h"
+
+/* A task takes units until their input and output come to about this. */
+#define RF_TASK_BYTES RF_MIB(1)
+/* The most that a task reads in the gaps between merged ranges. */
+#define RF_TASK_GAP_BYTES RF_KIB(256)
+/* The least that a slice gets for its plan and the index pages that it pins. */
+#define RF_SLICE_MIN_BYTES RF_KIB(512)
+
+/* What one thread needs to run work. */
+typedef struct rf_runner {
+    rf_link link;
+    rf_context *context;
+    rf_codecs codecs;
+    uint64_t read_ns; /* of the work that it is running */
+    pthread_t thread;
+} rf_runner;
+
+/* A job's queues, most urgent first. */
+typedef enum rf_queue {
+    RF_QUEUE_RESUMED, /* its bytes have come; it has its memory */
+    RF_QUEUE_FILL,    /* gives memory back when it ends */
+    RF_QUEUE_PLAN,    /* keeps memory when it ends, so it must leave the reserve alone */
+    RF_QUEUE_COUNT,
+} rf_queue;
+
+typedef struct rf_work rf_work;
+
+typedef struct rf_work_ops {
+    rf_queue queue;
+    /* Runs without the lock, and may list further work in `next`. RF_AGAIN means that it has
+     * called rf_work_park and submitted reads: it may already be running elsewhere. */
+    rf_status (*run)(rf_work *work, rf_runner *runner, rf_list *next, rf_error *err);
+    /* Called once, under the lock, whether or not it ran. Returns the bytes to give back. */
+    uint64_t (*end)(rf_work *work);
+} rf_work_ops;
+
+struct rf_work {
+    rf_link link;
+    const rf_work_ops *ops;
+    rf_job *job;
+    uint64_t charge; /* all the memory that it will need */
+    bool admitted;   /* the charge has been made */
+    uint64_t reads;  /* that it waits for */
+    rf_blame blame;
+};
+
+/* One output's rows, over the whole job. */
+typedef struct rf_wants {
+    uint64_t *ids; /* ascending and distinct, once prepared */
+    size_t count;
+    size_t *first_dest;
+    uint8_t **dests;
+    rf_value *values; /* strings and bytes: what the dests point into */
+    rf_use *uses;     /* transformed images: the same */
+    rf_sink sink;
+} rf_wants;
+
+struct rf_job {
+    rf_link link;
+    rf_context *context;
+    rf_job_spec spec;
+    rf_work own; /* prepare, then finish */
+    uint64_t slice_bytes;
+    uint64_t keep_bytes; /* a column this small is cached as it is decoded */
+
+    /* Under the context's lock. */
+    rf_list queues[RF_QUEUE_COUNT];
+    size_t open;          /* work that has not ended */
+    uint64_t charge;      /* kept from work that has ended */
+    atomic_bool stopping; /* also read by the reads in flight */
+    bool done, needs_finish;
+    uint64_t file_changes;    /* when it started */
+    bool is_stale, has_rerun; /* a file changed meanwhile, so its index may have been out of date */
+    uint64_t began_ns, ended_ns;
+    rf_error error;
+    rf_blame blame;
+    rf_arena values; /* copies of the variable outputs' values, until it finishes */
+
+    size_t batch_count;
+    rf_batch **batches;
+    rf_wants *wants;
+};
+
+struct rf_context {
+    rf_context_opts opts;
+    rf_io *io;
+    rf_cache cache;
+    rf_pool *pool;
+    rf_recycler *recycler;
+    rf_runner *workers;
+    uint32_t started;
+
+    pthread_mutex_t lock;
+    pthread_cond_t work_queued, job_changed;
+    rf_list jobs; /* oldest first */
+    rf_list spare_runners;
+    size_t queued;
+    size_t busy;      /* work that is running or waiting for reads */
+    uint64_t reserve; /* enough for the largest task that is expected */
+    bool closing;
+    bool is_short_of_memory; /* for the work that comes next */
+    rf_stage_times times;
+    uint64_t sleepers, slept_until; /* when their time was last added */
+
+    /* Written under the lock, and read without it. */
+    _Atomic uint64_t limit, used, peak;
+    _Atomic uint64_t reads_out, rows_decoded, rows_written, frames_decoded, frames_written;
+};
+
+/* context.c */
+/* A buffer that has been charged for. */
+rf_status rf_context_buffer(rf_context *context, uint64_t bytes, rf_buffer **out, rf_error *err);
+/* Rounds up to one of few sizes, so that buffers of varying size are reused. */
+uint64_t rf_size_class(uint64_t bytes);
+
+/* schedule.c */
+void *rf_worker_main(void *runner);
+/* Call before submitting reads, with rf_work_fetched to be called when they end. */
+void rf_work_park(rf_work *work, uint64_t reads);
+rf_fetched_fn rf_work_fetched;
+
+/* job.c */
+extern const rf_work_ops rf_prepare_ops, rf_finish_ops;
+/* What its arrays of a fixed size take in one batch. */
+uint64_t rf_job_batch_bytes(const rf_job_spec *spec);
+uint64_t rf_job_reserve(const rf_job_spec *spec);
+/* Frees what the job's work has made, so that it can start again. */
+void rf_job_clear(rf_job *job);
+
+/* wants.c */
+#define RF_WANT_BYTES 32
+rf_status rf_wants_init(rf_wants *wants, size_t count, rf_error *err);
+/* From a row and a dest for each use, to distinct rows with their dests. */
+void rf_wants_group(rf_wants *wants);
+void rf_wants_destroy(rf_wants *wants);
+
+/* kept.c */
+extern const rf_column rf_kept_column;
+bool rf_row_cache_takes(const rf_row_cache *cache, const rf_column *column);
+/* Before the wants are grouped. Gives the count of those that the cache has. */
+size_t rf_mark_kept(rf_wants *wants, rf_row_cache *cache, const rf_column *column);
+/* Afterwards: they are the last. */
+rf_rows rf_kept_rows(const rf_wants *wants);
+
+/* slice.c and task.c */
+typedef struct rf_slice {
+    rf_work work;
+    const rf_column *column; /* the output's, or rf_kept_column */
+    rf_sink sink;
+    rf_rows rows;
+    rf_index_reader index;
+    rf_plan plan;
+    rf_read *reads; /* the plan's ranges, merged */
+    RF_VEC(struct rf_task) tasks;
+    bool has_waited;     /* for misses */
+    size_t users;        /* itself and its tasks */
+    uint64_t plan_bytes; /* the part of its charge that lasts as long as they do */
+} rf_slice;
+
+typedef struct rf_task {
+    rf_work work;
+    rf_slice *slice;
+    size_t unit, end_unit; /* the next to decode */
+    size_t read, end_read; /* the next to read */
+    uint64_t scratch_bytes, input_bytes, value_bytes;
+    uint64_t kept_bytes; /* the part of its charge that lasts as long as the job */
+    rf_buffer *buffer;
+    const rf_source *unchecked; /* has been read since it was last checked */
+    uint64_t rows_decoded, video_frames;
+    rf_arena values;
+    rf_sink sink;
+} rf_task;
+
+extern const rf_work_ops rf_task_ops;
+rf_status rf_slice_add(rf_job *job, const rf_output *output, const rf_column *column, rf_rows rows,
+                       uint64_t bytes, rf_list *next, rf_error *err);
+/* Returns the bytes to give back, which are none until the last user leaves. */
+uint64_t rf_slice_leave(rf_slice *slice);
+/* Gives the sink this thread's room to transform in. */
+rf_status rf_slice_lend_room(const rf_slice *slice, rf_sink *sink, rf_codecs *codecs,
+                             rf_error *err);
+uint64_t rf_task_buffer_bytes(const rf_task *task);
+
+#endif

@@ -1,0 +1,54 @@
+/* Rows that the frame cache has. A job marks their ids, which sorts them after the rest, and they
+ * are then planned as the rows of a column that reads nothing. */
+#include "engine/internal.h"
+
+#define MARK ((uint64_t)1 << 63)
+#define UNIT_ROWS_BYTES (RF_TASK_BYTES / 2)
+
+static rf_status locate_kept(const rf_column *column, rf_rows rows, rf_plan *plan, rf_error *err)
+{
+    size_t most = rf_max(UNIT_ROWS_BYTES / plan->sink->row_bytes, 1);
+    for (size_t first = 0; first < rows.count; first += most) {
+        rf_unit unit = {column, rf_rows_slice(rows, first, rf_min(first + most, rows.count))};
+        RF_TRY(rf_plan_unit(plan, unit, err));
+    }
+    return RF_OK;
+}
+
+static rf_status deliver_kept(const rf_decode *work, rf_error *err)
+{
+    rf_rows rows = work->unit->rows;
+    rf_sink *sink = work->sink;
+    for (size_t i = 0; i < rows.count; i++)
+        rf_sink_kept_row(sink, &rows.ids[i],
+                         rf_row_cache_find(sink->cache, sink->column, rf_row(rows, i)));
+    return RF_OK;
+}
+
+static const rf_column_ops ops = {locate_kept, deliver_kept};
+const rf_column rf_kept_column = {&ops, .is_frames = true};
+
+bool rf_row_cache_takes(const rf_row_cache *cache, const rf_column *column)
+{
+    return cache && column && !column->is_variable &&
+           (cache->takes_all || rf_column_has_frames(column));
+}
+
+size_t rf_mark_kept(rf_wants *wants, rf_row_cache *cache, const rf_column *column)
+{
+    size_t hits = 0;
+    for (size_t i = 0; i < wants->count; i++) {
+        bool is_kept = rf_row_cache_find(cache, column, wants->ids[i]);
+        wants->ids[i] |= is_kept ? MARK : 0;
+        hits += is_kept;
+    }
+    rf_count(&cache->hits, hits);
+    rf_count(&cache->misses, wants->count - hits);
+    return hits;
+}
+
+rf_rows rf_kept_rows(const rf_wants *wants)
+{
+    size_t first = rf_first_above(wants->ids, wants->count, MARK - 1);
+    return (rf_rows){wants->ids + first, wants->count - first, MARK};
+}

@@ -1,0 +1,71 @@
+#include "io/store/s3/credentials.h"
+
+/* Keys are renewed this long before they expire, or at half their life if that is short. */
+#define MARGIN_SECONDS 300
+#define NEVER ((time_t)INT64_MAX)
+
+void rf_credentials_expire(rf_credentials *credentials, uint64_t generation)
+{
+    if (credentials->keys.generation == generation)
+        credentials->due = credentials->keys.expires = 1;
+}
+
+static void note_look_up(rf_credentials *c, rf_keys *found, const rf_error *failure)
+{
+    time_t now = time(NULL);
+    if (!failure) {
+        found->generation = c->keys.generation + 1;
+        rf_keys_free(&c->keys);
+        c->keys = *found;
+        *found = (rf_keys){0};
+    }
+    /* A failure stands for a moment, or each request in the queue would ask again. */
+    time_t left = c->keys.expires - now;
+    bool can_go_on = !failure || (c->keys.id && left > 0);
+    c->failure = can_go_on ? (rf_error){0} : *failure;
+    if (!failure && !c->keys.expires)
+        c->due = NEVER;
+    else
+        c->due = now + (!failure && left > (time_t)2 * MARGIN_SECONDS ? left - MARGIN_SECONDS
+                        : left > 3                                    ? left / 2
+                                                                      : 1);
+}
+
+static rf_status copy_keys(const rf_credentials *c, rf_keys *out, rf_error *err)
+{
+    const rf_keys *keys = &c->keys;
+    if (c->failure.status != RF_OK)
+        return rf_error_copy(err, &c->failure);
+    *out = (rf_keys){keys->id ? rf_strdup(keys->id) : NULL,
+                     keys->id ? rf_strdup(keys->secret) : NULL,
+                     keys->token ? rf_strdup(keys->token) : NULL,
+                     keys->expires,
+                     keys->generation,
+                     keys->is_unsure};
+    return (keys->id && (!out->id || !out->secret)) || (keys->token && !out->token)
+               ? rf_no_memory(err)
+               : RF_OK;
+}
+
+rf_status rf_credentials_get(rf_credentials *credentials, const rf_store *store, const atomic_bool *cancelled, rf_keys *out,
+                             rf_error *err)
+{
+    rf_remote_lock();
+    if (time(NULL) >= credentials->due) {
+        rf_remote_unlock();
+        rf_keys found = {0};
+        rf_error failure;
+        rf_status status = rf_keys_look_up(store, cancelled, &found, &failure);
+        rf_remote_lock();
+        if (status == RF_OK && !found.id && credentials->keys.id)
+            status = rf_fail(&failure, found.is_unsure ? RF_ERR_IO : RF_ERR_DENIED,
+                             "the AWS credentials have expired, and their source is gone");
+        if (status != RF_ERR_CANCELLED)
+            note_look_up(credentials, &found, status == RF_OK ? NULL : &failure);
+        rf_keys_free(&found);
+    }
+    rf_status status = cancelled && *cancelled ? rf_fail(err, RF_ERR_CANCELLED, "stopped")
+                                               : copy_keys(credentials, out, err);
+    rf_remote_unlock();
+    return status;
+}

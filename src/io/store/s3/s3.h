@@ -1,0 +1,19 @@
+#ifndef RF_IO_STORE_S3_S3_H
+#define RF_IO_STORE_S3_S3_H
+
+#include "io/store/s3/credentials.h"
+
+typedef struct rf_bucket {
+    rf_store store;
+    char *name;
+    /* Under rf_remote_lock. */
+    char region[RF_REALM_BYTES];
+    rf_credentials credentials;
+} rf_bucket;
+
+/* Parses a page of a listing. `*token` is that of the next, or NULL. */
+rf_status rf_s3_read_listing(const char *xml, size_t size, const char *prefix, rf_listing *listing,
+                             char **token, rf_error *err);
+rf_status rf_s3_list(rf_io *io, const rf_source *folder, rf_listing *listing, rf_error *err);
+
+#endif
