@@ -13,6 +13,8 @@
         size_t count, capacity;                                                                    \
     }
 
+typedef RF_VEC(uint8_t) rf_byte_vec;
+
 /* Adds an item, not initialised, and yields its address; NULL if memory ran out. */
 #define RF_VEC_PUSH(vec)                                                                           \
     ((vec).count < (vec).capacity ||                                                               \

@@ -137,11 +137,10 @@ static rf_status add_by_offsets(const builder *b, const rf_key_offsets *given)
 {
     const char *name = given->column ? given->column : given->key;
     bool caches = is_cached(b, name) || is_cached(b, given->relative_to);
-    const rf_column *stored = rf_dataset_column_named(b->clips->dataset, name, false);
     rf_window *w;
     RF_TRY(add_window(b, given->key, name, caches, &w));
     w->count = given->count;
-    w->axis = given->count > 1 || !stored->drops_lone_axis ? RF_AXIS_ROWS : RF_AXIS_NONE;
+    w->axis = given->count > 1 || !w->stored->drops_lone_axis ? RF_AXIS_ROWS : RF_AXIS_NONE;
     w->pad = given->pad;
     w->slides = given->slides;
     w->digest = w->pad || w->slides ? rf_hash_add(w->digest, 2 * w->pad + w->slides) : w->digest;

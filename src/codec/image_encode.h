@@ -4,8 +4,6 @@
 #include "base/vec.h"
 #include "codec/image.h"
 
-typedef RF_VEC(uint8_t) rf_byte_vec;
-
 /* Adds a file made of 8-bit (H, W, C) pixels. A JPEG is as Pillow writes it at this quality. */
 rf_status rf_image_encode(rf_image_info info, int quality, const uint8_t *pixels, rf_byte_vec *out,
                           rf_error *err);

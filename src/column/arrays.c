@@ -12,9 +12,22 @@ rf_status rf_stored_arrays_add(rf_stored_arrays *arrays, const char *name, rf_st
         rf_column_release(status == RF_OK ? column : NULL);
         return rf_no_memory(err);
     }
-    *array = status == RF_OK ? (rf_stored_array){rf_strdup(name), column}
-                             : (rf_stored_array){rf_strdup(name), NULL, rf_strdup(err->message)};
+    *array = status == RF_OK ? (rf_stored_array){.name = rf_strdup(name), .column = column, .has_rows = true, .rows = column->rows}
+                             : (rf_stored_array){.name = rf_strdup(name), .problem = rf_strdup(err->message)};
     return array->name && (array->column || array->problem) ? RF_OK : rf_no_memory(err);
+}
+
+rf_status rf_stored_arrays_copy(rf_stored_arrays *arrays, rf_stored_array array, rf_error *err)
+{
+    rf_stored_array *copy = RF_VEC_PUSH(*arrays);
+    if (!copy)
+        return rf_no_memory(err);
+    *copy = array;
+    copy->name = rf_strdup(array.name);
+    copy->problem = array.problem ? rf_strdup(array.problem) : NULL;
+    if (array.column)
+        rf_column_retain(array.column);
+    return copy->name && (copy->problem || !array.problem) ? RF_OK : rf_no_memory(err);
 }
 
 static int by_name(const void *a, const void *b)

@@ -73,7 +73,7 @@ typedef enum rf_missing_rule {
 /* Before it is read. It does nothing to any other kind of column. */
 void rf_chunked_set_missing(rf_column *column, const char *name, rf_missing_rule rule);
 
-/* An array stored in one piece, whose chunk and filters in `spec` are ignored. With no source,
+/* An array stored in one run of bytes, whose chunk and filters in `spec` are ignored. With no source,
  * it was never written. */
 rf_status rf_contiguous_column_create(const rf_chunked_spec *spec, rf_source *source,
                                       uint64_t offset, rf_column **out, rf_error *err);

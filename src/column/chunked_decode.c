@@ -92,23 +92,23 @@ static rf_status open_window(const rf_chunked *array, const rf_range **ranges, r
     return RF_OK;
 }
 
-/* Where one chunk's part of a row goes: `axes` nested loops around a copy of `piece` bytes. */
+/* Where one chunk's part of a row goes: `axes` nested loops around a copy of `bytes` bytes. */
 typedef struct box {
     uint32_t axes;
-    uint64_t piece, offset;
+    uint64_t bytes, offset;
     uint64_t count[RF_MAX_RANK], row_step[RF_MAX_RANK], chunk_step[RF_MAX_RANK];
 } box;
 
 static box box_of(const rf_chunked_spec *spec, const uint64_t *cell)
 {
-    box b = {.piece = spec->element.size};
-    uint64_t row_step = b.piece, chunk_step = b.piece;
+    box b = {.bytes = spec->element.size};
+    uint64_t row_step = b.bytes, chunk_step = b.bytes;
     for (uint32_t d = spec->rank - 1; d > 0; d--) { /* innermost first */
         uint64_t start = cell[d] * spec->chunk[d];
         uint64_t count = rf_min(spec->chunk[d], spec->shape[d] - start);
         b.offset += start * row_step;
-        if (!b.axes && b.piece == row_step && b.piece == chunk_step) {
-            b.piece *= count;
+        if (!b.axes && b.bytes == row_step && b.bytes == chunk_step) {
+            b.bytes *= count;
         } else {
             b.count[b.axes] = count;
             b.row_step[b.axes] = row_step;
@@ -120,24 +120,24 @@ static box box_of(const rf_chunked_spec *spec, const uint64_t *cell)
     return b;
 }
 
-static inline void copy_pieces(const box *b, uint8_t *restrict row, const uint8_t *restrict part,
-                               size_t piece)
+static inline void copy_each(const box *b, uint8_t *restrict row, const uint8_t *restrict part,
+                               size_t bytes)
 {
     for (uint64_t i = 0; i < b->count[0]; i++)
-        memcpy(row + i * b->row_step[0], part + i * b->chunk_step[0], piece);
+        memcpy(row + i * b->row_step[0], part + i * b->chunk_step[0], bytes);
 }
 
 static void copy_box(const box *b, uint32_t axes, uint8_t *row, const uint8_t *part)
 {
-    /* Automatic chunking often splits the channels, which leaves pieces too small for a call. */
+    /* Automatic chunking often splits the channels, which leaves copies too small for a call. */
     if (axes == 0)
-        memcpy(row, part, b->piece);
-    else if (axes == 1 && b->piece == 1)
-        copy_pieces(b, row, part, 1);
-    else if (axes == 1 && b->piece == 2)
-        copy_pieces(b, row, part, 2);
-    else if (axes == 1 && b->piece == 4)
-        copy_pieces(b, row, part, 4);
+        memcpy(row, part, b->bytes);
+    else if (axes == 1 && b->bytes == 1)
+        copy_each(b, row, part, 1);
+    else if (axes == 1 && b->bytes == 2)
+        copy_each(b, row, part, 2);
+    else if (axes == 1 && b->bytes == 4)
+        copy_each(b, row, part, 4);
     else
         for (uint64_t i = 0; i < b->count[axes - 1]; i++)
             copy_box(b, axes - 1, row + i * b->row_step[axes - 1],

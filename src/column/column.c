@@ -20,7 +20,6 @@ void rf_column_init_like(rf_column *column, const rf_column_ops *ops, const rf_c
         rf_column_make_ragged(column);
     column->is_frames = like->is_frames;
     column->fills_while_planning = like->fills_while_planning;
-    column->drops_lone_axis = like->drops_lone_axis;
     column->unit_bytes = like->unit_bytes;
     column->decoder_bytes = like->decoder_bytes;
 }

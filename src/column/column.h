@@ -121,7 +121,7 @@ struct rf_column {
     bool is_variable;          /* each element is a string, bytes or a list of numbers, or null */
     bool is_frames;            /* images or video: too large to be cached without being asked */
     bool fills_while_planning; /* its rows go to the plan's sink, so no other column can wrap it */
-    bool drops_lone_axis; /* a window of one row has no time axis, as LeRobot's videos have none */
+    
     uint64_t decoder_bytes; /* what a thread's decoder holds for it */
     /* What the largest unit is expected to need, input and scratch together. The budget sets this
      * much aside. A unit that needs more still runs if the budget has it. */

@@ -2,7 +2,7 @@
 #include "dataset/names.h"
 #include "engine/batch.h"
 
-rf_status rf_dataset_read_attributes(const rf_dataset *dataset, const rf_h5_attribute *attributes,
+rf_status rf_dataset_read_attributes(const rf_dataset *dataset, const rf_stored_array *attributes,
                                      size_t count, rf_batch **out, rf_error *err)
 {
     rf_output *outputs = rf_calloc(count, sizeof *outputs);
@@ -10,36 +10,35 @@ rf_status rf_dataset_read_attributes(const rf_dataset *dataset, const rf_h5_attr
         return rf_no_memory(err);
     size_t shown = 0;
     for (size_t i = 0; i < count; i++) {
-        const rf_h5_array *array = &attributes[i].array;
-        if (strcmp(attributes[i].name, RF_METADATA_NAME) != 0)
-            outputs[shown++] = rf_output_of(attributes[i].name, array->column, array->rows,
-                                            array->extent != RF_H5_SCALAR, false);
+        const rf_stored_array *array = &attributes[i];
+        if (strcmp(array->name, RF_METADATA_NAME) != 0)
+            outputs[shown++] = rf_output_of(array->name, array->column, array->rows,
+                                            array->has_rows, false);
     }
     rf_status status = rf_dataset_read(dataset, outputs, shown, 0, out, err);
     rf_free(outputs);
     return status;
 }
 
-static rf_status read_from_file(const rf_dataset *dataset, const char *object, rf_batch **out,
-                                rf_error *err)
+static rf_status read_from_file(const rf_dataset *dataset, const char *object, rf_batch **out, rf_error *err)
 {
-    if (!dataset->h5)
-        return rf_fail(err, RF_ERR_KEY, "%s: only HDF5 files have attributes", dataset->info.path);
-    const rf_h5_node *node = rf_h5_find(dataset->h5, dataset->h5->nodes.items, object);
-    if (!node || node->address == UINT64_MAX)
-        return rf_fail(err, RF_ERR_KEY, "%s: no object '%s'", dataset->info.path, object);
+    const rf_container *container = dataset->container;
+    if (!container || !container->format->list_attributes)
+        return rf_fail(err, RF_ERR_KEY, "%s: its format, %s, has no attributes that reelfeed reads", dataset->info.path, dataset->info.format);
     rf_own_plan own;
-    rf_h5_attributes attributes;
+    rf_attributes attributes = {0};
     RF_TRY(rf_own_plan_begin(&own, err));
-    rf_status status = rf_h5_list_attributes(&own.index, dataset->h5, node, &attributes, err);
+    rf_status status = container->format->list_attributes(container, &own.plan, object, &attributes, err);
     rf_own_plan_end(&own);
     if (status == RF_OK) {
-        status = rf_dataset_read_attributes(dataset, attributes.items, attributes.count, out, err);
+        status = rf_dataset_read_attributes(dataset, attributes.values.items, attributes.values.count, out, err);
+    } else if (status == RF_ABSENT) {
+        status = rf_fail(err, RF_ERR_KEY, "%s: no object '%s'", dataset->info.path, object);
     } else {
         rf_error_prefix(err, "the attributes of '%s'", object);
         rf_dataset_blame(dataset, NULL, err);
     }
-    rf_h5_attributes_free(&attributes);
+    rf_stored_arrays_free(&attributes.values);
     return status;
 }
 

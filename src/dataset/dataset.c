@@ -61,7 +61,7 @@ void rf_dataset_release(rf_dataset *dataset)
         rf_source_release(dataset->storage.items[i]);
     rf_free(dataset->storage.items);
     rf_source_release(dataset->source);
-    rf_h5_close(dataset->h5);
+    rf_container_close(dataset->container);
     json_decref(dataset->stats);
     json_decref(dataset->stored);
     rf_names_free(&dataset->groups);
@@ -102,6 +102,29 @@ rf_status rf_dataset_set_one_episode(rf_dataset *dataset, uint64_t rows, rf_erro
     RF_TRY(rf_dataset_set_episodes(dataset, 1, err));
     dataset->lengths[0] = rows;
     return RF_OK;
+}
+
+rf_status rf_dataset_keep_episodes(rf_dataset *dataset, const uint64_t *episodes, uint64_t count, rf_error *err)
+{
+    uint64_t *numbers = rf_calloc(count, sizeof *numbers);
+    if (!numbers)
+        return rf_no_memory(err);
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t e = episodes ? episodes[i] : i;
+        numbers[i] = rf_dataset_number_of(dataset, e);
+        dataset->starts[i] = dataset->starts[e];
+        dataset->lengths[i] = dataset->lengths[e];
+        if (dataset->episode_rows)
+            dataset->episode_rows[i] = dataset->episode_rows[e];
+    }
+    rf_free(dataset->numbers);
+    dataset->numbers = numbers;
+    dataset->info.episodes = count;
+    json_t *splits = json_incref(json_object_get(dataset->metadata, "splits"));
+    json_object_del(dataset->metadata, "splits");
+    rf_status status = rf_dataset_add_splits_of(dataset, 0, splits, episodes, count, err);
+    json_decref(splits);
+    return status;
 }
 
 void rf_dataset_pack_episodes(rf_dataset *dataset)
@@ -169,6 +192,7 @@ rf_status rf_named_columns_add_like(rf_named_columns *columns, const char *name,
     RF_TRY(rf_named_columns_add(columns, name, column, err));
     columns->items[columns->count - 1].is_task_index = like->is_task_index;
     columns->items[columns->count - 1].is_attribute = like->is_attribute;
+    columns->items[columns->count - 1].drops_lone_axis = like->drops_lone_axis;
     return RF_OK;
 }
 

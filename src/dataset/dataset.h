@@ -6,7 +6,7 @@
 
 #include "config/json.h"
 #include "engine/engine.h"
-#include "format/hdf5/hdf5.h"
+#include "format/format.h"
 #include "os/path.h"
 #include "transform/levels.h"
 #include "os/files.h"
@@ -16,6 +16,7 @@ typedef struct rf_named_column {
     rf_column_info info;
     rf_column *column;
     bool is_task_index;                /* its numbers are places in the dataset's "tasks" */
+    bool drops_lone_axis;              /* a window of one row has no time axis */
     bool is_attribute;                 /* see rf_dataset_episode_attributes */
     _Atomic rf_pixel_range range;      /* as declared, or once it is settled */
     size_t first_origin, origin_count; /* in a view's `origins` */
@@ -57,14 +58,17 @@ struct rf_dataset {
     uint64_t *numbers; /* the info's source_episodes. While a dataset is opened, they ascend */
     json_t *metadata;
     json_t *_Atomic stats;   /* once they have been asked for; a null if there are none */
+    /* A layout's way to them, if they are stored apart. It gives NULL if there are none. */
+    rf_status (*read_stats)(rf_dataset *dataset, json_t **out, rf_error *err);
     json_t *stored;          /* its RF_METADATA_NAME, as it is in the file */
     uint64_t begun_episodes; /* of a folder: with those of an append that was cut short */
 
     /* For attributes. */
-    rf_h5_file *h5;
+    rf_container *container;    /* NULL unless its format has any */
     rf_names groups;            /* each stored episode's, if the layout has them */
     RF_VEC(rf_dataset *) files; /* of a dataset of several, whose formats have attributes */
-    bool is_zip, has_foreign_metadata;
+    bool is_one_episode;        /* by its layout, so the root's are that episode's */
+    bool has_foreign_metadata;  /* of a kind that is no attribute */
 
     /* Of a view. */
     RF_VEC(rf_dataset *) parts;
@@ -86,9 +90,11 @@ void rf_named_columns_free(rf_named_columns *columns);
 /* These two take over the source, which is NULL if memory ran out. */
 rf_dataset *rf_dataset_create(rf_source *source);
 rf_status rf_dataset_add_storage(rf_dataset *dataset, rf_source *source, rf_error *err);
-/* Makes room for starts and lengths, which are zeroed. */
+/* Allocates starts and lengths, which are zeroed. */
 rf_status rf_dataset_set_episodes(rf_dataset *dataset, uint64_t count, rf_error *err);
 rf_status rf_dataset_set_one_episode(rf_dataset *dataset, uint64_t rows, rf_error *err);
+/* Before it is sealed: leaves only these, which ascend, or with NULL the first so many. */
+rf_status rf_dataset_keep_episodes(rf_dataset *dataset, const uint64_t *episodes, uint64_t count, rf_error *err);
 /* Sets the starts so that the episodes lie end to end. */
 void rf_dataset_pack_episodes(rf_dataset *dataset);
 rf_status rf_dataset_add_episode_column(rf_dataset *dataset, const char *name, rf_column *column,
@@ -159,7 +165,7 @@ rf_status rf_dataset_stats(rf_dataset *dataset, const json_t **out, rf_error *er
 json_t *rf_stats_pool(json_t *const *stats, const uint64_t *rows, size_t count);
 
 /* attributes.c: each attribute's whole value. */
-rf_status rf_dataset_read_attributes(const rf_dataset *dataset, const rf_h5_attribute *attributes,
+rf_status rf_dataset_read_attributes(const rf_dataset *dataset, const rf_stored_array *attributes,
                                      size_t count, rf_batch **out, rf_error *err);
 
 /* episode_attributes.c */
@@ -169,6 +175,9 @@ rf_status rf_dataset_episode_attributes(const rf_dataset *dataset, rf_named_colu
                                         rf_names *unfit, rf_error *err);
 /* Whether its files have attributes beside those. */
 rf_status rf_dataset_has_other_attributes(const rf_dataset *dataset, bool *out, rf_error *err);
+
+/* snapshot.c: takes the dataset back to what it was, before it is sealed. */
+rf_status rf_dataset_restore(rf_dataset *dataset, const char *snapshot, rf_error *err);
 
 /* missing.c: fails if a quick look finds that a chunk is missing which may not be. */
 rf_status rf_dataset_check_chunks(const rf_dataset *dataset, const rf_named_column *named,

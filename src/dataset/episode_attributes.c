@@ -4,24 +4,22 @@
 #include "column/memory.h"
 #include "dataset/dataset.h"
 #include "dataset/names.h"
-#include "format/zarr/zarr.h"
 
 typedef struct object {
     const rf_dataset *file;
-    const rf_h5_node *node; /* NULL if the episode has none */
+    const char *name; /* NULL if the episode has none */
 } object;
-
-static bool is_one_episode(const rf_dataset *file)
-{
-    return strcmp(file->info.layout, "aloha") == 0 || strcmp(file->info.layout, "arrays") == 0;
-}
 
 static object object_in_file(const rf_dataset *file, uint64_t stored_episode)
 {
-    const rf_h5_node *root = file->h5 ? file->h5->nodes.items : NULL;
-    if (root && file->groups.count)
-        return (object){file, rf_h5_find(file->h5, root, file->groups.items[stored_episode])};
-    return (object){file, root && is_one_episode(file) ? root : NULL};
+    object found = {.file = file};
+    if (!file->container || !file->container->format->list_attributes)
+        return found;
+    if (file->groups.count)
+        found.name = file->groups.items[stored_episode];
+    else if (file->is_one_episode)
+        found.name = "/";
+    return found;
 }
 
 static rf_status list_objects(const rf_dataset *dataset, object *out, rf_error *err);
@@ -75,11 +73,11 @@ static void release_array(const void *array)
 }
 
 /* A single value, which may be a long text, stays in its file. */
-static rf_status make_row(object from, const rf_h5_attribute *attribute, rf_column **out,
+static rf_status make_row(object from, const rf_stored_array *attribute, rf_column **out,
                           rf_error *err)
 {
-    if (attribute->array.extent == RF_H5_SCALAR) {
-        *out = rf_column_retain(attribute->array.column);
+    if (!attribute->has_rows) {
+        *out = rf_column_retain(attribute->column);
         return RF_OK;
     }
     rf_batch *batch;
@@ -95,16 +93,16 @@ static rf_status make_row(object from, const rf_h5_attribute *attribute, rf_colu
         out, err);
 }
 
-static bool can_be_a_row(const rf_h5_attribute *attribute)
+static bool can_be_a_row(const rf_stored_array *attribute)
 {
-    const rf_column *column = attribute->array.column;
-    return attribute->array.rows && column->ndim + 2 <= RF_MAX_RANK &&
+    const rf_column *column = attribute->column;
+    return attribute->rows && column->ndim + 2 <= RF_MAX_RANK &&
            (!column->is_variable || rf_dtype_is_text(column->dtype)) &&
            strcmp(attribute->name, RF_METADATA_NAME) != 0;
 }
 
 static rf_status add_value(gathering *g, uint64_t episode, object from,
-                           const rf_h5_attribute *attribute)
+                           const rf_stored_array *attribute)
 {
     size_t i = 0;
     while (i < g->all.count && strcmp(g->all.items[i].name, attribute->name) != 0)
@@ -131,13 +129,15 @@ static rf_status gather(gathering *g, const object *objects, uint64_t episodes)
 {
     rf_status status = RF_OK;
     for (uint64_t e = 0; status == RF_OK && e < episodes; e++) {
-        rf_h5_attributes own = {0};
-        if (objects[e].node)
-            status = rf_h5_list_attributes(&g->own.index, objects[e].file->h5, objects[e].node,
-                                           &own, g->err);
-        for (size_t i = 0; status == RF_OK && i < own.count; i++)
-            status = add_value(g, e, objects[e], &own.items[i]);
-        rf_h5_attributes_free(&own);
+        if (!objects[e].name)
+            continue;
+        const rf_container *container = objects[e].file->container;
+        rf_attributes own = {0};
+        status = container->format->list_attributes(container, &g->own.plan, objects[e].name, &own, g->err);
+        RF_ASSERT(status != RF_ABSENT);
+        for (size_t i = 0; status == RF_OK && i < own.values.count; i++)
+            status = add_value(g, e, objects[e], &own.values.items[i]);
+        rf_stored_arrays_free(&own.values);
     }
     return status;
 }
@@ -183,45 +183,33 @@ rf_status rf_dataset_episode_attributes(const rf_dataset *dataset, rf_named_colu
     return status;
 }
 
-static bool is_foreign(const char *name)
+static bool is_foreign(const void *file, const char *owner, const char *name)
 {
     return !rf_episode_data_name(name) && strcmp(name, RF_METADATA_NAME) != 0;
 }
 
-static rf_status look_in_hdf5(const rf_dataset *file, bool keeps_episodes, rf_plan *plan,
-                              bool *found, rf_error *err)
+static bool is_foreign_outside_episodes(const void *user, const char *owner, const char *name)
 {
-    for (size_t n = 0; !*found && n < file->h5->nodes.count; n++) {
-        const rf_h5_node *node = &file->h5->nodes.items[n];
-        if (node->kind == RF_H5_OTHER)
-            continue;
-        bool is_episode = n ? rf_names_have(&file->groups, node->path) : is_one_episode(file);
-        rf_h5_attributes own;
-        RF_TRY(rf_h5_list_attributes(plan->index, file->h5, node, &own, err));
-        *found = own.has_unsupported;
-        for (size_t i = 0; !(is_episode && keeps_episodes) && i < own.count; i++)
-            *found |= is_foreign(own.items[i].name);
-        rf_h5_attributes_free(&own);
-    }
-    return RF_OK;
+    const rf_dataset *file = user;
+    bool is_episode = *owner ? rf_names_have(&file->groups, owner) : file->is_one_episode;
+    return !is_episode && is_foreign(file, owner, name);
 }
 
-static rf_status look_for_others(const rf_dataset *d, bool keeps_episodes, rf_plan *plan,
+static rf_status look_for_others(const rf_dataset *d, bool takes_episodes, rf_plan *plan,
                                  bool *found, rf_error *err)
 {
     *found |= d->has_foreign_metadata;
     for (size_t i = 0; !*found && i < d->parts.count; i++)
-        RF_TRY(look_for_others(d->parts.items[i], keeps_episodes && (d->is_concat || !i), plan,
+        RF_TRY(look_for_others(d->parts.items[i], takes_episodes && (d->is_concat || !i), plan,
                                found, err));
     for (size_t i = 0; !*found && i < d->files.count; i++)
         RF_TRY(look_for_others(d->files.items[i],
-                               keeps_episodes && d->files.count == d->storage.count, plan, found,
+                               takes_episodes && d->files.count == d->storage.count, plan, found,
                                err));
-    if (*found || d->parts.count || d->files.count)
+    if (*found || !d->container)
         return RF_OK;
-    if (strcmp(d->info.format, "zarr") == 0)
-        return rf_zarr_has_attributes(plan, d->source, d->is_zip, found, err);
-    return d->h5 ? look_in_hdf5(d, keeps_episodes, plan, found, err) : RF_OK;
+    rf_attribute_filter *filter = takes_episodes ? is_foreign_outside_episodes : is_foreign;
+    return d->container->format->has_attribute(d->container, plan, filter, d, found, err);
 }
 
 rf_status rf_dataset_has_other_attributes(const rf_dataset *dataset, bool *out, rf_error *err)

@@ -1,12 +1,9 @@
-/* Names that readers and writers agree on. Those with a version are reelfeed's own, and
+/* The names under which reelfeed's writers store what a dataset has beside its rows.
  * docs/writing.md describes what they hold. */
 #ifndef RF_DATASET_NAMES_H
 #define RF_DATASET_NAMES_H
 
 #include <string.h>
-
-#define RF_EPISODES_ENDING "_episodes"
-#define RF_VIDEOS_ENDING "_videos"
 
 /* Of a root attribute in HDF5, or a member of ep_len.npz, with a row for each episode. */
 #define RF_EPISODE_DATA_PREFIX "episode_data.v1/"
@@ -21,12 +18,5 @@ static inline const char *rf_episode_data_name(const char *stored)
 /* JSON with what a dataset has beside its rows: a root attribute in HDF5, a member of ep_len.npz in
  * folders, and an entry of the schema's metadata in Lance. */
 #define RF_METADATA_NAME "reelfeed_metadata.v1"
-
-/* Beside an HDF5 file: recorded episodes that are not yet in it. */
-#define RF_PENDING_SUFFIX ".pending-v1"
-
-/* In a Lance table: its side tables, named by their endings, until they are moved out beside it.
- * An empty folder says that it has none of that kind, whatever is beside it. */
-#define RF_INCOMING_FOLDER "_incoming.v1"
 
 #endif

@@ -4,7 +4,6 @@
 
 #include "base/hash.h"
 #include "dataset/contents.h"
-#include "dataset/opener.h"
 
 #define FORMAT "reelfeed.snapshot"
 #define VERSION 1
@@ -88,63 +87,61 @@ static rf_status refuse(const char *what, rf_error *err)
                    what);
 }
 
-static rf_status restore_episodes(const rf_opener *o, const json_t *root)
+static rf_status restore_episodes(rf_dataset *dataset, const json_t *root, rf_error *err)
 {
-    rf_dataset *dataset = o->dataset;
     uint64_t count = rf_json_count(json_object_get(root, "episodes"));
     uint64_t last_length = rf_json_count(json_object_get(root, "last_length"));
     if (count > dataset->info.episodes || (count && last_length > dataset->lengths[count - 1]))
-        return refuse("episodes", o->err);
+        return refuse("episodes", err);
     if (count < dataset->info.episodes)
-        RF_TRY(rf_opener_keep_episodes(o, NULL, count));
+        RF_TRY(rf_dataset_keep_episodes(dataset, NULL, count, err));
     if (count)
         dataset->lengths[count - 1] = last_length;
     json_t *digest = digest_of_lengths(dataset);
     if (!digest)
-        return rf_no_memory(o->err);
+        return rf_no_memory(err);
     bool is_same = json_equal(digest, json_object_get(root, "lengths"));
     json_decref(digest);
-    return is_same ? RF_OK : refuse("episodes", o->err);
+    return is_same ? RF_OK : refuse("episodes", err);
 }
 
 static rf_status restore_columns(rf_named_columns *columns, const json_t *keys, rf_error *err)
 {
-    rf_named_columns kept = {0};
+    rf_named_columns listed = {0};
     rf_status status = RF_OK;
     for (size_t i = 0; status == RF_OK && i < columns->count; i++) {
         const rf_named_column *named = &columns->items[i];
         rf_text key = key_of(named);
         if (!json_object_get(keys, key.chars))
             continue;
-        status = rf_named_columns_add_like(&kept, named->info.name, named->column, named, err);
+        status = rf_named_columns_add_like(&listed, named->info.name, named->column, named, err);
         if (status == RF_OK)
-            kept.items[kept.count - 1].range = named->range;
+            listed.items[listed.count - 1].range = named->range;
     }
     rf_named_columns_free(columns);
-    *columns = kept;
-    return status == RF_OK && kept.count != json_object_size(keys) ? refuse("columns", err)
+    *columns = listed;
+    return status == RF_OK && listed.count != json_object_size(keys) ? refuse("columns", err)
                                                                    : status;
 }
 
-static rf_status restore(const rf_opener *o, const json_t *root)
+static rf_status restore(rf_dataset *dataset, const json_t *root, rf_error *err)
 {
-    rf_dataset *dataset = o->dataset;
     if (strcmp(rf_json_text(root, "format"), FORMAT) != 0)
-        return rf_fail(o->err, RF_ERR_ARGUMENT, "that is not the snapshot of a reelfeed dataset");
+        return rf_fail(err, RF_ERR_ARGUMENT, "that is not the snapshot of a reelfeed dataset");
     if (rf_json_count(json_object_get(root, "version")) != VERSION)
-        return rf_fail(o->err, RF_ERR_UNSUPPORTED,
+        return rf_fail(err, RF_ERR_UNSUPPORTED,
                        "the snapshot is not of version %d, which reelfeed " RF_VERSION " reads",
                        VERSION);
-    RF_TRY(restore_episodes(o, root));
-    RF_TRY(restore_columns(&dataset->columns, json_object_get(root, "columns"), o->err));
+    RF_TRY(restore_episodes(dataset, root, err));
+    RF_TRY(restore_columns(&dataset->columns, json_object_get(root, "columns"), err));
     RF_TRY(restore_columns(&dataset->episode_columns, json_object_get(root, "episode_columns"),
-                           o->err));
+                           err));
     json_t *contents;
-    RF_TRY(sample(dataset, &contents, o->err));
+    RF_TRY(sample(dataset, &contents, err));
     bool differs = rf_contents_differ(contents, json_object_get(root, "contents"));
     json_decref(contents);
     if (differs)
-        return refuse("episodes", o->err);
+        return refuse("episodes", err);
     json_t *metadata = json_object_get(root, "metadata");
     json_decref(dataset->metadata);
     dataset->metadata = json_is_object(metadata) ? json_incref(metadata) : NULL;
@@ -153,10 +150,10 @@ static rf_status restore(const rf_opener *o, const json_t *root)
     return RF_OK;
 }
 
-rf_status rf_opener_apply_snapshot(const rf_opener *o)
+rf_status rf_dataset_restore(rf_dataset *dataset, const char *snapshot, rf_error *err)
 {
-    json_t *root = json_loads(o->opts->snapshot, JSON_ALLOW_NUL, NULL);
-    rf_status status = restore(o, root);
+    json_t *root = json_loads(snapshot, JSON_ALLOW_NUL, NULL);
+    rf_status status = restore(dataset, root, err);
     json_decref(root);
     return status;
 }

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "column/derived.h"
-#include "dataset/lerobot/lerobot.h"
+#include "dataset/dataset.h"
 
 /* A column that is made of parts. Each part's statistics are there, by their names. */
 typedef struct deriving {
@@ -239,9 +239,8 @@ rf_status rf_dataset_stats(rf_dataset *dataset, const json_t **out, rf_error *er
     rf_status status = RF_OK;
     if (dataset->parts.count)
         status = derive(dataset, &stats, err);
-    else if (strcmp(dataset->info.format, "lerobot") == 0 &&
-             json_object_get(dataset->metadata, "info"))
-        status = rf_lerobot_read_stats(dataset, &stats, err);
+    else if (dataset->read_stats)
+        status = dataset->read_stats(dataset, &stats, err);
     if (status == RF_OK && !json_object_size(stats)) {
         json_decref(stats);
         stats = json_null();

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "base/opts.h"
-#include "write/guards.h"
+#include "write/targets.h"
 #include "write/writer.h"
 
 typedef struct conversion {

@@ -1,9 +1,9 @@
 #include "write/writer.h"
 
 #include "base/opts.h"
-#include "write/guards.h"
+#include "write/targets.h"
 
-/* A folder stands for the one HDF5 file or Lance table in it, as it does for a reader. */
+/* A folder stands for the one container in it, as it does for a reader. */
 static rf_status find_existing(rf_path *target, const char **format, rf_error *err)
 {
     rf_dataset *existing;
@@ -14,6 +14,12 @@ static rf_status find_existing(rf_path *target, const char **format, rf_error *e
     return status;
 }
 
+static rf_status merge_waiting(const rf_writer *w, rf_error *err)
+{
+    const rf_target_ops *ops = w->settings.target->ops;
+    return ops->merge ? ops->merge(&w->settings, &w->stage, err) : RF_OK;
+}
+
 static rf_status set_up(rf_writer *w, const char *path, const rf_writer_opts *opts, rf_error *err)
 {
     rf_path target;
@@ -21,12 +27,14 @@ static rf_status set_up(rf_writer *w, const char *path, const rf_writer_opts *op
     RF_TRY(rf_stage_resolve(path, &target, err));
     if (opts->mode == RF_WRITE_APPEND && rf_is_taken(target.chars))
         RF_TRY(find_existing(&target, &found, err));
-    RF_TRY(rf_write_settings_make(opts, target.chars, found, &w->settings, err));
+    const rf_target *format;
+    RF_TRY(rf_choose_target(opts->format, found, target.chars, &format, err));
+    RF_TRY(rf_write_settings_make(opts, format, &w->settings, err));
     RF_TRY(rf_stage_open(&w->stage, target.chars, err));
-    RF_TRY(rf_lance_settle_sides(&w->stage, target.chars, err));
-    w->transaction = (rf_transaction){&w->settings, &w->stage, &w->fields};
+    RF_TRY(rf_targets_recover(&w->stage, err));
+    w->transaction = (rf_transaction){.settings = &w->settings, .stage = &w->stage, .fields = &w->fields};
     if (opts->mode == RF_WRITE_APPEND && rf_is_taken(target.chars))
-        return rf_pending_merge(w, err);
+        return merge_waiting(w, err);
     return rf_guard_target(target.chars, opts->mode == RF_WRITE_OVERWRITE, err);
 }
 
@@ -65,14 +73,19 @@ static void shut(rf_writer *w)
 
 static rf_status plan(rf_writer *w, rf_error *err)
 {
+    const rf_target_ops *ops = w->settings.target->ops;
     const char *target = w->stage.target.chars;
     bool appends = w->stored || (w->settings.opts.mode == RF_WRITE_APPEND && rf_is_taken(target));
-    rf_path pending;
-    RF_TRY(rf_pending_next(w, &pending, err));
+    /* The first episode always goes into the dataset, which shows that the others can follow. */
+    rf_path diverted = {0};
+    if (w->stored && ops->divert)
+        RF_TRY(ops->divert(&w->stage, &diverted, err));
     w->transaction.replaces = w->settings.opts.mode == RF_WRITE_OVERWRITE && !w->stored;
-    rf_status status =
-        *pending.chars ? rf_transaction_plan(&w->transaction, pending.chars, NULL, err)
-                       : rf_transaction_plan(&w->transaction, target, appends ? target : NULL, err);
+
+    rf_dataset *existing = NULL;
+    rf_status status = appends && !*diverted.chars ? rf_dataset_open(target, NULL, &existing, err) : RF_OK;
+    if (status == RF_OK)
+        status = rf_transaction_plan(&w->transaction, *diverted.chars ? diverted.chars : target, existing, err);
     if (status != RF_OK)
         rf_error_name_file(err, target);
     return status;
@@ -113,18 +126,17 @@ static rf_status commit(rf_writer *w, rf_error *err)
         RF_TRY(rf_guard_target(t->path.chars, true, err));
     RF_TRY(t->ops->commit(t, err));
     w->stored += t->episodes;
-    return RF_OK;
+    return t->replaces ? rf_targets_clear_replaced(&w->stage, err) : RF_OK;
 }
 
-/* Once there is a folder of Lance tables, episodes are added to its main table, under the lock that
- * any other writer would take for that. */
-static rf_status move_to_table(rf_writer *w, rf_error *err)
+static rf_status move_on(rf_writer *w, rf_error *err)
 {
-    const char *folder = w->stage.target.chars;
-    if (w->settings.container != RF_TO_LANCE || rf_path_has_suffix(folder, ".lance"))
+    const rf_target_ops *ops = w->settings.target->ops;
+    rf_path path = ops->move_on ? ops->move_on(w->stage.target.chars) : (rf_path){0};
+    if (!*path.chars)
         return RF_OK;
     rf_stage inner = {0};
-    rf_status status = rf_stage_open(&inner, rf_table_in_folder(folder).chars, err);
+    rf_status status = rf_stage_open(&inner, path.chars, err);
     rf_stage_close(&w->stage);
     w->stage = inner;
     return status;
@@ -143,7 +155,7 @@ rf_status rf_writer_take(rf_writer *w, const rf_intake *in, rf_error *err)
         status = commit(w, err);
     bool is_new = !w->transaction.existing;
     rf_transaction_end(&w->transaction);
-    return status == RF_OK && is_new ? move_to_table(w, err) : status;
+    return status == RF_OK && is_new ? move_on(w, err) : status;
 }
 
 rf_status rf_writer_add(rf_writer *w, const rf_input *columns, const rf_input *data, rf_error *err)
@@ -160,9 +172,11 @@ rf_status rf_writer_add(rf_writer *w, const rf_input *columns, const rf_input *d
 rf_status rf_writer_close(rf_writer *w, rf_error *err)
 {
     RF_TRY(check_usable(w, err));
-    rf_status status = w->transaction.ops ? commit(w, err)
-                       : w->stored        ? rf_pending_merge(w, err)
-                                          : RF_OK;
+    rf_status status = RF_OK;
+    if (w->transaction.ops)
+        status = commit(w, err);
+    else if (w->stored)
+        status = merge_waiting(w, err);
     shut(w);
     return status;
 }

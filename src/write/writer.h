@@ -1,7 +1,7 @@
 #ifndef RF_WRITE_WRITER_H
 #define RF_WRITE_WRITER_H
 
-#include "write/transaction.h"
+#include "transaction/transaction.h"
 
 struct rf_writer {
     rf_refs refs;
@@ -15,13 +15,5 @@ struct rf_writer {
 
 /* Checks the sources against the first of all, and then adds these episodes of theirs. */
 rf_status rf_writer_take(rf_writer *w, const rf_intake *in, rf_error *err);
-
-/* pending.c */
-
-/* Where the next recorded episode of an HDF5 file goes, or an empty path if into the file. */
-rf_status rf_pending_next(const rf_writer *w, rf_path *out, rf_error *err);
-
-/* Appends the episodes that wait, each exactly once however often this is cut short. */
-rf_status rf_pending_merge(const rf_writer *w, rf_error *err);
 
 #endif

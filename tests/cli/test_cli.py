@@ -90,7 +90,7 @@ def test_synth_replaces_nothing_unasked(folder):
     run("synth", "small.h5", "--overwrite", "--episodes=2", "--size=8")
     assert len(rf.open("small.h5").lengths) == 2
     assert "Not a directory" in run("synth", "small.h5/inner.h5", status=1).stderr
-    assert "--episodes must be" in run("synth", "x.h5", "--episodes=-1", status=2).stderr
+    assert "'--episodes' must be" in run("synth", "x.h5", "--episodes=-1", status=2).stderr
 
 
 def test_inspect(folder):
@@ -174,8 +174,8 @@ def test_bench_skips_what_fails_and_says_so(folder):
     ("text", "cause"),
     [
         ("benchmark: {batch_sise: 4}", "no key 'batch_sise'"),
-        ("benchmark: {steps: 0}", "steps must be a whole number"),
-        ("benchmark: {shuffle: perhaps}", "true or false"),
+        ("benchmark: {steps: 0}", "'steps' must be a whole number"),
+        ("benchmark: {shuffle: perhaps}", "true, false or grouped"),
         ("a: [", "line 2"),
         ("a: &a [*a]", "too deep"),
         ("- a", "must be a mapping"),

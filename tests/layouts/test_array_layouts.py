@@ -242,7 +242,7 @@ def test_a_layout_in_a_file(tmp_path):
         ({"groups": "a*"}, "no group matches"),
         ({"files": "../*"}, "inside the folder"),
         ({"columns": ["y"]}, "no column 'y'"),
-        ({"fps": "fast"}, "'fps' cannot have"),
+        ({"fps": "fast"}, "'fps' must be a number"),
     ],
 )
 def test_wrong_layouts(tmp_path, layout, message):

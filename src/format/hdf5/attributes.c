@@ -1,22 +1,11 @@
-#include <stdlib.h>
 
 #include "format/hdf5/structures.h"
 
 typedef struct lister {
     rf_h5_reader r;
     uint64_t address;
-    rf_h5_attributes *out;
+    rf_attributes *out;
 } lister;
-
-void rf_h5_attributes_free(rf_h5_attributes *attributes)
-{
-    for (size_t i = 0; i < attributes->count; i++) {
-        rf_free(attributes->items[i].name);
-        rf_column_release(attributes->items[i].array.column);
-    }
-    rf_free(attributes->items);
-    *attributes = (rf_h5_attributes){0};
-}
 
 static rf_status add_attribute(const lister *l, const rf_h5_message *message)
 {
@@ -26,13 +15,10 @@ static rf_status add_attribute(const lister *l, const rf_h5_message *message)
     l->out->has_unsupported |= status == RF_ERR_UNSUPPORTED;
     if (status != RF_OK)
         return status == RF_ERR_UNSUPPORTED ? RF_OK : status;
-    rf_h5_attribute *slot = RF_VEC_PUSH(*l->out);
-    if (!slot) {
-        rf_column_release(array.column);
-        return rf_no_memory(l->r.err);
-    }
-    *slot = (rf_h5_attribute){rf_strdup(name), array};
-    return slot->name ? RF_OK : rf_no_memory(l->r.err);
+    rf_stored_array value = {.name = (char *)name, .column = array.column, .has_rows = array.extent != RF_H5_SCALAR, .rows = array.rows, .place = array.place};
+    status = rf_stored_arrays_copy(&l->out->values, value, l->r.err);
+    rf_column_release(array.column);
+    return status;
 }
 
 static rf_status list(void *user, size_t step, rf_error *err)
@@ -47,23 +33,16 @@ static rf_status list(void *user, size_t step, rf_error *err)
             status = add_attribute(l, &messages.items[i]);
     rf_free(messages.items);
     if (status != RF_OK)
-        rf_h5_attributes_free(l->out);
+        rf_stored_arrays_free(&l->out->values);
     return status;
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return rf_natural_compare(((const rf_h5_attribute *)a)->name,
-                              ((const rf_h5_attribute *)b)->name);
-}
-
 rf_status rf_h5_list_attributes(rf_index_reader *index, const rf_h5_file *file, const rf_h5_node *node,
-                                rf_h5_attributes *out, rf_error *err)
+                                rf_attributes *out, rf_error *err)
 {
-    *out = (rf_h5_attributes){0};
+    *out = (rf_attributes){0};
     lister l = {{&file->h5, index, err}, node->address, out};
     RF_TRY(rf_index_run(index, list, &l, 1, err));
-    if (out->count)
-        qsort(out->items, out->count, sizeof *out->items, by_name);
+    rf_stored_arrays_sort(&out->values);
     return RF_OK;
 }

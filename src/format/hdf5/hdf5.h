@@ -2,7 +2,7 @@
 #ifndef RF_FORMAT_HDF5_H
 #define RF_FORMAT_HDF5_H
 
-#include "column/column.h"
+#include "format/format.h"
 
 /* What is needed to follow an address. */
 typedef struct rf_h5 {
@@ -47,7 +47,7 @@ typedef struct rf_h5_file {
     RF_VEC(rf_h5_node) nodes; /* the root is first */
 } rf_h5_file;
 
-/* Reads every group and every array's header, but no data and no chunk index. RF_ERR_FORMAT if it
+/* Reads every group and every array's header, but no data and no chunk index. RF_DECLINED if it
  * is not an HDF5 file. */
 rf_status rf_h5_open(rf_index_reader *index, rf_source *source, rf_h5_file **out, rf_error *err);
 void rf_h5_close(rf_h5_file *file);
@@ -55,20 +55,8 @@ void rf_h5_close(rf_h5_file *file);
 /* Follows a path from a group, or from the root if it begins with a slash. NULL if it is absent. */
 const rf_h5_node *rf_h5_find(const rf_h5_file *file, const rf_h5_node *from, const char *path);
 
-typedef struct rf_h5_attribute {
-    char *name;
-    rf_h5_array array;
-} rf_h5_attribute;
-
-typedef struct rf_h5_attributes {
-    rf_h5_attribute *items; /* these three are an RF_VEC */
-    size_t count, capacity;
-    bool has_unsupported;
-} rf_h5_attributes;
-
-/* Those of a supported type, each as a column, in natural order. */
+/* If it fails, they are empty. */
 rf_status rf_h5_list_attributes(rf_index_reader *index, const rf_h5_file *file, const rf_h5_node *node,
-                                rf_h5_attributes *out, rf_error *err);
-void rf_h5_attributes_free(rf_h5_attributes *attributes);
+                                rf_attributes *out, rf_error *err);
 
 #endif

@@ -25,7 +25,7 @@ static rf_status find_signature(rf_h5 *h5, rf_index_reader *index, rf_error *err
             return RF_OK;
         }
     }
-    return missed ? RF_AGAIN : rf_fail(err, RF_ERR_FORMAT, "not an HDF5 file");
+    return missed ? RF_AGAIN : RF_DECLINED;
 }
 
 static bool is_field_size(uint8_t bytes)

@@ -2,16 +2,7 @@
 #include <inttypes.h>
 
 #include "format/lance/block.h"
-
-enum {
-    FLAT = 1,
-    NULLABLE = 2,
-    FIXED_LIST = 3,
-    LIST = 4,
-    BINARY = 6,
-    DICTIONARY = 7,
-    PACKED_STRUCT = 9,
-};
+#include "format/lance/array_encodings.h"
 
 enum {
     NO_NULLS = 1,
@@ -135,7 +126,7 @@ static rf_status read_binary(rf_lance_reader *r, const rf_lance_page *page, rf_c
         RF_TRY(take_length(r, &e, &length));
         RF_TRY(length == RF_NULL_LIST
                    ? rf_lance_add_nulls(r, 1, 0)
-                   : add_bytes(r, page, &bytes, e.at - length, length, RF_PIECE_PLAIN));
+                   : add_bytes(r, page, &bytes, e.at - length, length, RF_EXCERPT_PLAIN));
     }
     return RF_OK;
 }
@@ -164,10 +155,10 @@ static rf_status read_flat(rf_lance_reader *r, const rf_lance_page *page, rf_cur
     RF_TRY(open_flat(r, page, encoding, &f));
     if (f.bits == 1 && width == 1 && count <= RF_MAX_ROW_BYTES)
         return add_bytes(r, page, &f, first / 8, rf_ceil_div(first % 8 + count, 8),
-                         rf_piece_tag(RF_PIECE_BITS, count * 8 + first % 8));
+                         rf_excerpt_tag(RF_EXCERPT_BITS, count * 8 + first % 8));
     if (f.bits != width * 8)
         return damaged(r);
-    return add_bytes(r, page, &f, rf_mul(first, width), rf_mul(count, width), RF_PIECE_PLAIN);
+    return add_bytes(r, page, &f, rf_mul(first, width), rf_mul(count, width), RF_EXCERPT_PLAIN);
 }
 
 /* Values of `width` bytes each, or with 0 strings or bytes. */

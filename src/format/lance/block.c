@@ -137,11 +137,11 @@ static rf_status add_values(rf_lance_walk *w, const rf_lance_block *block, uint6
     if (!r->descriptor && !w->dictionary && values->width != width)
         return damaged(w);
     if (block->is_constant && width)
-        return rf_lance_add_pinned(r, values->data, width, rf_piece_tag(RF_PIECE_REPEATED, count));
+        return rf_lance_add_pinned(r, values->data, width, rf_excerpt_tag(RF_EXCERPT_REPEATED, count));
     if (!block->is_constant && !rf_within(first, count, values->count))
         return damaged(w);
     if (width && !values->nulls)
-        return rf_lance_add_pinned(r, values->data + first * width, count * width, RF_PIECE_PLAIN);
+        return rf_lance_add_pinned(r, values->data + first * width, count * width, RF_EXCERPT_PLAIN);
     for (uint64_t i = first; i < first + count; i++) {
         const rf_lance_values *from = w->dictionary ? &w->dictionary->values : values;
         uint64_t at = block->is_constant ? 0 : i;
@@ -155,10 +155,10 @@ static rf_status add_values(rf_lance_walk *w, const rf_lance_block *block, uint6
             RF_TRY(rf_lance_add_nulls(r, 1, width));
         else if (from->offsets)
             RF_TRY(rf_lance_add_pinned(r, from->data + from->offsets[at],
-                                       from->offsets[at + 1] - from->offsets[at], RF_PIECE_PLAIN));
+                                       from->offsets[at + 1] - from->offsets[at], RF_EXCERPT_PLAIN));
         else
             RF_TRY(
-                rf_lance_add_pinned(r, from->data + at * from->width, from->width, RF_PIECE_PLAIN));
+                rf_lance_add_pinned(r, from->data + at * from->width, from->width, RF_EXCERPT_PLAIN));
     }
     return RF_OK;
 }

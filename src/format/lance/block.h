@@ -112,7 +112,7 @@ rf_status rf_lance_scheme(rf_cursor general, rf_compression *out, rf_error *err)
 /* mini_block.c and full_zip.c: rows of a page. */
 rf_status rf_lance_read_mini_block(rf_lance_walk *w, uint64_t first, uint64_t count);
 rf_status rf_lance_read_full_zip(rf_lance_walk *w, uint64_t first, uint64_t count);
-/* The value of an RF_PIECE_ZIPPED. It may be in the codecs' spill. */
+/* The value of an RF_EXCERPT_ZIPPED. It may be in the codecs' spill. */
 rf_status rf_lance_unzip(rf_codecs *codecs, rf_cursor layout, rf_cursor bytes, rf_value *out,
                          rf_error *err);
 

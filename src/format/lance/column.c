@@ -49,13 +49,13 @@ static rf_lance_reader reader_of(const lance_column *lance, rf_plan *plan, rf_er
                              lance->table,
                              lance->leaf,
                              lance->is_ragged ? NULL : lance->column.shape,
-                             .first_piece = plan->ranges.count};
+                             .first_excerpt = plan->ranges.count};
 }
 
 static rf_status add_unit(const rf_lance_reader *r, const rf_column *column, rf_rows rows)
 {
-    size_t pieces = r->plan->ranges.count - r->first_piece;
-    const rf_range *first = pieces ? &r->plan->ranges.items[r->first_piece] : NULL;
+    size_t excerpts = r->plan->ranges.count - r->first_excerpt;
+    const rf_range *first = excerpts ? &r->plan->ranges.items[r->first_excerpt] : NULL;
     bool is_text = !r->leaf->item_bytes;
     if (!column->is_variable
             ? r->bytes != rows.count * column->row_bytes
@@ -64,7 +64,7 @@ static rf_status add_unit(const rf_lance_reader *r, const rf_column *column, rf_
     if (r->bytes > RF_MAX_ROW_BYTES)
         return rf_fail(r->err, RF_ERR_UNSUPPORTED, "a row of over 1 GiB is not supported");
     bool needs_joining =
-        is_text ? !column->ndim && r->values > 1 : pieces > 1 || (first && first->tag);
+        is_text ? !column->ndim && r->values > 1 : excerpts > 1 || (first && first->tag);
     rf_unit unit = {column, rows, needs_joining ? r->bytes + 1 : 0,
                     column->is_variable ? r->bytes : 0,
                     .tag = r->bytes | (needs_joining ? RF_LANCE_JOIN : 0)};

@@ -1,12 +1,12 @@
-/* Puts a unit's pieces together, once their bytes are here. */
+/* Puts a unit's excerpts together, once their bytes are here. */
 #include "format/lance/block.h"
 
-static rf_piece_kind kind_of(const rf_range *piece)
+static rf_excerpt_kind kind_of(const rf_range *excerpt)
 {
-    return (rf_piece_kind)(piece->tag & 0xff);
+    return (rf_excerpt_kind)(excerpt->tag & 0xff);
 }
 
-/* Into the scratch, unless they are in one piece. */
+/* Into the scratch, unless they are in one excerpt. */
 static rf_status join(const rf_decode *work, const rf_lance_leaf *leaf, const uint8_t **out,
                       rf_error *err)
 {
@@ -14,15 +14,15 @@ static rf_status join(const rf_decode *work, const rf_lance_leaf *leaf, const ui
     *out = unit->tag & RF_LANCE_JOIN || !unit->range_count ? work->scratch : work->ranges->data;
     uint8_t *at = work->scratch;
     for (size_t i = 0; unit->tag & RF_LANCE_JOIN && i < unit->range_count; i++) {
-        const rf_range *piece = &work->ranges[i];
-        uint64_t number = piece->tag >> 8;
-        if (kind_of(piece) == RF_PIECE_BITS) {
+        const rf_range *excerpt = &work->ranges[i];
+        uint64_t number = excerpt->tag >> 8;
+        if (kind_of(excerpt) == RF_EXCERPT_BITS) {
             for (uint64_t bit = 0; bit < number / 8; bit++)
-                *at++ = rf_bit(piece->data, number % 8 + bit);
-        } else if (kind_of(piece) != RF_PIECE_NULL) {
-            uint64_t times = kind_of(piece) == RF_PIECE_REPEATED ? number : 1;
-            for (; piece->size && times; times--, at += piece->size)
-                memcpy(at, piece->data, piece->size);
+                *at++ = rf_bit(excerpt->data, number % 8 + bit);
+        } else if (kind_of(excerpt) != RF_EXCERPT_NULL) {
+            uint64_t times = kind_of(excerpt) == RF_EXCERPT_REPEATED ? number : 1;
+            for (; excerpt->size && times; times--, at += excerpt->size)
+                memcpy(at, excerpt->data, excerpt->size);
         } else if (rf_fill_nan(leaf->dtype, at, number)) {
             at += number;
         } else {
@@ -38,17 +38,17 @@ static rf_status join(const rf_decode *work, const rf_lance_leaf *leaf, const ui
 
 static rf_status decode_values(const rf_decode *work, rf_error *err)
 {
-    const rf_range *piece = work->ranges, *end = piece + work->unit->range_count;
-    for (size_t element = 0; piece < end; piece++, element++) {
+    const rf_range *excerpt = work->ranges, *end = excerpt + work->unit->range_count;
+    for (size_t element = 0; excerpt < end; excerpt++, element++) {
         rf_value value =
-            kind_of(piece) == RF_PIECE_NULL ? RF_NULL_VALUE : rf_value_of(piece->data, piece->size);
-        if (kind_of(piece) == RF_PIECE_PAGE) {
-            rf_cursor layout = rf_cursor_over(piece->data, piece->size);
-            piece++;
+            kind_of(excerpt) == RF_EXCERPT_NULL ? RF_NULL_VALUE : rf_value_of(excerpt->data, excerpt->size);
+        if (kind_of(excerpt) == RF_EXCERPT_PAGE) {
+            rf_cursor layout = rf_cursor_over(excerpt->data, excerpt->size);
+            excerpt++;
             rf_status status = rf_lance_unzip(
-                work->codecs, layout, rf_cursor_over(piece->data, piece->size), &value, err);
+                work->codecs, layout, rf_cursor_over(excerpt->data, excerpt->size), &value, err);
             if (status != RF_OK)
-                rf_error_name_file(err, piece->source->path);
+                rf_error_name_file(err, excerpt->source->path);
             RF_TRY(status);
         }
         RF_TRY(rf_sink_value(work->sink, work->unit->rows.ids, element, value, err));
@@ -61,7 +61,7 @@ rf_status rf_lance_decode(const rf_decode *work, const rf_lance_leaf *leaf, rf_e
     const rf_unit *unit = work->unit;
     if (!leaf->item_bytes && unit->range_count && !(unit->tag & RF_LANCE_JOIN))
         return decode_values(work, err);
-    if (unit->range_count && kind_of(work->ranges) == RF_PIECE_NULL_ROW)
+    if (unit->range_count && kind_of(work->ranges) == RF_EXCERPT_NULL_ROW)
         return rf_sink_value(work->sink, unit->rows.ids, 0, RF_NULL_VALUE, err);
     const uint8_t *data;
     RF_TRY(join(work, leaf, &data, err));

@@ -224,9 +224,9 @@ rf_status rf_lance_read_full_zip(rf_lance_walk *w, uint64_t first, uint64_t coun
         }
         RF_TRY(find_row(w, &z, row, &offset, &size));
         if (z.length_bytes)
-            RF_TRY(rf_lance_add_pinned(r, w->layout.at, w->layout.left, RF_PIECE_PAGE));
+            RF_TRY(rf_lance_add_pinned(r, w->layout.at, w->layout.left, RF_EXCERPT_PAGE));
         RF_TRY(rf_lance_add_range(r, r->file->source, w->page->offsets[0] + offset, size,
-                                  z.length_bytes ? RF_PIECE_ZIPPED : RF_PIECE_PLAIN));
+                                  z.length_bytes ? RF_EXCERPT_ZIPPED : RF_EXCERPT_PLAIN));
     }
     return RF_OK;
 }

@@ -2,7 +2,7 @@
 #ifndef RF_FORMAT_LANCE_H
 #define RF_FORMAT_LANCE_H
 
-#include "column/column.h"
+#include "format/format.h"
 
 #define RF_LANCE_MAX_LISTS 4
 /* The manifest's field with pairs of a key and a value. */
@@ -51,6 +51,10 @@ typedef struct rf_lance_table {
     RF_VEC(rf_lance_place) columns;
     struct rf_lance_sidecar *_Atomic sidecars[RF_LANCE_SIDECAR_BUCKETS];
 } rf_lance_table;
+
+extern const rf_container_format rf_lance_format;
+/* NULL if the container is of another format. */
+rf_lance_table *rf_lance_table_in(const rf_container *container);
 
 /* Version 0 is the newest. The plan's index must allow blocking. */
 rf_status rf_lance_open(rf_plan *plan, rf_source *folder, uint64_t version, rf_lance_table **out,

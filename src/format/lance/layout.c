@@ -118,7 +118,7 @@ rf_status rf_lance_add_blob(rf_lance_reader *r, rf_cursor descriptor)
     if (descriptor.failed)
         return damaged(r);
     return !size && offset ? rf_lance_add_nulls(r, 1, 0)
-                           : rf_lance_add_range(r, r->file->source, offset, size, RF_PIECE_PLAIN);
+                           : rf_lance_add_range(r, r->file->source, offset, size, RF_EXCERPT_PLAIN);
 }
 
 static rf_status add_blob_v2(rf_lance_reader *r, rf_cursor descriptor)
@@ -136,7 +136,7 @@ static rf_status add_blob_v2(rf_lance_reader *r, rf_cursor descriptor)
         RF_TRY(rf_lance_sidecar(r->table, source, sidecar, &source, r->err));
         RF_TRY(rf_index_probe(r->plan->index, source, r->err));
     }
-    return rf_lance_add_range(r, source, kind == BLOB_DEDICATED ? 0 : offset, size, RF_PIECE_PLAIN);
+    return rf_lance_add_range(r, source, kind == BLOB_DEDICATED ? 0 : offset, size, RF_EXCERPT_PLAIN);
 }
 
 rf_status rf_lance_read_layout(rf_lance_reader *r, const rf_lance_page *page, uint64_t first,

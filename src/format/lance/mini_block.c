@@ -109,7 +109,7 @@ static rf_status make_dictionary(rf_lance_walk *w, const void *user, rf_lance_bl
                                   rf_pb_number(w->layout, DICTIONARY_SIZE), &out->values);
 }
 
-/* Numbers are looked up once, so that a run of them is one piece. */
+/* Numbers are looked up once, so that a run of them is one excerpt. */
 static rf_status look_up(rf_lance_walk *w, const rf_lance_values *dictionary,
                          rf_lance_values *values)
 {

@@ -1,29 +1,29 @@
-/* Turns some rows of a data file into pieces: ranges of the plan that, end to end, are the rows'
+/* Turns some rows of a data file into excerpts: ranges of the plan that, end to end, are the rows'
  * values. Large values are ranges of the file, which tasks read and unwrap. What is coded in
- * blocks is decoded here and cached, and its pieces are pinned. All of it is restartable. */
+ * blocks is decoded here and cached, and its excerpts are pinned. All of it is restartable. */
 #ifndef RF_FORMAT_LANCE_READER_H
 #define RF_FORMAT_LANCE_READER_H
 
 #include "format/lance/table.h"
 #include "io/scratch.h"
 
-/* A piece's tag is its kind, and above that a number. */
-typedef enum rf_piece_kind {
-    RF_PIECE_PLAIN,
-    RF_PIECE_NULL,     /* a null value, or that many bytes of null numbers */
-    RF_PIECE_NULL_ROW, /* a null list */
-    RF_PIECE_REPEATED, /* that many times */
-    RF_PIECE_BITS,     /* eight times their count, plus the position of the first */
-    RF_PIECE_PAGE,     /* no value, but the full-zip layout of the piece after it */
-    RF_PIECE_ZIPPED,   /* a value with its control word and length, perhaps compressed */
-} rf_piece_kind;
+/* An excerpt's tag is its kind, and above that a number. */
+typedef enum rf_excerpt_kind {
+    RF_EXCERPT_PLAIN,
+    RF_EXCERPT_NULL,     /* a null value, or that many bytes of null numbers */
+    RF_EXCERPT_NULL_ROW, /* a null list */
+    RF_EXCERPT_REPEATED, /* that many times */
+    RF_EXCERPT_BITS,     /* eight times their count, plus the position of the first */
+    RF_EXCERPT_PAGE,     /* no value, but the full-zip layout of the excerpt after it */
+    RF_EXCERPT_ZIPPED,   /* a value with its control word and length, perhaps compressed */
+} rf_excerpt_kind;
 
-static inline uint64_t rf_piece_tag(rf_piece_kind kind, uint64_t number)
+static inline uint64_t rf_excerpt_tag(rf_excerpt_kind kind, uint64_t number)
 {
     return number << 8 | kind;
 }
 
-/* In a unit's tag: its pieces must be put together in the scratch. */
+/* In a unit's tag: its excerpts must be put together in the scratch. */
 #define RF_LANCE_JOIN ((uint64_t)1 << 63)
 
 #define RF_LANCE_MAX_BUFFERS 12
@@ -52,10 +52,10 @@ typedef struct rf_lance_reader {
     rf_lance_table *table;
     const rf_lance_leaf *leaf;
     const uint64_t *lengths; /* that the lists must have; NULL if they are ragged */
-    rf_lance_survey *survey; /* if set, is filled in, and no pieces are made */
+    rf_lance_survey *survey; /* if set, is filled in, and no excerpts are made */
     const rf_lance_file *file;
     rf_value *descriptor; /* if set, gets the one value instead: a blob's */
-    size_t first_piece;   /* of the unit */
+    size_t first_excerpt;   /* of the unit */
     uint64_t bytes;       /* of the unit's values */
     uint64_t values;      /* the unit's strings and bytes */
     rf_scratch scratch;   /* for a block while it is decoded */
@@ -77,7 +77,7 @@ static inline rf_key rf_lance_key(const rf_lance_reader *r, rf_lance_object kind
     return (rf_key){r->file->source->id, (uint64_t)(8 | kind) << 60 | column, page << 32 | part};
 }
 
-/* pieces.c */
+/* excerpts.c */
 rf_status rf_lance_add_range(rf_lance_reader *r, const rf_source *source, uint64_t offset,
                              uint64_t size, uint64_t tag);
 rf_status rf_lance_add_pinned(rf_lance_reader *r, const uint8_t *data, uint64_t size, uint64_t tag);

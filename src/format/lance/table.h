@@ -3,7 +3,7 @@
 #define RF_FORMAT_LANCE_TABLE_H
 
 #include "format/lance/lance.h"
-#include "format/lance/protobuf.h"
+#include "format/wire/protobuf.h"
 
 static inline rf_status rf_lance_damaged(rf_error *err, const char *what)
 {

@@ -1,7 +1,7 @@
 #ifndef RF_FORMAT_NPZ_NPY_H
 #define RF_FORMAT_NPZ_NPY_H
 
-#include "format/zip/zip.h"
+#include "format/wire/zip.h"
 
 #define RF_NPY_MAGIC "\x93NUMPY"
 /* NumPy's own limit is 10,000. */

@@ -68,7 +68,7 @@ static rf_status open_member(const opening *o, size_t i, rf_stored_array *array,
     if (status == RF_OK)
         status = rf_npy_column_create(&member, &header, &array->column, err);
     if (status == RF_OK)
-        array->is_scalar = !header.rank;
+        array->has_rows &= header.rank > 0;
     else
         rf_zip_member_close(&member);
     return status;

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "format/parquet/thrift.h"
+#include "format/wire/thrift.h"
 
 #define TAIL_BYTES 8
 #define LEAST_CHUNK_BYTES 8 /* of its entry in the footer */

@@ -1,7 +1,7 @@
 #include <libdeflate.h>
 
 #include "format/parquet/reader.h"
-#include "format/parquet/thrift.h"
+#include "format/wire/thrift.h"
 
 enum {
     GZIP = 2,

@@ -1,6 +1,6 @@
 #include "base/hash.h"
 #include "format/parquet/footer.h"
-#include "format/parquet/thrift.h"
+#include "format/wire/thrift.h"
 #include "os/path.h"
 
 /* What the old converted types and the logical types come to. */

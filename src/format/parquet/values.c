@@ -3,7 +3,7 @@
 
 #include "codec/shuffle.h"
 #include "format/parquet/reader.h"
-#include "format/parquet/thrift.h"
+#include "format/wire/thrift.h"
 
 enum {
     PLAIN,

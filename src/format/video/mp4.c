@@ -69,7 +69,7 @@ static rf_status find_moov(rf_index_reader *index, rf_video_bytes file, rf_curso
         uint64_t size = take_header(&c, left, &type);
         if (!boxes && (c.failed || memcmp(type, "ftyp", 4) != 0)) {
             RF_TRY(file.offset ? RF_OK : rf_index_refuse_placeholder(index, file.source, err));
-            return RF_ABSENT;
+            return RF_DECLINED;
         }
         at += got - c.left;
         if (c.failed || !rf_within(at, size, file.size))
@@ -80,7 +80,7 @@ static rf_status find_moov(rf_index_reader *index, rf_video_bytes file, rf_curso
             return rf_index_get(index, file.source, file.offset + at, size, moov, err);
         at += size;
     }
-    return RF_ABSENT;
+    return RF_DECLINED;
 }
 
 /* A muxer that joins videos may give each a description. The first stands for all, if they are of
@@ -122,7 +122,7 @@ static rf_status read_description(rf_cursor box, rf_video_draft *draft, rf_error
         return rf_fail(err, RF_ERR_UNSUPPORTED,
                        "a video with %u sample descriptions that differ is not supported", count);
     if (k == RF_COUNT_OF(known))
-        return RF_ABSENT;
+        return RF_DECLINED;
     rf_cursor entry = child(box, known[k].type);
     rf_video_params *params = &draft->params;
     rf_take(&entry, 24);
@@ -285,7 +285,7 @@ rf_status rf_mp4_read(rf_index_reader *index, rf_video_bytes file, rf_video_draf
         return rf_fail(err, RF_ERR_FORMAT, "the MP4 has no video track");
     rf_cursor table = child(child(child(track, "mdia"), "minf"), "stbl");
     if (!child(moov, "mvex").failed || !child(table, "stz2").failed)
-        return RF_ABSENT;
+        return RF_DECLINED;
     RF_TRY(read_description(child(table, "stsd"), draft, err));
     draft->params.quarter_turns =
         (read_turns(child(track, "tkhd"), 39) + read_turns(child(moov, "mvhd"), 35)) % 4;

@@ -172,7 +172,7 @@ static rf_status build(rf_plan *plan, rf_video_bytes file, rf_key key, rf_cursor
     rf_video_draft draft = {0};
     size_t pins_before = plan->index->pins.count;
     rf_status status = rf_mp4_read(plan->index, file, &draft, err);
-    if (status == RF_ABSENT) {
+    if (status == RF_DECLINED) {
         clear(&draft);
         status = rf_index_block(plan->index);
         if (status == RF_OK)

@@ -37,7 +37,7 @@ typedef struct rf_video_bytes {
     uint64_t offset, size;
 } rf_video_bytes;
 
-/* The MP4 reader. RF_ABSENT if the file is for libavformat. Restartable. */
+/* The MP4 reader. RF_DECLINED if the file is for libavformat. Restartable. */
 rf_status rf_mp4_read(rf_index_reader *index, rf_video_bytes file, rf_video_draft *draft, rf_error *err);
 /* Reads all of any container. The index must allow blocking. */
 rf_status rf_video_scan(rf_plan *plan, rf_video_bytes file, rf_video_draft *draft, rf_error *err);

@@ -3,7 +3,7 @@
 
 #include "config/json.h"
 #include "column/chunked.h"
-#include "format/zip/zip.h"
+#include "format/wire/zip.h"
 
 typedef struct rf_zarr_store {
     rf_refs refs;

@@ -37,7 +37,7 @@ static rf_status add_array(walk *w, const char *folder, const char *marker, cons
         status = rf_zarr_column_create(w->store, folder, &array, &column, err);
     status = rf_stored_arrays_add(w->arrays, name, status, column, err);
     if (status == RF_OK)
-        w->arrays->items[w->arrays->count - 1].is_scalar = array.is_scalar;
+        w->arrays->items[w->arrays->count - 1].has_rows &= !array.is_scalar;
     else
         rf_error_prefix(err, "'%s'", name);
     return status;
@@ -103,7 +103,7 @@ static rf_status walk_folders(walk *w, rf_error *err)
             return rf_fail(err, RF_ERR_UNSUPPORTED, "its groups are too many, or nested too deep");
         RF_TRY(rf_index_run(w->plan->index, look, w, w->folders.count, err));
         if (!depth && !w->groups.count && !w->arrays->count)
-            return RF_ABSENT;
+            return RF_DECLINED;
         rf_names_free(&w->folders);
         for (size_t i = 0; i < w->groups.count; i++)
             RF_TRY(list_group(w, w->groups.items[i], err));
@@ -123,7 +123,7 @@ static rf_status walk_zip(walk *w, rf_error *err)
                 RF_TRY(add_name(&w->folders, rf_strndup(path, (size_t)(name - path)), err));
     }
     if (!w->folders.count)
-        return RF_ABSENT;
+        return RF_DECLINED;
     rf_names_sort(&w->folders);
     const char *root = w->folders.items[0];
     w->root_length = strlen(root);

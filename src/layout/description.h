@@ -1,0 +1,58 @@
+/* A layout that the user describes, in YAML or JSON. docs/formats.md lists the keys. */
+#ifndef RF_LAYOUT_DESCRIPTION_H
+#define RF_LAYOUT_DESCRIPTION_H
+
+#include "config/options.h"
+#include "column/chunked.h"
+#include "transform/levels.h"
+
+#define RF_DESCRIPTION_FILE "reelfeed.yaml"
+
+/* Zeroed, it asks for nothing. The pointers lead into the tree. */
+typedef struct rf_description {
+    json_t *tree;
+    rf_arena lists;
+    const char *lengths, *starts, *ends, *ids, *groups, *files;
+    const char **flags, **bgr; /* each NULL, or ending with NULL */
+    json_t *columns, *range;
+    double fps;
+    enum {
+        RF_MILLIMETRES,
+        RF_METRES,
+    } depth_unit;
+    rf_missing_rule missing_chunks;
+} rf_description;
+
+/* Whether the option is a description, or the path of one, and not the name of a layout. */
+bool rf_is_description(const char *option);
+
+/* Free it also if these fail. */
+rf_status rf_description_from_option(const char *option, rf_description *out, rf_error *err);
+rf_status rf_description_parse(const char *text, size_t size, rf_description *out, rf_error *err);
+
+static inline void rf_description_free(rf_description *layout)
+{
+    json_decref(layout->tree);
+    rf_arena_free(&layout->lists);
+}
+
+/* Whether it says where the episodes of one file are. */
+static inline bool rf_description_has_rule(const rf_description *layout)
+{
+    return layout->lengths || layout->ends || layout->ids || layout->flags || layout->groups;
+}
+
+/* Of a key that takes one name or a list. NULL past the end. */
+static inline const char *rf_description_name(const json_t *names, size_t index)
+{
+    return json_string_value(json_is_array(names) ? json_array_get(names, index)
+                             : index              ? NULL
+                                                  : names);
+}
+
+/* Of a value of `range`; RF_RANGE_UNSETTLED if it is none. */
+rf_pixel_range rf_description_range(const json_t *value);
+
+bool rf_description_is_bgr(const rf_description *layout, const char *column, bool by_default);
+
+#endif

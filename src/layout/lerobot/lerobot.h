@@ -1,0 +1,51 @@
+/* LeRobot's datasets, versions 2.0, 2.1 and 3.0. */
+#ifndef RF_DATASET_LEROBOT_H
+#define RF_DATASET_LEROBOT_H
+
+#include "layout/opener.h"
+#include "format/parquet/parquet.h"
+
+typedef struct rf_lerobot {
+    rf_opener o;
+    json_t *info;
+    uint64_t chunks_size;
+    rf_parquet_table *episodes; /* of version 3, with a row for each in their order */
+    uint64_t sample;            /* the episode whose files tell the columns' types */
+    rf_column *timestamps;      /* NULL if there are none */
+} rf_lerobot;
+
+/* meta.c. RF_ABSENT if there is no such file. */
+
+typedef rf_status rf_line_fn(void *user, json_t *line, rf_error *err);
+rf_status rf_lerobot_read_json(const rf_opener *o, const char *name, json_t **out);
+rf_status rf_lerobot_read_lines(const rf_opener *o, const char *name, rf_line_fn *take, void *user);
+rf_status rf_lerobot_open_table(const rf_opener *o, const char *name, rf_parquet_table **out);
+
+/* A whole column, or NULL if the table does not have it. */
+rf_status rf_lerobot_read_column(const rf_opener *o, rf_parquet_table *table, const char *name,
+                                 bool is_text, const rf_array **out);
+
+/* Their texts, by task_index. */
+rf_status rf_lerobot_read_tasks(const rf_opener *o, json_t **out);
+
+/* episodes.c */
+rf_status rf_lerobot_read_episodes(rf_lerobot *l);
+
+/* Gets the episodes in turn, with the source of each that begins a file, which it takes over. */
+typedef rf_status rf_file_fn(void *user, uint64_t episode, rf_source *source);
+
+/* Goes through the files of a camera, or with NULL those of the data. */
+rf_status rf_lerobot_walk_files(const rf_lerobot *l, const char *camera, rf_file_fn *visit,
+                                void *user);
+
+/* A column of the table of episodes, such as videos/CAMERA/from_timestamp, or NULL. */
+rf_status rf_lerobot_episode_numbers(const rf_lerobot *l, const char *camera, const char *name,
+                                     const rf_array **out);
+
+/* camera.c */
+rf_status rf_lerobot_add_camera(const rf_lerobot *l, const char *name, const json_t *feature);
+
+/* stats.c: NULL if it has none. */
+rf_status rf_lerobot_read_stats(rf_dataset *dataset, json_t **out, rf_error *err);
+
+#endif

@@ -1,0 +1,19 @@
+/* How each camera's frames are encoded: as asked, or else as those that the dataset has. */
+#ifndef RF_TRANSACTION_ENCODING_H
+#define RF_TRANSACTION_ENCODING_H
+
+#include "transaction/schema.h"
+
+/* Sets each field's encoding. `existing` may be NULL. */
+rf_status rf_fields_choose_encodings(rf_fields *fields, const rf_write_settings *settings,
+                                     const rf_dataset *existing, rf_error *err);
+
+/* Whether this source's frames go into the target as they are. */
+bool rf_field_is_copied(const rf_field *field, const rf_write_settings *settings,
+                        const rf_dataset *source);
+
+/* Of the video that is made of one of the source's episodes. */
+rf_status rf_field_video_rate(const rf_field *field, const rf_dataset *source, uint64_t episode,
+                              double *out, rf_error *err);
+
+#endif
