@@ -30,7 +30,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wvla -Wformat=2 -Wmissing-prototypes
                     -Werror=implicit-function-declaration
-                    -Wno-unused-parameter -Wno-missing-field-initializers)
+                    -Wno-unused-parameter)
 # A fused multiply-add rounds differently, and batches must be the same on every CPU.
 add_compile_options(-ffp-contract=off)
 if(REELFEED_ASSERTIONS OR CMAKE_BUILD_TYPE STREQUAL Debug)
@@ -103,6 +103,7 @@ if(REELFEED_PYTHON)
   file(GLOB native_sources CONFIGURE_DEPENDS python/native/*.c)
   add_library(_native MODULE ${native_sources})
   set_target_properties(_native PROPERTIES PREFIX "" SUFFIX .abi3.so)
+  target_include_directories(_native PRIVATE src)
   target_compile_definitions(_native PRIVATE Py_LIMITED_API=0x030A0000)
   target_link_libraries(_native PRIVATE reelfeed_static Python::Module Python::NumPy)
   target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)

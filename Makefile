@@ -10,7 +10,10 @@ PYTHON_ENV = $$(scripts/python-env test tests/requirements.txt)
 PEER_ENV = $$(scripts/python-env peer bench/requirements.txt)
 LEROBOT_ENV = $$(PYTHON=$$(scripts/conda-program python3.12 python=3.12) \
 	scripts/python-env lerobot bench/requirements-lerobot.txt)
-IN_SITE = PYTHONPATH=$(CURDIR)/build/site:$(CURDIR) PATH=$(CURDIR)/build/site/bin:$$PATH
+# $(call in_site,folder under build/)
+in_site = PYTHONPATH=$(CURDIR)/build/$(1):$(CURDIR) PATH=$(CURDIR)/build/$(1)/bin:$$PATH
+IN_SITE = $(call in_site,site)
+IN_TEST_SITE = $(call in_site,test-site)
 WITH_NUMPY = -DPython_EXECUTABLE=$(PYTHON_ENV)/bin/python
 WITH_MINIO = REELFEED_TEST_MINIO=$$(scripts/conda-program minio minio-server)
 PYTEST = $(PYTHON_ENV)/bin/python -m pytest --numprocesses $$(($(JOBS) + 1)) --dist worksteal \
@@ -22,11 +25,18 @@ CTEST = ctest --output-on-failure --parallel $(JOBS) --no-tests=error --test-dir
 cmake_build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) && \
 	cmake --build build/$(1) --parallel $(JOBS)
 CHECKED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=RelWithDebInfo -DREELFEED_TESTS=ON \
-	-DREELFEED_WERROR=ON -DCMAKE_C_FLAGS_RELWITHDEBINFO="-O1 -gline-tables-only"
+	-DREELFEED_WERROR=ON -DREELFEED_ASSERTIONS=ON \
+	-DCMAKE_C_FLAGS_RELWITHDEBINFO="-O1 -gline-tables-only"
+# $(call pip_build,site,build folder,options)
+pip_build = env=$(PYTHON_ENV) && $$env/bin/python -m pip install --quiet --no-build-isolation \
+	--no-deps --upgrade --target build/$(1) --config-settings build-dir=build/$(2) $(3) .
+# $(call site_of,folder under build/): lays out what CMake has built as pip would.
+site_of = cd build/$(1) && rm -rf site && mkdir -p site/bin && cp reelfeed site/bin && \
+	cp -r $(CURDIR)/python/reelfeed site && cp _native.abi3.so site/reelfeed
 ASAN = address,undefined
 
-.PHONY: build install demo python test test-c test-python test-new-curl test-torch test-memory \
-	test-distributed test-packages wheel check lint format asan tsan neon fuzz sweep soak \
+.PHONY: build install demo python python-checked test test-c test-python test-new-curl test-torch \
+	test-memory test-posix test-distributed test-packages wheel check lint format asan tsan neon fuzz sweep soak \
 	coverage \
 	compare compare-convert compare-lerobot compare-transforms bench-order bench-storage \
 	bench-scale bench-cores bench-mix agree agree-lerobot clean
@@ -52,8 +62,12 @@ demo: build
 # The package, built as a user's pip builds it, in build/site.
 python:
 	@scripts/system-packages build test
-	env=$(PYTHON_ENV) && $$env/bin/python -m pip install --quiet --no-build-isolation --no-deps \
-		--upgrade --target build/site --config-settings build-dir=build/wheel .
+	$(call pip_build,site,wheel)
+
+# The same with its invariants asserted, for the tests.
+python-checked:
+	@scripts/system-packages build test
+	$(call pip_build,test-site,test-wheel,--config-settings cmake.define.REELFEED_ASSERTIONS=ON)
 
 wheel:
 	@scripts/system-packages build
@@ -63,30 +77,42 @@ wheel:
 		PATH=$$env/bin:$$PATH auditwheel repair --wheel-dir build/dist build/dist/*.whl
 	rm build/dist/*-linux_*.whl
 
-test: test-c test-python test-new-curl test-torch test-memory
+test: test-c test-python test-new-curl test-torch test-memory test-posix
 
 test-c:
 	@scripts/system-packages build test
 	$(call cmake_build,release,-DREELFEED_TESTS=ON)
 	$(CTEST) build/release
 
-test-python: python
-	$(WITH_MINIO) $(IN_SITE) $(PYTEST)
+test-python: python-checked
+	$(WITH_MINIO) $(IN_TEST_SITE) $(PYTEST)
 
-test-new-curl: python
-	$(WITH_MINIO) $(IN_SITE) scripts/with-new-curl $(PYTEST) \
+test-new-curl: python-checked
+	$(WITH_MINIO) $(IN_TEST_SITE) scripts/with-new-curl $(PYTEST) \
 		$(addprefix tests/remote/test_,aws.py credentials.py http.py s3.py)
 
-test-torch: python
-	$(IN_SITE) scripts/with-torch -m pytest tests/torch $(PYTEST_ARGS)
+test-torch: python-checked
+	$(IN_TEST_SITE) scripts/with-torch -m pytest tests/torch $(PYTEST_ARGS)
 
-test-memory: python
-	$(IN_SITE) $(PYTHON_ENV)/bin/python tests/memory/suite.py
+test-memory: python-checked
+	$(IN_TEST_SITE) $(PYTHON_ENV)/bin/python tests/memory/suite.py
+
+# Without liburing or any call beyond POSIX. POSIX_TESTS=tests runs all of the Python tests there.
+POSIX_TESTS ?= tests/storage tests/loader/test_life_cycle.py tests/remote/test_http.py \
+	tests/write/test_writer.py
+test-posix:
+	@scripts/system-packages build test
+	$(call cmake_build,posix,-DREELFEED_OS=posix -DREELFEED_TESTS=ON -DREELFEED_PYTHON=ON \
+		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-O1 $(WITH_NUMPY))
+	$(CTEST) build/posix
+	$(call site_of,posix)
+	$(WITH_MINIO) $(call in_site,posix/site) $(PYTEST) -k usual $(POSIX_TESTS)
 
 check: lint asan tsan neon fuzz sweep
 
 lint:
 	@scripts/system-packages build test check
+	scripts/check-layers
 	@clang-format --dry-run --Werror $(C_FILES)
 	env=$(PYTHON_ENV) && $$env/bin/ruff check && $$env/bin/ruff format --check && $$env/bin/mypy
 	cmake -S . -B build/lint -G Ninja --log-level=WARNING $(CHECKED) -DREELFEED_PYTHON=ON \
@@ -112,25 +138,23 @@ neon:
 	scripts/check-neon
 
 FUZZ_SECONDS ?= 2
-fuzz: asan python
-	$(IN_SITE) $(PYTHON_ENV)/bin/python tests/fuzz/run.py build/asan/tests $(FUZZ_SECONDS)
+fuzz: asan python-checked
+	$(IN_TEST_SITE) $(PYTHON_ENV)/bin/python tests/fuzz/run.py build/asan/tests $(FUZZ_SECONDS)
 
-sweep: asan python
-	REELFEED_TEST_SWEEP=build/asan/tests/sweep $(IN_SITE) $(PYTEST) tests/faults
+sweep: asan python-checked
+	REELFEED_TEST_SWEEP=build/asan/tests/sweep $(IN_TEST_SITE) $(PYTEST) tests/faults
 
-soak: python
-	$(WITH_MINIO) $(IN_SITE) $(PYTHON_ENV)/bin/python -m pytest --capture=no tests/soak
+soak: python-checked
+	$(WITH_MINIO) $(IN_TEST_SITE) $(PYTHON_ENV)/bin/python -m pytest --capture=no tests/soak
 
-COVERED = PYTHONPATH=$(CURDIR)/build/coverage/site:$(CURDIR) PATH=$(CURDIR)/build/coverage:$$PATH
 coverage:
 	@scripts/system-packages build test
 	$(call cmake_build,coverage,-DREELFEED_TESTS=ON -DREELFEED_PYTHON=ON -DCMAKE_BUILD_TYPE=Debug \
 		-DCMAKE_C_FLAGS="--coverage -O1" $(WITH_NUMPY))
-	rm -rf build/coverage/site && find build/coverage -name '*.gcda' -delete
-	mkdir build/coverage/site && cp -r python/reelfeed build/coverage/site
-	cp build/coverage/_native.abi3.so build/coverage/site/reelfeed
+	find build/coverage -name '*.gcda' -delete
+	$(call site_of,coverage)
 	$(CTEST) build/coverage --exclude-regex installed_library
-	$(WITH_MINIO) $(COVERED) $(PYTEST)
+	$(WITH_MINIO) $(call in_site,coverage/site) $(PYTEST)
 	$$(scripts/python-env coverage tests/requirements-coverage.txt)/bin/gcovr build/coverage \
 		--filter src/ --exclude src/cli/ --gcov-ignore-parse-errors=all \
 		--merge-mode-functions=merge-use-line-min --fail-under-line 90

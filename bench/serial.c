@@ -49,7 +49,7 @@ WRAPPED(pthread_mutex_lock);
 WRAPPED(pthread_mutex_unlock);
 WRAPPED(rf_os_wait_until);
 WRAPPED(preadv2);
-WRAPPED(rf_sink_row);
+extern const rf_sink_ops __real_rf_batch_sink_ops;
 
 int __wrap_pthread_mutex_lock(pthread_mutex_t *lock)
 {
@@ -75,11 +75,13 @@ ssize_t __wrap_preadv2(int fd, const struct iovec *parts, int count, off_t at, i
                                          : __real_preadv2(fd, parts, count, at, flags);
 }
 
-void __wrap_rf_sink_row(rf_sink *sink, const uint64_t *id, const uint8_t *row)
+static void skip_frames(rf_sink *sink, const uint64_t *id, rf_decoded row)
 {
-    if (sink->row_bytes != FRAME_BYTES)
-        __real_rf_sink_row(sink, id, row);
+    if (((rf_batch_sink *)sink)->row_bytes != FRAME_BYTES)
+        __real_rf_batch_sink_ops.row(sink, id, row);
 }
+
+const rf_sink_ops __wrap_rf_batch_sink_ops = {.row = skip_frames};
 // NOLINTEND(bugprone-reserved-identifier)
 
 static double thread_seconds(void)

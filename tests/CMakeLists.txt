@@ -40,13 +40,17 @@ if(REELFEED_TESTS)
   add_executable(serial EXCLUDE_FROM_ALL ../bench/serial.c)
   target_include_directories(serial PRIVATE ../src)
   target_link_libraries(serial PRIVATE reelfeed_static)
-  foreach(call pthread_mutex_lock pthread_mutex_unlock rf_os_wait_until preadv2 rf_sink_row)
+  foreach(call pthread_mutex_lock pthread_mutex_unlock rf_os_wait_until preadv2 rf_batch_sink_ops)
     target_link_options(serial PRIVATE LINKER:--wrap=${call})
   endforeach()
 
   # Those who use these compile them. They are here so that clang-tidy has their flags.
   add_library(lone_sources OBJECT EXCLUDE_FROM_ALL ../bench/range_server.c ../bench/floor.c c/fake_cuda.c
               c/write_faults.c)
+
+  file(GLOB posix_sources CONFIGURE_DEPENDS ../src/os/posix/*.c)
+  add_library(posix_sources OBJECT EXCLUDE_FROM_ALL ${posix_sources})
+  target_include_directories(posix_sources PRIVATE ../include ../src)
 
   add_executable(example_load ../examples/load.c)
   target_link_libraries(example_load PRIVATE reelfeed)

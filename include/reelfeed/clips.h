@@ -75,6 +75,8 @@ typedef struct rf_clips_opts {
 
 #define RF_CLIPS_OPTS(...) ((rf_clips_opts){.struct_size = sizeof(rf_clips_opts), __VA_ARGS__})
 
+/* It reads the keys to cache; RF_ERR_KEY if a column is unknown. End `out` with rf_clips_release.
+ */
 RF_API rf_status rf_clips_create(rf_dataset *dataset, const rf_clips_opts *opts, rf_clips **out,
                                  rf_error *err);
 RF_API rf_clips *rf_clips_retain(rf_clips *clips);
@@ -95,7 +97,8 @@ RF_API uint64_t rf_clips_total(const rf_clips *clips);
  */
 RF_API bool rf_clips_draw(const rf_clips *clips);
 
-/* For each id, the one that names in all epochs the clip that it gives in epoch 0. */
+/* For each id, the one that names in all epochs the clip that it gives in epoch 0.
+ * `out` has `count` items. RF_ERR_RANGE if an id is unknown. */
 RF_API rf_status rf_clips_fix_ids(const rf_clips *clips, const uint64_t *ids, size_t count,
                                   uint64_t *out, rf_error *err);
 
@@ -104,7 +107,8 @@ RF_API rf_status rf_clips_count_by_episode(const rf_clips *clips, uint64_t *coun
                                            rf_error *err);
 
 /* Reads these clips as one batch, on the calling thread. Each array's first axis has `count`. What
- * is drawn at random is as in epoch 0 of a loader with seed 0. */
+ * is drawn at random is as in epoch 0 of a loader with seed 0.
+ * RF_ERR_RANGE if an id is unknown. End `out` with rf_batch_release. */
 RF_API rf_status rf_clips_read(rf_clips *clips, const uint64_t *ids, size_t count, rf_batch **out,
                                rf_error *err);
 
@@ -126,14 +130,17 @@ typedef struct rf_cache_stats {
     uint64_t bytes;
 } rf_cache_stats;
 
+/* End `out` with rf_reader_free, once no thread is using it. */
 RF_API rf_status rf_reader_create(rf_clips *clips, const rf_reader_opts *opts, rf_reader **out,
                                   rf_error *err);
 RF_API void rf_reader_free(rf_reader *reader);
+/* As rf_clips_read, with the draws of this epoch. */
 RF_API rf_status rf_reader_read(rf_reader *reader, uint64_t epoch, const uint64_t *ids,
                                 size_t count, rf_batch **out, rf_error *err);
 RF_API rf_cache_stats rf_reader_cache_stats(const rf_reader *reader);
 
-/* These clips, in this order. Turns stand for their clips of epoch 0, in every epoch. */
+/* These clips, in this order. Turns stand for their clips of epoch 0, in every epoch.
+ * RF_ERR_RANGE if an id is unknown. End `out`, and that of the next two, with rf_clips_release. */
 RF_API rf_status rf_clips_select(rf_clips *clips, const uint64_t *ids, size_t count, rf_clips **out,
                                  rf_error *err);
 

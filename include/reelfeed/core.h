@@ -14,7 +14,8 @@
 
 #define RF_VERSION "0.1.0"
 
-/* The version of the library that is loaded, which may be newer than RF_VERSION. */
+/* The version of the library that is loaded, which may be newer than RF_VERSION.
+ * The string is static, as are all names that this header gives. */
 RF_API const char *rf_version(void);
 
 /* The numbers are fixed. Negative ones are errors. */

@@ -77,21 +77,25 @@ typedef struct rf_dataset_info {
 } rf_dataset_info;
 
 /* Opens a file or a folder, by its path or an s3://, http(s):// or hf:// URL, and detects its
- * format and layout. */
+ * format and layout.
+ * It reads, and gives RF_ERR_FORMAT for what is no dataset, RF_ERR_KEY for an unknown column or
+ * split, and RF_ERR_RANGE for an unknown episode. End `out` with rf_dataset_release. */
 RF_API rf_status rf_dataset_open(const char *path, const rf_dataset_opts *opts, rf_dataset **out,
                                  rf_error *err);
 RF_API rf_dataset *rf_dataset_retain(rf_dataset *dataset);
 RF_API void rf_dataset_release(rf_dataset *dataset);
 
 RF_API const rf_dataset_info *rf_dataset_describe(const rf_dataset *dataset);
-/* Measures its files, which takes a listing of its folders. */
+/* Measures its files, which takes a listing of its folders.
+ * It reads. */
 RF_API rf_status rf_dataset_stored_bytes(const rf_dataset *dataset, uint64_t *bytes, rf_error *err);
 
 /* Rows of an episode that lie in a chunk which is not there, and so hold the fill value. `is_usual`
  * if the format leaves out such chunks, as Zarr does, or the layout expects them. */
 typedef void rf_missing_fn(void *user, uint64_t episode, uint64_t first_row, uint64_t rows,
                            bool is_usual);
-/* In order. Chunks whose absence is an error are not told: reading their rows fails. */
+/* In order. Chunks whose absence is an error are not told: reading their rows fails.
+ * It reads; RF_ERR_KEY if there is no such column. */
 RF_API rf_status rf_dataset_find_missing(const rf_dataset *dataset, const char *column,
                                          rf_missing_fn *tell, void *user, rf_error *err);
 
@@ -100,7 +104,9 @@ RF_API const rf_column_info *rf_dataset_column(const rf_dataset *dataset, size_t
 RF_API const rf_column_info *rf_dataset_episode_column(const rf_dataset *dataset, size_t index);
 RF_API const rf_skipped_info *rf_dataset_skipped(const rf_dataset *dataset, size_t index);
 
-/* Reads all rows of an episode on the calling thread. `keys` ends with NULL; NULL reads all. */
+/* Reads all rows of an episode on the calling thread. `keys` ends with NULL; NULL reads all.
+ * RF_ERR_RANGE if there is no such episode, and RF_ERR_KEY if no such column. End `out` with
+ * rf_batch_release. */
 RF_API rf_status rf_dataset_episode(rf_dataset *dataset, uint64_t episode, const char *const *keys,
                                     rf_batch **out, rf_error *err);
 
@@ -110,7 +116,8 @@ RF_API rf_status rf_dataset_episode_data(rf_dataset *dataset, uint64_t episode,
 
 /* Reads the attributes of an object in an HDF5 file, such as "/" or "data/demo_0". Those of a type
  * that a column could not have are left out, and so are those on which the parts of a concat
- * differ. */
+ * differ.
+ * RF_ERR_KEY if there is no such object. End `out` with rf_batch_release. */
 RF_API rf_status rf_dataset_attributes(rf_dataset *dataset, const char *object, rf_batch **out,
                                        rf_error *err);
 

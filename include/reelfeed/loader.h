@@ -5,7 +5,8 @@
 #include <reelfeed/clips.h>
 #include <reelfeed/order.h>
 
-/* Calls on one loader take turns: a waiting rf_loader_next holds up the others. */
+/* Calls on one loader take turns: a waiting rf_loader_next holds up the others. In a forked
+ * child, all that can fail give RF_ERR_STATE. */
 typedef struct rf_loader rf_loader;
 
 enum rf_loader_flags {
@@ -109,7 +110,9 @@ typedef struct rf_loader_stats {
 #define RF_LOADER_STATS_INIT ((rf_loader_stats){.struct_size = sizeof(rf_loader_stats)})
 
 /* Refuses options that leave an epoch with no batch, and a checkpoint_path that cannot be written.
- */
+ * RF_ERR_BUDGET if `memory` cannot hold one batch, and RF_ERR_NOT_FOUND if chunks of frames are
+ * missing. Callbacks and their pointers must last as long as the loader. End `out` with
+ * rf_loader_release. */
 RF_API rf_status rf_loader_create(rf_clips *clips, const rf_loader_opts *opts, rf_loader **out,
                                   rf_error *err);
 RF_API rf_loader *rf_loader_retain(rf_loader *loader);
@@ -128,7 +131,9 @@ RF_API rf_status rf_loader_start(rf_loader *loader, rf_error *err);
 
 /* Delivers the next batch of the pass, beginning the first pass if need be. Returns RF_OK,
  * RF_TIMEOUT, RF_END (until rf_loader_start is called) or an error. An error comes at the batch
- * that it belongs to and skips nothing: the next call tries that batch again. */
+ * that it belongs to and skips nothing: the next call tries that batch again.
+ * It reads. End `out` with rf_batch_release; it is no longer in the budget, and may outlive the
+ * loader. */
 RF_API rf_status rf_loader_next(rf_loader *loader, int64_t timeout_ms, rf_batch **out,
                                 rf_error *err);
 
@@ -140,7 +145,8 @@ RF_API rf_status rf_loader_next(rf_loader *loader, int64_t timeout_ms, rf_batch 
  * the rank and the batch's place. */
 RF_API rf_status rf_loader_next_ahead(rf_loader *loader, int64_t timeout_ms, rf_batch **out,
                                       uint64_t *batch_seed, rf_error *err);
-/* Of the oldest. If its checkpoint cannot be saved, it stays unconfirmed. */
+/* Of the oldest. If its checkpoint cannot be saved, it stays unconfirmed.
+ * RF_ERR_STATE if none is unconfirmed. */
 RF_API rf_status rf_loader_confirm(rf_loader *loader, rf_error *err);
 /* Has the unconfirmed batches come again. */
 RF_API rf_status rf_loader_rewind(rf_loader *loader, rf_error *err);

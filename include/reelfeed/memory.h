@@ -32,6 +32,7 @@ typedef struct rf_memory_scope {
     uint64_t slot;                 /* the library's */
 } rf_memory_scope;
 
+/* Fails if too many are open. Each that begins must be ended. */
 RF_API rf_status rf_memory_scope_begin(rf_memory_scope *scope, rf_error *err);
 RF_API void rf_memory_scope_end(rf_memory_scope *scope);
 

@@ -32,7 +32,8 @@ typedef struct rf_page {
     int error;     /* the errno of a failure, or 0 */
 } rf_page;
 
-/* Creates the file and its folders if need be. The first three options have no default. */
+/* Creates the file and its folders if need be. The first three options have no default.
+ * RF_ERR_IO, _DENIED or _NOT_FOUND if the system refuses. End `out` with rf_page_file_release. */
 RF_API rf_status rf_page_file_open(const char *path, const rf_page_file_opts *opts,
                                    rf_page_file **out, rf_error *err);
 RF_API rf_page_file *rf_page_file_retain(rf_page_file *file);

@@ -66,12 +66,14 @@ typedef struct rf_pool_usage {
 
 #define RF_POOL_USAGE_INIT ((rf_pool_usage){.struct_size = sizeof(rf_pool_usage)})
 
+/* Once this succeeds, the pool owns the storage. End `out` with rf_pool_close. */
 RF_API rf_status rf_pool_create(const rf_pool_opts *opts, rf_pool **out, rf_error *err);
 /* Frees the idle chunks. Live buffers stay valid, and the last of them frees the pool. */
 RF_API void rf_pool_close(rf_pool *pool);
 
 /* Lends the smallest free region that fits, in O(log n), or else a new chunk. Idle chunks are
- * freed as needed to stay in the budget; RF_ERR_BUDGET if that is not enough. */
+ * freed as needed to stay in the budget; RF_ERR_BUDGET if that is not enough.
+ * End `out` with rf_buffer_release. */
 RF_API rf_status rf_pool_reserve(rf_pool *pool, size_t bytes, rf_buffer **out, rf_error *err);
 /* Lends a new chunk of its own. If released instead of deallocated, it joins the pool. */
 RF_API rf_status rf_pool_alloc(rf_pool *pool, size_t bytes, rf_buffer **out, rf_error *err);

@@ -32,6 +32,7 @@ enum rf_stats_row {
     RF_STATS_QUANTILES, /* and on, in their order */
 };
 
+/* It reads. End `out` with rf_batch_release. */
 RF_API rf_status rf_clips_stats(rf_clips *clips, const rf_stats_opts *opts, rf_batch **out,
                                 rf_error *err);
 

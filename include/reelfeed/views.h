@@ -1,5 +1,5 @@
 /* Datasets made of others, or of arrays in memory. Nothing is copied, and each keeps alive what it
- * was made from. */
+ * was made from. End each `out` with rf_dataset_release. */
 #ifndef REELFEED_VIEWS_H
 #define REELFEED_VIEWS_H
 
@@ -18,11 +18,13 @@ typedef struct rf_arrays_opts {
 
 #define RF_ARRAYS_OPTS(...) ((rf_arrays_opts){.struct_size = sizeof(rf_arrays_opts), __VA_ARGS__})
 
-/* The list ends with a NULL name. */
+/* The list ends with a NULL name.
+ * The data is not copied: see `release`. */
 RF_API rf_status rf_dataset_from_arrays(const rf_input *columns, const rf_arrays_opts *opts,
                                         rf_dataset **out, rf_error *err);
 
-/* These episodes, in this order. */
+/* These episodes, in this order.
+ * RF_ERR_RANGE if one is unknown. */
 RF_API rf_status rf_dataset_select(rf_dataset *dataset, const uint64_t *episodes, size_t count,
                                    rf_dataset **out, rf_error *err);
 
@@ -36,7 +38,8 @@ RF_API rf_status rf_dataset_concat(rf_dataset *const *datasets, size_t count, rf
 RF_API rf_status rf_dataset_merge(rf_dataset *const *datasets, size_t count, rf_dataset **out,
                                   rf_error *err);
 
-/* Each gives a column the second name. The list ends with a NULL name. */
+/* Each gives a column the second name. The list ends with a NULL name.
+ * RF_ERR_KEY if a column is unknown. */
 RF_API rf_status rf_dataset_rename(rf_dataset *dataset, const rf_option *names, rf_dataset **out,
                                    rf_error *err);
 
@@ -46,7 +49,8 @@ typedef struct rf_column_slice {
     uint64_t start, stop; /* a stop past the end means the end */
 } rf_column_slice;
 
-/* Adds a column, or replaces one, that has these slices side by side. */
+/* Adds a column, or replaces one, that has these slices side by side.
+ * RF_ERR_KEY if a column is unknown. */
 RF_API rf_status rf_dataset_join(rf_dataset *dataset, const char *name,
                                  const rf_column_slice *slices, size_t count, rf_dataset **out,
                                  rf_error *err);

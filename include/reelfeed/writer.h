@@ -48,12 +48,17 @@ typedef struct rf_writer_opts {
 
 #define RF_WRITER_OPTS(...) ((rf_writer_opts){.struct_size = sizeof(rf_writer_opts), __VA_ARGS__})
 
+/* RF_ERR_EXISTS if the mode forbids what is there, or that holds files which are not the dataset's.
+ * The callbacks must last as long as the writer. End `out` with rf_writer_close and
+ * rf_writer_release. */
 RF_API rf_status rf_writer_create(const char *path, const rf_writer_opts *opts, rf_writer **out,
                                   rf_error *err);
 
 /* Adds an episode, which is on disk when this returns unless the writer is atomic. Each column's
  * first axis is its rows; `data`, which may be NULL, has values for the episode as a whole. Both
- * end with a NULL name. The first episode fixes the names, types and shapes. */
+ * end with a NULL name. The first episode fixes the names, types and shapes.
+ * The inputs are free again when it returns. RF_ERR_IO if the disk fails, and RF_ERR_UNSUPPORTED
+ * for what the format cannot hold. */
 RF_API rf_status rf_writer_add(rf_writer *writer, const rf_input *columns, const rf_input *data,
                                rf_error *err);
 
@@ -75,7 +80,8 @@ typedef struct rf_convert_opts {
 #define RF_CONVERT_OPTS(...)                                                                       \
     ((rf_convert_opts){.struct_size = sizeof(rf_convert_opts), __VA_ARGS__})
 
-/* Writes the sources' episodes as one dataset, all or nothing, in bounded memory. */
+/* Writes the sources' episodes as one dataset, all or nothing, in bounded memory.
+ * It reads, and fails as a writer does. */
 RF_API rf_status rf_convert(rf_dataset *const *sources, size_t count, const rf_convert_opts *choice,
                             const char *path, const rf_writer_opts *opts, rf_error *err);
 

@@ -1,4 +1,4 @@
-#include "native.h"
+#include "fields.h"
 
 static void drop_clips(PyObject *capsule)
 {
@@ -25,46 +25,64 @@ static PyObject *clips_result(rf_status status, rf_clips *clips, const rf_error 
     return Py_BuildValue("NKKO", handle, count, total, draws ? Py_True : Py_False);
 }
 
-/* A tuple of RawWindows, freed as a list of names is. */
-static int as_windows(PyObject *tuple, rf_key_offsets **out)
+static const field window_fields[] = {
+    FIELD(rf_key_offsets, key),
+    COUNTED(rf_key_offsets, offsets, count),
+    COUNTED(rf_key_offsets, seconds, count),
+    FIELD(rf_key_offsets, column),
+    FIELD(rf_key_offsets, pad),
+    FIELD(rf_key_offsets, mask),
+    FIELD(rf_key_offsets, slides),
+    FIELD(rf_key_offsets, relative_to),
+    COUNTED(rf_key_offsets, relative_dims, relative_dim_count),
+    END_OF_FIELDS,
+};
+
+/* A tuple of dicts, freed as a list of names is. */
+static int as_windows(PyObject *tuple, void *windows)
 {
-    *out = room_for(tuple, sizeof **out);
-    for (Py_ssize_t i = 0; *out && i < PyTuple_Size(tuple); i++) {
-        rf_key_offsets *w = &(*out)[i];
-        Py_ssize_t bytes, dim_bytes, unused;
-        int in_seconds, slides;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "yy#pz#IIpz#z#", &w->key, &w->offsets,
-                              &bytes, &in_seconds, &w->column, &unused, &w->pad, &w->mask, &slides,
-                              &w->relative_to, &unused, &w->relative_dims, &dim_bytes))
+    rf_key_offsets **out = windows;
+    *out = calloc_for(tuple, sizeof **out);
+    for (Py_ssize_t i = 0; *out && i < PyTuple_Size(tuple); i++)
+        if (!read_fields(PyTuple_GetItem(tuple, i), window_fields, &(*out)[i]))
             return 0;
-        w->seconds = in_seconds ? (const double *)w->offsets : NULL;
-        w->count = (size_t)bytes / sizeof *w->offsets;
-        w->slides = slides;
-        w->relative_dim_count = (size_t)dim_bytes / sizeof *w->relative_dims;
-    }
     return *out != NULL;
 }
 
-/* None, or RawGoals. Its keys are freed as a list of names is. */
-static int as_goals(PyObject *tuple, rf_goal_opts *out)
-{
-    return tuple == Py_None ||
-           PyArg_ParseTuple(tuple, "O&dddddIk", as_options, &out->keys, &out->random,
-                            &out->geometric, &out->uniform, &out->current, &out->gamma,
-                            &out->current_steps, &out->seed);
-}
+static const field goal_fields[] = {
+    LIST(rf_goal_opts, keys, as_options),
+    FIELD(rf_goal_opts, random),
+    FIELD(rf_goal_opts, geometric),
+    FIELD(rf_goal_opts, uniform),
+    FIELD(rf_goal_opts, current),
+    FIELD(rf_goal_opts, gamma),
+    FIELD(rf_goal_opts, current_steps),
+    FIELD(rf_goal_opts, seed),
+    END_OF_FIELDS,
+};
+
+static const field clips_fields[] = {
+    FIELD(rf_clips_opts, num_steps),
+    FIELD(rf_clips_opts, frameskip),
+    LIST(rf_clips_opts, keys_to_load, as_names),
+    LIST(rf_clips_opts, keys_to_cache, as_names),
+    LIST(rf_clips_opts, offsets, as_windows),
+    FIELD(rf_clips_opts, drop_first),
+    FIELD(rf_clips_opts, drop_last),
+    FIELD(rf_clips_opts, transforms),
+    LIST(rf_clips_opts, dense, as_names),
+    END_OF_FIELDS,
+};
 
 static PyObject *clips_create(PyObject *module, PyObject *args)
 {
     rf_dataset *dataset;
     rf_clips_opts opts = RF_CLIPS_OPTS();
     rf_goal_opts goals = RF_GOAL_OPTS();
-    PyObject *result = NULL;
-    if (PyArg_ParseTuple(args, "O&IIO&O&O&IiO&zO&", as_dataset, &dataset, &opts.num_steps,
-                         &opts.frameskip, as_names, &opts.keys_to_load, as_names,
-                         &opts.keys_to_cache, as_windows, &opts.offsets, &opts.drop_first,
-                         &opts.drop_last, as_goals, &goals, &opts.transforms, as_names,
-                         &opts.dense)) {
+    PyObject *options, *goal_options, *result = NULL;
+    if (PyArg_ParseTuple(args, "O&OO", as_dataset, &dataset, &options, &goal_options) &&
+        read_fields(options, clips_fields, &opts) &&
+        read_fields(goal_options, goal_fields, &goals)) {
         rf_clips *clips = NULL;
         rf_error err;
         rf_status status;
@@ -72,11 +90,8 @@ static PyObject *clips_create(PyObject *module, PyObject *args)
         WITHOUT_GIL(status = rf_clips_create(dataset, &opts, &clips, &err));
         result = clips_result(status, clips, &err);
     }
-    PyMem_Free((void *)opts.keys_to_load);
-    PyMem_Free((void *)opts.keys_to_cache);
-    PyMem_Free((void *)opts.offsets);
-    PyMem_Free((void *)opts.dense);
-    PyMem_Free((void *)goals.keys);
+    free_fields(clips_fields, &opts);
+    free_fields(goal_fields, &goals);
     return result;
 }
 
@@ -203,7 +218,7 @@ static PyObject *clips_mix(PyObject *module, PyObject *args)
     unsigned long length;
     if (!PyArg_ParseTuple(args, "Oz#k", &tuple, &weights, &bytes, &length))
         return NULL;
-    rf_clips **sources = room_for(tuple, sizeof(rf_clips *)), *mix = NULL;
+    rf_clips **sources = calloc_for(tuple, sizeof(rf_clips *)), *mix = NULL;
     while (sources && count < PyTuple_Size(tuple) &&
            as_clips(PyTuple_GetItem(tuple, count), &sources[count]))
         count++;

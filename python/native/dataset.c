@@ -1,4 +1,4 @@
-#include "native.h"
+#include "fields.h"
 
 static void drop_dataset(PyObject *capsule)
 {
@@ -36,9 +36,10 @@ static PyObject *skipped_item(const void *dataset, size_t i)
 }
 
 /* A tuple of (name, value), freed as a list of names is. */
-int as_options(PyObject *tuple, rf_option **out)
+int as_options(PyObject *tuple, void *options)
 {
-    *out = room_for(tuple, sizeof **out);
+    rf_option **out = options;
+    *out = calloc_for(tuple, sizeof **out);
     for (Py_ssize_t i = 0; *out && i < PyTuple_Size(tuple); i++)
         if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "ss", &(*out)[i].name, &(*out)[i].value))
             return 0;
@@ -67,30 +68,32 @@ PyObject *dataset_result(rf_status status, rf_dataset *dataset, const rf_error *
         (Py_ssize_t)(info->episodes * sizeof *info->source_episodes));
 }
 
+static const field open_fields[] = {
+    LIST(rf_dataset_opts, columns, as_names),
+    FIELD(rf_dataset_opts, layout),
+    FIELD(rf_dataset_opts, version),
+    LIST(rf_dataset_opts, raw_columns, as_names),
+    LIST(rf_dataset_opts, storage_options, as_options),
+    COUNTED(rf_dataset_opts, episodes, episode_count),
+    FIELD(rf_dataset_opts, split),
+    FIELD(rf_dataset_opts, snapshot),
+    END_OF_FIELDS,
+};
+
 static PyObject *dataset_open(PyObject *module, PyObject *args)
 {
-    const char *path, **columns = NULL, **raw = NULL;
-    rf_option *options = NULL;
-    unsigned long long version;
-    Py_ssize_t episode_bytes;
+    const char *path;
+    PyObject *options, *result = NULL;
     rf_dataset_opts opts = RF_DATASET_OPTS();
-    rf_dataset *dataset = NULL;
-    rf_error err;
-    rf_status status = RF_OK;
-    if (PyArg_ParseTuple(args, "yO&zKO&z#zO&z", &path, as_names, &columns, &opts.layout, &version,
-                         as_names, &raw, &opts.episodes, &episode_bytes, &opts.split, as_options,
-                         &options, &opts.snapshot)) {
-        opts.episode_count = (size_t)episode_bytes / sizeof *opts.episodes;
-        opts.storage_options = options;
-        opts.version = version;
-        opts.raw_columns = raw;
-        opts.columns = columns;
+    if (PyArg_ParseTuple(args, "yO", &path, &options) && read_fields(options, open_fields, &opts)) {
+        rf_dataset *dataset = NULL;
+        rf_error err;
+        rf_status status;
         WITHOUT_GIL(status = rf_dataset_open(path, &opts, &dataset, &err));
+        result = dataset_result(status, dataset, &err);
     }
-    PyMem_Free(columns);
-    PyMem_Free(raw);
-    PyMem_Free(options);
-    return dataset || status != RF_OK ? dataset_result(status, dataset, &err) : NULL;
+    free_fields(open_fields, &opts);
+    return result;
 }
 
 static PyObject *read_episode(PyObject *args, __typeof__(rf_dataset_episode) *read)

@@ -1,4 +1,4 @@
-#include "native.h"
+#include "fields.h"
 
 /* How long a wait may keep Ctrl-C waiting. */
 #define SIGNAL_CHECK_MS 50
@@ -52,32 +52,56 @@ static void note_skip(void *notes, uint64_t samples, const rf_error *cause)
     PyGILState_Release(state);
 }
 
-static int as_partition(PyObject *tuple, rf_partition_opts *out)
-{
-    Py_ssize_t bytes;
-    *out = RF_PARTITION_OPTS(.assign = assign);
-    return PyArg_ParseTuple(tuple, "IIkz#z#z#Odd", &out->kind, &out->num_partitions,
-                            &out->hash_seed, &out->ranges, &bytes, &out->column, &bytes,
-                            &out->episode_classes, &bytes, &out->user, &out->threshold,
-                            &out->max_share);
-}
+static const field partition_fields[] = {
+    FIELD(rf_partition_opts, kind),      FIELD(rf_partition_opts, num_partitions),
+    FIELD(rf_partition_opts, hash_seed), PACKED(rf_partition_opts, ranges),
+    FIELD(rf_partition_opts, column),    PACKED(rf_partition_opts, episode_classes),
+    FIELD(rf_partition_opts, user),      FIELD(rf_partition_opts, threshold),
+    FIELD(rf_partition_opts, max_share), END_OF_FIELDS,
+};
+
+static const field loader_fields[] = {
+    FIELD(rf_loader_opts, batch_size),
+    FIELD(rf_loader_opts, shuffle),
+    FIELD(rf_loader_opts, lanes),
+    FIELD(rf_loader_opts, run_length),
+    FIELD(rf_loader_opts, seed),
+    FIELD(rf_loader_opts, rank),
+    FIELD(rf_loader_opts, world_size),
+    FLAG(rf_loader_opts, "drop_last", RF_LOADER_DROP_LAST),
+    FLAG(rf_loader_opts, "uneven", RF_LOADER_UNEVEN),
+    FLAG(rf_loader_opts, "with_ids", RF_LOADER_WITH_IDS),
+    FLAG(rf_loader_opts, "endless", RF_LOADER_ENDLESS),
+    FLAG(rf_loader_opts, "pinned", RF_LOADER_PINNED),
+    FIELD(rf_loader_opts, threads),
+    FIELD(rf_loader_opts, prefetch),
+    FIELD(rf_loader_opts, memory),
+    FIELD(rf_loader_opts, checkpoint_path),
+    FIELD(rf_loader_opts, checkpoint_interval),
+    FIELD(rf_loader_opts, sampler_user),
+    FIELD(rf_loader_opts, sampler_length),
+    FIELD(rf_loader_opts, sampler_rank),
+    FIELD(rf_loader_opts, sampler_world_size),
+    FIELD(rf_loader_opts, transforms),
+    FIELD(rf_loader_opts, frame_cache),
+    FIELD(rf_loader_opts, local_ranks),
+    FIELD(rf_loader_opts, cuda_device),
+    FIELD(rf_loader_opts, most_skipped),
+    FIELD(rf_loader_opts, skip_user),
+    END_OF_FIELDS,
+};
 
 static PyObject *loader_create(PyObject *module, PyObject *args)
 {
     rf_clips *clips;
-    rf_partition_opts partition;
+    PyObject *options, *partition_options;
+    rf_partition_opts partition = RF_PARTITION_OPTS(.assign = assign);
     rf_loader_opts opts = RF_LOADER_OPTS(.partition = &partition, .on_skip = note_skip);
-    Py_ssize_t bytes;
-    if (!PyArg_ParseTuple(
-            args, "O&I(III)kIIO&kiIkz#kO(kII)zkIIdO", as_clips, &clips, &opts.batch_size,
-            &opts.shuffle, &opts.lanes, &opts.run_length, &opts.seed, &opts.rank, &opts.world_size,
-            as_partition, &partition, &opts.flags, &opts.threads, &opts.prefetch, &opts.memory,
-            &opts.checkpoint_path, &bytes, &opts.checkpoint_interval, &opts.sampler_user,
-            &opts.sampler_length, &opts.sampler_rank, &opts.sampler_world_size, &opts.transforms,
-            &opts.frame_cache, &opts.local_ranks, &opts.cuda_device, &opts.most_skipped,
-            &opts.skip_user))
+    if (!PyArg_ParseTuple(args, "O&OO", as_clips, &clips, &options, &partition_options) ||
+        !read_fields(options, loader_fields, &opts) ||
+        !read_fields(partition_options, partition_fields, &partition))
         return NULL;
-    opts.sampler = opts.sampler_user == Py_None ? NULL : sample;
+    opts.sampler = opts.sampler_user ? sample : NULL;
     rf_loader *loader;
     rf_error err;
     rf_status status;
@@ -228,6 +252,41 @@ static PyObject *loader_next_ahead(PyObject *module, PyObject *args)
     return Py_BuildValue("Nk", batch_result(status, batch, &err), seed);
 }
 
+static const field stats_fields[] = {
+    FIELD(rf_loader_stats, batches),
+    FIELD(rf_loader_stats, samples),
+    FIELD(rf_loader_stats, samples_repeated),
+    FIELD(rf_loader_stats, samples_dropped),
+    FIELD(rf_loader_stats, samples_skipped),
+    FIELD(rf_loader_stats, prefetch_hits),
+    FIELD(rf_loader_stats, prefetch_misses),
+    FIELD(rf_loader_stats, checkpoints),
+    FIELD(rf_loader_stats, requests),
+    FIELD(rf_loader_stats, retries),
+    FIELD(rf_loader_stats, bytes_read),
+    FIELD(rf_loader_stats, cache_hits),
+    FIELD(rf_loader_stats, cache_misses),
+    FIELD(rf_loader_stats, disk_cache_hits),
+    FIELD(rf_loader_stats, disk_cache_misses),
+    FIELD(rf_loader_stats, rows_decoded),
+    FIELD(rf_loader_stats, rows_written),
+    FIELD(rf_loader_stats, frames_decoded),
+    FIELD(rf_loader_stats, frames_delivered),
+    FIELD(rf_loader_stats, frame_cache_hits),
+    FIELD(rf_loader_stats, frame_cache_misses),
+    FIELD(rf_loader_stats, frame_cache_bytes),
+    FIELD(rf_loader_stats, threads),
+    FIELD(rf_loader_stats, memory_budget),
+    FIELD(rf_loader_stats, memory_peak),
+    FIELD(rf_loader_stats, mean_load_seconds),
+    FIELD(rf_loader_stats, wait_seconds),
+    FIELD(rf_loader_stats, wait_plan_seconds),
+    FIELD(rf_loader_stats, wait_read_seconds),
+    FIELD(rf_loader_stats, wait_decode_seconds),
+    FIELD(rf_loader_stats, wait_memory_seconds),
+    END_OF_FIELDS,
+};
+
 static PyObject *loader_stats(PyObject *module, PyObject *args)
 {
     rf_loader *loader;
@@ -239,20 +298,12 @@ static PyObject *loader_stats(PyObject *module, PyObject *args)
     WITHOUT_GIL(status = rf_loader_get_stats(loader, &stats, &err));
     if (status != RF_OK)
         return raise_error(&err);
-#define FIELD(name) #name, stats.name
-    return Py_BuildValue(
-        "{sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk sk "
-        "sk sk sk sk sd sd sd sd sd sd ss}",
-        FIELD(batches), FIELD(samples), FIELD(samples_repeated), FIELD(samples_dropped),
-        FIELD(samples_skipped), FIELD(prefetch_hits), FIELD(prefetch_misses), FIELD(checkpoints),
-        FIELD(requests), FIELD(retries), FIELD(bytes_read), FIELD(cache_hits), FIELD(cache_misses),
-        FIELD(disk_cache_hits), FIELD(disk_cache_misses), FIELD(rows_decoded), FIELD(rows_written),
-        FIELD(frames_decoded), FIELD(frames_delivered), FIELD(frame_cache_hits),
-        FIELD(frame_cache_misses), FIELD(frame_cache_bytes), FIELD(threads), FIELD(memory_budget),
-        FIELD(memory_peak), FIELD(mean_load_seconds), FIELD(wait_seconds), FIELD(wait_plan_seconds),
-        FIELD(wait_read_seconds), FIELD(wait_decode_seconds), FIELD(wait_memory_seconds),
-        FIELD(bottleneck));
-#undef FIELD
+    PyObject *dict = dict_of_fields(stats_fields, &stats),
+             *bottleneck = dict ? text(stats.bottleneck) : NULL;
+    if (!bottleneck || PyDict_SetItemString(dict, "bottleneck", bottleneck) != 0)
+        Py_CLEAR(dict);
+    Py_XDECREF(bottleneck);
+    return dict;
 }
 
 PyMethodDef loader_methods[] = {

@@ -1,5 +1,8 @@
 #include "native.h"
 
+#include "config/choices.h"
+#include "os/machine.h"
+
 static PyObject *parse_bytes(PyObject *module, PyObject *args)
 {
     const char *size;
@@ -11,12 +14,36 @@ static PyObject *parse_bytes(PyObject *module, PyObject *args)
                                                        : raise_error(&err);
 }
 
+/* Of a tuple of names, or None if none is near. */
+static PyObject *nearest_name(PyObject *module, PyObject *args)
+{
+    rf_choices choices = {0};
+    const char **names = NULL;
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "yO&", &choices.given, as_names, &names)) {
+        for (const char **name = names; name && *name; name++)
+            rf_choices_add(&choices, *name);
+        result = text(*choices.nearest ? choices.nearest : NULL);
+    }
+    PyMem_Free(names);
+    return result;
+}
+
+static PyObject *launcher_local_ranks(PyObject *module, PyObject *args)
+{
+    return PyLong_FromUnsignedLong(rf_launcher_local_ranks());
+}
+
 static PyObject *version(PyObject *module, PyObject *args)
 {
     return text(rf_version());
 }
 
-static PyMethodDef methods[] = {METHOD(parse_bytes), METHOD(version), {NULL, NULL, 0, NULL}};
+static PyMethodDef methods[] = {METHOD(parse_bytes),
+                                METHOD(nearest_name),
+                                METHOD(launcher_local_ranks),
+                                METHOD(version),
+                                {NULL, NULL, 0, NULL}};
 
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "reelfeed._native",
                                         .m_methods = methods};

@@ -57,14 +57,14 @@ int as_dataset(PyObject *capsule, rf_dataset **out);
 int as_clips(PyObject *capsule, rf_clips **out);
 
 /* None, or a tuple of bytes. The caller frees the list, also if parsing fails. */
-int as_names(PyObject *tuple, const char ***out);
+int as_names(PyObject *tuple, void *names);
 
 /* Tuples, whose lists are freed in the same way. */
-int as_options(PyObject *tuple, rf_option **out);
+int as_options(PyObject *tuple, void *options);
 int as_inputs(PyObject *tuple, rf_input **out);
 int as_datasets(PyObject *tuple, rf_dataset ***out);
 
-/* Zeroed room for a tuple's items and one more, for PyMem_Free. */
-void *room_for(PyObject *tuple, size_t item_bytes);
+/* Zeroed memory for a tuple's items and one more, for PyMem_Free. */
+void *calloc_for(PyObject *tuple, size_t item_bytes);
 
 #endif

@@ -1,4 +1,4 @@
-#include "native.h"
+#include "fields.h"
 
 static void drop_file(PyObject *capsule)
 {
@@ -11,17 +11,19 @@ static int as_file(PyObject *capsule, rf_page_file **out)
     return *out != NULL;
 }
 
+static const field open_fields[] = {
+    FIELD(rf_page_file_opts, size),    FIELD(rf_page_file_opts, bytes_per_page),
+    FIELD(rf_page_file_opts, entries), FLAG(rf_page_file_opts, "direct", RF_PAGE_FILE_DIRECT),
+    FIELD(rf_page_file_opts, timeout), END_OF_FIELDS,
+};
+
 static PyObject *page_file_open(PyObject *module, PyObject *args)
 {
     const char *path;
-    unsigned long long size, page_bytes, flags;
-    unsigned entries;
-    double timeout;
-    if (!PyArg_ParseTuple(args, "yKKIKd", &path, &size, &page_bytes, &entries, &flags, &timeout))
+    PyObject *options;
+    rf_page_file_opts opts = RF_PAGE_FILE_OPTS();
+    if (!PyArg_ParseTuple(args, "yO", &path, &options) || !read_fields(options, open_fields, &opts))
         return NULL;
-    rf_page_file_opts opts =
-        RF_PAGE_FILE_OPTS(.size = size, .bytes_per_page = page_bytes, .entries = entries,
-                          .flags = flags, .timeout = timeout);
     rf_page_file *file;
     rf_error err;
     rf_status status;
@@ -38,7 +40,7 @@ static PyObject *page_file_open(PyObject *module, PyObject *args)
 /* A tuple of (offset, size, address), freed as names are. */
 static int as_pages(PyObject *tuple, rf_page **out)
 {
-    *out = room_for(tuple, sizeof **out);
+    *out = calloc_for(tuple, sizeof **out);
     for (Py_ssize_t i = 0; *out && i < PyTuple_Size(tuple); i++) {
         long long offset, size;
         PyObject *address;

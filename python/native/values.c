@@ -31,19 +31,20 @@ PyObject *none_or_error(rf_status status, const rf_error *err)
     return status == RF_OK ? Py_NewRef(Py_None) : raise_error(err);
 }
 
-void *room_for(PyObject *tuple, size_t item_bytes)
+void *calloc_for(PyObject *tuple, size_t item_bytes)
 {
     Py_ssize_t count = PyTuple_Size(tuple);
-    void *room = count < 0 ? NULL : PyMem_Calloc((size_t)count + 1, item_bytes);
-    return room || count < 0 ? room : PyErr_NoMemory();
+    void *items = count < 0 ? NULL : PyMem_Calloc((size_t)count + 1, item_bytes);
+    return items || count < 0 ? items : PyErr_NoMemory();
 }
 
-int as_names(PyObject *tuple, const char ***out)
+int as_names(PyObject *tuple, void *names)
 {
+    const char ***out = names;
     if (tuple == Py_None)
         return 1;
     Py_ssize_t count = PyTuple_Size(tuple);
-    *out = room_for(tuple, sizeof **out);
+    *out = calloc_for(tuple, sizeof **out);
     for (Py_ssize_t i = 0; *out && i < count; i++)
         if (!PyArg_Parse(PyTuple_GetItem(tuple, i), "y", &(*out)[i]))
             return 0;

@@ -84,7 +84,7 @@ static PyObject *dataset_rename(PyObject *module, PyObject *args)
 /* A tuple of (column, start, stop), freed as a list of names is. */
 static int as_slices(PyObject *tuple, rf_column_slice **out)
 {
-    *out = room_for(tuple, sizeof **out);
+    *out = calloc_for(tuple, sizeof **out);
     for (Py_ssize_t i = 0; *out && i < PyTuple_Size(tuple); i++)
         if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "ykk", &(*out)[i].column, &(*out)[i].start,
                               &(*out)[i].stop))

@@ -7,7 +7,7 @@
 static unsigned long main_thread;
 static struct {
     PyObject *type, *value, *traceback;
-} kept; /* the main thread's alone */
+} pending; /* the main thread's alone */
 
 static bool is_main_thread(void)
 {
@@ -16,14 +16,14 @@ static bool is_main_thread(void)
 
 bool raise_interruption(void)
 {
-    if (!is_main_thread() || !kept.type)
+    if (!is_main_thread() || !pending.type)
         return false;
-    PyErr_Restore(kept.type, kept.value, kept.traceback);
-    kept.type = NULL;
+    PyErr_Restore(pending.type, pending.value, pending.traceback);
+    pending.type = NULL;
     return true;
 }
 
-static int raise_if_still_kept(void *unused)
+static int raise_if_still_pending(void *unused)
 {
     return raise_interruption() ? -1 : 0;
 }
@@ -38,20 +38,20 @@ static void tell(const char *outage)
 static bool on_wait(void *unused, const char *outage)
 {
     bool is_main = is_main_thread();
-    if (is_main ? kept.type != NULL : !outage)
+    if (is_main ? pending.type != NULL : !outage)
         return !is_main;
     PyGILState_STATE state = PyGILState_Ensure();
     bool had_error = PyErr_Occurred(); /* of a callback, and the call is ending */
     if (!had_error && PyErr_CheckSignals() == 0 && outage)
         tell(outage);
     if (!had_error && PyErr_Occurred() && is_main) {
-        PyErr_Fetch(&kept.type, &kept.value, &kept.traceback);
-        Py_AddPendingCall(raise_if_still_kept, NULL);
+        PyErr_Fetch(&pending.type, &pending.value, &pending.traceback);
+        Py_AddPendingCall(raise_if_still_pending, NULL);
     } else if (!had_error && PyErr_Occurred()) {
         PyErr_WriteUnraisable(NULL);
     }
     PyGILState_Release(state);
-    return !had_error && !(is_main && kept.type);
+    return !had_error && !(is_main && pending.type);
 }
 
 void listen_to_waits(void)

@@ -1,4 +1,4 @@
-#include "native.h"
+#include "fields.h"
 
 static bool on_loss(void *user, const char *message)
 {
@@ -22,21 +22,30 @@ static bool on_progress(void *callback, uint64_t done, uint64_t rows)
     return goes_on;
 }
 
-static int as_writer_opts(PyObject *tuple, rf_writer_opts *out)
+static const field writer_fields[] = {
+    FIELD(rf_writer_opts, format),
+    FIELD(rf_writer_opts, codec),
+    FIELD(rf_writer_opts, mode),
+    FIELD(rf_writer_opts, quality),
+    FIELD(rf_writer_opts, gop),
+    FIELD(rf_writer_opts, chunk_rows),
+    FIELD(rf_writer_opts, threads),
+    FIELD(rf_writer_opts, exact_fps),
+    FLAG(rf_writer_opts, "atomic", RF_WRITER_ATOMIC),
+    FLAG(rf_writer_opts, "no_checksums", RF_WRITER_NO_CHECKSUMS),
+    END_OF_FIELDS,
+};
+
+static int as_writer_opts(PyObject *options, rf_writer_opts *out)
 {
-    unsigned long long flags = 0;
     *out = RF_WRITER_OPTS(.on_loss = on_loss, .on_progress = on_progress);
-    int ok =
-        PyArg_ParseTuple(tuple, "zzIIIIIdK", &out->format, &out->codec, &out->mode, &out->quality,
-                         &out->gop, &out->chunk_rows, &out->threads, &out->exact_fps, &flags);
-    out->flags = flags;
-    return ok;
+    return read_fields(options, writer_fields, out);
 }
 
 /* A tuple of (name, dtype, packed shape, address, packed offsets or None), freed as names are. */
 int as_inputs(PyObject *tuple, rf_input **out)
 {
-    *out = room_for(tuple, sizeof **out);
+    *out = calloc_for(tuple, sizeof **out);
     for (Py_ssize_t i = 0; *out && i < PyTuple_Size(tuple); i++) {
         rf_input *input = &(*out)[i];
         const char *dtype;
@@ -57,7 +66,7 @@ int as_inputs(PyObject *tuple, rf_input **out)
 
 int as_datasets(PyObject *tuple, rf_dataset ***out)
 {
-    *out = room_for(tuple, sizeof(rf_dataset *));
+    *out = calloc_for(tuple, sizeof(rf_dataset *));
     for (Py_ssize_t i = 0; *out && i < PyTuple_Size(tuple); i++)
         if (!as_dataset(PyTuple_GetItem(tuple, i), &(*out)[i]))
             return 0;

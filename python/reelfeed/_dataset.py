@@ -222,20 +222,19 @@ class Dataset:
         windows = [pack_window(key, given, False) for key, given in in_rows.items()]
         windows += [pack_window(key, given, True) for key, given in in_seconds.items()]
         loaded = dataset.columns if keys is None else [os.fsdecode(key) for key in keys]
-        return Clips(
-            "create",
-            dataset,
-            0 if num_steps is None else _arguments.integer("num_steps", num_steps, 1),
-            _arguments.integer("frameskip", frameskip, 1),
-            keys,
-            _arguments.names(keys_to_cache),
-            tuple(windows),
-            _arguments.integer("drop_first", drop_first, 0),
-            _arguments.integer("drop_last", drop_last, -(2**31), 2**31 - 1),
-            None if goals is None else pack_goals(goals, [*loaded, *in_rows, *in_seconds]),
-            describe_by_key(transforms),
-            _arguments.names(dense),
-        )
+        options = {
+            "num_steps": 0 if num_steps is None else _arguments.integer("num_steps", num_steps, 1),
+            "frameskip": _arguments.integer("frameskip", frameskip, 1),
+            "keys_to_load": keys,
+            "keys_to_cache": _arguments.names(keys_to_cache),
+            "offsets": tuple(windows),
+            "drop_first": _arguments.integer("drop_first", drop_first, 0),
+            "drop_last": _arguments.integer("drop_last", drop_last, -(2**31), 2**31 - 1),
+            "transforms": describe_by_key(transforms),
+            "dense": _arguments.names(dense),
+        }
+        goal_options = {} if goals is None else pack_goals(goals, [*loaded, *in_rows, *in_seconds])
+        return Clips("create", dataset, options, goal_options)
 
     def __getitem__(self, key: object) -> NoReturn:
         raise ArgumentError("a dataset has no items: index its clips(), or call episode(index)")
@@ -285,19 +284,18 @@ def _pack_episodes(episodes: Iterable[SupportsIndex] | None) -> bytes | None:
 
 def _open(
     path: bytes,
-    choices: tuple[Any, ...],
+    choices: dict[str, Any],
     storage_options: _storage.Options,
     snapshot: str | None = None,
 ) -> Dataset:
-    columns, layout, version, raw_columns, episodes, split = choices
     opened = _native.dataset_open(
-        path, columns, layout, version, raw_columns, episodes, split, storage_options, snapshot
+        path, choices | {"storage_options": storage_options, "snapshot": snapshot}
     )
     get_snapshot = cache(lambda: snapshot or _native.dataset_snapshot(opened["handle"]))
 
     def recipe() -> tuple[Any, ...]:
         found, options = _storage.for_pickle(opened["path"], path, storage_options)
-        pinned = (columns, layout, opened["version"], raw_columns, episodes, split)
+        pinned = choices | {"version": opened["version"]}
         return _open, (found, pinned, options, get_snapshot())
 
     return Dataset(opened, recipe)
@@ -338,14 +336,16 @@ def open(
     cache_dir = cache_dir and _arguments.path("cache_dir", cache_dir)
     folder = cache_dir and os.path.abspath(os.path.expanduser(os.fsdecode(cache_dir)))
     on_disk = {"cache_dir": folder, "cache_size": cache_size}
-    choices = (
-        _arguments.names(columns),
-        _pack_layout(layout),
-        0 if version is None else _arguments.integer("version", version, 1, _arguments.UINT64_MAX),
-        _arguments.names(raw_columns),
-        _pack_episodes(episodes),
-        split,
-    )
+    if version is not None:
+        version = _arguments.integer("version", version, 1, _arguments.UINT64_MAX)
+    choices = {
+        "columns": _arguments.names(columns),
+        "layout": _pack_layout(layout),
+        "version": version,
+        "raw_columns": _arguments.names(raw_columns),
+        "episodes": _pack_episodes(episodes),
+        "split": split,
+    }
     options = _storage.pack(on_disk) + _storage.pack(
         _arguments.as_mapping("storage_options", storage_options)
     )

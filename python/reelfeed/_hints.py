@@ -1,11 +1,11 @@
 """Answers a mistyped name with the nearest real one."""
 
-import difflib
 import functools
 import inspect
 from collections.abc import Callable, Iterable
 from typing import ParamSpec, TypeVar
 
+from . import _native
 from ._errors import UnknownOptionError
 
 Parameters = ParamSpec("Parameters")
@@ -14,8 +14,9 @@ Result = TypeVar("Result")
 
 def hint(given: object, choices: Iterable[str]) -> str:
     """To follow the given name in a message. It is empty if no choice is near."""
-    nearest = difflib.get_close_matches(str(given).lower(), list(choices), 1)
-    return f" (did you mean {nearest[0]!r}?)" if nearest else ""
+    names = tuple(choice.encode() for choice in choices)
+    nearest = _native.nearest_name(ascii(given).strip("'").encode(), names)
+    return f" (did you mean {nearest!r}?)" if nearest else ""
 
 
 def checks_keywords(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:

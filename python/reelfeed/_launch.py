@@ -38,10 +38,3 @@ def complete_place(rank: int | None, world_size: int | None, found: Place) -> Pl
     raise ArgumentError(
         f"give rank too: world_size is {world_size}, but this process is one of {found[1]}"
     )
-
-
-def launcher_counts_local_ranks() -> bool:
-    """Whether the variables that the C side reads are there."""
-    names = os.environ.keys()
-    is_slurm_step = names >= {"SLURM_NTASKS_PER_NODE", "SLURM_STEP_NUM_TASKS"}
-    return is_slurm_step or bool(names & {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"})

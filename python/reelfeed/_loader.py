@@ -52,6 +52,16 @@ def _most_skipped(on_error: str | Skip) -> float:
     return Skip.most_share if on_error == "skip" else 0
 
 
+def _optional(name: str, value: object, most: int = 2**32 - 1) -> int | None:
+    return None if value is None else integer(name, value, 1, most)
+
+
+def _pack_threads(threads: int | None) -> int | None:
+    if threads is None:
+        return None
+    return integer("threads", threads, 0, 2**31 - 1) or _CALLING_THREAD
+
+
 def _choose_place(rank: int | None, world_size: int | None, sampler: Sampler | None) -> Place:
     found = (0, 1) if is_sharded(sampler) else find_place()
     if rank is None and world_size is None and found[1] > 1:
@@ -134,7 +144,6 @@ class Loader:
         rank, world_size = _choose_place(rank, world_size, sampler)
         self.rank = integer("rank", rank, 0)
         self.world_size = integer("world_size", world_size, 1)
-        flags = (drop_last, not even, with_ids, endless, pin_memory)  # by rf_loader_flags
         self._passes = 0
         self._is_restored = self._has_set_epoch = False  # since the last pass began
         self._follows_loop = True
@@ -142,31 +151,39 @@ class Loader:
         seed = integer("seed", seed, 0, UINT64_MAX)
         self._sampling = None if sampler is None else Sampling(sampler, seed, self.world_size)
         episodes = 0 if clips.dataset is None else len(clips.dataset.lengths)
+        options = {
+            "batch_size": integer("batch_size", batch_size, 1),
+            **pack_shuffle(shuffle),
+            **(self._sampling.pack() if self._sampling else {}),
+            "seed": seed,
+            "rank": self.rank,
+            "world_size": self.world_size,
+            "uneven": not even,
+            "drop_last": drop_last,
+            "endless": endless,
+            "checkpoint_path": (
+                None if checkpoint_path is None else path("checkpoint_path", checkpoint_path)
+            ),
+            "checkpoint_interval": integer("checkpoint_interval", checkpoint_interval, 1, 2**63),
+            "transforms": describe_by_key(transforms),
+            "most_skipped": _most_skipped(on_error),
+            "skip_user": self._skips,
+            "with_ids": with_ids,
+            "threads": _pack_threads(threads),
+            "prefetch": _optional("prefetch", prefetch),
+            "memory": _optional("memory", memory, UINT64_MAX),
+            "frame_cache": (
+                UINT64_MAX
+                if frame_cache is True
+                else integer("frame_cache", frame_cache or 0, 0, 2**63)
+            ),
+            "local_ranks": _optional("local_ranks", local_ranks),
+            "pinned": pin_memory,
+            "cuda_device": integer("cuda_device", cuda_device, 0),
+        }
         self._handle: object | None
         self._handle, self._length = _native.loader_create(
-            clips._handle,
-            integer("batch_size", batch_size, 1),
-            pack_shuffle(shuffle),
-            seed,
-            self.rank,
-            self.world_size,
-            pack_partition(partition, self.world_size, episodes),
-            sum(bool(is_set) << bit for bit, is_set in enumerate(flags)),
-            0 if threads is None else integer("threads", threads, 0, 2**31 - 1) or _CALLING_THREAD,
-            0 if prefetch is None else integer("prefetch", prefetch, 1),
-            0 if memory is None else integer("memory", memory, 1, UINT64_MAX),
-            None if checkpoint_path is None else path("checkpoint_path", checkpoint_path),
-            integer("checkpoint_interval", checkpoint_interval, 1, 2**63),
-            self._sampling,
-            self._sampling.pack() if self._sampling else (0, 0, 1),
-            describe_by_key(transforms),
-            UINT64_MAX
-            if frame_cache is True
-            else integer("frame_cache", frame_cache or 0, 0, 2**63),
-            0 if local_ranks is None else integer("local_ranks", local_ranks, 1),
-            integer("cuda_device", cuda_device, 0),
-            _most_skipped(on_error),
-            self._skips,
+            clips._handle, options, pack_partition(partition, self.world_size, episodes)
         )
 
     def _open_handle(self) -> object:

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias, TypedDict
 
 Handle: TypeAlias = object
@@ -10,31 +10,8 @@ RawColumn: TypeAlias = tuple[str, str, str, list[int], str]
 
 # name, dtype, packed shape, address, packed offsets
 Input: TypeAlias = tuple[bytes, str, bytes, int, bytes | None]
-# format, codec, mode, quality, gop, fps, chunk_rows, threads, flags
-WriterOptions: TypeAlias = tuple[str | None, str | None, int, int, int, int, int, float, int]
-
-# The fields of rf_partition_opts
-RawPartition: TypeAlias = tuple[
-    int,
-    int,
-    int,
-    bytes | None,
-    bytes | None,
-    bytes | None,
-    Callable[[int, int, int], bytes] | None,
-    float,
-    float,
-]
-
-# key, packed offsets, whether in seconds, column, pad, mask, slides, relative_to, packed dims
-RawWindow: TypeAlias = tuple[
-    bytes, bytes, bool, bytes | None, int, int, bool, bytes | None, bytes | None
-]
-# The fields of rf_goal_opts
-RawGoals: TypeAlias = tuple[
-    tuple[tuple[str, str], ...], float, float, float, float, float, int, int
-]
-
+# The fields of a struct of options, by name: see python/native/fields.h.
+Fields: TypeAlias = Mapping[str, object]
 # handle, count, total, whether they draw
 MadeClips: TypeAlias = tuple[Handle, int, int, bool]
 
@@ -55,18 +32,7 @@ class Opened(TypedDict):
     skipped: list[tuple[str, str]]
     warning: str | None
 
-def dataset_open(
-    path: bytes,
-    columns: Names,
-    layout: str | None,
-    version: int,
-    raw_columns: Names,
-    episodes: bytes | None,
-    split: str | None,
-    storage_options: tuple[tuple[str, str], ...],
-    snapshot: str | None,
-    /,
-) -> Opened: ...
+def dataset_open(path: bytes, options: Fields, /) -> Opened: ...
 def dataset_episode(dataset: Handle, episode: int, keys: Names, /) -> Batch: ...
 def dataset_episode_data(dataset: Handle, episode: int, keys: Names, /) -> Batch: ...
 def dataset_attributes(dataset: Handle, name: bytes, /) -> Batch: ...
@@ -88,20 +54,7 @@ def clips_fix_ids(clips: Handle, ids: bytes, /) -> bytes: ...
 def clips_count_by_episode(clips: Handle, episodes: int, /) -> bytes: ...
 def clips_weight(clips: Handle, weights: bytes, length: int, /) -> MadeClips: ...
 def clips_mix(sources: tuple[Handle, ...], weights: bytes | None, length: int, /) -> MadeClips: ...
-def clips_create(
-    dataset: Handle,
-    num_steps: int,
-    frameskip: int,
-    keys_to_load: Names,
-    keys_to_cache: Names,
-    offsets: tuple[RawWindow, ...],
-    drop_first: int,
-    drop_last: int,
-    goals: RawGoals | None,
-    transforms: str | None,
-    dense: Names,
-    /,
-) -> MadeClips: ...
+def clips_create(dataset: Handle, options: Fields, goals: Fields, /) -> MadeClips: ...
 def clips_stats(clips: Handle, quantiles: bytes, samples: int, seed: int, /) -> Batch: ...
 def reader_create(clips: Handle, cache_entries: int, /) -> Handle: ...
 def reader_read(reader: Handle, epoch: int, ids: bytes, /) -> Batch: ...
@@ -113,30 +66,7 @@ def augmenter_stats(augmenter: Handle, /) -> tuple[int, int, int, float]: ...
 def memory_usage() -> list[tuple[str, tuple[int, int, int]]]: ...
 def memory_scope_begin() -> RawScope: ...
 def memory_scope_end(scope: RawScope, /) -> RawScope: ...
-def loader_create(
-    clips: Handle,
-    batch_size: int,
-    shuffle: tuple[int, int, int],
-    seed: int,
-    rank: int,
-    world_size: int,
-    partition: RawPartition,
-    flags: int,
-    threads: int,
-    prefetch: int,
-    memory: int,
-    checkpoint_path: bytes | None,
-    checkpoint_interval: int,
-    sampler: Callable[[int], bytes | None] | None,
-    sampler_length_rank_and_world_size: tuple[int, int, int],
-    transforms: str | None,
-    frame_cache: int,
-    local_ranks: int,
-    cuda_device: int,
-    most_skipped: float,
-    skip_notes: list[tuple[int, str]],
-    /,
-) -> tuple[Handle, int]: ...
+def loader_create(clips: Handle, options: Fields, partition: Fields, /) -> tuple[Handle, int]: ...
 def loader_start(loader: Handle, /) -> bool: ...
 def loader_reset(loader: Handle, /) -> bool: ...
 def loader_load_checkpoint(loader: Handle, /) -> bool: ...
@@ -152,23 +82,23 @@ def loader_next_ahead(
 def loader_confirm(loader: Handle, /) -> bool: ...
 def loader_rewind(loader: Handle, /) -> bool: ...
 def loader_stats(loader: Handle, /) -> dict[str, Any]: ...
-def writer_create(path: bytes, options: WriterOptions, /) -> Handle: ...
+def writer_create(path: bytes, options: Fields, /) -> Handle: ...
 def writer_add(writer: Handle, columns: tuple[Input, ...], data: tuple[Input, ...], /) -> None: ...
 def writer_close(writer: Handle, /) -> None: ...
 def convert(
     sources: tuple[Handle, ...],
     path: bytes,
-    options: WriterOptions,
+    options: Fields,
     columns: Names,
     episodes: bytes | None,
     progress: Callable[[int, int], object] | None,
     /,
 ) -> None: ...
 def parse_bytes(size: str, /) -> int: ...
+def nearest_name(given: bytes, names: tuple[bytes, ...], /) -> str | None: ...
+def launcher_local_ranks() -> int: ...
 def version() -> str: ...
-def page_file_open(
-    path: bytes, size: int, bytes_per_page: int, entries: int, flags: int, timeout: float, /
-) -> tuple[object, str]: ...
+def page_file_open(path: bytes, options: Fields, /) -> tuple[object, str]: ...
 def page_file_run(
     file: object, pages: tuple[tuple[object, int, int], ...], verb: str, /
 ) -> list[int]: ...

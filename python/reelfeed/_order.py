@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -12,9 +12,6 @@ import numpy.typing as npt
 from ._arguments import UINT64_MAX, integer, name
 from ._errors import ArgumentError
 from ._hints import hint
-
-if TYPE_CHECKING:
-    from ._native import RawPartition
 
 
 @dataclass(frozen=True)
@@ -90,16 +87,20 @@ _NAMED: dict[str, Partition] = {
 }
 
 
-def pack_shuffle(shuffle: bool | str | Grouped) -> tuple[int, int, int]:
-    """rf_shuffle, lanes and run length."""
+def pack_shuffle(shuffle: bool | str | Grouped) -> dict[str, int]:
+    """Its fields of rf_loader_opts."""
     if isinstance(shuffle, bool | np.bool_):
-        return 0 if shuffle else 1, 0, 0
+        return {"shuffle": 0 if shuffle else 1}
     grouped = Grouped() if shuffle == "grouped" else shuffle
     if not isinstance(grouped, Grouped):
         given = f"{shuffle!r}{hint(shuffle, ['grouped'])}"
         raise ArgumentError(f'shuffle must be True or False, "grouped" or Grouped, not {given}')
     lanes = 0 if grouped.lanes is None else integer("lanes", grouped.lanes, 1)
-    return 2, lanes, integer("run_length", grouped.run_length, 1)
+    return {
+        "shuffle": 2,
+        "lanes": lanes,
+        "run_length": integer("run_length", grouped.run_length, 1),
+    }
 
 
 def _pack_ranges(ranges: Sequence[tuple[int, int] | range], world_size: int) -> bytes:
@@ -133,27 +134,28 @@ def _by_name(partition: Partition) -> Partition:
     return _NAMED.get(partition, partition) if isinstance(partition, str) else partition
 
 
-def pack_partition(given: Partition, world_size: int, episodes: int) -> RawPartition:
-    base, threshold, max_share = _by_name(given), 0.0, 0.0
+def pack_partition(given: Partition, world_size: int, episodes: int) -> dict[str, object]:
+    """The fields of rf_partition_opts."""
+    base = _by_name(given)
+    fields: dict[str, object] = {}
     if isinstance(base, Adaptive):
         if not (base.threshold > 0 and base.max_share >= 1):
             raise ArgumentError("adaptive needs a threshold above 0 and a max_share of at least 1")
-        threshold, max_share = base.threshold, base.max_share
+        fields |= {"threshold": base.threshold, "max_share": base.max_share}
         base = _by_name(base.base)
     if type(base) not in _KINDS:
         near, named = hint(base, _NAMED), ", ".join(_NAMED)
         raise ArgumentError(f"{base!r} is no partition{near}; those with a name are {named}")
-    partitions, seed, ranges, column, classes = 0, 0, None, None, None
     if isinstance(base, Hash):
         if base.num_partitions is not None:
-            partitions = integer("num_partitions", base.num_partitions, 1)
-        seed = integer("hash_seed", base.hash_seed, 0, UINT64_MAX)
+            fields["num_partitions"] = integer("num_partitions", base.num_partitions, 1)
+        fields["hash_seed"] = integer("hash_seed", base.hash_seed, 0, UINT64_MAX)
     elif isinstance(base, Range):
-        ranges = _pack_ranges(base.ranges, world_size)
+        fields["ranges"] = _pack_ranges(base.ranges, world_size)
     elif isinstance(base, Stratified) and isinstance(base.by, str):
-        column = name(base.by)
+        fields["column"] = name(base.by)
     elif isinstance(base, Stratified):
-        classes = _pack_classes(base.by, episodes)
-    assign = _assigner(base) if isinstance(base, Custom) else None
-    kind = _KINDS.index(type(base))
-    return kind, partitions, seed, ranges, column, classes, assign, threshold, max_share
+        fields["episode_classes"] = _pack_classes(base.by, episodes)
+    elif isinstance(base, Custom):
+        fields["user"] = _assigner(base)
+    return fields | {"kind": _KINDS.index(type(base))}

@@ -61,9 +61,14 @@ class PageFile:
         self.bytes_per_page = integer("bytes_per_page", bytes_per_page, 1, UINT64_MAX)
         self.entries = integer("entries", entries, 1)
         timeout = 0 if client_timeout is None else number("client_timeout", client_timeout)
-        self._handle, self.backend = _native.page_file_open(
-            os.fsencode(path), self.size, self.bytes_per_page, self.entries, bool(direct), timeout
-        )
+        options = {
+            "size": self.size,
+            "bytes_per_page": self.bytes_per_page,
+            "entries": self.entries,
+            "direct": direct,
+            "timeout": timeout,
+        }
+        self._handle, self.backend = _native.page_file_open(os.fsencode(path), options)
 
     def _run(
         self, offsets: Sequence[SupportsIndex], buffers: Sequence[Any], verb: str

@@ -52,11 +52,14 @@ class Sampling:
         if not self.length:
             raise ArgumentError("the sampler is empty")
 
-    def pack(self) -> tuple[int, int, int]:
-        if not is_sharded(self.sampler):
-            return self.length, 0, 1
-        rank = integer("the sampler's rank", getattr(self.sampler, "rank", 0), 0)
-        return self.length, rank, integer("num_replicas", self.sampler.num_replicas, 1)
+    def pack(self) -> dict[str, object]:
+        """Its fields of rf_loader_opts."""
+        fields = {"sampler_user": self, "sampler_length": self.length}
+        if is_sharded(self.sampler):
+            rank = getattr(self.sampler, "rank", 0)
+            fields["sampler_rank"] = integer("the sampler's rank", rank, 0)
+            fields["sampler_world_size"] = integer("num_replicas", self.sampler.num_replicas, 1)
+        return fields
 
     def epoch_of_loop(self) -> int | None:
         """What the user's loop has given the sampler's own `set_epoch` since the last draw."""

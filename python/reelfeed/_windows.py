@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ._arguments import UINT64_MAX, as_list, as_mapping, integer, name, number, numbers
 from ._errors import ArgumentError
-
-if TYPE_CHECKING:
-    from ._native import RawGoals, RawWindow
 
 # By rf_pad and rf_mask in reelfeed/clips.h.
 _PADS = ("edge", "zeros", "drop")
@@ -54,7 +51,8 @@ class Goals:
     seed: int = 0
 
 
-def pack_window(key: str, given: Window | Iterable[Any], in_seconds: bool) -> RawWindow:
+def pack_window(key: str, given: Window | Iterable[Any], in_seconds: bool) -> dict[str, object]:
+    """The fields of rf_key_offsets."""
     window = given if isinstance(given, Window) else Window(given)
     if window.pad not in _PADS or window.mask not in _MASKS:
         raise ArgumentError(f"the pad of {key!r} must be in {_PADS}, and its mask in {_MASKS}")
@@ -67,20 +65,20 @@ def pack_window(key: str, given: Window | Iterable[Any], in_seconds: bool) -> Ra
     dims = None
     if window.relative_dims is not None:
         dims = np.array([integer("a dim", d, 0) for d in window.relative_dims], np.uint64).tobytes()
-    return (
-        name(key),
-        offsets,
-        in_seconds,
-        None if window.column is None else name(window.column),
-        _PADS.index(window.pad),
-        _MASKS.index(window.mask),
-        window.slide,
-        None if window.relative_to is None else name(window.relative_to),
-        dims,
-    )
+    return {
+        "key": name(key),
+        "seconds" if in_seconds else "offsets": offsets,
+        "column": None if window.column is None else name(window.column),
+        "pad": _PADS.index(window.pad),
+        "mask": _MASKS.index(window.mask),
+        "slides": window.slide,
+        "relative_to": None if window.relative_to is None else name(window.relative_to),
+        "relative_dims": dims,
+    }
 
 
-def pack_goals(goals: Goals, columns: Container[str]) -> RawGoals:
+def pack_goals(goals: Goals, columns: Container[str]) -> dict[str, object]:
+    """The fields of rf_goal_opts."""
     if not isinstance(goals, Goals):
         raise ArgumentError(f"goals must be a Goals(), not {goals!r}")
     keys = goals.goal_keys
@@ -96,13 +94,13 @@ def pack_goals(goals: Goals, columns: Container[str]) -> RawGoals:
     offset = goals.current_goal_offset
     steps = 0 if offset is None else integer("current_goal_offset", offset, 1)
     seed = integer("seed", goals.seed, 0, UINT64_MAX)
-    return (
-        tuple(as_mapping("goal_keys", keys).items()),
-        random,
-        geometric,
-        uniform,
-        current,
-        gamma,
-        steps,
-        seed,
-    )
+    return {
+        "keys": tuple(as_mapping("goal_keys", keys).items()),
+        "random": random,
+        "geometric": geometric,
+        "uniform": uniform,
+        "current": current,
+        "gamma": gamma,
+        "current_steps": steps,
+        "seed": seed,
+    }

@@ -4,7 +4,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -15,35 +15,35 @@ from ._dataset import Dataset
 from ._errors import ArgumentError, StateError, announce
 from ._hints import checks_keywords, hint
 
-if TYPE_CHECKING:
-    from ._native import WriterOptions
-
-# By rf_write_mode and rf_writer_flags in reelfeed/writer.h.
+# By rf_write_mode in reelfeed/writer.h.
 _MODES = ("error", "append", "overwrite")
-_ATOMIC = 1
-_NO_CHECKSUMS = 2
 
 
 def _options(
     format: str | None,
     mode: str,
     codec: str | None,
-    flags: int,
+    checksums: bool,
     fps: float | None,
     **numbers: int | None,
-) -> WriterOptions:
+) -> dict[str, object]:
+    """The fields of rf_writer_opts."""
     if mode not in _MODES:
         raise ArgumentError(
             f"mode must be one of {', '.join(_MODES)}, not {mode!r}{hint(mode, _MODES)}"
         )
-    quality, gop, chunk_rows, threads = (
-        0 if value is None else _arguments.integer(name, value, 1)
-        for name, value in numbers.items()
-    )
+    given = {name: _arguments.integer(name, n, 1) for name, n in numbers.items() if n is not None}
     rate = 0.0 if fps is None else _arguments.number("fps", fps)
     if fps is not None and not rate > 0:
         raise ArgumentError(f"fps must be above 0, not {fps!r}")
-    return format, codec, _MODES.index(mode), quality, gop, chunk_rows, threads, rate, flags
+    return {
+        "format": format,
+        "codec": codec,
+        "mode": _MODES.index(mode),
+        "exact_fps": rate,
+        "no_checksums": not checksums,
+        **given,
+    }
 
 
 def _end_forgotten(handle: object, path: bytes, is_atomic: bool, owner: int) -> None:
@@ -91,12 +91,11 @@ class Writer:
         checksums: bool = True,
         threads: int | None = None,
     ) -> None:
-        flags = (_ATOMIC if atomic else 0) | (0 if checksums else _NO_CHECKSUMS)
         options = _options(
             format,
             mode,
             codec,
-            flags,
+            checksums,
             fps,
             quality=quality,
             gop=gop,
@@ -106,7 +105,9 @@ class Writer:
         self._is_atomic = atomic
         self._lock = threading.Lock()
         self._path = _arguments.path("the target", path)
-        self._handle: object | None = _native.writer_create(self._path, options)
+        self._handle: object | None = _native.writer_create(
+            self._path, options | {"atomic": atomic}
+        )
         self._if_forgotten: weakref.finalize[..., Writer] | None = None
 
     def write_episode(
@@ -194,12 +195,11 @@ def convert(
         total = sum(len(dataset.lengths) for dataset in datasets)
         numbers = [_arguments.position("episode", episode, total) for episode in episodes]
         chosen = np.array(numbers, np.uint64).tobytes()
-    flags = 0 if checksums else _NO_CHECKSUMS
     options = _options(
         format,
         mode,
         codec,
-        flags,
+        checksums,
         fps,
         quality=quality,
         gop=gop,

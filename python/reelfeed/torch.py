@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,7 +13,7 @@ from typing import Any
 
 import torch
 
-from . import _loader
+from . import _loader, _native
 from ._ahead import Batches, BatchesAhead, HookThreads
 from ._arguments import UINT64_MAX, Path, integer
 from ._arrays import Batch
@@ -23,7 +24,7 @@ from ._errors import ArgumentError, StateError, TimedOutError
 from ._fence import Fence
 from ._hints import checks_keywords
 from ._hooks import Failure, Stage, Timing
-from ._launch import Place, complete_place, find_place, launcher_counts_local_ranks
+from ._launch import Place, complete_place, find_place
 from ._order import Grouped, Partition
 from ._sampler import is_sharded
 from ._sources import Adapter, Hook, resolve
@@ -31,6 +32,17 @@ from ._tensors import collate, map_tensors, pin, samples_of
 from ._transforms import Transforms
 
 __all__ = ["Loader"]
+
+# The plain loader's options, but for those that depend on the process.
+_PASSED_ON = inspect.signature(_loader.Loader).parameters.keys() - {
+    "source",
+    "batch_size",
+    "rank",
+    "world_size",
+    "local_ranks",
+    "pin_memory",
+    "cuda_device",
+}
 
 
 class Loader:
@@ -134,24 +146,8 @@ class Loader:
         self._hook_threads = hook_threads and integer("hook_threads", hook_threads, 0, 1024)
         self._device = None if device is None else torch.device(device)
         self._pins = pin_memory or self._is_for_gpu
-        self._options: dict[str, Any] = {
-            "shuffle": False if shuffle is None else shuffle,
-            "sampler": sampler,
-            "seed": seed,
-            "partition": partition,
-            "even": even,
-            "drop_last": drop_last,
-            "endless": endless,
-            "checkpoint_path": checkpoint_path,
-            "checkpoint_interval": checkpoint_interval,
-            "transforms": transforms,
-            "on_error": on_error,
-            "with_ids": with_ids,
-            "threads": threads,
-            "prefetch": prefetch,
-            "memory": memory,
-            "frame_cache": frame_cache,
-        }
+        given = locals() | {"shuffle": False if shuffle is None else shuffle}
+        self._options: dict[str, Any] = {name: given[name] for name in _PASSED_ON}
         # Where the next pass begins, for an engine that has to be made anew.
         self._state: Mapping[str, Any] | None = None
         self._epoch: int | None = None
@@ -190,7 +186,7 @@ class Loader:
 
     def _count_local_ranks(self) -> int | None:
         """Unless the launcher says, there is one for each GPU, or all are here."""
-        if self._local_ranks is not None or launcher_counts_local_ranks():
+        if self._local_ranks is not None or _native.launcher_local_ranks():
             return self._local_ranks
         ranks = find_place()[1]
         return ranks if ranks == 1 else min(ranks, torch.cuda.device_count() or ranks)

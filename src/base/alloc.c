@@ -94,19 +94,19 @@ static void recycle(header *block)
 {
     rf_recycler *recycler = block->recycler;
     size_t class = class_of(block->size), bytes = class_bytes(class);
-    bool is_kept = false;
+    bool is_recycled = false;
     /* In a forked child, a thread that no longer exists may hold the lock. */
     if (recycler->fork_generation == rf_fork_generation()) {
         ASAN_POISON_MEMORY_REGION(block + 1, bytes - sizeof *block);
         pthread_mutex_lock(&recycler->lock);
-        if ((is_kept = recycler->idle_bytes + bytes <= recycler->most_idle)) {
+        if ((is_recycled = recycler->idle_bytes + bytes <= recycler->most_idle)) {
             block->next_idle = recycler->idle[class];
             recycler->idle[class] = block;
             recycler->idle_bytes += bytes;
         }
         pthread_mutex_unlock(&recycler->lock);
     }
-    if (!is_kept)
+    if (!is_recycled)
         put(block, RF_PURPOSE_PLANS, bytes);
     leave(recycler);
 }
@@ -149,7 +149,7 @@ static void *allocate(rf_purpose purpose, rf_recycler *recycler, size_t size)
     size = rf_add(size, sizeof(header));
     if (!rf_may_allocate(size))
         return NULL;
-    /* With no room for idle blocks, rounding their sizes up would only cost. */
+    /* With no space for idle blocks, rounding their sizes up would only cost. */
     if (recycler && size > rf_min(recycler->most_idle, (size_t)1 << MOST_CLASS_BITS))
         recycler = NULL;
     header *block = recycler ? get_recycled(recycler, size) : get(purpose, size);

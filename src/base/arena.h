@@ -12,7 +12,7 @@ typedef struct rf_arena {
     size_t left;
 } rf_arena;
 
-/* Makes room for this many bytes in one block. */
+/* Makes space for this many bytes in one block. */
 bool rf_arena_reserve(rf_arena *arena, size_t bytes);
 /* Neither aligned nor initialised. NULL only if memory ran out. */
 void *rf_arena_take(rf_arena *arena, size_t bytes);

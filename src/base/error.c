@@ -10,9 +10,9 @@
 RF_PRINTF_LIST(3)
 static void write_at(rf_error *err, size_t at, const char *format, va_list args)
 {
-    size_t room = sizeof err->message - at;
-    int wanted = vsnprintf(err->message + at, room, format, args);
-    if (wanted > 0 && (size_t)wanted >= room)
+    size_t capacity = sizeof err->message - at;
+    int wanted = vsnprintf(err->message + at, capacity, format, args);
+    if (wanted > 0 && (size_t)wanted >= capacity)
         memcpy(err->message + sizeof err->message - sizeof "...", "...", sizeof "...");
     rf_make_plain(err->message + at); /* names come from files */
 }

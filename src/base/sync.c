@@ -1,7 +1,5 @@
 #include "base/sync.h"
 
-
-
 uint64_t rf_unique_id(void)
 {
     static _Atomic uint64_t last;

@@ -54,7 +54,6 @@ static inline struct timespec rf_timespec_of(uint64_t ns)
                              .tv_nsec = (long)(ns % RF_NS_PER_SECOND)};
 }
 
-
 /* Changes in the child of a fork. What was made under another value may hold a lock that no thread
  * will release, and must not be touched. */
 uint64_t rf_fork_generation(void);

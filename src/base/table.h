@@ -11,8 +11,8 @@
 #define RF_TABLE_ADDRESS(entry) &entry,
 
 /* The last name only ends the list of declarations. */
-#define RF_TABLE(type, table, ROWS) \
-    extern const type ROWS(RF_TABLE_NAME) table##_end; \
+#define RF_TABLE(type, table, ROWS)                                                                \
+    extern const type ROWS(RF_TABLE_NAME) table##_end;                                             \
     static const type *const table[] = {ROWS(RF_TABLE_ADDRESS)}
 
 #endif

@@ -103,4 +103,3 @@ char *rf_take_until(char **text, char separator)
     *text = end ? end + 1 : NULL;
     return taken;
 }
-

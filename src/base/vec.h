@@ -22,7 +22,7 @@ typedef RF_VEC(uint8_t) rf_byte_vec;
          ? &(vec).items[(vec).count++]                                                             \
          : NULL)
 
-/* Adds copies of `added` items, or with NULL just room for them. False if memory ran out. */
+/* Adds copies of `added` items, or with NULL just space for them. False if memory ran out. */
 #define RF_VEC_APPEND(vec, from, added)                                                            \
     rf_vec_append(&(vec).items, &(vec).count, &(vec).capacity, sizeof *(vec).items, from, added)
 

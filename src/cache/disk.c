@@ -6,10 +6,10 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
+#include "os/files.h"
 #include "os/path.h"
 #include "os/system.h"
-#include "os/files.h"
-#include "base/alloc.h"
 
 #define LEAST_BYTES RF_MIB(1)
 #define MOST_DEFAULT_BYTES RF_GIB(64)
@@ -77,8 +77,8 @@ static rf_status open_in_turn(rf_disk_cache *cache, const files *names, uint64_t
     return status;
 }
 
-rf_status rf_disk_cache_open(const char *folder, uint64_t size, const char *dataset, uint64_t origin,
-                             rf_disk_cache **out, rf_error *err)
+rf_status rf_disk_cache_open(const char *folder, uint64_t size, const char *dataset,
+                             uint64_t origin, rf_disk_cache **out, rf_error *err)
 {
     if (size && size < LEAST_BYTES)
         return rf_fail(err, RF_ERR_ARGUMENT, "cache_size must be at least 1MiB");

@@ -14,13 +14,13 @@ typedef struct rf_disk_cache {
     rf_disk_table table;
     rf_page_file *pages;
     char *dataset;          /* its URL */
-    uint64_t origin;         /* its store's */
+    uint64_t origin;        /* its store's */
     _Atomic uint32_t owner; /* 0 until the dataset's version is known */
 } rf_disk_cache;
 
 /* With a size of 0, it keeps its own or gets a default. */
-rf_status rf_disk_cache_open(const char *folder, uint64_t size, const char *dataset, uint64_t origin,
-                             rf_disk_cache **out, rf_error *err);
+rf_status rf_disk_cache_open(const char *folder, uint64_t size, const char *dataset,
+                             uint64_t origin, rf_disk_cache **out, rf_error *err);
 void rf_disk_cache_close(rf_disk_cache *cache);
 
 #endif

@@ -105,17 +105,17 @@ void rf_cache_unpin(rf_cache *cache, rf_entry *entry)
     pthread_mutex_unlock(&cache->lock);
 }
 
-static bool is_over(const rf_cache *cache, uint64_t keep_bytes, size_t keep)
+static bool is_over(const rf_cache *cache, uint64_t most_bytes, size_t keep)
 {
-    return cache->unpinned_bytes > keep_bytes || (cache->unpinned_bytes && cache->entries > keep);
+    return cache->unpinned_bytes > most_bytes || (cache->unpinned_bytes && cache->entries > keep);
 }
 
-static void trim(rf_cache *cache, uint64_t keep_bytes, size_t keep)
+static void trim(rf_cache *cache, uint64_t most_bytes, size_t keep)
 {
     pthread_mutex_lock(&cache->lock);
-    while (is_over(cache, keep_bytes, keep)) {
+    while (is_over(cache, most_bytes, keep)) {
         rf_entry **place = &cache->buckets[cache->hand++ & (cache->bucket_count - 1)];
-        for (rf_entry *entry; (entry = *place) && is_over(cache, keep_bytes, keep);) {
+        for (rf_entry *entry; (entry = *place) && is_over(cache, most_bytes, keep);) {
             if (entry->pins || entry->was_found) {
                 entry->was_found = false;
                 place = &entry->same_bucket;
@@ -130,9 +130,9 @@ static void trim(rf_cache *cache, uint64_t keep_bytes, size_t keep)
     pthread_mutex_unlock(&cache->lock);
 }
 
-void rf_cache_trim(rf_cache *cache, uint64_t keep_bytes)
+void rf_cache_trim(rf_cache *cache, uint64_t most_bytes)
 {
-    trim(cache, keep_bytes, SIZE_MAX);
+    trim(cache, most_bytes, SIZE_MAX);
 }
 
 void rf_cache_trim_entries(rf_cache *cache, size_t keep)

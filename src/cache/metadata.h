@@ -57,8 +57,8 @@ rf_entry *rf_cache_find(rf_cache *cache, rf_key key);
 /* Lets others find a filled entry. It stays private if its key is taken. */
 void rf_cache_share(rf_cache *cache, rf_entry *entry);
 void rf_cache_unpin(rf_cache *cache, rf_entry *entry);
-/* Frees unpinned entries until they cost at most keep_bytes. */
-void rf_cache_trim(rf_cache *cache, uint64_t keep_bytes);
+/* Frees unpinned entries until they cost at most most_bytes. */
+void rf_cache_trim(rf_cache *cache, uint64_t most_bytes);
 /* Or until there are at most so many in all. */
 void rf_cache_trim_entries(rf_cache *cache, size_t keep);
 

@@ -7,12 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/opts.h"
-#include "os/threefs/usrbio.h"
+#include "os/files.h"
 #include "os/path.h"
 #include "os/system.h"
-#include "os/files.h"
-#include "base/alloc.h"
+#include "os/threefs/usrbio.h"
 
 #define SPARE_CHANNELS 16
 #define MOST_DEPTH 1024

@@ -102,8 +102,10 @@ static void print_report(const report *r, bool as_json)
             "{sI sI sI sI sI sI so sI}", "num_steps", (json_int_t)s->num_steps, "frameskip",
             (json_int_t)s->frameskip, "batch_size", (json_int_t)s->batch_size, "threads",
             (json_int_t)r->threads, "warmup", (json_int_t)s->warmup, "steps", (json_int_t)s->steps,
-            "shuffle", s->shuffle == RF_SHUFFLE_GROUPED ? json_string("grouped") : json_boolean(s->shuffle == RF_SHUFFLE_EXACT), "seed",
-            (json_int_t)s->seed);
+            "shuffle",
+            s->shuffle == RF_SHUFFLE_GROUPED ? json_string("grouped")
+                                             : json_boolean(s->shuffle == RF_SHUFFLE_EXACT),
+            "seed", (json_int_t)s->seed);
         cli_print_json(json_pack("{so sO sO}", "benchmark", settings, "results", r->results,
                                  "skipped", r->skipped));
         return;
@@ -114,7 +116,7 @@ static void print_report(const report *r, bool as_json)
            ", frameskip %" PRIu64 "; %" PRIu64 " steps timed.\n\n",
            s->shuffle == RF_SHUFFLE_GROUPED ? "grouped"
            : s->shuffle == RF_SHUFFLE_EXACT ? "shuffled"
-                        : "in order",
+                                            : "in order",
            r->threads, r->threads ? "" : " (the calling thread)", s->batch_size, s->num_steps,
            s->frameskip, s->steps);
     cli_print_table(json_incref(r->table), "llllrrr");

@@ -18,7 +18,10 @@ static rf_status read_shuffle(rf_option_input *in, void *field)
     return RF_OK;
 }
 
-#define SETTING(field, ...) {RF_OPTION(bench_settings, field), __VA_ARGS__}
+#define SETTING(field, ...)                                                                        \
+    {                                                                                              \
+        RF_OPTION(bench_settings, field), __VA_ARGS__                                              \
+    }
 static const rf_option_spec settings[] = {
     SETTING(num_steps, .read = rf_option_count, .least = 1, .most = UINT32_MAX),
     SETTING(frameskip, .read = rf_option_count, .least = 1, .most = UINT32_MAX),
@@ -33,7 +36,10 @@ static const rf_option_spec settings[] = {
     {0},
 };
 
-#define KEY(field, reader) {RF_OPTION(bench_entry, field), .read = reader}
+#define KEY(field, reader)                                                                         \
+    {                                                                                              \
+        RF_OPTION(bench_entry, field), .read = reader                                              \
+    }
 static const rf_option_spec entry_keys[] = {
     KEY(name, rf_option_text),
     KEY(format, rf_option_text),
@@ -68,7 +74,7 @@ bool bench_read_settings(json_t *root, bool shuffle, bench_settings *out, rf_err
                             .num_workers = BENCH_ALL_CORES,
                             .warmup = 5,
                             .steps = 100,
-.shuffle = shuffle ? RF_SHUFFLE_EXACT : RF_SHUFFLE_NONE};
+                            .shuffle = shuffle ? RF_SHUFFLE_EXACT : RF_SHUFFLE_NONE};
     json_t *section = rf_option_value(root, "benchmark");
     if (!section)
         return check_not_mistyped(root, "benchmark", err);

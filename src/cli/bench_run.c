@@ -94,8 +94,7 @@ bool bench_measure(rf_dataset *dataset, const bench_settings *settings, const be
                                              .keys_to_load = entry->keys_to_load,
                                              .keys_to_cache = cached ? entry->keys_to_cache : NULL);
     rf_loader_opts opts =
-        RF_LOADER_OPTS(.batch_size = (uint32_t)settings->batch_size,
-                       .shuffle = settings->shuffle,
+        RF_LOADER_OPTS(.batch_size = (uint32_t)settings->batch_size, .shuffle = settings->shuffle,
                        .seed = settings->seed, .memory = settings->memory,
                        .transforms = entry->transforms_text, .frame_cache = settings->frame_cache);
     if (settings->num_workers != BENCH_ALL_CORES)

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "config/choices.h"
 #include "base/text.h"
+#include "config/choices.h"
 #include "config/options.h"
 
 void cli_print_plain(FILE *stream, const char *text)
@@ -64,7 +64,8 @@ bool cli_refuse(rf_error *err, const char *format, ...)
 bool cli_parse_count(const char *name, const char *text, uint64_t least, uint64_t most,
                      uint64_t *out, rf_error *err)
 {
-    rf_option_spec spec = {.name = name, .read = rf_option_count, .least = (double)least, .most = (double)most};
+    rf_option_spec spec = {
+        .name = name, .read = rf_option_count, .least = (double)least, .most = (double)most};
     return rf_option_read_text(&spec, text, out, err) == RF_OK;
 }
 

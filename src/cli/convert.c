@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/writing.h"
 #include "base/text.h"
+#include "cli/writing.h"
 
 static const char usage[] =
     "Usage: reelfeed convert [OPTIONS] SOURCE... TARGET\n"

@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "config/choices.h"
 #include "cli/cli.h"
+#include "config/choices.h"
 
 static const struct {
     const char *name, *summary;

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "cli/reading.h"
 #include "base/alloc.h"
+#include "cli/reading.h"
 
 #define ACROSS 8
 #define CLIP_STEPS 4

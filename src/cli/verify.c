@@ -5,8 +5,8 @@
 #include "cli/reading.h"
 #include "os/machine.h"
 
-#define PIECE_BYTES (32 << 20)
-#define MOST_PIECE_ROWS 4096
+#define READ_BYTES (32 << 20)
+#define MOST_READ_ROWS 4096
 #define USUAL_VALUE_BYTES (64 << 10)
 #define MOST_THREADS 32
 
@@ -47,7 +47,7 @@ typedef struct check {
 
 typedef struct row_range {
     uint64_t episode, episode_start;
-    uint64_t ids[MOST_PIECE_ROWS];
+    uint64_t ids[MOST_READ_ROWS];
     bool has_fault;
     fault fault;
 } row_range;
@@ -119,7 +119,7 @@ static bool check_column(check *c, rf_dataset *dataset, rf_error *err)
     for (uint32_t d = 0; d < column->ndim; d++)
         bytes *= column->shape[d];
     c->piece_rows =
-        bytes > PIECE_BYTES / MOST_PIECE_ROWS ? (PIECE_BYTES - 1) / bytes + 1 : MOST_PIECE_ROWS;
+        bytes > READ_BYTES / MOST_READ_ROWS ? (READ_BYTES - 1) / bytes + 1 : MOST_READ_ROWS;
     c->episode = c->episode_start = c->next = 0;
     if (rf_clips_create(dataset,
                         &RF_CLIPS_OPTS(.keys_to_load = (const char *[]){column->name, NULL}),

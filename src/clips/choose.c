@@ -6,56 +6,55 @@
 #include "column/derived.h"
 #include "order/permutation.h"
 
-/* The stream's own clip at this turn of it. It goes through epochs of its own, which `turn` moves
+/* The stream's own clip at this turn of it. It goes through epochs of its own, which `key` moves
  * to. */
-static uint64_t take_turn(size_t stream, uint64_t clips, uint64_t turns, rf_turn *turn)
+static uint64_t take_turn(size_t stream, uint64_t clips, uint64_t turns, rf_sample_key *key)
 {
-    *turn = (rf_turn){rf_hash_add(turn->seed, stream), turns / clips, turn->is_shuffled};
-    return turn->is_shuffled
-               ? rf_draw_one((rf_draw){turn->seed, turn->epoch}, 0, clips, turns % clips)
-               : turns % clips;
+    *key = (rf_sample_key){rf_hash_add(key->seed, stream), turns / clips, key->is_shuffled};
+    return key->is_shuffled ? rf_draw_one((rf_draw){key->seed, key->epoch}, 0, clips, turns % clips)
+                            : turns % clips;
 }
 
-static rf_place place_in_weighted(const rf_clips *clips, uint64_t id, rf_turn turn)
+static rf_place place_in_weighted(const rf_clips *clips, uint64_t id, rf_sample_key key)
 {
     uint64_t own = id - RF_FIRST_FIXED_ID, turns;
     if (id < RF_FIRST_FIXED_ID) {
-        size_t e = rf_blend_at(&clips->blend, turn.epoch * clips->count + id, &turns);
+        size_t e = rf_blend_at(&clips->blend, key.epoch * clips->count + id, &turns);
         uint64_t first = rf_end_before(clips->ends, e);
-        own = first + take_turn(e, clips->ends[e] - first, turns, &turn);
+        own = first + take_turn(e, clips->ends[e] - first, turns, &key);
     }
-    rf_place place = rf_clips_place(clips->sources[0], own, turn);
+    rf_place place = rf_clips_place(clips->sources[0], own, key);
     place.id = RF_FIRST_FIXED_ID + own;
     return place;
 }
 
-static rf_place place_in_mix(const rf_clips *mix, uint64_t id, rf_turn turn)
+static rf_place place_in_mix(const rf_clips *mix, uint64_t id, rf_sample_key key)
 {
     size_t source;
     if (id < RF_FIRST_FIXED_ID) {
         uint64_t turns;
-        source = rf_blend_at(&mix->blend, turn.epoch * mix->count + id, &turns);
-        id = take_turn(source, mix->sources[source]->count, turns, &turn);
+        source = rf_blend_at(&mix->blend, key.epoch * mix->count + id, &turns);
+        id = take_turn(source, mix->sources[source]->count, turns, &key);
     } else {
         id -= RF_FIRST_FIXED_ID;
         source = rf_first_above(mix->ends, mix->source_count, id);
         id -= rf_end_before(mix->ends, source);
         id += rf_clips_take_turns(mix->sources[source]) ? RF_FIRST_FIXED_ID : 0;
     }
-    rf_place place = rf_clips_place(mix->sources[source], id, turn);
+    rf_place place = rf_clips_place(mix->sources[source], id, key);
     place.source = source;
     place.id = RF_FIRST_FIXED_ID + rf_end_before(mix->ends, source) + place.id % RF_FIRST_FIXED_ID;
     return place;
 }
 
-rf_place rf_clips_place(const rf_clips *clips, uint64_t id, rf_turn turn)
+rf_place rf_clips_place(const rf_clips *clips, uint64_t id, rf_sample_key key)
 {
     if (clips->kind == RF_CLIPS_WEIGHTED)
-        return place_in_weighted(clips, id, turn);
+        return place_in_weighted(clips, id, key);
     if (clips->kind == RF_CLIPS_MIXED)
-        return place_in_mix(clips, id, turn);
+        return place_in_mix(clips, id, key);
     if (clips->kind == RF_CLIPS_LISTED) {
-        rf_place place = rf_clips_place(clips->sources[0], clips->ids[id], turn);
+        rf_place place = rf_clips_place(clips->sources[0], clips->ids[id], key);
         place.id = id;
         return place;
     }
@@ -70,7 +69,7 @@ rf_status rf_clips_fix_ids(const rf_clips *clips, const uint64_t *ids, size_t co
     RF_TRY(rf_clips_check_ids(clips, ids, count, err));
     for (size_t i = 0; i < count; i++)
         out[i] = rf_clips_take_turns(clips)
-                     ? rf_clips_place(clips, ids[i], (rf_turn){.is_shuffled = true}).id
+                     ? rf_clips_place(clips, ids[i], (rf_sample_key){.is_shuffled = true}).id
                      : ids[i];
     return RF_OK;
 }
@@ -116,36 +115,36 @@ static void fill_slot(const rf_output *output, rf_feed feed, const rf_place *pla
     }
 }
 
-rf_place rf_clips_choose(const rf_clips *clips, uint64_t id, rf_turn turn, void *const *slots)
+rf_place rf_clips_choose(const rf_clips *clips, uint64_t id, rf_sample_key key, void *const *slots)
 {
-    const rf_clips *maker = rf_clips_maker(clips);
-    rf_place place = rf_clips_place(clips, id, turn), goal = place;
+    const rf_clips *owner = rf_clips_output_owner(clips);
+    rf_place place = rf_clips_place(clips, id, key), goal = place;
     if (place.clips->goals.struct_size)
-        rf_goals_draw(&goal, rf_turn_seed(turn));
-    const rf_feed *feeds = rf_clips_feed(maker, place.source, 0);
-    for (size_t k = 0; k < maker->output_count; k++)
-        fill_slot(&maker->outputs[k], feeds[k],
+        rf_goals_draw(&goal, rf_sample_seed(key));
+    const rf_feed *feeds = rf_clips_feed(owner, place.source, 0);
+    for (size_t k = 0; k < owner->output_count; k++)
+        fill_slot(&owner->outputs[k], feeds[k],
                   feeds[k].window && feeds[k].window->is_goal ? &goal : &place, slots[k]);
     return place;
 }
 
 void rf_clips_blame(const rf_clips *clips, const rf_blame *blame, rf_error *err)
 {
-    const rf_clips *maker = rf_clips_maker(clips);
-    size_t k = blame->output ? rf_clips_find_output(maker, blame->output->name) : 0;
-    for (size_t source = 0; blame->output && source < rf_clips_source_count(maker); source++) {
-        const rf_feed *feed = rf_clips_feed(maker, source, k);
+    const rf_clips *owner = rf_clips_output_owner(clips);
+    size_t k = blame->output ? rf_clips_find_output(owner, blame->output->name) : 0;
+    for (size_t source = 0; blame->output && source < rf_clips_source_count(owner); source++) {
+        const rf_feed *feed = rf_clips_feed(owner, source, k);
         const rf_window *w = feed->window;
         uint64_t row = blame->row - feed->base;
         if (!w || row >= w->column->rows)
             continue;
         uint64_t span = 2 * w->reach + 1;
-        rf_dataset_blame(rf_clips_source(maker, source)->dataset,
+        rf_dataset_blame(rf_clips_source(owner, source)->dataset,
                          &(rf_blame){blame->output, row / span + row % span - w->reach}, err);
         return;
     }
-    if (maker->dataset)
-        rf_dataset_blame(maker->dataset, NULL, err);
+    if (owner->dataset)
+        rf_dataset_blame(owner->dataset, NULL, err);
 }
 
 rf_status rf_clips_check_ids(const rf_clips *clips, const uint64_t *ids, size_t count,

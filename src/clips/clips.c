@@ -84,7 +84,7 @@ uint64_t rf_clips_total(const rf_clips *clips)
     return rf_clips_take_turns(clips) ? clips->total : clips->count;
 }
 
-const rf_clips *rf_clips_maker(const rf_clips *clips)
+const rf_clips *rf_clips_output_owner(const rf_clips *clips)
 {
     while (clips->kind == RF_CLIPS_LISTED || clips->kind == RF_CLIPS_WEIGHTED)
         clips = clips->sources[0];

@@ -84,15 +84,15 @@ struct rf_clips {
 };
 
 /* All that a sample's random choices come from. */
-typedef struct rf_turn {
+typedef struct rf_sample_key {
     uint64_t seed, epoch;
     bool is_shuffled;
-    uint64_t ticket; /* tells it from the epoch's other samples, even of the same clip */
-} rf_turn;
+    uint64_t serial; /* tells it from the epoch's other samples, even of the same clip */
+} rf_sample_key;
 
-static inline uint64_t rf_turn_seed(rf_turn turn)
+static inline uint64_t rf_sample_seed(rf_sample_key key)
 {
-    return rf_hash_add(rf_hash_add(turn.seed, turn.epoch), turn.ticket);
+    return rf_hash_add(rf_hash_add(key.seed, key.epoch), key.serial);
 }
 
 typedef struct rf_place {
@@ -113,10 +113,10 @@ static inline bool rf_clips_take_turns(const rf_clips *clips)
 }
 
 /* choose.c */
-rf_place rf_clips_place(const rf_clips *clips, uint64_t id, rf_turn turn);
+rf_place rf_clips_place(const rf_clips *clips, uint64_t id, rf_sample_key key);
 
 /* Fills a sample's slots, as an rf_choose_fn does. */
-rf_place rf_clips_choose(const rf_clips *clips, uint64_t id, rf_turn turn, void *const *slots);
+rf_place rf_clips_choose(const rf_clips *clips, uint64_t id, rf_sample_key key, void *const *slots);
 
 /* Begins the message with the dataset, the column, the episode and the row. */
 void rf_clips_blame(const rf_clips *clips, const rf_blame *blame, rf_error *err);
@@ -132,9 +132,9 @@ rf_status rf_clips_set_blend(rf_clips *clips, const double *weights, const uint6
  * succeeds reads them, and the clips then hold them. */
 rf_status rf_clips_contents(const rf_clips *clips, const json_t **out, rf_error *err);
 
-/* transforms.c: the text maps keys to lists, and `outputs` are a copy of the maker's. The caller
+/* transforms.c: the text maps keys to lists, and `outputs` are a copy of the owner's. The caller
  * releases the columns that are made, which are by output, also if this fails. */
-rf_status rf_outputs_transform(const rf_clips *maker, const char *transforms, rf_output *outputs,
+rf_status rf_outputs_transform(const rf_clips *owner, const char *transforms, rf_output *outputs,
                                rf_column **made, rf_error *err);
 rf_status rf_clips_transform(rf_clips *clips, const char *transforms, rf_error *err);
 
@@ -150,7 +150,7 @@ void rf_goals_draw(rf_place *place, uint64_t seed);
 
 /* clips.c */
 
-/* With room for so many of each, and feeds for each source. NULL if memory ran out. */
+/* With space for so many of each, and feeds for each source. NULL if memory ran out. */
 rf_clips *rf_clips_allocate(rf_clips_kind kind, size_t outputs, rf_clips *const *sources,
                             size_t count);
 
@@ -158,23 +158,23 @@ rf_clips *rf_clips_allocate(rf_clips_kind kind, size_t outputs, rf_clips *const 
 rf_status rf_clips_end(rf_clips *clips, rf_status status, rf_clips **out);
 
 /* The clips that own the outputs. */
-const rf_clips *rf_clips_maker(const rf_clips *clips);
+const rf_clips *rf_clips_output_owner(const rf_clips *clips);
 
-/* A maker has these many: a mix's, or else itself. */
-static inline size_t rf_clips_source_count(const rf_clips *maker)
+/* A owner has these many: a mix's, or else itself. */
+static inline size_t rf_clips_source_count(const rf_clips *owner)
 {
-    return rf_max(maker->source_count, 1);
+    return rf_max(owner->source_count, 1);
 }
 
 /* The clips of a dataset that are behind one of them. */
-static inline const rf_clips *rf_clips_source(const rf_clips *maker, size_t source)
+static inline const rf_clips *rf_clips_source(const rf_clips *owner, size_t source)
 {
-    return maker->dataset ? maker : rf_clips_maker(maker->sources[source]);
+    return owner->dataset ? owner : rf_clips_output_owner(owner->sources[source]);
 }
 
-static inline const rf_feed *rf_clips_feed(const rf_clips *maker, size_t source, size_t output)
+static inline const rf_feed *rf_clips_feed(const rf_clips *owner, size_t source, size_t output)
 {
-    return &maker->feeds[source * maker->output_count + output];
+    return &owner->feeds[source * owner->output_count + output];
 }
 
 /* Its number, or the count of them. */

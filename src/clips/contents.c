@@ -24,21 +24,21 @@ static rf_status add_source(rf_contents *contents, const rf_clips *source, uint6
 
 rf_status rf_clips_contents(const rf_clips *clips, const json_t **out, rf_error *err)
 {
-    rf_clips *maker = (rf_clips *)rf_clips_maker(clips);
-    if ((*out = maker->contents))
+    rf_clips *owner = (rf_clips *)rf_clips_output_owner(clips);
+    if ((*out = owner->contents))
         return RF_OK;
-    size_t sources = rf_clips_source_count(maker);
+    size_t sources = rf_clips_source_count(owner);
     uint64_t episodes = rf_max(RF_MOST_SAMPLED_EPISODES / sources, LEAST_SAMPLED_EPISODES);
     rf_contents contents = {0};
     rf_status status = RF_OK;
     for (size_t i = 0; status == RF_OK && i < sources; i++)
-        status = add_source(&contents, rf_clips_source(maker, i), episodes, err);
+        status = add_source(&contents, rf_clips_source(owner, i), episodes, err);
     json_t *found;
     RF_TRY(rf_contents_end(&contents, status, &found, err));
     /* Storage that has failed gets another try, and another thread may have been quicker. */
     if ((status != RF_OK && !rf_is_lasting_fault(status)) ||
-        !atomic_compare_exchange_strong(&maker->contents, &(json_t *){NULL}, found))
+        !atomic_compare_exchange_strong(&owner->contents, &(json_t *){NULL}, found))
         json_decref(found);
-    *out = maker->contents;
+    *out = owner->contents;
     return RF_OK;
 }

@@ -150,7 +150,8 @@ static rf_status add_by_offsets(const builder *b, const rf_key_offsets *given)
         w->offsets[i] = offset_of(b, given, i);
         w->least = !i || w->offsets[i] < w->least ? w->offsets[i] : w->least;
     }
-    RF_TRY(given->relative_to ? make_relative(b, given, caches, w) : RF_OK);
+    if (given->relative_to)
+        RF_TRY(make_relative(b, given, caches, w));
     return rf_clips_add_output(b->clips, w, RF_ROLE_ROWS, b->err);
 }
 

@@ -8,9 +8,9 @@
 /* NULL if the source does not have the key. */
 static const rf_window *window_in(const rf_clips *source, const char *key)
 {
-    const rf_clips *maker = rf_clips_maker(source);
-    size_t k = rf_clips_find_output(maker, key);
-    return k < maker->output_count && maker->feeds[k].role == RF_ROLE_ROWS ? maker->feeds[k].window
+    const rf_clips *owner = rf_clips_output_owner(source);
+    size_t k = rf_clips_find_output(owner, key);
+    return k < owner->output_count && owner->feeds[k].role == RF_ROLE_ROWS ? owner->feeds[k].window
                                                                            : NULL;
 }
 
@@ -70,9 +70,9 @@ static rf_status make_column(const rf_clips *mix, form f, rf_window *own, rf_col
 
 static bool has_role(const rf_clips *source, const rf_window *window, rf_role role)
 {
-    const rf_clips *maker = rf_clips_maker(source);
-    for (size_t k = 0; k < maker->output_count; k++)
-        if (maker->feeds[k].window == window && maker->feeds[k].role == role)
+    const rf_clips *owner = rf_clips_output_owner(source);
+    for (size_t k = 0; k < owner->output_count; k++)
+        if (owner->feeds[k].window == window && owner->feeds[k].role == role)
             return true;
     return false;
 }
@@ -88,8 +88,10 @@ static rf_status add_outputs(rf_clips *mix, const rf_window *own, rf_error *err)
             w && (w->count < own->count || has_role(mix->sources[i], w, RF_ROLE_IS_PAD));
         wanted[RF_ROLE_IS_REAL] |= w && has_role(mix->sources[i], w, RF_ROLE_IS_REAL);
     }
-    for (rf_role role = 0; role < RF_ROLE_SOURCE; role++)
-        RF_TRY(wanted[role] ? rf_clips_add_output(mix, own, role, err) : RF_OK);
+    for (rf_role role = 0; role < RF_ROLE_SOURCE; role++) {
+        if (wanted[role])
+            RF_TRY(rf_clips_add_output(mix, own, role, err));
+    }
     return RF_OK;
 }
 
@@ -127,13 +129,13 @@ static rf_status build(rf_clips *mix, const double *weights, uint64_t epoch_leng
     if (!(mix->ends = rf_calloc(mix->source_count, sizeof *mix->ends)))
         return rf_no_memory(err);
     for (size_t i = 0; i < mix->source_count; i++) {
-        const rf_clips *maker = rf_clips_maker(mix->sources[i]);
-        if (maker->kind == RF_CLIPS_MIXED)
+        const rf_clips *owner = rf_clips_output_owner(mix->sources[i]);
+        if (owner->kind == RF_CLIPS_MIXED)
             return rf_fail(err, RF_ERR_ARGUMENT,
                            "a mix cannot be mixed again: list all sources in one");
         mix->count = rf_add(mix->count, sizes[i] = mix->sources[i]->count);
         mix->ends[i] = mix->total = rf_add(mix->total, rf_clips_total(mix->sources[i]));
-        for (const rf_window *w = maker->windows; w < maker->windows + maker->window_count; w++) {
+        for (const rf_window *w = owner->windows; w < owner->windows + owner->window_count; w++) {
             size_t k = rf_clips_find_output(mix, w->name);
             if (k == mix->output_count || mix->feeds[k].role != RF_ROLE_ROWS)
                 RF_TRY(add_key(mix, w, err));
@@ -149,8 +151,8 @@ static size_t count_keys(rf_clips *const *sources, size_t count)
 {
     size_t keys = 0;
     for (size_t i = 0; i < count; i++) {
-        const rf_clips *maker = rf_clips_maker(sources[i]);
-        for (const rf_window *w = maker->windows; w < maker->windows + maker->window_count; w++) {
+        const rf_clips *owner = rf_clips_output_owner(sources[i]);
+        for (const rf_window *w = owner->windows; w < owner->windows + owner->window_count; w++) {
             size_t earlier = 0;
             while (earlier < i && !window_in(sources[earlier], w->name))
                 earlier++;

@@ -5,7 +5,7 @@
 struct rf_reader {
     rf_clips *clips;
     uint64_t seed;
-    rf_row_cache *cache;
+    rf_frame_cache *cache;
 };
 
 typedef struct listed {
@@ -17,23 +17,23 @@ typedef struct listed {
 static uint64_t choose_listed(const void *user, uint64_t sample, void *const *slots)
 {
     const listed *list = user;
-    rf_turn turn = {list->reader->seed, list->epoch, true, list->ids[sample]};
-    rf_clips_choose(list->reader->clips, list->ids[sample], turn, slots);
-    return rf_turn_seed(turn);
+    rf_sample_key key = {list->reader->seed, list->epoch, true, list->ids[sample]};
+    rf_clips_choose(list->reader->clips, list->ids[sample], key, slots);
+    return rf_sample_seed(key);
 }
 
 rf_status rf_reader_read(rf_reader *reader, uint64_t epoch, const uint64_t *ids, size_t count,
                          rf_batch **out, rf_error *err)
 {
-    const rf_clips *maker = rf_clips_maker(reader->clips);
+    const rf_clips *owner = rf_clips_output_owner(reader->clips);
     RF_TRY(rf_clips_check_ids(reader->clips, ids, count, err));
-    rf_job_spec spec = {maker->outputs,
-                        maker->output_count,
+    rf_job_spec spec = {owner->outputs,
+                        owner->output_count,
                         choose_listed,
                         &(listed){reader, epoch, ids},
                         count,
                         .batch_size = rf_max(count, 1),
-                        .row_cache = reader->cache};
+                        .frame_cache = reader->cache};
     rf_blame blame;
     rf_status status = rf_run_now(&spec, out, &blame, err);
     if (status != RF_OK)
@@ -47,17 +47,17 @@ rf_status rf_clips_read(rf_clips *clips, const uint64_t *ids, size_t count, rf_b
     return rf_reader_read(&(rf_reader){clips}, 0, ids, count, out, err);
 }
 
-static rf_row_cache *make_cache(const rf_clips *maker, uint64_t entries)
+static rf_frame_cache *make_cache(const rf_clips *owner, uint64_t entries)
 {
     uint64_t rows = 0, bytes = 0;
-    for (const rf_output *o = maker->outputs; o < maker->outputs + maker->output_count; o++) {
+    for (const rf_output *o = owner->outputs; o < owner->outputs + owner->output_count; o++) {
         if (!o->column || o->column->is_variable)
             continue;
         uint64_t own = rf_min(rf_mul(entries, o->rows), o->column->rows);
         rows = rf_add(rows, own);
-        bytes = rf_add(bytes, rf_mul(own, rf_row_cache_cost(rf_column_kept_bytes(o->column))));
+        bytes = rf_add(bytes, rf_mul(own, rf_frame_cache_cost(rf_column_cached_bytes(o->column))));
     }
-    return rf_row_cache_create(bytes, rows, true);
+    return rf_frame_cache_create(bytes, rows, true);
 }
 
 rf_status rf_reader_create(rf_clips *clips, const rf_reader_opts *user_opts, rf_reader **out,
@@ -70,7 +70,7 @@ rf_status rf_reader_create(rf_clips *clips, const rf_reader_opts *user_opts, rf_
         return rf_no_memory(err);
     *reader = (rf_reader){rf_clips_retain(clips), opts.seed};
     if (opts.cache_entries &&
-        !(reader->cache = make_cache(rf_clips_maker(clips), opts.cache_entries))) {
+        !(reader->cache = make_cache(rf_clips_output_owner(clips), opts.cache_entries))) {
         rf_reader_free(reader);
         return rf_no_memory(err);
     }
@@ -82,13 +82,13 @@ void rf_reader_free(rf_reader *reader)
 {
     if (!reader)
         return;
-    rf_row_cache_destroy(reader->cache);
+    rf_frame_cache_destroy(reader->cache);
     rf_clips_release(reader->clips);
     rf_free(reader);
 }
 
 rf_cache_stats rf_reader_cache_stats(const rf_reader *reader)
 {
-    const rf_row_cache *c = reader->cache;
+    const rf_frame_cache *c = reader->cache;
     return c ? (rf_cache_stats){c->hits, c->misses, c->bytes} : (rf_cache_stats){0};
 }

@@ -27,13 +27,13 @@ rf_status rf_clips_set_blend(rf_clips *clips, const double *weights, const uint6
 
 static uint64_t episode_of(const rf_clips *clips, uint64_t id)
 {
-    return rf_clips_place(clips, id, (rf_turn){0}).episode;
+    return rf_clips_place(clips, id, (rf_sample_key){0}).episode;
 }
 
 rf_status rf_clips_count_by_episode(const rf_clips *clips, uint64_t *counts, size_t episodes,
                                     rf_error *err)
 {
-    if (!rf_clips_maker(clips)->dataset || episodes != clips->episodes)
+    if (!rf_clips_output_owner(clips)->dataset || episodes != clips->episodes)
         return rf_fail(err, RF_ERR_ARGUMENT, "they are not the clips of a dataset of %zu episodes",
                        episodes);
     bool is_listed = clips->kind == RF_CLIPS_LISTED;
@@ -71,7 +71,7 @@ static rf_status weight(rf_clips *clips, const double *weights, uint64_t epoch_l
 rf_status rf_clips_weight(rf_clips *source, const double *weights, uint64_t epoch_length,
                           rf_clips **out, rf_error *err)
 {
-    if (rf_clips_take_turns(source) || !rf_clips_maker(source)->dataset)
+    if (rf_clips_take_turns(source) || !rf_clips_output_owner(source)->dataset)
         return rf_fail(err, RF_ERR_ARGUMENT,
                        "only a dataset's own clips can be weighted by episode");
     rf_clips *clips = rf_clips_allocate(RF_CLIPS_WEIGHTED, 0, &source, 1);

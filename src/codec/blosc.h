@@ -28,11 +28,11 @@ rf_status rf_blosc_locate(const rf_blosc *frame, const uint8_t *table, uint64_t 
 /* The scratch that rf_blosc_decode_block needs for a span of this size. */
 uint64_t rf_blosc_scratch_bytes(const rf_blosc *frame, uint64_t span_size);
 
-/* Decodes at least the first `wanted` bytes of a block. `out` has room for all of it. */
+/* Decodes at least the first `wanted` bytes of a block. `out` has space for all of it. */
 rf_status rf_blosc_decode_block(const rf_blosc *frame, uint64_t block, rf_bytes span, uint8_t *out,
                                 size_t wanted, uint8_t *scratch, rf_error *err);
 
-/* Decodes a whole frame. `*size` is the room in `out`, and then what was written. */
+/* Decodes a whole frame. `*size` is the capacity of `out`, and then what was written. */
 rf_status rf_blosc_decode(rf_bytes in, uint8_t *out, size_t *size, rf_error *err);
 
 #endif

@@ -15,7 +15,7 @@ void rf_codecs_destroy(rf_codecs *codecs)
     rf_jpeg_free(codecs->jpeg);
     rf_video_decoders_free(codecs->video);
     rf_free(codecs->spill);
-    rf_free(codecs->room);
+    rf_free(codecs->transform_scratch);
     *codecs = (rf_codecs){0};
 }
 
@@ -31,12 +31,14 @@ uint8_t *rf_codecs_spill(rf_codecs *codecs, size_t bytes)
     return codecs->spill;
 }
 
-uint8_t *rf_codecs_room(rf_codecs *codecs, size_t bytes)
+uint8_t *rf_codecs_transform_scratch(rf_codecs *codecs, size_t bytes)
 {
-    if (!codecs->room || bytes > codecs->room_bytes) {
-        rf_free(codecs->room);
-        codecs->room_bytes = bytes;
-        codecs->room = rf_malloc_for(RF_PURPOSE_SCRATCH, rf_add(bytes, 64));
+    if (!codecs->transform_scratch || bytes > codecs->transform_scratch_bytes) {
+        rf_free(codecs->transform_scratch);
+        codecs->transform_scratch_bytes = bytes;
+        codecs->transform_scratch = rf_malloc_for(RF_PURPOSE_SCRATCH, rf_add(bytes, 64));
     }
-    return codecs->room ? codecs->room + -(uintptr_t)codecs->room % 64 : NULL;
+    return codecs->transform_scratch
+               ? codecs->transform_scratch + -(uintptr_t)codecs->transform_scratch % 64
+               : NULL;
 }

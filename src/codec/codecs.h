@@ -15,8 +15,8 @@ typedef struct rf_codecs {
     struct ZSTD_DCtx_s *zstd;
     struct rf_jpeg *jpeg;
     struct rf_video_decoders *video;
-    uint8_t *spill, *room;
-    size_t spill_bytes, room_bytes;
+    uint8_t *spill, *transform_scratch;
+    size_t spill_bytes, transform_scratch_bytes;
 } rf_codecs;
 
 /* What the libraries allocate for one rf_codecs, video aside, rounded up. */
@@ -29,6 +29,6 @@ void rf_codecs_destroy(rf_codecs *codecs);
 uint8_t *rf_codecs_spill(rf_codecs *codecs, size_t bytes);
 
 /* For transforms, in the same way, and 64-byte aligned. */
-uint8_t *rf_codecs_room(rf_codecs *codecs, size_t bytes);
+uint8_t *rf_codecs_transform_scratch(rf_codecs *codecs, size_t bytes);
 
 #endif

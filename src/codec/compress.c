@@ -30,10 +30,10 @@ static rf_status unzip(rf_codecs *codecs, rf_compression wrapping, rf_bytes in, 
                 codecs->deflate, in.data, in.size, out, *size, size);
         return result == LIBDEFLATE_SUCCESS ? RF_OK : damaged(err, "gzip");
     }
-    size_t room = *size; /* there may be several members */
+    size_t capacity = *size; /* there may be several members */
     for (size_t at = *size = 0, taken, made; at < in.size; at += taken, *size += made)
         if (libdeflate_gzip_decompress_ex(codecs->deflate, in.data + at, in.size - at, out + *size,
-                                          room - *size, &taken, &made) != LIBDEFLATE_SUCCESS)
+                                          capacity - *size, &taken, &made) != LIBDEFLATE_SUCCESS)
             return damaged(err, "gzip");
     return RF_OK;
 }

@@ -14,7 +14,8 @@ typedef enum rf_compression {
     RF_SNAPPY,
 } rf_compression;
 
-/* `*size` is the room in `out`, and then what was written. LZ4, LZF and Snappy need no codecs. */
+/* `*size` is the capacity of `out`, and then what was written. LZ4, LZF and Snappy need no codecs.
+ */
 rf_status rf_decompress(rf_codecs *codecs, rf_compression compression, rf_bytes in, uint8_t *out,
                         size_t *size, rf_error *err);
 /* Fails unless exactly `size` bytes come out. */

@@ -8,7 +8,7 @@
 #include "codec/jpegxl.h"
 #include "codec/shuffle.h"
 
-/* One filter's work. `size` is the room in `out`, and then what was written. */
+/* One filter's work. `size` is the capacity of `out`, and then what was written. */
 typedef struct stage {
     const rf_filter *filter;
     rf_codecs *codecs;
@@ -213,7 +213,7 @@ rf_status rf_filters_undo(const rf_filters *filters, uint32_t skipped, rf_codecs
                           rf_bytes in, size_t chunk_bytes, uint8_t *scratch, const uint8_t **out,
                           rf_error *err)
 {
-    size_t room = rf_filters_stored_bound(chunk_bytes), turn = 0;
+    size_t capacity = rf_filters_stored_bound(chunk_bytes), turn = 0;
     for (uint32_t i = filters->count; i-- > 0;) {
         const rf_filter *filter = &filters->items[i];
         if (skipped >> i & 1 || (filter->kind == RF_FILTER_SHUFFLE && filter->width <= 1))
@@ -231,9 +231,9 @@ rf_status rf_filters_undo(const rf_filters *filters, uint32_t skipped, rf_codecs
         stage s = {.filter = filter,
                    .codecs = codecs,
                    .in = in,
-                   .out = scratch + turn++ % 2 * room,
-                   .spare = scratch + turn_buffers(filters) * room,
-                   .size = room};
+                   .out = scratch + turn++ % 2 * capacity,
+                   .spare = scratch + turn_buffers(filters) * capacity,
+                   .size = capacity};
         RF_TRY(undo(&s, err));
         in = (rf_bytes){s.out, s.size};
     }
@@ -242,4 +242,17 @@ rf_status rf_filters_undo(const rf_filters *filters, uint32_t skipped, rf_codecs
                        in.size, chunk_bytes);
     *out = in.data;
     return RF_OK;
+}
+
+void rf_filters_identify(const rf_filters *filters, rf_digest *digest)
+{
+    for (const rf_filter *filter = filters->items; filter < filters->items + filters->count;
+         filter++) {
+        const uint32_t numbers[] = {filter->kind, filter->width, filter->block};
+        rf_digest_bytes(digest, numbers, sizeof numbers);
+        if (filter->kind == RF_FILTER_IMAGE)
+            rf_image_identify_decoders(digest);
+        else if (filter->kind == RF_FILTER_JPEGXL)
+            rf_digest_number(digest, rf_jpegxl_version());
+    }
 }

@@ -2,6 +2,7 @@
 #ifndef RF_CODEC_FILTERS_H
 #define RF_CODEC_FILTERS_H
 
+#include "base/digest.h"
 #include "codec/compress.h"
 
 #define RF_MAX_FILTERS 8
@@ -38,6 +39,9 @@ typedef struct rf_filters {
 } rf_filters;
 
 const char *rf_filter_name(rf_filter_kind kind);
+
+/* Adds the filters, and the versions of any libraries whose results may differ between versions. */
+void rf_filters_identify(const rf_filters *filters, rf_digest *digest);
 
 /* The most that a chunk of this size can grow to, at any stage. */
 uint64_t rf_filters_stored_bound(uint64_t chunk_bytes);

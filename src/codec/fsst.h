@@ -15,7 +15,7 @@ typedef struct rf_fsst {
 
 /* The result points into the table. */
 rf_status rf_fsst_open(rf_bytes table, rf_fsst *out, rf_error *err);
-/* `out` has room for RF_FSST_GROWTH times the input. */
+/* `out` has space for RF_FSST_GROWTH times the input. */
 rf_status rf_fsst_expand(const rf_fsst *fsst, rf_bytes in, uint8_t *out, size_t *size,
                          rf_error *err);
 

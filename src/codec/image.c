@@ -61,3 +61,9 @@ rf_status rf_image_check(rf_image_info found, rf_image_info wanted, rf_error *er
                    found.width, found.height, found.channels, found.bits, wanted.width,
                    wanted.height, wanted.channels, wanted.bits);
 }
+
+void rf_image_identify_decoders(rf_digest *digest)
+{
+    rf_digest_number(digest, rf_jpeg_version());
+    rf_digest_text(digest, rf_png_version());
+}

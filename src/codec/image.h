@@ -2,6 +2,7 @@
 #ifndef RF_CODEC_IMAGE_H
 #define RF_CODEC_IMAGE_H
 
+#include "base/digest.h"
 #include "codec/compress.h"
 #include "codec/region.h"
 
@@ -32,12 +33,18 @@ rf_status rf_image_describe(rf_codecs *codecs, rf_bytes file, rf_image_info *out
 rf_status rf_image_decode(rf_codecs *codecs, rf_bytes file, rf_image_info wanted, uint8_t *out,
                           rf_error *err);
 
+/* Adds the versions of the libraries, which may round differently in another. */
+void rf_image_identify_decoders(rf_digest *digest);
+
 /* What each format implements. Without `out`, it only fills in `info`. With it, `info` is what is
  * wanted, and rf_image_check says whether the file will do. */
 typedef rf_status rf_image_fn(rf_codecs *codecs, rf_bytes file, rf_image_info *info, uint8_t *out,
                               rf_error *err);
 rf_image_fn rf_jpeg_read, rf_png_read;
 rf_status rf_image_check(rf_image_info found, rf_image_info wanted, rf_error *err);
+/* As it was built: libjpeg has no call that tells. */
+uint32_t rf_jpeg_version(void);
+const char *rf_png_version(void);
 void rf_jpeg_free(struct rf_jpeg *jpeg);
 
 #endif

@@ -8,7 +8,7 @@
 #include <jpeglib.h>
 #include <spng.h>
 
-#define ROOM_BYTES RF_KIB(16)
+#define GROWTH_BYTES RF_KIB(16)
 
 typedef struct jpeg_writer {
     struct jpeg_compress_struct encoder;
@@ -27,19 +27,19 @@ static void on_message(j_common_ptr encoder, int level)
 {
 }
 
-static boolean add_room(j_compress_ptr encoder)
+static boolean grow_output(j_compress_ptr encoder)
 {
     rf_byte_vec *out = ((jpeg_writer *)encoder)->out;
-    if (!RF_VEC_APPEND(*out, NULL, ROOM_BYTES))
+    if (!RF_VEC_APPEND(*out, NULL, GROWTH_BYTES))
         ERREXIT1(encoder, JERR_OUT_OF_MEMORY, 0);
-    encoder->dest->next_output_byte = out->items + out->count - ROOM_BYTES;
-    encoder->dest->free_in_buffer = ROOM_BYTES;
+    encoder->dest->next_output_byte = out->items + out->count - GROWTH_BYTES;
+    encoder->dest->free_in_buffer = GROWTH_BYTES;
     return TRUE;
 }
 
 static void begin_output(j_compress_ptr encoder)
 {
-    add_room(encoder);
+    grow_output(encoder);
 }
 
 static void end_output(j_compress_ptr encoder)
@@ -74,7 +74,8 @@ static bool write_jpeg(jpeg_writer *jpeg, const rf_image_info *info, int quality
 static rf_status encode_jpeg(rf_image_info info, int quality, const uint8_t *pixels,
                              rf_byte_vec *out, rf_error *err)
 {
-    jpeg_writer jpeg = {.destination = {NULL, 0, begin_output, add_room, end_output}, .out = out};
+    jpeg_writer jpeg = {.destination = {NULL, 0, begin_output, grow_output, end_output},
+                        .out = out};
     jpeg.encoder.err = jpeg_std_error(&jpeg.errors);
     jpeg.errors.error_exit = on_error;
     jpeg.errors.emit_message = on_message;
@@ -132,9 +133,10 @@ rf_status rf_jpeg_quality_of(rf_bytes file, uint32_t *out, rf_error *err)
         status = rf_image_encode((rf_image_info){RF_IMAGE_JPEG, 1, 1, 1, 8}, (int)*out,
                                  &(uint8_t){0}, &trial, err);
         const uint8_t *header =
-            status == RF_OK ? rf_os_search(trial.items, trial.count, table_header, header_bytes) : NULL;
-        if (!header ||
-            rf_os_search(file.data, rf_min(file.size, RF_KIB(64)), header + header_bytes, table_bytes))
+            status == RF_OK ? rf_os_search(trial.items, trial.count, table_header, header_bytes)
+                            : NULL;
+        if (!header || rf_os_search(file.data, rf_min(file.size, RF_KIB(64)), header + header_bytes,
+                                    table_bytes))
             break;
     }
     rf_free(trial.items);

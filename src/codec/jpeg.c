@@ -177,3 +177,8 @@ rf_status rf_jpeg_read(rf_codecs *codecs, rf_bytes file, rf_image_info *info, ui
     jpeg_abort_decompress(&codecs->jpeg->decoder);
     return status;
 }
+
+uint32_t rf_jpeg_version(void)
+{
+    return LIBJPEG_TURBO_VERSION_NUMBER;
+}

@@ -54,3 +54,8 @@ rf_status rf_jpegxl_decode(rf_bytes file, size_t width, uint8_t *out, size_t *si
     JxlDecoderDestroy(decoder);
     return status;
 }
+
+uint32_t rf_jpegxl_version(void)
+{
+    return JxlDecoderVersion();
+}

@@ -46,3 +46,8 @@ rf_status rf_png_read(rf_codecs *codecs, rf_bytes file, rf_image_info *info, uin
     spng_ctx_free(png);
     return status;
 }
+
+const char *rf_png_version(void)
+{
+    return spng_version_string();
+}

@@ -8,10 +8,10 @@
 #include "base/checked.h"
 #include "codec/video_decoder.h"
 
-#define KEPT_DECODERS 4
+#define RECENT_DECODERS 4
 
 typedef struct rf_video_decoders {
-    rf_video_decoder *kept[KEPT_DECODERS]; /* the last used first */
+    rf_video_decoder *recent[RECENT_DECODERS]; /* the last used first */
 } rf_video_decoders;
 
 static void set_quiet(void)
@@ -60,8 +60,8 @@ static void close_decoder(rf_video_decoder *decoder)
 
 void rf_video_decoders_free(rf_video_decoders *decoders)
 {
-    for (size_t i = 0; decoders && i < KEPT_DECODERS; i++)
-        close_decoder(decoders->kept[i]);
+    for (size_t i = 0; decoders && i < RECENT_DECODERS; i++)
+        close_decoder(decoders->recent[i]);
     rf_free(decoders);
 }
 
@@ -124,13 +124,13 @@ rf_status rf_video_begin(rf_codecs *codecs, const rf_video_params *params, const
         codecs->video = rf_calloc(1, sizeof *codecs->video);
     if (!codecs->video)
         return rf_no_memory(err);
-    rf_video_decoder **kept = codecs->video->kept;
+    rf_video_decoder **recent = codecs->video->recent;
     size_t at = 0;
-    while (at + 1 < KEPT_DECODERS && !(kept[at] && suits(kept[at], params, setup)))
+    while (at + 1 < RECENT_DECODERS && !(recent[at] && suits(recent[at], params, setup)))
         at++;
-    rf_video_decoder *decoder = kept[at];
-    memmove(kept + 1, kept, at * sizeof *kept);
-    kept[0] = NULL;
+    rf_video_decoder *decoder = recent[at];
+    memmove(recent + 1, recent, at * sizeof *recent);
+    recent[0] = NULL;
     if (decoder && suits(decoder, params, setup) && !decoder->had_damage &&
         (!decoder->is_tied || decoder->stream == stream)) {
         avcodec_flush_buffers(decoder->context);
@@ -148,7 +148,7 @@ rf_status rf_video_begin(rf_codecs *codecs, const rf_video_params *params, const
     }
     decoder->stream = stream;
     decoder->has_given_frame = false;
-    *out = kept[0] = decoder;
+    *out = recent[0] = decoder;
     return RF_OK;
 }
 
@@ -164,9 +164,9 @@ rf_status rf_video_send(rf_video_decoder *decoder, rf_bytes packet, int64_t stam
     rf_packet_traits traits = rf_video_packet_traits(decoder, packet);
     /* H.264 numbers its references, so one that is left out would shift the others. */
     if (stamp == RF_VIDEO_LEADING && decoder->params.codec != AV_CODEC_ID_H264)
-        return RF_ABSENT;
+        return RF_DECLINED;
     if (!packet.size || (traits.is_unreferenced && !wanted))
-        return RF_ABSENT;
+        return RF_DECLINED;
     decoder->is_tied |= traits.changes_setup;
     decoder->packet->data = (uint8_t *)packet.data; /* libavcodec makes a padded copy */
     decoder->packet->size = (int)packet.size;
@@ -199,4 +199,11 @@ rf_status rf_video_receive(rf_video_decoder *decoder, int64_t *stamp, rf_error *
         return RF_OK;
     decoder->had_damage = true;
     return rf_fail(err, RF_ERR_CORRUPT, "the video is damaged: part of a frame cannot be decoded");
+}
+
+void rf_video_identify_decoders(rf_digest *digest)
+{
+    rf_digest_text(digest, av_version_info());
+    rf_digest_number(digest, avcodec_version());
+    rf_digest_number(digest, swscale_version());
 }

@@ -2,6 +2,7 @@
 #ifndef RF_CODEC_VIDEO_H
 #define RF_CODEC_VIDEO_H
 
+#include "base/digest.h"
 #include "codec/codecs.h"
 #include "codec/region.h"
 
@@ -23,6 +24,9 @@ void rf_ffmpeg_quiet(void);
 rf_status rf_ffmpeg_fail(int code, const char *what, rf_error *err);
 
 const char *rf_video_codec_name(uint32_t codec);
+
+/* Adds the versions of the libraries, which may round differently in another. */
+void rf_video_identify_decoders(rf_digest *digest);
 /* An estimate of what a decoder holds. */
 uint64_t rf_video_decoder_bytes(const rf_video_params *params);
 
@@ -32,7 +36,7 @@ rf_status rf_video_begin(rf_codecs *codecs, const rf_video_params *params, const
 /* The stamp of a frame that is shown before the key frame, and needs the GOP before it. */
 #define RF_VIDEO_LEADING (-1)
 /* The packet's frame will come out with this stamp. Unless `wanted`, a packet that no other refers
- * to is passed over, and the result is RF_ABSENT. */
+ * to is passed over, and the result is RF_DECLINED. */
 rf_status rf_video_send(rf_video_decoder *decoder, rf_bytes packet, int64_t stamp, bool wanted,
                         rf_error *err);
 /* Makes the frames that are held back come out. */

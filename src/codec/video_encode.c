@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "codec/video.h"
 
-/* Of a rate as a fraction: room for 120000/1001. */
+/* Of a rate as a fraction: space for 120000/1001. */
 #define MOST_RATE_TERM 120000
 
 struct rf_video_encoder {

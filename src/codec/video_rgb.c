@@ -5,7 +5,7 @@
 #include "base/checked.h"
 #include "codec/video_decoder.h"
 
-/* libswscale's vector loops need room for whole groups of pixels, or leave the last ones out. */
+/* libswscale's vector loops need space for whole groups of pixels, or leave the last ones out. */
 static size_t stride_of(const rf_video_params *params)
 {
     return 3 * rf_round_up(params->width, 32);

@@ -12,8 +12,12 @@ rf_status rf_stored_arrays_add(rf_stored_arrays *arrays, const char *name, rf_st
         rf_column_release(status == RF_OK ? column : NULL);
         return rf_no_memory(err);
     }
-    *array = status == RF_OK ? (rf_stored_array){.name = rf_strdup(name), .column = column, .has_rows = true, .rows = column->rows}
-                             : (rf_stored_array){.name = rf_strdup(name), .problem = rf_strdup(err->message)};
+    *array = status == RF_OK
+                 ? (rf_stored_array){.name = rf_strdup(name),
+                                     .column = column,
+                                     .has_rows = true,
+                                     .rows = column->rows}
+                 : (rf_stored_array){.name = rf_strdup(name), .problem = rf_strdup(err->message)};
     return array->name && (array->column || array->problem) ? RF_OK : rf_no_memory(err);
 }
 

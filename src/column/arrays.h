@@ -12,7 +12,8 @@ typedef struct rf_stored_array {
     bool has_rows;     /* it is no scalar */
     uint64_t rows;
     bool is_group;  /* it only shows that a group is there, which may be empty */
-    uint64_t place; /* in a file that may grow: a digest of all that the column is made from, but for its rows' number */
+    uint64_t place; /* in a file that may grow: a digest of all that the column is made from, but
+                       for its rows' number */
 } rf_stored_array;
 
 typedef RF_VEC(rf_stored_array) rf_stored_arrays;

@@ -1,5 +1,6 @@
 /* Makes chunked columns and checks their geometry. */
 #include "column/chunked_internal.h"
+#include "io/identity.h"
 
 /* Blosc itself never chooses larger blocks. */
 #define USUAL_BLOSC_BLOCK RF_MIB(2)
@@ -16,6 +17,36 @@ static void chunked_describe(const rf_column *column, rf_text *text)
         rf_text_add(text, ", %s", rf_filter_name(spec->filters.items[i].kind));
     if (spec->element.big_endian)
         rf_text_add(text, ", big-endian");
+}
+
+static rf_status identify_chunk(const rf_chunked *array, const uint64_t *cell, rf_plan *plan,
+                                rf_digest *digest, rf_error *err)
+{
+    rf_chunk chunk;
+    RF_TRY(array->store->find(array->store, plan->index, cell, &(rf_chunk_memo){0}, &chunk, err));
+    if (!chunk.source)
+        return RF_ABSENT; /* it may be written yet */
+    const uint64_t place[] = {chunk.offset, chunk.size, chunk.skipped_filters};
+    rf_digest_bytes(digest, place, sizeof place);
+    return rf_source_identify(plan->index, chunk.source, digest, err);
+}
+
+/* The metadata may lie in another file than the chunks, so all that it says counts too. */
+static rf_status chunked_identify(const rf_column *column, uint64_t row, rf_plan *plan,
+                                  rf_digest *digest, rf_error *err)
+{
+    const rf_chunked *array = (const rf_chunked *)column;
+    const rf_chunked_spec *spec = &array->spec;
+    const uint64_t element[] = {spec->element.size, spec->element.big_endian,
+                                spec->element.padding};
+    rf_digest_bytes(digest, element, sizeof element);
+    rf_digest_bytes(digest, spec->chunk, spec->rank * sizeof *spec->chunk);
+    rf_filters_identify(&spec->filters, digest);
+    uint64_t cell[RF_MAX_RANK] = {row / spec->chunk[0]};
+    bool missed = false;
+    for (uint64_t i = 0; i < array->band_chunks; i++, rf_next_cell(spec, cell))
+        RF_TRY(rf_note_miss(identify_chunk(array, cell, plan, digest, err), &missed));
+    return missed ? RF_AGAIN : RF_OK;
 }
 
 static void chunked_destroy(rf_column *column)
@@ -41,7 +72,7 @@ static uint64_t expected_unit_bytes(const rf_chunked *array)
         input = rf_mul(array->band_chunks, rf_filters_stored_bound(decoded));
         scratch += rf_filters_scratch_bytes(filters, decoded);
     }
-    bool gathers = array->split || (filters->count && band_bytes <= RF_KEPT_BAND_BYTES);
+    bool gathers = array->split || (filters->count && band_bytes <= RF_CACHED_BAND_BYTES);
     return rf_add(rf_mul(input, gathers ? 2 : 1),
                   scratch + array->band_chunks * PLAN_BYTES_PER_CHUNK);
 }
@@ -83,8 +114,12 @@ static rf_status measure(rf_chunked *array, rf_error *err)
 rf_status rf_chunked_column_create(const rf_chunked_spec *spec, rf_chunk_store *store,
                                    rf_column **out, rf_error *err)
 {
-    static const rf_column_ops ops = {rf_chunked_locate, rf_chunked_decode, chunked_describe,
-                                      chunked_destroy, .find_missing = rf_chunked_find_missing};
+    static const rf_column_ops ops = {rf_chunked_locate,
+                                      rf_chunked_decode,
+                                      chunked_describe,
+                                      chunked_destroy,
+                                      .identify = chunked_identify,
+                                      .find_missing = rf_chunked_find_missing};
     rf_chunked *array = rf_calloc(1, sizeof *array + (spec->fill ? spec->element.size : 0));
     if (!array) {
         store->destroy(store);
@@ -110,8 +145,8 @@ typedef struct lone_store {
     uint64_t offset, size;
 } lone_store;
 
-static rf_status lone_find(const rf_chunk_store *store, rf_index_reader *index, const uint64_t *cell,
-                           rf_chunk_memo *memo, rf_chunk *out, rf_error *err)
+static rf_status lone_find(const rf_chunk_store *store, rf_index_reader *index,
+                           const uint64_t *cell, rf_chunk_memo *memo, rf_chunk *out, rf_error *err)
 {
     const lone_store *lone = (const lone_store *)store;
     *out = (rf_chunk){lone->source, lone->offset, lone->size, 0};

@@ -40,8 +40,8 @@ typedef enum rf_chunk_survey {
 
 typedef struct rf_chunk_store {
     /* `cell` counts chunks along each axis. Restartable. */
-    rf_status (*find)(const struct rf_chunk_store *store, rf_index_reader *index, const uint64_t *cell,
-                      rf_chunk_memo *memo, rf_chunk *out, rf_error *err);
+    rf_status (*find)(const struct rf_chunk_store *store, rf_index_reader *index,
+                      const uint64_t *cell, rf_chunk_memo *memo, rf_chunk *out, rf_error *err);
     void (*destroy)(struct rf_chunk_store *store);
     /* Optional: what a cheap listing shows. It waits. */
     rf_status (*survey)(const struct rf_chunk_store *store, rf_io *io, rf_chunk_survey *out,
@@ -73,8 +73,8 @@ typedef enum rf_missing_rule {
 /* Before it is read. It does nothing to any other kind of column. */
 void rf_chunked_set_missing(rf_column *column, const char *name, rf_missing_rule rule);
 
-/* An array stored in one run of bytes, whose chunk and filters in `spec` are ignored. With no source,
- * it was never written. */
+/* An array stored in one run of bytes, whose chunk and filters in `spec` are ignored. With no
+ * source, it was never written. */
 rf_status rf_contiguous_column_create(const rf_chunked_spec *spec, rf_source *source,
                                       uint64_t offset, rf_column **out, rf_error *err);
 

@@ -26,10 +26,8 @@ static rf_status emit(const rf_chunked *array, const uint64_t *id, const uint8_t
     if (element.dtype == RF_STRING)
         for (size_t e = 0; e < array->stored_row_bytes / element.size; e++, row += element.size)
             RF_TRY(rf_sink_value(sink, id, e, rf_value_of(row, string_length(row, element)), err));
-    else if (element.big_endian)
-        rf_sink_swapped_row(sink, id, row);
     else
-        rf_sink_row(sink, id, row);
+        sink->ops->row(sink, id, (rf_decoded){.data = row, .is_swapped = element.big_endian});
     return RF_OK;
 }
 
@@ -121,7 +119,7 @@ static box box_of(const rf_chunked_spec *spec, const uint64_t *cell)
 }
 
 static inline void copy_each(const box *b, uint8_t *restrict row, const uint8_t *restrict part,
-                               size_t bytes)
+                             size_t bytes)
 {
     for (uint64_t i = 0; i < b->count[0]; i++)
         memcpy(row + i * b->row_step[0], part + i * b->chunk_step[0], bytes);
@@ -145,7 +143,7 @@ static void copy_box(const box *b, uint32_t axes, uint8_t *row, const uint8_t *p
 }
 
 /* The cache is only a shortcut, so a failure to allocate is no error. */
-static void keep_band(const rf_chunked *array, rf_run run, const uint8_t *band, rf_cache *cache)
+static void cache_band(const rf_chunked *array, rf_run run, const uint8_t *band, rf_cache *cache)
 {
     rf_entry *entry =
         rf_entry_create(rf_band_key(array, run.band), run.end * array->stored_row_bytes);
@@ -160,7 +158,7 @@ static rf_status decode_gathered(const rf_chunked *array, const rf_decode *work,
                                  rf_error *err)
 {
     rf_rows rows = work->unit->rows;
-    bool keep = work->unit->tag == RF_KEEP_BAND;
+    bool caches = work->unit->tag == RF_CACHE_BAND;
     uint8_t *gathered = work->scratch, *scratch = gathered + rf_gathered_bytes(array, run);
     const rf_range *ranges = work->ranges;
     uint64_t cell[RF_MAX_RANK] = {run.band};
@@ -170,10 +168,10 @@ static rf_status decode_gathered(const rf_chunked *array, const rf_decode *work,
         box b = box_of(&array->spec, cell);
         for (uint64_t i = 0; i < run.gathered_rows; i++)
             copy_box(&b, b.axes, gathered + i * array->stored_row_bytes + b.offset,
-                     w.data + (keep ? i : rows.ids[i] - rows.ids[0]) * w.stride);
+                     w.data + (caches ? i : rows.ids[i] - rows.ids[0]) * w.stride);
     }
-    if (keep) {
-        keep_band(array, run, gathered, work->cache);
+    if (caches) {
+        cache_band(array, run, gathered, work->cache);
         return rf_chunked_emit_band(array, rows, gathered, work->sink, err);
     }
     for (size_t i = 0; i < rows.count; i++)

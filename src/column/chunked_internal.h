@@ -17,7 +17,7 @@ typedef struct rf_chunked {
     uint64_t id;
     uint64_t band_chunks;
     uint64_t stored_row_bytes; /* of a whole row */
-    uint64_t chunk_row_bytes;  /* of the part of a row that a chunk has room for */
+    uint64_t chunk_row_bytes;  /* of the part of a row that a chunk has space for */
     uint64_t chunk_bytes;
     rf_missing_rule missing;
     bool split; /* a row must be put together from parts */
@@ -48,7 +48,7 @@ static inline rf_blosc rf_blosc_from_tag(uint64_t tag, uint64_t chunk_bytes)
 }
 
 /* A unit's tag: decode the whole band, and cache it. */
-#define RF_KEEP_BAND 1
+#define RF_CACHE_BAND 1
 
 typedef struct rf_run {
     uint64_t band;
@@ -60,7 +60,7 @@ static inline rf_run rf_run_of(const rf_chunked *array, const rf_unit *unit)
 {
     uint64_t height = array->spec.chunk[0], band = rf_row(unit->rows, 0) / height;
     uint64_t top = band * height;
-    if (unit->tag == RF_KEEP_BAND) {
+    if (unit->tag == RF_CACHE_BAND) {
         uint64_t rows = rf_min(height, array->column.rows - top);
         return (rf_run){band, 0, rows, rows};
     }
@@ -103,6 +103,6 @@ rf_status rf_chunked_emit_band(const rf_chunked *array, rf_rows rows, const uint
 /* Longer runs would fall out of the core's cache between reading and writing. */
 #define RF_RUN_BYTES RF_KIB(384)
 /* The most that a band may hold to be cached. */
-#define RF_KEPT_BAND_BYTES RF_MIB(4)
+#define RF_CACHED_BAND_BYTES RF_MIB(4)
 
 #endif

@@ -18,7 +18,7 @@ typedef struct locator {
     rf_plan *plan;
     rf_chunk_memo memo;
     found_chunk *chunks; /* of the band at hand */
-    bool keep;
+    bool caches;
 } locator;
 
 static rf_status wrong_size(const rf_chunked *array, uint64_t size, rf_error *err)
@@ -54,7 +54,8 @@ static rf_status find_chunk(locator *l, const uint64_t *cell, found_chunk *found
     const rf_chunked *array = l->array;
     const rf_filters *filters = &array->spec.filters;
     RF_TRY(array->store->find(array->store, l->plan->index, cell, &l->memo, &found->chunk, err));
-    RF_TRY(found->chunk.source ? RF_OK : rf_chunked_judge_missing(array, cell, &found->chunk, err));
+    if (!found->chunk.source)
+        RF_TRY(rf_chunked_judge_missing(array, cell, &found->chunk, err));
     l->plan->needs_pins |= array->store->needs_pins;
     uint32_t applied = ~found->chunk.skipped_filters & ((1u << filters->count) - 1);
     found->access = !found->chunk.source ? RF_ACCESS_FILL
@@ -64,7 +65,7 @@ static rf_status find_chunk(locator *l, const uint64_t *cell, found_chunk *found
         return wrong_size(array, found->chunk.size, err);
     /* Looking inside costs a read of its own, which is wasted if the whole chunk is wanted. */
     if (found->access == RF_ACCESS_WHOLE && filters->count == 1 &&
-        filters->items[0].kind == RF_FILTER_BLOSC && array->spec.chunk[0] > 1 && !l->keep)
+        filters->items[0].kind == RF_FILTER_BLOSC && array->spec.chunk[0] > 1 && !l->caches)
         return open_blosc(l, found, err);
     return RF_OK;
 }
@@ -159,7 +160,7 @@ static rf_status add_window(const locator *l, const found_chunk *found, rf_run r
 static rf_status add_unit(const locator *l, rf_rows rows, rf_error *err)
 {
     const rf_chunked *array = l->array;
-    rf_unit unit = {&array->column, rows, .tag = l->keep ? RF_KEEP_BAND : 0};
+    rf_unit unit = {&array->column, rows, .tag = l->caches ? RF_CACHE_BAND : 0};
     rf_run run = rf_run_of(array, &unit);
     for (uint64_t i = 0; i < array->band_chunks; i++) {
         uint64_t scratch;
@@ -176,20 +177,20 @@ static rf_status locate_band(locator *l, rf_rows rows, uint64_t band, rf_error *
 {
     const rf_chunked *array = l->array;
     rf_cache *cache = l->plan->index->cache;
-    rf_entry *kept = l->keep ? rf_cache_find(cache, rf_band_key(array, band)) : NULL;
-    if (kept) {
-        rf_status status = rf_chunked_emit_band(array, rows, kept->data, l->plan->sink, err);
-        rf_cache_unpin(cache, kept);
+    rf_entry *cached = l->caches ? rf_cache_find(cache, rf_band_key(array, band)) : NULL;
+    if (cached) {
+        rf_status status = rf_chunked_emit_band(array, rows, cached->data, l->plan->sink, err);
+        rf_cache_unpin(cache, cached);
         return status;
     }
     l->plan->blame = rows.ids;
     RF_TRY(find_band(l, band, err));
-    uint64_t grain = l->keep ? array->chunk_bytes : band_grain(l);
+    uint64_t grain = l->caches ? array->chunk_bytes : band_grain(l);
     while (rows.count) {
         size_t length = run_length(array, rows, band * array->spec.chunk[0], grain);
         l->plan->blame = rows.ids;
-        RF_TRY(add_unit(l, rf_rows_slice(rows, 0, length), err));
-        rows = rf_rows_slice(rows, length, rows.count);
+        RF_TRY(add_unit(l, rf_rows_between(rows, 0, length), err));
+        rows = rf_rows_between(rows, length, rows.count);
     }
     return RF_OK;
 }
@@ -202,7 +203,7 @@ static rf_status locate_bands(locator *l, rf_rows rows, rf_error *err)
         uint64_t band = rf_row(rows, first) / height;
         while (end < rows.count && rf_row(rows, end) - band * height < height)
             end++;
-        RF_TRY(rf_note_miss(locate_band(l, rf_rows_slice(rows, first, end), band, err), &missed));
+        RF_TRY(rf_note_miss(locate_band(l, rf_rows_between(rows, first, end), band, err), &missed));
     }
     return missed ? RF_AGAIN : RF_OK;
 }
@@ -214,8 +215,8 @@ rf_status rf_chunked_locate(const rf_column *column, rf_rows rows, rf_plan *plan
         return RF_OK;
     found_chunk lone;
     locator l = {array, plan, .chunks = &lone};
-    l.keep = plan->keep_decoded && array->spec.filters.count && column->dtype != RF_STRING &&
-             rf_mul(array->band_chunks, array->chunk_bytes) <= RF_KEPT_BAND_BYTES;
+    l.caches = plan->caches_decoded && array->spec.filters.count && column->dtype != RF_STRING &&
+               rf_mul(array->band_chunks, array->chunk_bytes) <= RF_CACHED_BAND_BYTES;
     if (array->band_chunks == 1)
         return locate_bands(&l, rows, err);
 

@@ -91,7 +91,8 @@ static rf_status look_at_band(void *user, size_t step, rf_error *err)
         rf_status status = array->store->find(array->store, l->search->plan->index, cell,
                                               &(rf_chunk_memo){0}, &chunk, err);
         /* Damage is for whoever reads the rows to hear of. */
-        RF_TRY(rf_is_lasting_fault(status) ? RF_OK : rf_note_miss(status, &missed));
+        if (!rf_is_lasting_fault(status))
+            RF_TRY(rf_note_miss(status, &missed));
         if (status != RF_OK || chunk.source)
             continue;
         if (!l->search->found)
@@ -122,7 +123,7 @@ rf_status rf_chunked_find_missing(const rf_column *column, uint64_t first, uint6
     bool is_usual = array->store->omits_fill || array->missing == RF_MISSING_IS_FILL;
     for (uint64_t band = first / height; is_wanted && band < bands; band += BANDS_AT_ONCE) {
         if (survey == RF_CHUNKS_UNKNOWN && is_out_of_time(search))
-            return RF_ABSENT;
+            return RF_TIMEOUT;
         looking l = {array, search, band};
         size_t count = rf_min(bands - band, BANDS_AT_ONCE);
         rf_status status = rf_index_run(search->plan->index, look_at_band, &l, count, err);

@@ -19,7 +19,7 @@ void rf_column_init_like(rf_column *column, const rf_column_ops *ops, const rf_c
     if (like->is_variable && !column->is_variable)
         rf_column_make_ragged(column);
     column->is_frames = like->is_frames;
-    column->fills_while_planning = like->fills_while_planning;
+    column->delivers_inline = like->delivers_inline;
     column->unit_bytes = like->unit_bytes;
     column->decoder_bytes = like->decoder_bytes;
 }
@@ -48,9 +48,9 @@ bool rf_column_is_image(const rf_column *column)
            (column->shape[2] == 1 || column->shape[2] == 3);
 }
 
-bool rf_column_is_kept(const rf_column *column, uint64_t keep_bytes)
+bool rf_column_is_small(const rf_column *column, uint64_t small_bytes)
 {
-    return rf_mul(column->rows, column->row_bytes) <= keep_bytes && !rf_column_has_frames(column);
+    return rf_mul(column->rows, column->row_bytes) <= small_bytes && !rf_column_has_frames(column);
 }
 
 bool rf_column_is_one_number(const rf_column *column)
@@ -62,4 +62,25 @@ bool rf_column_same_rows(const rf_column *a, const rf_column *b)
 {
     return a->dtype == b->dtype && a->is_variable == b->is_variable && a->ndim == b->ndim &&
            memcmp(a->shape, b->shape, a->ndim * sizeof *a->shape) == 0;
+}
+
+rf_status rf_column_identify(const rf_column *column, uint64_t row, rf_plan *plan,
+                             rf_digest *digest, rf_error *err)
+{
+    if (!column->ops->identify)
+        return RF_ABSENT;
+    rf_digest_number(digest, column->dtype);
+    rf_digest_number(digest, column->is_variable);
+    rf_digest_bytes(digest, column->shape, column->ndim * sizeof *column->shape);
+    return column->ops->identify(column, row, plan, digest, err);
+}
+
+rf_status rf_unit_identify(const rf_unit *unit, rf_plan *plan, rf_digest *out, rf_error *err)
+{
+    *out = (rf_digest){0};
+    rf_digest_text(out, RF_VERSION); /* for our own parsers */
+    if (unit->pipeline)
+        rf_pipeline_identify(unit->pipeline, out);
+    return rf_column_identify(unit->outer ? unit->outer : unit->column, rf_row(unit->rows, 0), plan,
+                              out, err);
 }

@@ -4,6 +4,7 @@
 #ifndef RF_COLUMN_COLUMN_H
 #define RF_COLUMN_COLUMN_H
 
+#include "base/digest.h"
 #include "base/limits.h"
 #include "base/search.h"
 #include "base/text.h"
@@ -26,7 +27,7 @@ static inline uint64_t rf_row(rf_rows rows, size_t i)
     return rows.ids[i] - rows.base;
 }
 
-static inline rf_rows rf_rows_slice(rf_rows rows, size_t first, size_t end)
+static inline rf_rows rf_rows_between(rf_rows rows, size_t first, size_t end)
 {
     return (rf_rows){rows.ids + first, end - first, rows.base};
 }
@@ -66,15 +67,16 @@ typedef struct rf_unit {
     const rf_column *outer; /* if set, decodes the unit instead, with the help of `column` */
     const rf_pipeline *pipeline; /* that the sink puts its rows through */
     size_t first_range, range_count;
-    uint64_t tag; /* the column's own */
+    uint64_t tag;   /* the column's own */
+    bool is_cached; /* its rows come from a cache, and are not decoded */
 } rf_unit;
 
 typedef struct rf_plan {
     rf_index_reader *index;
     rf_codecs *codecs;
-    rf_sink *sink;         /* for rows that the cache already holds */
-    bool keep_decoded;     /* the column is small enough to be cached as it is decoded */
-    uint64_t keep_bytes;   /* the most that such a column has */
+    rf_sink *sink;         /* for rows that are delivered inline: see column/inline_read.h */
+    bool caches_decoded;   /* the column is small enough to be cached as it is decoded */
+    uint64_t small_bytes;  /* the most that such a column has */
     bool needs_pins;       /* the units refer to what the index has pinned */
     const uint64_t *blame; /* the row being located, for the error message */
     RF_VEC(rf_unit) units;
@@ -105,6 +107,12 @@ typedef struct rf_column_ops {
      * Restartable. */
     rf_status (*place)(const rf_column *column, uint64_t row, rf_plan *plan, rf_range *out,
                        rf_error *err);
+    /* For a column that is stored in files, as opposed to a view, which has no units of its own.
+     * Adds to a digest all that this row depends on but for its number: the files, where in them it
+     * lies, and how it is decoded. Rows that can share a unit get the same. RF_ABSENT if a change
+     * could go unnoticed. Restartable. */
+    rf_status (*identify)(const rf_column *column, uint64_t row, rf_plan *plan, rf_digest *digest,
+                          rf_error *err);
     /* Optional: see column/missing.h. The rows are reported as `shift` further on, wrapping. */
     rf_status (*find_missing)(const rf_column *column, uint64_t first, uint64_t end, uint64_t shift,
                               struct rf_missing_search *search, rf_error *err);
@@ -117,17 +125,18 @@ struct rf_column {
     uint32_t ndim;
     uint64_t shape[RF_MAX_RANK - 1]; /* of one row */
     uint64_t rows;
-    uint64_t row_bytes;        /* of a variable column: an rf_value for each element */
-    bool is_variable;          /* each element is a string, bytes or a list of numbers, or null */
-    bool is_frames;            /* images or video: too large to be cached without being asked */
-    bool fills_while_planning; /* its rows go to the plan's sink, so no other column can wrap it */
-    
+    uint64_t row_bytes;   /* of a variable column: an rf_value for each element */
+    bool is_variable;     /* each element is a string, bytes or a list of numbers, or null */
+    bool is_frames;       /* images or video: too large to be cached without being asked */
+    bool delivers_inline; /* `locate` gives its rows to the plan's sink, and leaves no units */
+
     uint64_t decoder_bytes; /* what a thread's decoder holds for it */
     /* What the largest unit is expected to need, input and scratch together. The budget sets this
      * much aside. A unit that needs more still runs if the budget has it. */
     uint64_t unit_bytes;
     /* Of transformed images; else 0. The row's shape and type are those of the result. */
-    uint64_t room_bytes, kept_bytes; /* what the sink needs, and a row takes in the frame cache */
+    uint64_t transform_scratch_bytes,
+        cached_bytes; /* what the sink needs, and a row takes in the frame cache */
     bool is_channels_last;
 };
 
@@ -153,14 +162,14 @@ static inline bool rf_column_has_frames(const rf_column *column)
     return column->is_frames || rf_column_is_image(column);
 }
 
-static inline uint64_t rf_column_kept_bytes(const rf_column *column)
+static inline uint64_t rf_column_cached_bytes(const rf_column *column)
 {
-    return column->room_bytes ? column->kept_bytes : column->row_bytes;
+    return column->transform_scratch_bytes ? column->cached_bytes : column->row_bytes;
 }
 
 /* A shuffle would otherwise inflate thousands of small rows to deliver one. Frames are too large to
- * be kept without being asked. */
-bool rf_column_is_kept(const rf_column *column, uint64_t keep_bytes);
+ * be cached without being asked. */
+bool rf_column_is_small(const rf_column *column, uint64_t small_bytes);
 bool rf_column_is_one_number(const rf_column *column);
 bool rf_column_same_rows(const rf_column *a, const rf_column *b);
 
@@ -184,13 +193,12 @@ static inline rf_status rf_unit_decode(const rf_decode *work, rf_error *err)
     return (unit->outer ? unit->outer : unit->column)->ops->decode(work, err);
 }
 
-/* For a column whose index is itself a column: reads the rows of `inner`, end to end, through the
- * metadata cache. Restartable. `inner` has rows of a fixed size. */
-rf_status rf_plan_read(rf_plan *plan, const rf_column *inner, rf_rows rows, void *out,
-                       rf_error *err);
+/* Calls the column's `identify`, and adds the form of its rows. RF_ABSENT if it has none. */
+rf_status rf_column_identify(const rf_column *column, uint64_t row, rf_plan *plan,
+                             rf_digest *digest, rf_error *err);
 
-/* The same for a column of one number a row, as doubles in the scratch. */
-rf_status rf_plan_read_numbers(rf_plan *plan, const rf_column *inner, rf_rows rows,
-                               rf_scratch *scratch, double **out, rf_error *err);
+/* With a row's number in the unit's column, this stands for the row after the fixed steps of its
+ * pipeline: in any run, and through any view. As `identify`. */
+rf_status rf_unit_identify(const rf_unit *unit, rf_plan *plan, rf_digest *out, rf_error *err);
 
 #endif

@@ -17,7 +17,7 @@ static rf_status concat_locate(const rf_column *column, rf_rows rows, rf_plan *p
     for (size_t first = 0, end = 0; first < rows.count && !plan->index->wanted; first = end) {
         size_t p = rf_rows_run(rows, first, concat->ends, concat->count, &end);
         const rf_column *part = concat->parts[p];
-        rf_rows own = rf_rows_slice(rows, first, end);
+        rf_rows own = rf_rows_between(rows, first, end);
         own.base += concat->ends[p] - part->rows;
         RF_TRY(rf_note_miss(part->ops->locate(part, own, plan, err), &missed));
     }
@@ -103,9 +103,10 @@ rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_colu
         rf_column *part = concat->parts[concat->count] = rf_column_retain(parts[concat->count]);
         column->rows = concat->ends[concat->count] = rf_add(column->rows, part->rows);
         column->is_frames |= part->is_frames;
-        column->fills_while_planning |= part->fills_while_planning;
-        column->room_bytes = rf_max(column->room_bytes, part->room_bytes);
-        column->kept_bytes = rf_max(column->kept_bytes, rf_column_kept_bytes(part));
+        column->delivers_inline |= part->delivers_inline;
+        column->transform_scratch_bytes =
+            rf_max(column->transform_scratch_bytes, part->transform_scratch_bytes);
+        column->cached_bytes = rf_max(column->cached_bytes, rf_column_cached_bytes(part));
         column->unit_bytes = rf_max(column->unit_bytes, part->unit_bytes);
         column->decoder_bytes = rf_max(column->decoder_bytes, part->decoder_bytes);
     }
@@ -115,4 +116,24 @@ rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_colu
     }
     *out = column;
     return RF_OK;
+}
+
+rf_status rf_concat_column_make(rf_part_fn *make, const void *user, size_t count, rf_column **out,
+                                rf_error *err)
+{
+    rf_column **parts = rf_calloc(count, sizeof(rf_column *));
+    if (!parts)
+        return rf_no_memory(err);
+    rf_status status = RF_OK;
+    size_t made = 0;
+    for (size_t i = 0; status == RF_OK && i < count; i++) {
+        status = make(user, i, &parts[made], err);
+        made += parts[made] != NULL;
+    }
+    if (status == RF_OK)
+        status = rf_concat_column_create(parts, made, out, err);
+    while (made)
+        rf_column_release(parts[--made]);
+    rf_free(parts);
+    return status;
 }

@@ -7,6 +7,12 @@
 rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_column **out,
                                   rf_error *err);
 
+/* Makes one part, or leaves `out` NULL to make none. */
+typedef rf_status rf_part_fn(const void *user, size_t index, rf_column **out, rf_error *err);
+/* The same, of the parts that so many calls make. */
+rf_status rf_concat_column_make(rf_part_fn *make, const void *user, size_t count, rf_column **out,
+                                rf_error *err);
+
 bool rf_column_is_concat(const rf_column *column);
 rf_column *const *rf_concat_parts(const rf_column *column, size_t *count);
 

@@ -1,6 +1,7 @@
 #include "column/derived.h"
 
 #include "base/number.h"
+#include "column/inline_read.h"
 
 bool rf_columns_align(const rf_column *a, const rf_column *b)
 {
@@ -19,7 +20,7 @@ rf_status rf_derive_rows(const rf_column *column, rf_rows rows, uint64_t row_byt
         size_t pins_before = plan->index->pins.count;
         plan->blame = &rows.ids[first];
         rf_status status =
-            derive(column, rf_rows_slice(rows, first, rf_min(first + most, rows.count)), plan,
+            derive(column, rf_rows_between(rows, first, rf_min(first + most, rows.count)), plan,
                    &scratch, err);
         rf_scratch_free(&scratch, plan->index);
         if (status == RF_OK)
@@ -62,7 +63,7 @@ static rf_status make_rows(const rf_column *column, rf_rows rows, rf_plan *plan,
     memset(out, 0, rows.count * column->row_bytes);
     for (size_t i = 0, at = 0; i < s->count;
          at += s->strips[i++].width * rf_dtype_size(column->dtype)) {
-        RF_TRY(rf_note_miss(rf_plan_read(plan, s->strips[i].column, rows, in, err), &missed));
+        RF_TRY(rf_note_miss(rf_read_inline(plan, s->strips[i].column, rows, in, err), &missed));
         if (!missed)
             place_strip(column, s->strips[i], lines, in, out + at);
     }
@@ -105,7 +106,7 @@ rf_status rf_strips_column_create(const rf_strip *strips, size_t count, rf_dtype
         return rf_no_memory(err);
     rf_column *column = *out = &s->column;
     rf_column_init(column, &ops, dtype, shape, ndim + 1);
-    column->fills_while_planning = true;
+    column->delivers_inline = true;
     for (; s->count < count; s->count++) {
         const rf_column *from = rf_column_retain((s->strips[s->count] = strips[s->count]).column);
         s->input_bytes = rf_max(s->input_bytes, from->row_bytes);

@@ -1,5 +1,6 @@
-/* There may be millions of files, so nothing is kept of one once its row is read. */
+/* There may be millions of files, so nothing is remembered of one once its row is read. */
 #include "column/files.h"
+#include "io/identity.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,13 +12,18 @@ typedef struct files_column {
     char *prefix, *suffix;
 } files_column;
 
-static rf_status add_file(const files_column *files, rf_rows row, rf_plan *plan, rf_error *err)
+static rf_status find_file(const files_column *files, uint64_t row, rf_plan *plan,
+                           const rf_source **out, rf_error *err)
 {
     char name[RF_MAX_PATH];
-    snprintf(name, sizeof name, "%s%" PRIu64 "%s", files->prefix, rf_row(row, 0), files->suffix);
+    snprintf(name, sizeof name, "%s%" PRIu64 "%s", files->prefix, row, files->suffix);
+    return rf_index_source(plan->index, (rf_key){files->id, row, 0}, files->folder, name, out, err);
+}
+
+static rf_status add_file(const files_column *files, rf_rows row, rf_plan *plan, rf_error *err)
+{
     const rf_source *source;
-    RF_TRY(rf_index_source(plan->index, (rf_key){files->id, rf_row(row, 0), 0}, files->folder, name,
-                           &source, err));
+    RF_TRY(find_file(files, rf_row(row, 0), plan, &source, err));
     RF_TRY(rf_index_probe(plan->index, source, err));
     uint64_t size = source->size;
     if (size > RF_MAX_ROW_BYTES)
@@ -34,7 +40,7 @@ static rf_status files_locate(const rf_column *column, rf_rows rows, rf_plan *pl
     for (size_t i = 0; i < rows.count && !plan->index->wanted; i++) {
         plan->blame = &rows.ids[i];
         RF_TRY(rf_note_miss(
-            add_file((const files_column *)column, rf_rows_slice(rows, i, i + 1), plan, err),
+            add_file((const files_column *)column, rf_rows_between(rows, i, i + 1), plan, err),
             &missed));
     }
     return missed || plan->index->wanted ? RF_AGAIN : RF_OK;
@@ -44,6 +50,14 @@ static rf_status files_decode(const rf_decode *work, rf_error *err)
 {
     return rf_sink_value(work->sink, work->unit->rows.ids, 0,
                          rf_value_of(work->ranges->data, work->ranges->size), err);
+}
+
+static rf_status files_identify(const rf_column *column, uint64_t row, rf_plan *plan,
+                                rf_digest *digest, rf_error *err)
+{
+    const rf_source *source;
+    RF_TRY(find_file((const files_column *)column, row, plan, &source, err));
+    return rf_source_identify(plan->index, source, digest, err);
 }
 
 static void files_describe(const rf_column *column, rf_text *text)
@@ -63,7 +77,8 @@ static void files_destroy(rf_column *column)
 rf_status rf_files_column_create(rf_source *folder, const char *prefix, const char *suffix,
                                  uint64_t rows, rf_column **out, rf_error *err)
 {
-    static const rf_column_ops ops = {files_locate, files_decode, files_describe, files_destroy};
+    static const rf_column_ops ops = {files_locate, files_decode, files_describe, files_destroy,
+                                      .identify = files_identify};
     files_column *files = rf_calloc(1, sizeof *files);
     if (!files)
         return rf_no_memory(err);

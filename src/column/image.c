@@ -28,15 +28,18 @@ static rf_status image_locate(const rf_column *column, rf_rows rows, rf_plan *pl
     return RF_OK;
 }
 
-typedef struct decoding {
+/* Takes the encoded column's rows, and gives the pixels to the unit's own sink. */
+typedef struct decoding_sink {
+    rf_sink sink;
     const rf_decode *work;
     rf_error *err;
     rf_status status; /* of the rows of bytes */
-} decoding;
+} decoding_sink;
 
-static rf_status decode_value(void *user, const uint64_t *id, rf_value value, rf_error *err)
+static rf_status decode_value(rf_sink *own, const uint64_t *id, size_t element, rf_value value,
+                              rf_error *err)
 {
-    const rf_decode *work = ((const decoding *)user)->work;
+    const rf_decode *work = ((const decoding_sink *)own)->work;
     const image_column *image = (const image_column *)work->unit->outer;
     *work->blame = *id;
     if (!value.data)
@@ -48,29 +51,36 @@ static rf_status decode_value(void *user, const uint64_t *id, rf_value value, rf
     wanted.region = is_in_part ? rf_sink_region(sink, id) : (rf_region){0};
     wanted.shrink = is_in_part ? sink->pipeline->shrink : 1;
     RF_TRY(rf_image_decode(work->codecs, file, wanted, work->scratch, err));
-    sink->is_shrunk = is_in_part;
-    rf_sink_row(sink, id, work->scratch);
-    sink->is_shrunk = false;
+    sink->ops->row(sink, id, (rf_decoded){.data = work->scratch, .is_shrunk = is_in_part});
     return RF_OK;
 }
 
-static void decode_row(void *user, const uint64_t *id, const uint8_t *row)
+static void decode_row(rf_sink *own, const uint64_t *id, rf_decoded row)
 {
-    decoding *d = user;
-    rf_value value = {row, d->work->unit->column->row_bytes};
+    decoding_sink *d = (decoding_sink *)own;
+    rf_value value = {row.data, d->work->unit->column->row_bytes};
     /* A JPEG that was cut short must not be finished from the padding. */
-    while (value.size && !row[value.size - 1])
+    while (value.size && !row.data[value.size - 1])
         value.size--;
     if (d->status == RF_OK)
-        d->status = decode_value(d, id, value, d->err);
+        d->status = decode_value(own, id, 0, value, d->err);
+}
+
+static rf_status image_identify(const rf_column *column, uint64_t row, rf_plan *plan,
+                                rf_digest *digest, rf_error *err)
+{
+    const image_column *image = (const image_column *)column;
+    rf_image_identify_decoders(digest);
+    rf_digest_number(digest, image->info.is_bgr);
+    return rf_column_identify(image->encoded, row, plan, digest, err);
 }
 
 static rf_status image_decode(const rf_decode *work, rf_error *err)
 {
-    decoding d = {work, err};
-    rf_sink sink = {.take_value = decode_value, .take_row = decode_row, .user = &d};
+    static const rf_sink_ops ops = {.row = decode_row, .value = decode_value};
+    decoding_sink d = {.sink = {.ops = &ops}, .work = work, .err = err};
     rf_decode inner = *work;
-    inner.sink = &sink;
+    inner.sink = &d.sink;
     inner.scratch += pixel_bytes(work->unit->outer);
     rf_status status = work->unit->column->ops->decode(&inner, err);
     status = status == RF_OK ? d.status : status;
@@ -107,13 +117,14 @@ bool rf_column_may_hold_images(const rf_column *column)
     if (column->is_variable)
         return rf_dtype_is_text(column->dtype) && !column->ndim;
     return column->dtype == RF_UINT8 && column->ndim == 1 && column->shape[0] >= LEAST_FILE_BYTES &&
-           !column->fills_while_planning;
+           !column->delivers_inline;
 }
 
 rf_status rf_image_column_create(rf_column *encoded, rf_image_info info, bool flat_grey,
                                  rf_column **out, rf_error *err)
 {
-    static const rf_column_ops ops = {image_locate, image_decode, image_describe, image_destroy};
+    static const rf_column_ops ops = {image_locate, image_decode, image_describe, image_destroy,
+                                      .identify = image_identify};
     image_column *image = rf_calloc(1, sizeof *image);
     if (!image)
         return rf_no_memory(err);

@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "column/derived.h"
+#include "column/inline_read.h"
 
 typedef struct lookup_column {
     rf_column column;
@@ -15,7 +16,7 @@ static rf_status make_rows(const rf_column *column, rf_rows rows, rf_plan *plan,
 {
     const lookup_column *l = (const lookup_column *)column;
     double *numbers;
-    RF_TRY(rf_plan_read_numbers(plan, l->numbers, rows, scratch, &numbers, err));
+    RF_TRY(rf_read_numbers_inline(plan, l->numbers, rows, scratch, &numbers, err));
     for (size_t i = 0; i < rows.count; i++) {
         plan->blame = &rows.ids[i];
         if (!(numbers[i] >= 0 && numbers[i] < (double)l->count) || l->table[(size_t)numbers[i]] < 0)
@@ -57,7 +58,7 @@ rf_status rf_lookup_column_create(rf_column *numbers, int64_t *table, size_t cou
     }
     *l = (lookup_column){.numbers = rf_column_retain(numbers), .table = table, .count = count};
     rf_column_init_like(*out = &l->column, &ops, numbers);
-    l->column.fills_while_planning = true;
+    l->column.delivers_inline = true;
     l->column.unit_bytes = rf_mul(numbers->unit_bytes, 2);
     return RF_OK;
 }

@@ -21,7 +21,7 @@ static rf_status memory_locate(const rf_column *column, rf_rows rows, rf_plan *p
         uint64_t values = 0;
         while (end < rows.count && values + (end - first) * column->row_bytes < UNIT_BYTES)
             values += value_bytes((const memory_column *)column, rf_row(rows, end++));
-        rf_unit unit = {column, rf_rows_slice(rows, first, end), .value_bytes = values};
+        rf_unit unit = {column, rf_rows_between(rows, first, end), .value_bytes = values};
         RF_TRY(rf_plan_unit(plan, unit, err));
     }
     return RF_OK;

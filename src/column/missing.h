@@ -7,7 +7,7 @@
 typedef struct rf_missing_search {
     rf_plan *plan; /* its index may block */
     /* Is told of runs of rows that hold the fill value. With NULL, the search is a quick one for a
-     * chunk that may not be missing: it fails at the first, and gives RF_ABSENT once it is out of
+     * chunk that may not be missing: it fails at the first, and gives RF_TIMEOUT once it is out of
      * time. */
     rf_status (*found)(void *user, uint64_t first, uint64_t end, bool is_usual, rf_error *err);
     void *user;

@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/search.h"
 #include "column/derived.h"
+#include "column/inline_read.h"
 
 typedef struct relative_column {
     rf_column column;
@@ -44,7 +45,7 @@ static rf_status read_needed(const relative_column *r, rf_rows rows, bool is_ori
         if (!n->count || n->ids[i] != n->ids[n->count - 1])
             n->ids[n->count++] = n->ids[i];
     RF_TRY(rf_scratch_take(scratch, plan->index, n->count * column->row_bytes, &n->data, err));
-    rf_status status = rf_plan_read(plan, column, (rf_rows){n->ids, n->count}, n->data, err);
+    rf_status status = rf_read_inline(plan, column, (rf_rows){n->ids, n->count}, n->data, err);
     size_t blamed = 0; /* one of ours, since the other is in the scratch */
     while (status < 0 && blamed + 1 < rows.count &&
            row_for(r, rf_row(rows, blamed), is_origin) != *plan->blame)
@@ -127,7 +128,7 @@ rf_status rf_relative_column_create(rf_column *values, rf_column *origins, const
         {0}, rf_column_retain(values), rf_column_retain(origins), reach, dim_count};
     rf_column_init_like(*out = &r->column, &ops, values);
     r->column.rows *= 2 * reach + 1;
-    r->column.fills_while_planning = true;
+    r->column.delivers_inline = true;
     r->column.unit_bytes = rf_mul(rf_add(values->unit_bytes, origins->unit_bytes), 2);
     for (size_t i = 0; i < dim_count; i++)
         r->dims[i] = dims ? dims[i] : i;

@@ -15,7 +15,7 @@ static rf_status remap_locate(const rf_column *column, rf_rows rows, rf_plan *pl
     bool missed = plan->index->wanted;
     for (size_t first = 0, end = 0; first < rows.count && !plan->index->wanted; first = end) {
         size_t run = rf_rows_run(rows, first, remap->ends, remap->count, &end);
-        rf_rows own = rf_rows_slice(rows, first, end);
+        rf_rows own = rf_rows_between(rows, first, end);
         own.base -= remap->shifts[run];
         RF_TRY(rf_note_miss(remap->whole->ops->locate(remap->whole, own, plan, err), &missed));
     }

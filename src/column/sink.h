@@ -1,11 +1,14 @@
-/* Takes each decoded row once, and writes it to every place that wants it, in the output's form. */
+/* Where a column puts what it decodes. The engine's sink writes each row to the places in a batch
+ * that want it; an inline read's copies it to a buffer; an image column's decodes it further.
+ *
+ * A sink is used by one thread at a time, and copies whatever it is given before it returns. */
 #ifndef RF_COLUMN_SINK_H
 #define RF_COLUMN_SINK_H
 
-#include "base/arena.h"
 #include "base/error.h"
-#include "column/row_cache.h"
-#include "transform/kernels.h"
+#include "transform/pipeline.h"
+
+struct rf_unit;
 
 /* One string, run of bytes or list of numbers, until a batch's values are put end to end. */
 typedef struct rf_value {
@@ -21,62 +24,64 @@ static inline rf_value rf_value_of(const uint8_t *data, uint64_t size)
     return (rf_value){size ? data : (const uint8_t *)"", size};
 }
 
-/* A place that wants a row of transformed images. */
-typedef struct rf_use {
-    uint8_t *memory;
-    uint64_t seed, number; /* the sample's, and the row's in that */
-} rf_use;
+/* A row of numbers, as its decoder left it. */
+typedef struct rf_decoded {
+    const uint8_t *data;
+    bool is_swapped; /* it is in the other byte order */
+    bool is_shrunk;  /* by the factor that the sink's pipeline allows */
+} rf_decoded;
 
-typedef struct rf_sink {
-    const uint64_t *ids;
-    /* Row ids[i] goes to dests[first_dest[i]] up to dests[first_dest[i + 1]]. */
-    const size_t *first_dest;
-    uint8_t *const *dests;
-    uint8_t *end_to_end; /* or else only to here, plus i rows */
-    size_t row_bytes;
-    size_t width;          /* bytes of an element */
-    rf_planar3_fn *planar; /* if set, rows of three channels are split into planes */
-    rf_arena *values;      /* holds copies of values */
-    /* If set, gets the values instead: for a column that decodes another's. */
-    rf_status (*take_value)(void *user, const uint64_t *id, rf_value value, rf_error *err);
-    void (*take_row)(void *user, const uint64_t *id, const uint8_t *row); /* the same, of bytes */
-    void *user;
+typedef struct rf_sink rf_sink;
 
-    bool has_uses; /* the dests point to an rf_use each */
-    bool streams;
-    bool is_shrunk;              /* the row at hand, by the pipeline's factor */
-    const rf_pipeline *pipeline; /* of the row at hand, or NULL */
-    uint8_t *room;               /* of rf_sink_room_bytes */
-    rf_row_cache *cache;         /* if set, gets the rows too, as those of `column` */
-    const void *column;
+/* A wanted row is known by the address of its id among the rows that were located. */
+typedef struct rf_sink_ops {
+    void (*row)(rf_sink *sink, const uint64_t *id, rf_decoded row);
+    /* One element of a row of values. Optional for a sink that only gets numbers. */
+    rf_status (*value)(rf_sink *sink, const uint64_t *id, size_t element, rf_value value,
+                       rf_error *err);
+    /* Optional: what will be looked at of this image. The rest may be left undecoded. */
+    rf_region (*region)(const rf_sink *sink, const uint64_t *id);
 
-    /* The first row that was not written, for a value outside its pipeline's range. */
-    const uint64_t *refused;
-    double refused_value;
-    rf_pixel_range refused_range;
-} rf_sink;
+    /* Optional, as a pair: for rows that nobody asked for, which a unit decodes on its way. They
+     * are numbered as in the unit's own column. A column asks first, and if the answer is yes it
+     * finishes the row, whole, and offers it. */
+    bool (*would_take)(rf_sink *sink, const struct rf_unit *unit, uint64_t row);
+    void (*offer)(rf_sink *sink, const struct rf_unit *unit, uint64_t row, rf_decoded decoded);
+} rf_sink_ops;
 
-uint64_t rf_sink_room_bytes(const rf_pipeline *pipeline);
+struct rf_sink {
+    const rf_sink_ops *ops;
+    const rf_pipeline *pipeline; /* that the rows at hand are to go through, or NULL */
+};
 
-/* After rows have been given to it: fails if it has refused one, whose id `blame` then gets. */
-rf_status rf_sink_check(const rf_sink *sink, uint64_t *blame, rf_error *err);
-
-/* What will be looked at of this image. */
-rf_region rf_sink_region(const rf_sink *sink, const uint64_t *id);
-
-/* How many places want this row. */
-static inline size_t rf_sink_uses(const rf_sink *sink, const uint64_t *id)
+/* A row in native byte order and at its full size. */
+static inline void rf_sink_row(rf_sink *sink, const uint64_t *id, const uint8_t *row)
 {
-    return sink->first_dest[id - sink->ids + 1] - sink->first_dest[id - sink->ids];
+    sink->ops->row(sink, id, (rf_decoded){.data = row});
 }
 
-/* A row of numbers in native byte order. */
-void rf_sink_row(rf_sink *sink, const uint64_t *id, const uint8_t *row);
-/* A row of numbers in the other byte order. */
-void rf_sink_swapped_row(rf_sink *sink, const uint64_t *id, const uint8_t *row);
-void rf_sink_kept_row(rf_sink *sink, const uint64_t *id, const rf_kept_row *kept);
-/* One element of a row of values, which is copied. */
-rf_status rf_sink_value(rf_sink *sink, const uint64_t *id, size_t element, rf_value value,
-                        rf_error *err);
+static inline rf_status rf_sink_value(rf_sink *sink, const uint64_t *id, size_t element,
+                                      rf_value value, rf_error *err)
+{
+    return sink->ops->value(sink, id, element, value, err);
+}
+
+static inline rf_region rf_sink_region(const rf_sink *sink, const uint64_t *id)
+{
+    return sink->ops->region ? sink->ops->region(sink, id) : RF_WHOLE_IMAGE;
+}
+
+static inline bool rf_sink_would_take(rf_sink *sink, const struct rf_unit *unit, uint64_t row)
+{
+    return sink->ops->would_take && sink->ops->would_take(sink, unit, row);
+}
+
+/* The scratch that a sink needs for a pipeline: the pipeline's own, the result of its fixed steps,
+ * and an aligned copy of the input. */
+static inline uint64_t rf_pipeline_sink_bytes(const rf_pipeline *p)
+{
+    return p->scratch_bytes + p->most_bytes +
+           (rf_dtype_size(p->in.dtype) > 1 ? rf_form_bytes(p->in) : 0);
+}
 
 #endif

@@ -1,4 +1,5 @@
 #include "column/texts.h"
+#include "column/inline_read.h"
 
 typedef struct texts_column {
     rf_column column;
@@ -20,7 +21,7 @@ static rf_status add_units(const texts_column *t, rf_rows rows, const double *nu
         plan->blame = &rows.ids[first];
         if (!json_is_string(text))
             return rf_fail(err, RF_ERR_CORRUPT, "no text has the number %g", number);
-        rf_unit unit = {&t->column, rf_rows_slice(rows, first, end),
+        rf_unit unit = {&t->column, rf_rows_between(rows, first, end),
                         .value_bytes = (end - first) * json_string_length(text),
                         .tag = (uint64_t)number};
         RF_TRY(rf_plan_unit(plan, unit, err));
@@ -33,8 +34,9 @@ static rf_status texts_locate(const rf_column *column, rf_rows rows, rf_plan *pl
     const texts_column *t = (const texts_column *)column;
     rf_scratch scratch = {0};
     double *numbers = NULL;
-    rf_status status =
-        t->numbers ? rf_plan_read_numbers(plan, t->numbers, rows, &scratch, &numbers, err) : RF_OK;
+    rf_status status = t->numbers
+                           ? rf_read_numbers_inline(plan, t->numbers, rows, &scratch, &numbers, err)
+                           : RF_OK;
     if (status == RF_OK)
         status = add_units(t, rows, numbers, plan, err);
     rf_scratch_free(&scratch, plan->index);

@@ -1,8 +1,8 @@
 #ifndef RF_COLUMN_TEXTS_H
 #define RF_COLUMN_TEXTS_H
 
-#include "config/json.h"
 #include "column/column.h"
+#include "config/json.h"
 
 /* Strings from an array that no longer changes. Each row has the one that `numbers` gives; with no
  * such column, the only one, or else the row's own. */

@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "column/derived.h"
+#include "column/inline_read.h"
 #include "transform/numbers.h"
 
 typedef struct transformed_column {
@@ -32,7 +33,7 @@ static rf_status make_numbers(const rf_column *column, rf_rows rows, rf_plan *pl
     uint8_t *in, *out;
     RF_TRY(rf_scratch_take(scratch, plan->index, rows.count * t->inner->row_bytes, &in, err));
     RF_TRY(rf_scratch_take(scratch, plan->index, rows.count * column->row_bytes, &out, err));
-    RF_TRY(rf_plan_read(plan, t->inner, rows, in, err));
+    RF_TRY(rf_read_inline(plan, t->inner, rows, in, err));
     size_t count = rows.count * rf_product(column->shape, column->ndim);
     size_t width = rf_column_width(column), size = rf_dtype_size(column->dtype);
     rf_numbers_apply(&t->recipe, t->inner->dtype, in, count, out);
@@ -98,8 +99,8 @@ static rf_status fit_images(transformed_column *t, const rf_transforming *how, r
     set_dtype(column, t->pipeline.out.dtype);
     column->is_frames = true;
     column->is_channels_last = t->recipe.is_channels_last;
-    column->room_bytes = rf_sink_room_bytes(&t->pipeline);
-    column->kept_bytes = rf_form_bytes(rf_form_between(t->pipeline.fixed));
+    column->transform_scratch_bytes = rf_pipeline_sink_bytes(&t->pipeline);
+    column->cached_bytes = rf_form_bytes(rf_form_between(t->pipeline.fixed));
     return RF_OK;
 }
 
@@ -111,7 +112,7 @@ static rf_status fit_numbers(transformed_column *t, rf_error *err)
                             rf_product(column->shape, column->ndim), &dtype, err));
     column->ops = &number_ops;
     set_dtype(column, dtype);
-    column->fills_while_planning = true;
+    column->delivers_inline = true;
     column->unit_bytes =
         rf_mul(rf_add(column->unit_bytes, column->row_bytes + t->inner->row_bytes), 2);
     return RF_OK;

@@ -1,8 +1,8 @@
 #ifndef RF_COLUMN_TRANSFORMED_H
 #define RF_COLUMN_TRANSFORMED_H
 
-#include "config/json.h"
 #include "column/column.h"
+#include "config/json.h"
 
 typedef struct rf_transforming {
     json_t *list;

@@ -14,7 +14,11 @@ typedef struct rf_values {
 
 static inline rf_values rf_values_of(const rf_array *array, uint64_t rows)
 {
-    return (rf_values){.rows = rows, .data = array->data, .bytes = array->bytes, .offsets = array->offsets, .nulls = array->nulls};
+    return (rf_values){.rows = rows,
+                       .data = array->data,
+                       .bytes = array->bytes,
+                       .offsets = array->offsets,
+                       .nulls = array->nulls};
 }
 
 #endif

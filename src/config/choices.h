@@ -23,7 +23,8 @@ void rf_choices_explain(const rf_choices *choices, rf_status status, const char 
 #define rf_choices_refuse(choices, status, noun, err)                                              \
     (rf_choices_explain(choices, status, noun, err), (status))
 
-/* Its place, in any letter case, among words that end with NULL; else RF_ERR_ARGUMENT with a hint. */
+/* Its place, in any letter case, among words that end with NULL; else RF_ERR_ARGUMENT with a hint.
+ */
 rf_status rf_choose_word(const char *const *words, const char *given, const char *noun, size_t *out,
                          rf_error *err);
 

@@ -4,10 +4,10 @@
 
 #include "base/alloc.h"
 #include "base/checked.h"
-#include "base/placeholder.h"
 #include "base/number.h"
+#include "base/placeholder.h"
 
-/* `out` has room for a third more. */
+/* `out` has space for a third more. */
 static size_t replace_constants(const char *text, size_t size, char *out)
 {
     static const char *const words[] = {"NaN", "Infinity", "-Infinity"};

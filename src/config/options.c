@@ -1,9 +1,9 @@
 #include "config/options.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <errno.h>
 
 #include "base/checked.h"
 #include "base/number.h"
@@ -11,7 +11,8 @@
 
 bool rf_parse_flag(const char *text, bool *out)
 {
-    static const char *const pairs[][2] = {{"false", "true"}, {"no", "yes"}, {"off", "on"}, {"0", "1"}};
+    static const char *const pairs[][2] = {
+        {"false", "true"}, {"no", "yes"}, {"off", "on"}, {"0", "1"}};
     for (size_t i = 0; i < RF_COUNT_OF(pairs); i++) {
         bool is_on = strcasecmp(text, pairs[i][1]) == 0;
         if (is_on || strcasecmp(text, pairs[i][0]) == 0) {
@@ -162,7 +163,8 @@ rf_status rf_options_read(const rf_option_spec *table, json_t *mapping, const ch
     return RF_OK;
 }
 
-rf_status rf_option_read_text(const rf_option_spec *spec, const char *text, void *out, rf_error *err)
+rf_status rf_option_read_text(const rf_option_spec *spec, const char *text, void *out,
+                              rf_error *err)
 {
     if (!text)
         return RF_OK;

@@ -1,5 +1,6 @@
-/* The one parser of options. A table says where in a struct each option goes and what it may be, and
- * the values come from YAML, from the command line or from the environment, where all are texts. */
+/* The one parser of options. A table says where in a struct each option goes and what it may be,
+ * and the values come from YAML, from the command line or from the environment, where all are
+ * texts. */
 #ifndef RF_CONFIG_OPTIONS_H
 #define RF_CONFIG_OPTIONS_H
 
@@ -57,7 +58,8 @@ rf_option_fn rf_option_tree;   /* json_t *, of any kind */
 rf_status rf_options_read(const rf_option_spec *table, json_t *mapping, const char *noun, void *out,
                           rf_arena *arena, rf_error *err);
 /* One option, whose field must not point to the text. With NULL, it keeps its default. */
-rf_status rf_option_read_text(const rf_option_spec *spec, const char *text, void *out, rf_error *err);
+rf_status rf_option_read_text(const rf_option_spec *spec, const char *text, void *out,
+                              rf_error *err);
 /* The value that rf_options_read would take for a name, or NULL. */
 json_t *rf_option_value(const json_t *mapping, const char *name);
 

@@ -12,26 +12,30 @@ rf_status rf_dataset_read_attributes(const rf_dataset *dataset, const rf_stored_
     for (size_t i = 0; i < count; i++) {
         const rf_stored_array *array = &attributes[i];
         if (strcmp(array->name, RF_METADATA_NAME) != 0)
-            outputs[shown++] = rf_output_of(array->name, array->column, array->rows,
-                                            array->has_rows, false);
+            outputs[shown++] =
+                rf_output_of(array->name, array->column, array->rows, array->has_rows, false);
     }
     rf_status status = rf_dataset_read(dataset, outputs, shown, 0, out, err);
     rf_free(outputs);
     return status;
 }
 
-static rf_status read_from_file(const rf_dataset *dataset, const char *object, rf_batch **out, rf_error *err)
+static rf_status read_from_file(const rf_dataset *dataset, const char *object, rf_batch **out,
+                                rf_error *err)
 {
     const rf_container *container = dataset->container;
     if (!container || !container->format->list_attributes)
-        return rf_fail(err, RF_ERR_KEY, "%s: its format, %s, has no attributes that reelfeed reads", dataset->info.path, dataset->info.format);
+        return rf_fail(err, RF_ERR_KEY, "%s: its format, %s, has no attributes that reelfeed reads",
+                       dataset->info.path, dataset->info.format);
     rf_own_plan own;
     rf_attributes attributes = {0};
     RF_TRY(rf_own_plan_begin(&own, err));
-    rf_status status = container->format->list_attributes(container, &own.plan, object, &attributes, err);
+    rf_status status =
+        container->format->list_attributes(container, &own.plan, object, &attributes, err);
     rf_own_plan_end(&own);
     if (status == RF_OK) {
-        status = rf_dataset_read_attributes(dataset, attributes.values.items, attributes.values.count, out, err);
+        status = rf_dataset_read_attributes(dataset, attributes.values.items,
+                                            attributes.values.count, out, err);
     } else if (status == RF_ABSENT) {
         status = rf_fail(err, RF_ERR_KEY, "%s: no object '%s'", dataset->info.path, object);
     } else {

@@ -23,7 +23,7 @@ static void explain_misfit(const rf_dataset *part, const rf_named_column *own,
         rf_text_add(reason, "only one of the first part and %s has tasks for it to number", name);
 }
 
-static rf_status join(const joining *j, const char *name, bool per_episode, rf_column **pieces)
+static rf_status join(const joining *j, const char *name, bool per_episode, rf_column **packed)
 {
     const rf_named_column *first = NULL;
     rf_column *column;
@@ -37,11 +37,11 @@ static rf_status join(const joining *j, const char *name, bool per_episode, rf_c
         if (!own || *reason.chars)
             return rf_dataset_skip(j->whole, name, RF_SKIP_MISFIT, reason.chars, j->err);
         RF_TRY(rf_task_list_renumber(&j->tasks, part, own, &column, j->err));
-        rf_status status = rf_dataset_pack_column(part, column, per_episode, &pieces[i], j->err);
+        rf_status status = rf_dataset_pack_column(part, column, per_episode, &packed[i], j->err);
         rf_column_release(column);
         RF_TRY(status);
     }
-    RF_TRY(rf_concat_column_create(pieces, j->count, &column, j->err));
+    RF_TRY(rf_concat_column_create(packed, j->count, &column, j->err));
     rf_status status = rf_named_columns_add_like(
         per_episode ? &j->whole->episode_columns : &j->whole->columns, name, column, first, j->err);
     rf_column_release(column);
@@ -57,11 +57,11 @@ static rf_status add_columns(const joining *j, const rf_dataset *part, bool per_
         if (rf_dataset_column_named(j->whole, name, per_episode) ||
             rf_dataset_has_skipped(j->whole, name))
             continue;
-        rf_column **pieces = rf_calloc(j->count, sizeof(rf_column *));
-        status = pieces ? join(j, name, per_episode, pieces) : rf_no_memory(j->err);
-        for (size_t i = 0; pieces && i < j->count; i++)
-            rf_column_release(pieces[i]);
-        rf_free(pieces);
+        rf_column **packed = rf_calloc(j->count, sizeof(rf_column *));
+        status = packed ? join(j, name, per_episode, packed) : rf_no_memory(j->err);
+        for (size_t i = 0; packed && i < j->count; i++)
+            rf_column_release(packed[i]);
+        rf_free(packed);
     }
     return status;
 }

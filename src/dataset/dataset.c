@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "config/choices.h"
-#include "os/machine.h"
 #include "io/folder.h"
+#include "os/machine.h"
 
 rf_dataset *rf_dataset_create(rf_source *source)
 {
@@ -77,7 +77,7 @@ void rf_dataset_release(rf_dataset *dataset)
     rf_shared_context_leave();
 }
 
-/* What opening and loading take for each, with room to spare. */
+/* What opening and loading take for each, with space to spare. */
 #define EPISODE_BYTES 128
 
 rf_status rf_dataset_set_episodes(rf_dataset *dataset, uint64_t count, rf_error *err)
@@ -104,7 +104,8 @@ rf_status rf_dataset_set_one_episode(rf_dataset *dataset, uint64_t rows, rf_erro
     return RF_OK;
 }
 
-rf_status rf_dataset_keep_episodes(rf_dataset *dataset, const uint64_t *episodes, uint64_t count, rf_error *err)
+rf_status rf_dataset_keep_episodes(rf_dataset *dataset, const uint64_t *episodes, uint64_t count,
+                                   rf_error *err)
 {
     uint64_t *numbers = rf_calloc(count, sizeof *numbers);
     if (!numbers)
@@ -300,18 +301,18 @@ rf_status rf_dataset_find(const rf_dataset *dataset, const char *name, const rf_
 
 static rf_status keep_only(rf_dataset *dataset, const char *const *wanted, rf_error *err)
 {
-    size_t count = rf_count_names(wanted), kept = 0;
+    size_t count = rf_count_names(wanted), chosen = 0;
     const rf_named_column *found;
     for (size_t i = 0; i < count; i++)
         RF_TRY(rf_dataset_find(dataset, wanted[i], &found, err));
     for (size_t i = 0; i < dataset->columns.count; i++) {
         rf_named_column *named = &dataset->columns.items[i];
         if (rf_has_name(wanted, count, named->info.name))
-            dataset->columns.items[kept++] = *named;
+            dataset->columns.items[chosen++] = *named;
         else
             free_column(named);
     }
-    dataset->columns.count = kept;
+    dataset->columns.count = chosen;
     dataset->warning.message[0] = '\0'; /* nothing that was asked for is missing */
     return RF_OK;
 }

@@ -7,10 +7,10 @@
 #include "config/json.h"
 #include "engine/engine.h"
 #include "format/format.h"
+#include "io/mirror.h"
+#include "os/files.h"
 #include "os/path.h"
 #include "transform/levels.h"
-#include "os/files.h"
-#include "io/mirror.h"
 
 typedef struct rf_named_column {
     rf_column_info info;
@@ -57,7 +57,7 @@ struct rf_dataset {
     rf_error warning, notes; /* of what was left out, and of anything else until it is sealed */
     uint64_t *numbers; /* the info's source_episodes. While a dataset is opened, they ascend */
     json_t *metadata;
-    json_t *_Atomic stats;   /* once they have been asked for; a null if there are none */
+    json_t *_Atomic stats; /* once they have been asked for; a null if there are none */
     /* A layout's way to them, if they are stored apart. It gives NULL if there are none. */
     rf_status (*read_stats)(rf_dataset *dataset, json_t **out, rf_error *err);
     json_t *stored;          /* its RF_METADATA_NAME, as it is in the file */
@@ -94,7 +94,8 @@ rf_status rf_dataset_add_storage(rf_dataset *dataset, rf_source *source, rf_erro
 rf_status rf_dataset_set_episodes(rf_dataset *dataset, uint64_t count, rf_error *err);
 rf_status rf_dataset_set_one_episode(rf_dataset *dataset, uint64_t rows, rf_error *err);
 /* Before it is sealed: leaves only these, which ascend, or with NULL the first so many. */
-rf_status rf_dataset_keep_episodes(rf_dataset *dataset, const uint64_t *episodes, uint64_t count, rf_error *err);
+rf_status rf_dataset_keep_episodes(rf_dataset *dataset, const uint64_t *episodes, uint64_t count,
+                                   rf_error *err);
 /* Sets the starts so that the episodes lie end to end. */
 void rf_dataset_pack_episodes(rf_dataset *dataset);
 rf_status rf_dataset_add_episode_column(rf_dataset *dataset, const char *name, rf_column *column,

@@ -133,7 +133,8 @@ static rf_status gather(gathering *g, const object *objects, uint64_t episodes)
             continue;
         const rf_container *container = objects[e].file->container;
         rf_attributes own = {0};
-        status = container->format->list_attributes(container, &g->own.plan, objects[e].name, &own, g->err);
+        status = container->format->list_attributes(container, &g->own.plan, objects[e].name, &own,
+                                                    g->err);
         RF_ASSERT(status != RF_ABSENT);
         for (size_t i = 0; status == RF_OK && i < own.values.count; i++)
             status = add_value(g, e, objects[e], &own.values.items[i]);

@@ -22,7 +22,7 @@ rf_status rf_dataset_check_chunks(const rf_dataset *dataset, const rf_named_colu
     uint64_t count = named->column->ops->find_missing ? dataset->info.episodes : 0;
     for (uint64_t i = 0; status == RF_OK && i < count; i++)
         status = search_episode(dataset, named, i % 2 ? count - 1 - i / 2 : i / 2, search, err);
-    return status == RF_ABSENT ? RF_OK : status;
+    return status == RF_TIMEOUT ? RF_OK : status;
 }
 
 typedef struct telling {

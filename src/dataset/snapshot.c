@@ -121,7 +121,7 @@ static rf_status restore_columns(rf_named_columns *columns, const json_t *keys, 
     rf_named_columns_free(columns);
     *columns = listed;
     return status == RF_OK && listed.count != json_object_size(keys) ? refuse("columns", err)
-                                                                   : status;
+                                                                     : status;
 }
 
 static rf_status restore(rf_dataset *dataset, const json_t *root, rf_error *err)
@@ -134,8 +134,8 @@ static rf_status restore(rf_dataset *dataset, const json_t *root, rf_error *err)
                        VERSION);
     RF_TRY(restore_episodes(dataset, root, err));
     RF_TRY(restore_columns(&dataset->columns, json_object_get(root, "columns"), err));
-    RF_TRY(restore_columns(&dataset->episode_columns, json_object_get(root, "episode_columns"),
-                           err));
+    RF_TRY(
+        restore_columns(&dataset->episode_columns, json_object_get(root, "episode_columns"), err));
     json_t *contents;
     RF_TRY(sample(dataset, &contents, err));
     bool differs = rf_contents_differ(contents, json_object_get(root, "contents"));

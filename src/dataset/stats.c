@@ -163,14 +163,14 @@ static json_t *join_parts(const deriving *d, const json_t **values)
 static json_t *combine(deriving d)
 {
     json_t *first = d.stats[0], *own = json_object();
-    void *room = rf_calloc(d.count, sizeof(share));
-    bool ok = own && room;
+    void *shares = rf_calloc(d.count, sizeof(share));
+    bool ok = own && shares;
     for (void *at = json_object_iter(first); ok && at; at = json_object_iter_next(first, at)) {
         d.name = json_object_iter_key(at);
-        json_t *value = d.rows ? pool_parts(&d, room) : join_parts(&d, room);
+        json_t *value = d.rows ? pool_parts(&d, shares) : join_parts(&d, shares);
         ok = !value || json_object_set_new(own, d.name, value) == 0;
     }
-    rf_free(room);
+    rf_free(shares);
     if (ok)
         return own;
     json_decref(own);

@@ -3,9 +3,9 @@
 
 #include "base/opts.h"
 #include "base/xxh3.h"
+#include "cache/metadata.h"
 #include "codec/codecs.h"
 #include "engine/batch.h"
-#include "cache/metadata.h"
 #include "transform/numbers.h"
 #include "transform/pipeline.h"
 

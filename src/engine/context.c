@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
-#include "os/machine.h"
 #include "engine/internal.h"
+#include "os/machine.h"
 #include "os/thread.h"
 
 rf_status rf_default_memory(uint32_t local_ranks, uint64_t *bytes, rf_error *err)
@@ -50,13 +50,15 @@ rf_status rf_context_create(const rf_context_opts *opts, rf_context **out, rf_er
         return rf_no_memory(err);
     context->opts = *opts;
     context->limit = opts->memory;
-    context->used = rf_mul(rf_max(opts->threads, 1), rf_max(opts->thread_bytes, RF_CODECS_BYTES));
-    context->used = rf_add(context->used, opts->recycled_bytes);
+    uint64_t decoders =
+        rf_mul(rf_max(opts->threads, 1), rf_max(opts->thread_bytes, RF_CODECS_BYTES));
+    context->used = context->standing_bytes = rf_add(decoders, opts->recycled_bytes);
     rf_cache_init(&context->cache);
     pthread_mutex_init(&context->lock, NULL);
     pthread_cond_init(&context->work_queued, NULL);
     pthread_cond_init(&context->job_changed, NULL);
 
+    /* Also with no bytes to hold, since it is what counts the work's allocations as plans. */
     context->recycler = rf_recycler_create(opts->recycled_bytes);
     rf_status status = context->recycler ? rf_io_create(&context->io, err) : rf_no_memory(err);
     if (status == RF_OK)
@@ -75,6 +77,8 @@ void rf_context_destroy(rf_context *context)
     if (!context)
         return;
     pthread_mutex_lock(&context->lock);
+    RF_ASSERT(!context->jobs.first && !context->queued && !context->busy && !context->reads_out);
+    RF_ASSERT(context->used == context->standing_bytes);
     context->closing = true;
     pthread_cond_broadcast(&context->work_queued);
     pthread_mutex_unlock(&context->lock);

@@ -5,6 +5,7 @@
 #include <reelfeed/batch.h>
 
 #include "column/column.h"
+#include "engine/frame_cache.h"
 
 /* Owns threads, I/O, caches and a budget. */
 typedef struct rf_context rf_context;
@@ -38,9 +39,9 @@ typedef struct rf_job_spec {
     rf_choose_fn *choose;
     const void *user;
     uint64_t samples;
-    uint64_t batch_size;     /* the last batch may be short; 0: one sample, with no batch axis */
-    bool outside_budget;     /* the arrays are the caller's from the start */
-    rf_row_cache *row_cache; /* may be NULL */
+    uint64_t batch_size; /* the last batch may be short; 0: one sample, with no batch axis */
+    bool outside_budget; /* the arrays are the caller's from the start */
+    rf_frame_cache *frame_cache; /* may be NULL */
 } rf_job_spec;
 
 /* Where a job failed. */

@@ -1,15 +1,17 @@
 /* The engine's insides. A job passes through four kinds of work:
  *
- *   prepare  (job.c)    gets the arrays, asks for the rows and sorts them; leaves a slice an output
- *   slice    (slice.c)  has a column locate some rows, and cuts the units into tasks
- *   task     (task.c)   reads its units' bytes and decodes them into the arrays
- *   finish   (job.c)    puts strings and bytes end to end, if there are any
+ *   prepare  (job.c)      gets the arrays, asks for the rows and sorts them; leaves a planner an
+ * output planner  (planner.c)  has a column locate some rows, and cuts the units into tasks task
+ * (task.c)     reads its units' bytes and decodes them into the arrays finish   (job.c)      puts
+ * strings and bytes end to end, if there are any
  *
  * schedule.c decides what runs, and alone touches the queues and the budget. */
 #ifndef RF_ENGINE_INTERNAL_H
 #define RF_ENGINE_INTERNAL_H
 
+#include "base/assert.h"
 #include "engine/batch.h"
+#include "engine/batch_sink.h"
 #include "engine/engine.h"
 #include "pool/pool.h"
 
@@ -17,8 +19,8 @@
 #define RF_TASK_BYTES RF_MIB(1)
 /* The most that a task reads in the gaps between merged ranges. */
 #define RF_TASK_GAP_BYTES RF_KIB(256)
-/* The least that a slice gets for its plan and the index pages that it pins. */
-#define RF_SLICE_MIN_BYTES RF_KIB(512)
+/* The least that a planner gets for its plan and the index pages that it pins. */
+#define RF_PLANNER_MIN_BYTES RF_KIB(512)
 
 /* What one thread needs to run work. */
 typedef struct rf_runner {
@@ -59,28 +61,28 @@ struct rf_work {
 };
 
 /* One output's rows, over the whole job. */
-typedef struct rf_wants {
+typedef struct rf_row_requests {
     uint64_t *ids; /* ascending and distinct, once prepared */
     size_t count;
     size_t *first_dest;
-    uint8_t **dests;
+    rf_dest *dests;
     rf_value *values; /* strings and bytes: what the dests point into */
     rf_use *uses;     /* transformed images: the same */
-    rf_sink sink;
-} rf_wants;
+    rf_batch_sink sink;
+} rf_row_requests;
 
 struct rf_job {
     rf_link link;
     rf_context *context;
     rf_job_spec spec;
     rf_work own; /* prepare, then finish */
-    uint64_t slice_bytes;
-    uint64_t keep_bytes; /* a column this small is cached as it is decoded */
+    uint64_t planner_bytes;
+    uint64_t small_bytes; /* a column this small is cached as it is decoded */
 
     /* Under the context's lock. */
     rf_list queues[RF_QUEUE_COUNT];
     size_t open;          /* work that has not ended */
-    uint64_t charge;      /* kept from work that has ended */
+    uint64_t charge;      /* left by work that has ended */
     atomic_bool stopping; /* also read by the reads in flight */
     bool done, needs_finish;
     uint64_t file_changes;    /* when it started */
@@ -92,11 +94,12 @@ struct rf_job {
 
     size_t batch_count;
     rf_batch **batches;
-    rf_wants *wants;
+    rf_row_requests *requests;
 };
 
 struct rf_context {
     rf_context_opts opts;
+    uint64_t standing_bytes; /* what is used with no job: the threads' decoders and the recycler */
     rf_io *io;
     rf_cache cache;
     rf_pool *pool;
@@ -133,34 +136,36 @@ void *rf_worker_main(void *runner);
 void rf_work_park(rf_work *work, uint64_t reads);
 rf_fetched_fn rf_work_fetched;
 
-/* job.c */
-extern const rf_work_ops rf_prepare_ops, rf_finish_ops;
+/* cost.c */
 /* What its arrays of a fixed size take in one batch. */
 uint64_t rf_job_batch_bytes(const rf_job_spec *spec);
 uint64_t rf_job_reserve(const rf_job_spec *spec);
+
+/* job.c */
+extern const rf_work_ops rf_prepare_ops, rf_finish_ops;
 /* Frees what the job's work has made, so that it can start again. */
 void rf_job_clear(rf_job *job);
 
-/* wants.c */
-#define RF_WANT_BYTES 32
-rf_status rf_wants_init(rf_wants *wants, size_t count, rf_error *err);
+/* requests.c */
+#define RF_REQUEST_BYTES 32
+rf_status rf_row_requests_init(rf_row_requests *requests, size_t count, rf_error *err);
 /* From a row and a dest for each use, to distinct rows with their dests. */
-void rf_wants_group(rf_wants *wants);
-void rf_wants_destroy(rf_wants *wants);
+void rf_row_requests_group(rf_row_requests *requests);
+void rf_row_requests_destroy(rf_row_requests *requests);
 
-/* kept.c */
-extern const rf_column rf_kept_column;
-bool rf_row_cache_takes(const rf_row_cache *cache, const rf_column *column);
-/* Before the wants are grouped. Gives the count of those that the cache has. */
-size_t rf_mark_kept(rf_wants *wants, rf_row_cache *cache, const rf_column *column);
+/* cached_rows.c */
+extern const rf_column rf_cached_rows_column;
+bool rf_frame_cache_takes(const rf_frame_cache *cache, const rf_column *column);
+/* Before the requests are grouped. Gives the count of those that the cache has. */
+size_t rf_mark_cached(rf_row_requests *requests, rf_frame_cache *cache, const rf_column *column);
 /* Afterwards: they are the last. */
-rf_rows rf_kept_rows(const rf_wants *wants);
+rf_rows rf_cached_rows(const rf_row_requests *requests);
 
-/* slice.c and task.c */
-typedef struct rf_slice {
+/* planner.c and task.c */
+typedef struct rf_planner {
     rf_work work;
-    const rf_column *column; /* the output's, or rf_kept_column */
-    rf_sink sink;
+    const rf_column *column; /* the output's, or rf_cached_rows_column */
+    rf_batch_sink sink;
     rf_rows rows;
     rf_index_reader index;
     rf_plan plan;
@@ -169,30 +174,30 @@ typedef struct rf_slice {
     bool has_waited;     /* for misses */
     size_t users;        /* itself and its tasks */
     uint64_t plan_bytes; /* the part of its charge that lasts as long as they do */
-} rf_slice;
+} rf_planner;
 
 typedef struct rf_task {
     rf_work work;
-    rf_slice *slice;
+    rf_planner *planner;
     size_t unit, end_unit; /* the next to decode */
     size_t read, end_read; /* the next to read */
     uint64_t scratch_bytes, input_bytes, value_bytes;
-    uint64_t kept_bytes; /* the part of its charge that lasts as long as the job */
+    uint64_t lasting_bytes; /* the part of its charge that lasts as long as the job */
     rf_buffer *buffer;
     const rf_source *unchecked; /* has been read since it was last checked */
     uint64_t rows_decoded, video_frames;
     rf_arena values;
-    rf_sink sink;
+    rf_batch_sink sink;
 } rf_task;
 
 extern const rf_work_ops rf_task_ops;
-rf_status rf_slice_add(rf_job *job, const rf_output *output, const rf_column *column, rf_rows rows,
-                       uint64_t bytes, rf_list *next, rf_error *err);
+rf_status rf_planner_add(rf_job *job, const rf_output *output, const rf_column *column,
+                         rf_rows rows, uint64_t bytes, rf_list *next, rf_error *err);
 /* Returns the bytes to give back, which are none until the last user leaves. */
-uint64_t rf_slice_leave(rf_slice *slice);
-/* Gives the sink this thread's room to transform in. */
-rf_status rf_slice_lend_room(const rf_slice *slice, rf_sink *sink, rf_codecs *codecs,
-                             rf_error *err);
+uint64_t rf_planner_leave(rf_planner *planner);
+/* Gives the sink this thread's scratch for transforms. */
+rf_status rf_planner_lend_scratch(const rf_planner *planner, rf_batch_sink *sink, rf_codecs *codecs,
+                                  rf_error *err);
 uint64_t rf_task_buffer_bytes(const rf_task *task);
 
 #endif

@@ -12,9 +12,9 @@
  * busy work when that comes back: a buffer is never freed under a read in flight. */
 #include <inttypes.h>
 
-#include "os/machine.h"
 #include "base/wait.h"
 #include "engine/internal.h"
+#include "os/machine.h"
 #include "os/thread.h"
 
 static rf_job *job_at(const rf_link *link)
@@ -30,6 +30,7 @@ static rf_work *work_at(const rf_link *link)
 /* Call before anything changes what the sleeping threads wait for. */
 static uint64_t note_sleep(rf_context *context)
 {
+    RF_ASSERT_LOCKED(&context->lock);
     uint64_t now = rf_now_ns(), slept = context->sleepers * (now - context->slept_until);
     if (context->reads_out)
         context->times.ns[RF_STAGE_READ] += slept;
@@ -58,6 +59,7 @@ rf_stage_times rf_context_stage_times(rf_context *context)
 
 static void enqueue(rf_work *work, rf_queue queue)
 {
+    RF_ASSERT_LOCKED(&work->job->context->lock);
     rf_list_append(&work->job->queues[queue], &work->link);
     work->job->context->queued++;
 }
@@ -77,11 +79,19 @@ static void open_work(rf_work *work)
     enqueue(work, work->ops->queue);
 }
 
+static void refund(rf_context *context, uint64_t bytes)
+{
+    RF_ASSERT_LOCKED(&context->lock);
+    RF_ASSERT(bytes <= context->used - context->standing_bytes);
+    context->used -= bytes;
+}
+
 static void end_work(rf_work *work)
 {
     rf_job *job = work->job;
+    RF_ASSERT(job->open);
     job->open--;
-    job->context->used -= work->ops->end(work);
+    refund(job->context, work->ops->end(work));
 }
 
 static void open_own(rf_job *job, const rf_work_ops *ops, uint64_t charge)
@@ -102,6 +112,7 @@ static void start_job(rf_job *job)
 static void advance(rf_job *job)
 {
     rf_context *context = job->context;
+    RF_ASSERT_LOCKED(&context->lock);
     for (rf_queue queue = 0; job->stopping && queue < RF_QUEUE_COUNT; queue++)
         while (job->queues[queue].first)
             end_work(dequeue(job, queue));
@@ -135,8 +146,9 @@ static void undo_job(rf_job *job)
 {
     job->stopping = true;
     advance(job);
+    RF_ASSERT(job->done && !job->open);
     rf_job_clear(job);
-    job->context->used -= job->charge;
+    refund(job->context, job->charge);
     job->charge = 0;
 }
 
@@ -146,6 +158,7 @@ static rf_work *take(rf_job *job, rf_queue queue)
     rf_work *work = dequeue(job, queue);
     if (!work->admitted) {
         work->admitted = true;
+        RF_ASSERT(rf_add(context->used, work->charge) <= context->limit);
         context->used += work->charge;
         rf_raise(&context->peak, context->used);
     }
@@ -306,8 +319,8 @@ rf_status rf_job_submit(rf_context *context, const rf_job_spec *spec, rf_job **o
     job->spec = *spec;
     uint64_t reserve = rf_job_reserve(spec);
     uint64_t spare = rf_sub(context->limit, rf_job_min_memory(spec, context->opts.threads));
-    job->slice_bytes = rf_min(RF_SLICE_MIN_BYTES + spare / 64, RF_MIB(8));
-    job->keep_bytes = (context->opts.max_idle ? rf_min(spare, context->opts.max_idle) : spare) / 4;
+    job->planner_bytes = rf_min(RF_PLANNER_MIN_BYTES + spare / 64, RF_MIB(8));
+    job->small_bytes = (context->opts.max_idle ? rf_min(spare, context->opts.max_idle) : spare) / 4;
 
     pthread_mutex_lock(&context->lock);
     context->reserve = context->jobs.first ? rf_max(context->reserve, reserve) : reserve;
@@ -394,8 +407,9 @@ rf_batch *rf_job_take(rf_job *job, size_t batch)
     if (batch + 1 < job->batch_count) { /* the last goes with the job */
         uint64_t bytes = rf_job_batch_bytes(&job->spec);
         pthread_mutex_lock(&context->lock);
+        RF_ASSERT(bytes <= job->charge);
         job->charge -= bytes;
-        context->used -= bytes;
+        refund(context, bytes);
         wake_one(context);
         pthread_mutex_unlock(&context->lock);
     }
@@ -413,6 +427,7 @@ void rf_job_release(rf_job *job)
         pthread_cond_wait(&context->job_changed, &context->lock);
     undo_job(job);
     rf_list_remove(&context->jobs, &job->link);
+    RF_ASSERT(context->jobs.first || context->used == context->standing_bytes);
     wake_one(context);
     pthread_mutex_unlock(&context->lock);
     rf_free(job);

@@ -1,8 +1,8 @@
 /* The context for reads outside a loader. One for the process, not one a dataset, so that the cap
  * on open files and the budget hold however many datasets are open. */
-#include "os/machine.h"
 #include "base/wait.h"
 #include "engine/internal.h"
+#include "os/machine.h"
 
 #include <inttypes.h>
 

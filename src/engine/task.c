@@ -1,6 +1,6 @@
 /* Reads and decodes a run of units. Its buffer is the scratch and then the input. While the bytes
  * are at hand, each unit is read to the start of the input and decoded at once, so the data never
- * leaves the core's cache. At the first that are not, it asks for all the rest and steps aside. */
+ * leaves the core's cache. At the first that are not, it asks for all the rest and parks. */
 #include "engine/internal.h"
 
 uint64_t rf_task_buffer_bytes(const rf_task *task)
@@ -10,7 +10,7 @@ uint64_t rf_task_buffer_bytes(const rf_task *task)
 
 static rf_status get_memory(rf_task *task, rf_context *context, rf_error *err)
 {
-    task->sink = task->slice->sink;
+    task->sink = task->planner->sink;
     task->sink.values = &task->values;
     if (task->value_bytes && !rf_arena_reserve(&task->values, task->value_bytes))
         return rf_no_memory(err);
@@ -24,10 +24,10 @@ static rf_status check_source(rf_task *task, rf_io *io, rf_error *err)
     return source ? rf_io_check(io, source, err) : RF_OK;
 }
 
-static rf_status step_aside(rf_task *task, rf_io *io, uint8_t *free_input, rf_error *err)
+static rf_status park(rf_task *task, rf_io *io, uint8_t *free_input, rf_error *err)
 {
     RF_TRY(check_source(task, io, err));
-    rf_read *reads = &task->slice->reads[task->read];
+    rf_read *reads = &task->planner->reads[task->read];
     size_t count = task->end_read - task->read;
     for (size_t i = 0; i < count; free_input += reads[i++].size)
         reads[i].dest = free_input;
@@ -46,18 +46,19 @@ static rf_status read_unit(rf_task *task, rf_range *ranges, size_t count, rf_run
     for (rf_range *range = ranges; range != ranges + count; range++) {
         if (!rf_range_is_read(range))
             continue;
-        rf_read *read = &task->slice->reads[range->read];
+        rf_read *read = &task->planner->reads[range->read];
         if (range->read == task->read) {
             if (!holds_input)
                 *free_input = (uint8_t *)rf_buffer_data(task->buffer) + task->scratch_bytes;
             read->dest = *free_input;
             read->is_checked_later = true;
             uint64_t began = rf_now_ns();
-            RF_TRY(read->source == task->unchecked ? RF_OK : check_source(task, io, err));
+            if (read->source != task->unchecked)
+                RF_TRY(check_source(task, io, err));
             rf_status status = rf_io_try(io, read, err);
             runner->read_ns += rf_now_ns() - began;
             if (status != RF_OK)
-                return status == RF_AGAIN ? step_aside(task, io, *free_input, err) : status;
+                return status == RF_AGAIN ? park(task, io, *free_input, err) : status;
             task->unchecked = read->source;
             *free_input += read->size;
             task->read++;
@@ -75,14 +76,14 @@ static rf_status decode_units(rf_work *work, rf_runner *runner, rf_error *err)
 {
     rf_task *task = (rf_task *)work;
     rf_context *context = runner->context;
-    rf_plan *plan = &task->slice->plan;
+    rf_plan *plan = &task->planner->plan;
     if (!task->buffer)
         RF_TRY(get_memory(task, context, err));
-    RF_TRY(rf_slice_lend_room(task->slice, &task->sink, &runner->codecs, err));
+    RF_TRY(rf_planner_lend_scratch(task->planner, &task->sink, &runner->codecs, err));
     rf_decode decode = {.scratch = rf_buffer_data(task->buffer),
                         .codecs = &runner->codecs,
                         .cache = &context->cache,
-                        .sink = &task->sink,
+                        .sink = &task->sink.sink,
                         .blame = &work->blame.row,
                         .frames = &task->video_frames};
     uint8_t *free_input = decode.scratch + task->scratch_bytes;
@@ -93,10 +94,12 @@ static rf_status decode_units(rf_work *work, rf_runner *runner, rf_error *err)
         if (ranges)
             RF_TRY(read_unit(task, ranges, unit->range_count, runner, &free_input, err));
         decode.ranges = ranges;
-        task->sink.pipeline = unit->pipeline;
+        task->sink.sink.pipeline = unit->pipeline;
+        task->sink.delivered = 0;
         RF_TRY(rf_unit_decode(&decode, err));
-        RF_TRY(rf_sink_check(&task->sink, &work->blame.row, err));
-        task->rows_decoded += unit->column == &rf_kept_column ? 0 : unit->rows.count;
+        RF_TRY(rf_batch_sink_check(&task->sink, &work->blame.row, err));
+        RF_ASSERT(task->sink.delivered == rf_rows_checksum(unit->rows.ids, unit->rows.count));
+        task->rows_decoded += unit->is_cached ? 0 : unit->rows.count;
     }
     return RF_OK;
 }
@@ -122,10 +125,10 @@ static uint64_t end_task(rf_work *work)
     rf_arena_hand_over(&job->values, &task->values);
     uint64_t unused = 0;
     if (work->admitted) {
-        job->charge += task->kept_bytes;
-        unused = work->charge - task->kept_bytes;
+        job->charge += task->lasting_bytes;
+        unused = work->charge - task->lasting_bytes;
     }
-    return unused + rf_slice_leave(task->slice);
+    return unused + rf_planner_leave(task->planner);
 }
 
 const rf_work_ops rf_task_ops = {RF_QUEUE_FILL, run_task, end_task};

@@ -25,11 +25,12 @@ typedef bool rf_attribute_filter(const void *user, const char *object, const cha
 /* Every function that takes a plan waits for its reads. */
 typedef struct rf_container_format {
     const char *name;
-    const char *noun, *plural; /* "an HDF5 file", "HDF5 files". Only a format of files has the first */
-    size_t container_bytes;    /* of its own struct, if it has one */
+    const char *noun,
+        *plural;            /* "an HDF5 file", "HDF5 files". Only a format of files has the first */
+    size_t container_bytes; /* of its own struct, if it has one */
 
-    /* How it is found. A file is offered to the formats whose signature it has, and at last to those
-     * that have a noun but no signature. */
+    /* How it is found. A file is offered to the formats whose signature it has, and at last to
+     * those that have a noun but no signature. */
     bool (*has_signature)(rf_cursor head);
     bool may_be_folder;
     const char *marker;      /* an entry that makes a folder one of these, whatever else it holds */
@@ -53,14 +54,16 @@ typedef struct rf_container_format {
     /* Optional, for files that may grow while they are read: notes where the arrays lie that a
      * layout has taken (io/watch.h), and where an attribute of the root does. */
     rf_status (*watch_arrays)(rf_container *container, rf_error *err);
-    rf_status (*watch_attribute)(rf_container *container, const rf_stored_array *attribute, rf_error *err);
+    rf_status (*watch_attribute)(rf_container *container, const rf_stored_array *attribute,
+                                 rf_error *err);
 
     /* Optional: those of a group or an array. RF_ABSENT if there is no such object. */
     rf_status (*list_attributes)(const rf_container *container, rf_plan *plan, const char *object,
                                  rf_attributes *out, rf_error *err);
     /* Optional: whether any object has one that passes the filter, or that cannot be listed. */
-    rf_status (*has_attribute)(const rf_container *container, rf_plan *plan, rf_attribute_filter *filter,
-                               const void *user, bool *out, rf_error *err);
+    rf_status (*has_attribute)(const rf_container *container, rf_plan *plan,
+                               rf_attribute_filter *filter, const void *user, bool *out,
+                               rf_error *err);
 } rf_container_format;
 
 /* In the order in which they are tried; NULL past the last. */

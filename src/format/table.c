@@ -3,11 +3,11 @@
 #include "os/path.h"
 
 /* Zarr comes before NumPy, since both may be a zip. */
-#define FORMATS(ROW) \
-    ROW(rf_lance_format) \
-    ROW(rf_hdf5_format) \
-    ROW(rf_zarr_format) \
-    ROW(rf_npz_format) \
+#define FORMATS(ROW)                                                                               \
+    ROW(rf_lance_format)                                                                           \
+    ROW(rf_hdf5_format)                                                                            \
+    ROW(rf_zarr_format)                                                                            \
+    ROW(rf_npz_format)                                                                             \
     ROW(rf_parquet_format)
 
 RF_TABLE(rf_container_format, formats, FORMATS);

@@ -1,6 +1,6 @@
-/* A cached read has its file looked at, if the version is not known. Then the disk's threads read it
- * from the cache; or else it is fetched, and they store it. Neither workers nor the network's threads
- * ever wait for the disk. */
+/* A cached read has its file looked at, if the version is not known. Then the disk's threads read
+ * it from the cache; or else it is fetched, and they store it. Neither workers nor the network's
+ * threads ever wait for the disk. */
 #include "io/cached_read.h"
 
 #include "io/disk_span.h"

@@ -3,8 +3,8 @@
 #include "base/checked.h"
 #include "base/hash.h"
 #include "base/xxh3.h"
-#include "io/disk_span.h"
 #include "cache/page_file.h"
+#include "io/disk_span.h"
 
 /* A dataset that is one file is a new owner with each version, so the old pages give way. */
 static void take_ownership(rf_disk_cache *cache, const rf_source *source)
@@ -71,7 +71,7 @@ static span_page page_at(const rf_disk_span *span, uint64_t at)
     for (; skip >= part->iov_len; part++)
         skip -= part->iov_len;
     span_page l = {(uint8_t *)part->iov_base + skip, rf_min(span->size - at, RF_DISK_PAGE),
-              key_at(span, at), span->keys[1] + offset};
+                   key_at(span, at), span->keys[1] + offset};
     l.slot = rf_disk_table_find(&span->cache->table, l.key);
     return l;
 }

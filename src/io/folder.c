@@ -104,7 +104,8 @@ typedef struct outer_folder {
 
 /* Links are followed, since a mirror may be made of them, but not round a circle. Below the top,
  * what cannot be read counts for nothing. */
-static rf_status measure_local(const char *path, const outer_folder *outer, uint64_t *bytes, rf_error *err)
+static rf_status measure_local(const char *path, const outer_folder *outer, uint64_t *bytes,
+                               rf_error *err)
 {
     struct stat info;
     if (stat(path, &info) != 0)

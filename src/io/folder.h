@@ -4,9 +4,9 @@
 #define RF_IO_FOLDER_H
 
 #include "io/io.h"
-#include "os/path.h"
-#include "os/files.h"
 #include "io/mirror.h"
+#include "os/files.h"
+#include "os/path.h"
 
 /* RF_OK for a folder, RF_ABSENT for a file or for nothing. */
 rf_status rf_folder_check(rf_io *io, const rf_source *source, rf_error *err);

@@ -19,8 +19,8 @@ static rf_status identify_remote(const rf_source *source, rf_digest *digest)
     return is_vouched_for || (source->version && source->is_marked) ? RF_OK : RF_ABSENT;
 }
 
-/* The device is left out, since its number changes with a restart or a container. An image of a file
- * system may give all its files one time, so a few of the bytes count too. */
+/* The device is left out, since its number changes with a restart or a container. An image of a
+ * file system may give all its files one time, so a few of the bytes count too. */
 static rf_status identify_local(rf_index_reader *index, const rf_source *source, rf_digest *digest,
                                 rf_error *err)
 {

@@ -110,7 +110,8 @@ static rf_status find_pin(rf_index_reader *index, rf_key key, rf_pin **out, rf_e
     return hold(index, entry, out, err);
 }
 
-static rf_status new_pin(rf_index_reader *index, rf_key key, size_t size, rf_pin **out, rf_error *err)
+static rf_status new_pin(rf_index_reader *index, rf_key key, size_t size, rf_pin **out,
+                         rf_error *err)
 {
     RF_TRY(rf_index_charge(index, rf_entry_cost(size)));
     rf_entry *entry = rf_entry_create(key, size);
@@ -164,8 +165,8 @@ rf_status rf_index_probe(rf_index_reader *index, const rf_source *source, rf_err
     return source->size == RF_SIZE_UNKNOWN ? rf_index_look(index, source, err) : RF_OK;
 }
 
-rf_status rf_index_source(rf_index_reader *index, rf_key key, const rf_source *folder, const char *name,
-                          const rf_source **out, rf_error *err)
+rf_status rf_index_source(rf_index_reader *index, rf_key key, const rf_source *folder,
+                          const char *name, const rf_source **out, rf_error *err)
 {
     rf_pin *pin = own_pin(index, key);
     if (!pin) {
@@ -189,14 +190,15 @@ rf_status rf_index_read(rf_index_reader *index, rf_read read, rf_error *err)
     if (index->cancelled && *index->cancelled)
         return rf_fail(err, RF_ERR_CANCELLED, "stopped");
     /* In a job, the program would be called in the middle of the engine's work. */
-    RF_TRY(index->cancelled ? RF_OK : rf_check_in(NULL, err));
+    if (!index->cancelled)
+        RF_TRY(rf_check_in(NULL, err));
     rf_status status = rf_io_try(index->io, &read, err);
     return status == RF_AGAIN ? rf_io_read(index->io, &read, 1, index->cancelled, err) : status;
 }
 
 /* The entry that holds the whole pages around a span. Its key is their offset and size. */
-static rf_status get_pages(rf_index_reader *index, const rf_source *source, uint64_t offset, uint64_t size,
-                           rf_entry **out, rf_error *err)
+static rf_status get_pages(rf_index_reader *index, const rf_source *source, uint64_t offset,
+                           uint64_t size, rf_entry **out, rf_error *err)
 {
     uint64_t mask = rf_io_tuning_for(index->io, source).page_bytes - 1, start = offset & ~mask;
     rf_key key = {source->pages_id, start,
@@ -212,8 +214,8 @@ static rf_status get_pages(rf_index_reader *index, const rf_source *source, uint
     return pin->missing_from ? RF_AGAIN : RF_OK;
 }
 
-static rf_status get_once(rf_index_reader *index, const rf_source *source, uint64_t offset, uint64_t size,
-                          rf_checksum checksum, rf_cursor *out, rf_error *err)
+static rf_status get_once(rf_index_reader *index, const rf_source *source, uint64_t offset,
+                          uint64_t size, rf_checksum checksum, rf_cursor *out, rf_error *err)
 {
     RF_TRY(rf_index_probe(index, source, err));
     if (!rf_source_holds(source, offset, size))
@@ -243,8 +245,8 @@ static rf_status get_once(rf_index_reader *index, const rf_source *source, uint6
     return RF_OK;
 }
 
-rf_status rf_index_get(rf_index_reader *index, const rf_source *source, uint64_t offset, uint64_t size,
-                       rf_cursor *out, rf_error *err)
+rf_status rf_index_get(rf_index_reader *index, const rf_source *source, uint64_t offset,
+                       uint64_t size, rf_cursor *out, rf_error *err)
 {
     return get_once(index, source, offset, size, (rf_checksum){0}, out, err);
 }
@@ -267,7 +269,8 @@ rf_status rf_index_find(rf_index_reader *index, rf_key key, rf_cursor *out, rf_e
     return RF_OK;
 }
 
-rf_status rf_index_create(rf_index_reader *index, rf_key key, size_t size, uint8_t **data, rf_error *err)
+rf_status rf_index_create(rf_index_reader *index, rf_key key, size_t size, uint8_t **data,
+                          rf_error *err)
 {
     rf_pin *pin;
     RF_TRY(new_pin(index, key, size, &pin, err));
@@ -291,8 +294,8 @@ void rf_index_publish_alone(rf_index_reader *index, size_t keep)
     *slot_of(index, last.entry->key) = (uint32_t)index->pins.count;
 }
 
-rf_status rf_index_store(rf_index_reader *index, rf_key key, const void *data, size_t size, rf_cursor *out,
-                         rf_error *err)
+rf_status rf_index_store(rf_index_reader *index, rf_key key, const void *data, size_t size,
+                         rf_cursor *out, rf_error *err)
 {
     uint8_t *copy;
     RF_TRY(rf_index_create(index, key, size, &copy, err));
@@ -312,7 +315,8 @@ bool rf_index_has_misses(const rf_index_reader *index)
 }
 
 /* The caller frees the list. */
-static rf_status list_misses(const rf_index_reader *index, rf_read **reads, size_t *count, rf_error *err)
+static rf_status list_misses(const rf_index_reader *index, rf_read **reads, size_t *count,
+                             rf_error *err)
 {
     *count = 0;
     *reads = rf_calloc(index->pins.count, sizeof **reads);
@@ -366,15 +370,16 @@ enum {
     WAVE = 512
 };
 
-static rf_status run_wave(rf_index_reader *index, rf_step_fn *run, void *user, size_t first, size_t count,
-                          rf_error *err)
+static rf_status run_wave(rf_index_reader *index, rf_step_fn *run, void *user, size_t first,
+                          size_t count, rf_error *err)
 {
     bool done[WAVE] = {false};
     for (;;) {
         bool missed = false;
         for (size_t i = 0; i < count; i++) {
             size_t pins_before = index->pins.count;
-            RF_TRY(index->cancelled ? RF_OK : rf_check_in(NULL, err));
+            if (!index->cancelled)
+                RF_TRY(rf_check_in(NULL, err));
             rf_status status = done[i] ? RF_OK : run(user, first + i, err);
             RF_TRY(rf_note_miss(status, &missed));
             done[i] = status == RF_OK;
@@ -387,7 +392,8 @@ static rf_status run_wave(rf_index_reader *index, rf_step_fn *run, void *user, s
     }
 }
 
-rf_status rf_index_run(rf_index_reader *index, rf_step_fn *run, void *user, size_t steps, rf_error *err)
+rf_status rf_index_run(rf_index_reader *index, rf_step_fn *run, void *user, size_t steps,
+                       rf_error *err)
 {
     size_t pins_before = index->pins.count;
     rf_status status = RF_OK;
@@ -398,7 +404,8 @@ rf_status rf_index_run(rf_index_reader *index, rf_step_fn *run, void *user, size
     return status;
 }
 
-rf_status rf_index_refuse_placeholder(rf_index_reader *index, const rf_source *source, rf_error *err)
+rf_status rf_index_refuse_placeholder(rf_index_reader *index, const rf_source *source,
+                                      rf_error *err)
 {
     rf_cursor head;
     RF_TRY(rf_index_get(index, source, 0, rf_min(source->size, RF_PLACEHOLDER_BYTES), &head, err));

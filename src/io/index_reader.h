@@ -39,11 +39,11 @@ rf_status rf_index_probe(rf_index_reader *index, const rf_source *source, rf_err
 /* The same, and a version: a manifest may have given the size alone. */
 rf_status rf_index_look(rf_index_reader *index, const rf_source *source, rf_error *err);
 /* A source that lasts as long as a pin, and is the same for its key until then. */
-rf_status rf_index_source(rf_index_reader *index, rf_key key, const rf_source *folder, const char *name,
-                          const rf_source **out, rf_error *err);
+rf_status rf_index_source(rf_index_reader *index, rf_key key, const rf_source *folder,
+                          const char *name, const rf_source **out, rf_error *err);
 
-rf_status rf_index_get(rf_index_reader *index, const rf_source *source, uint64_t offset, uint64_t size,
-                       rf_cursor *out, rf_error *err);
+rf_status rf_index_get(rf_index_reader *index, const rf_source *source, uint64_t offset,
+                       uint64_t size, rf_cursor *out, rf_error *err);
 
 typedef struct rf_checksum {
     bool (*passes)(const uint8_t *data, size_t size, size_t at);
@@ -57,12 +57,13 @@ rf_status rf_index_get_verified(rf_index_reader *index, const rf_source *source,
 /* Objects that a parser works out from the bytes. RF_ABSENT if there is none under the key. */
 rf_status rf_index_find(rf_index_reader *index, rf_key key, rf_cursor *out, rf_error *err);
 /* Caches a copy, under a key that was not found, and returns it pinned. */
-rf_status rf_index_store(rf_index_reader *index, rf_key key, const void *data, size_t size, rf_cursor *out,
-                         rf_error *err);
+rf_status rf_index_store(rf_index_reader *index, rf_key key, const void *data, size_t size,
+                         rf_cursor *out, rf_error *err);
 
 /* The same in two steps, for an object that is written in place: it is 16-byte aligned and never
  * moves. Nothing else may be pinned in between. If it cannot be finished, unpin it. */
-rf_status rf_index_create(rf_index_reader *index, rf_key key, size_t size, uint8_t **data, rf_error *err);
+rf_status rf_index_create(rf_index_reader *index, rf_key key, size_t size, uint8_t **data,
+                          rf_error *err);
 void rf_index_publish(rf_index_reader *index);
 /* The same, and lets go of the other pins but the first `keep`: the bytes that it was made from. */
 void rf_index_publish_alone(rf_index_reader *index, size_t keep);
@@ -97,9 +98,11 @@ typedef rf_status rf_step_fn(void *user, size_t step, rf_error *err);
 
 /* Runs independent steps to their ends, waiting for their misses together. For opening a dataset;
  * workers never wait. */
-rf_status rf_index_run(rf_index_reader *index, rf_step_fn *run, void *user, size_t steps, rf_error *err);
+rf_status rf_index_run(rf_index_reader *index, rf_step_fn *run, void *user, size_t steps,
+                       rf_error *err);
 
 /* rf_refuse_placeholder, on a file that has been probed. Restartable. */
-rf_status rf_index_refuse_placeholder(rf_index_reader *index, const rf_source *source, rf_error *err);
+rf_status rf_index_refuse_placeholder(rf_index_reader *index, const rf_source *source,
+                                      rf_error *err);
 
 #endif

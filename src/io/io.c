@@ -1,12 +1,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "os/machine.h"
 #include "base/wait.h"
 #include "io/cached_read.h"
-#include "os/channel.h"
 #include "io/http/client.h"
 #include "io/http/store.h"
+#include "os/channel.h"
+#include "os/machine.h"
 #include "os/thread.h"
 
 #define TELLING_NS ((uint64_t)60 * 1000000000)

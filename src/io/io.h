@@ -4,8 +4,8 @@
 
 #include <sys/uio.h>
 
-#include "io/threads.h"
 #include "io/source.h"
+#include "io/threads.h"
 
 /* A read of no bytes looks at its source, which then has a size. If it was submitted and there is
  * no such file, it ends well all the same, so that whoever asked can say what is missing. */

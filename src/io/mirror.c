@@ -74,8 +74,9 @@ rf_status rf_mirror_check_absent(const rf_source *file, rf_error *err)
     size_t at = first_not_below(&mirror->tree, rf_source_key(file));
     if (at == mirror->tree.count || strcmp(mirror->tree.items[at], rf_source_key(file)) != 0)
         return RF_OK;
-    return rf_fail(err, RF_ERR_IO, "%s: it is not in %s, which has only a part of the dataset, and %s",
-                   file->path, mirror->name, mirror->why_offline);
+    return rf_fail(err, RF_ERR_IO,
+                   "%s: it is not in %s, which has only a part of the dataset, and %s", file->path,
+                   mirror->name, mirror->why_offline);
 }
 
 const char *rf_source_partial_mirror(const rf_source *folder)

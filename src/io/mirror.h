@@ -1,5 +1,6 @@
 /* A folder in which another program keeps copies of a store's files. It may have only some of them.
- * Offline, its listing of them, if it has one, tells those that are absent from those never fetched. */
+ * Offline, its listing of them, if it has one, tells those that are absent from those never
+ * fetched. */
 #ifndef RF_IO_MIRROR_H
 #define RF_IO_MIRROR_H
 

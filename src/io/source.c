@@ -113,8 +113,10 @@ static rf_status note_look(rf_source *source, const rf_file_info *info, rf_error
     /* File systems reuse inode numbers at once, so the time of birth is part of it. */
     uint64_t inode = rf_hash_add(info->inode, info->born_ns);
     /* These come first, so that they are there for whoever finds a version. */
-    atomic_compare_exchange_strong(&source->inode_mark, &(uint64_t){0}, rf_hash_add(inode, info->changed_ns) | 1);
-    atomic_compare_exchange_strong(&source->watch.stamp, &(uint64_t){0}, rf_watch_stamp(info->size, info->modified_ns));
+    atomic_compare_exchange_strong(&source->inode_mark, &(uint64_t){0},
+                                   rf_hash_add(inode, info->changed_ns) | 1);
+    atomic_compare_exchange_strong(&source->watch.stamp, &(uint64_t){0},
+                                   rf_watch_stamp(info->size, info->modified_ns));
     return rf_source_seen(source, info->size, rf_hash_add(inode, info->device), err);
 }
 

@@ -3,8 +3,8 @@
 
 void rf_io_threads_init(rf_io_threads *io_threads, rf_io_batch_fn *serve, void *user)
 {
-    *io_threads = (rf_io_threads){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .serve = serve,
-                      .user = user};
+    *io_threads = (rf_io_threads){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                                  .serve = serve, .user = user};
 }
 
 static void *work(void *arg)
@@ -33,7 +33,8 @@ rf_status rf_io_threads_add(rf_io_threads *io_threads, rf_link *link, rf_error *
     rf_status status = RF_OK;
     pthread_mutex_lock(&io_threads->lock);
     for (bool is_first = !io_threads->started; is_first && io_threads->started < RF_IO_THREADS;) {
-        status = rf_thread_start(&io_threads->threads[io_threads->started], "reelfeed-disk", work, io_threads, err);
+        status = rf_thread_start(&io_threads->threads[io_threads->started], "reelfeed-disk", work,
+                                 io_threads, err);
         if (status != RF_OK)
             break;
         io_threads->started++;

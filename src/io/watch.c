@@ -127,7 +127,8 @@ static rf_status read_places_again(const rf_source *source, bool *agree, rf_erro
 }
 
 /* Sets `is_harmless` if what was read before still holds. */
-static rf_status judge_change(const rf_source *source, int fd, uint64_t size, bool *is_harmless, rf_error *err)
+static rf_status judge_change(const rf_source *source, int fd, uint64_t size, bool *is_harmless,
+                              rf_error *err)
 {
     const rf_watch *watch = &source->watch;
     for (int look = 0; !*is_harmless && look < MOST_LOOKS; look++) {

@@ -31,7 +31,8 @@ typedef struct rf_array_place {
 } rf_array_place;
 
 /* Lists the places of all the file's arrays in `fresh`. */
-typedef rf_status rf_reopen_fn(struct rf_index_reader *index, struct rf_source *fresh, rf_error *err);
+typedef rf_status rf_reopen_fn(struct rf_index_reader *index, struct rf_source *fresh,
+                               rf_error *err);
 
 typedef struct rf_watch {
     _Atomic uint64_t stamp; /* of the size and the time at which it was last found good */

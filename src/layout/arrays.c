@@ -20,7 +20,8 @@ const rf_stored_array *rf_arrays_with_rows(const rf_stored_arrays *arrays, const
     return array && array->has_rows ? array : NULL;
 }
 
-rf_status rf_arrays_get(const rf_stored_arrays *arrays, const char *name, const rf_stored_array **out, rf_error *err)
+rf_status rf_arrays_get(const rf_stored_arrays *arrays, const char *name,
+                        const rf_stored_array **out, rf_error *err)
 {
     if ((*out = rf_arrays_find(arrays, name)))
         return RF_OK;
@@ -47,7 +48,8 @@ uint64_t rf_arrays_majority_rows(const rf_stored_arrays *arrays)
     return votes > voters / 2 ? candidate : UINT64_MAX;
 }
 
-static rf_status add_array(const rf_opener *o, const rf_stored_array *array, const rf_array_fit *f, uint64_t rows)
+static rf_status add_array(const rf_opener *o, const rf_stored_array *array, const rf_array_fit *f,
+                           uint64_t rows)
 {
     const char *name = array->name;
     if (array == f->marks[0] || array == f->marks[1])
@@ -58,7 +60,7 @@ static rf_status add_array(const rf_opener *o, const rf_stored_array *array, con
     if (array->problem)
         return rf_dataset_skip(o->dataset, name,
                                array->has_rows || !array->rows ? RF_SKIP_UNSUPPORTED
-                                                             : RF_SKIP_EXPECTED,
+                                                               : RF_SKIP_EXPECTED,
                                array->problem, o->err);
     if (!array->has_rows)
         return rf_dataset_skip(o->dataset, name, RF_SKIP_EXPECTED, "it has no rows", o->err);
@@ -66,10 +68,12 @@ static rf_status add_array(const rf_opener *o, const rf_stored_array *array, con
         return rf_opener_add_array(o, name, array->column, f->is_bgr);
     rf_text reason = {0};
     rf_text_add(&reason, "it has %" PRIu64 " rows, not %" PRIu64, array->rows, rows);
-    return rf_dataset_skip(o->dataset, name, f->expects_others ? RF_SKIP_EXPECTED : RF_SKIP_MISFIT, reason.chars, o->err);
+    return rf_dataset_skip(o->dataset, name, f->expects_others ? RF_SKIP_EXPECTED : RF_SKIP_MISFIT,
+                           reason.chars, o->err);
 }
 
-rf_status rf_arrays_add_fitting(const rf_opener *o, const rf_stored_arrays *arrays, rf_array_fit fit)
+rf_status rf_arrays_add_fitting(const rf_opener *o, const rf_stored_arrays *arrays,
+                                rf_array_fit fit)
 {
     uint64_t rows = rf_dataset_extent(o->dataset);
     for (size_t i = 0; i < arrays->count; i++)

@@ -1,9 +1,7 @@
 /* Episode data, tasks and metadata that lie in a group's attributes. */
 #include "column/texts.h"
-#include "layout/opener.h"
 #include "dataset/names.h"
-
-
+#include "layout/opener.h"
 
 static rf_status add_task(const rf_opener *o, json_t *texts)
 {
@@ -35,7 +33,8 @@ static rf_status add_instruction(const rf_opener *o, const rf_stored_array *attr
     return status;
 }
 
-static rf_status add_attribute(const rf_opener *o, const rf_stored_array *attribute, bool is_of_root)
+static rf_status add_attribute(const rf_opener *o, const rf_stored_array *attribute,
+                               bool is_of_root)
 {
     const char *name = rf_episode_data_name(attribute->name);
     if (name && is_of_root && o->container->format->watch_attribute)

@@ -44,24 +44,28 @@ static rf_status read_counts(const rf_opener *o, const rf_stored_array *array, u
     return status;
 }
 
-static rf_status check_starts(const rf_opener *o, const rf_stored_array *lengths, const rf_stored_array *starts)
+static rf_status check_starts(const rf_opener *o, const rf_stored_array *lengths,
+                              const rf_stored_array *starts)
 {
     RF_TRY(check_marks(o, starts, false));
     /* A writer may be between the two, of which it writes the lengths last. */
     bool is_complete = o->container && o->container->format->marks_unfinished;
-    if (o->dataset->source->is_unfinished || lengths->rows == starts->rows || (lengths->rows < starts->rows && !is_complete))
+    if (o->dataset->source->is_unfinished || lengths->rows == starts->rows ||
+        (lengths->rows < starts->rows && !is_complete))
         return RF_OK;
     return rf_fail(o->err, RF_ERR_CORRUPT, "%s has %" PRIu64 " entries, but %s %" PRIu64,
                    lengths->name, lengths->rows, starts->name, starts->rows);
 }
 
-rf_status rf_episodes_from_lengths(const rf_opener *o, const rf_stored_array *lengths, const rf_stored_array *starts)
+rf_status rf_episodes_from_lengths(const rf_opener *o, const rf_stored_array *lengths,
+                                   const rf_stored_array *starts)
 {
     rf_dataset *dataset = o->dataset;
     RF_TRY(check_marks(o, lengths, false));
     if (starts)
         RF_TRY(check_starts(o, lengths, starts));
-    RF_TRY(rf_dataset_set_episodes(dataset, rf_min(lengths->rows, starts ? starts->rows : UINT64_MAX), o->err));
+    RF_TRY(rf_dataset_set_episodes(
+        dataset, rf_min(lengths->rows, starts ? starts->rows : UINT64_MAX), o->err));
     RF_TRY(read_counts(o, lengths, dataset->lengths));
     if (starts)
         return read_counts(o, starts, dataset->starts);
@@ -115,7 +119,8 @@ static uint64_t id_at(const rf_array *values, size_t i)
     return id;
 }
 
-static rf_status find_cuts(const rf_opener *o, const rf_stored_array *array, bool is_flag, cuts *found)
+static rf_status find_cuts(const rf_opener *o, const rf_stored_array *array, bool is_flag,
+                           cuts *found)
 {
     RF_TRY(check_marks(o, array, !is_flag));
     rf_status status = RF_OK;
@@ -153,7 +158,8 @@ static rf_status cut_episodes(const rf_opener *o, cuts *all, uint64_t rows)
     return RF_OK;
 }
 
-rf_status rf_episodes_from_flags(const rf_opener *o, const rf_stored_array *const *flags, size_t count)
+rf_status rf_episodes_from_flags(const rf_opener *o, const rf_stored_array *const *flags,
+                                 size_t count)
 {
     cuts all = {0};
     uint64_t rows = flags[0]->rows;

@@ -1,9 +1,9 @@
 /* What the options keep of a dataset's episodes and columns. */
 #include <inttypes.h>
 
-#include "config/choices.h"
 #include "base/number.h"
 #include "base/search.h"
+#include "config/choices.h"
 #include "layout/opener.h"
 
 static rf_status mark_split(const rf_opener *o, uint8_t *marks)
@@ -41,8 +41,10 @@ rf_status rf_opener_choose_episodes(const rf_opener *o, uint8_t **out)
     uint8_t *marks = *out = rf_calloc(count, 1);
     if (!marks)
         return rf_no_memory(o->err);
-    RF_TRY(o->opts->split ? mark_split(o, marks) : RF_OK);
-    RF_TRY(o->opts->episodes ? mark_episodes(o, marks) : RF_OK);
+    if (o->opts->split)
+        RF_TRY(mark_split(o, marks));
+    if (o->opts->episodes)
+        RF_TRY(mark_episodes(o, marks));
     for (uint64_t e = 0; e < count; e++)
         marks[e] = marks[e] == !!o->opts->split + 2 * !!o->opts->episodes;
     return RF_OK;
@@ -62,7 +64,7 @@ static rf_status keep_marked(const rf_opener *o, const uint8_t *is_chosen)
 }
 
 static rf_status choose_column(const rf_opener *o, rf_named_columns *chosen, const char *name,
-                             const char *stored)
+                               const char *stored)
 {
     const rf_named_column *named;
     RF_TRY(rf_dataset_find(o->dataset, stored, &named, o->err));
@@ -80,7 +82,7 @@ static rf_status rename_columns(const rf_opener *o)
     for (void *at = json_object_iter(names); status == RF_OK && at;
          at = json_object_iter_next(names, at))
         status = choose_column(o, &chosen, json_object_iter_key(at),
-                             json_string_value(json_object_iter_value(at)));
+                               json_string_value(json_object_iter_value(at)));
     rf_named_columns_free(all);
     *all = chosen;
     o->dataset->warning.message[0] = '\0'; /* nothing that was asked for is missing */
@@ -115,7 +117,8 @@ rf_status rf_opener_apply_choices(const rf_opener *o)
     const rf_named_column *named;
     for (const char *const *name = o->opts->raw_columns; name && *name; name++)
         RF_TRY(rf_dataset_find(o->dataset, *name, &named, o->err));
-    RF_TRY(o->described->columns ? rename_columns(o) : RF_OK);
+    if (o->described->columns)
+        RF_TRY(rename_columns(o));
     for (void *at = json_object_iter(o->described->range); at;
          at = json_object_iter_next(o->described->range, at))
         RF_TRY(declare_range(o, json_object_iter_key(at),

@@ -4,7 +4,8 @@
 #include "config/choices.h"
 #include "layout/layout.h"
 
-static rf_status try_layout(const rf_opener *o, const rf_layout *layout, const rf_stored_arrays *arrays)
+static rf_status try_layout(const rf_opener *o, const rf_layout *layout,
+                            const rf_stored_arrays *arrays)
 {
     o->dataset->info.layout = layout->name;
     return layout->from_arrays(o, arrays);
@@ -19,7 +20,8 @@ static rf_status refuse_name(const char *asked, rf_error *err)
     return rf_choices_refuse(&choices, RF_ERR_ARGUMENT, "layout", err);
 }
 
-static rf_status choose_layout(const rf_opener *o, const rf_stored_arrays *arrays, const rf_layout **out)
+static rf_status choose_layout(const rf_opener *o, const rf_stored_arrays *arrays,
+                               const rf_layout **out)
 {
     if (rf_description_has_rule(o->described))
         return try_layout(o, *out = &rf_described_layout, arrays);
@@ -46,7 +48,8 @@ static rf_status from_arrays(const rf_opener *o)
     rf_status status = format->list(o->container, o->plan, o->opts->raw_columns, &arrays, o->err);
     for (size_t i = 0; status == RF_OK && i < arrays.count; i++)
         if (arrays.items[i].column)
-            rf_chunked_set_missing(arrays.items[i].column, arrays.items[i].name, o->described->missing_chunks);
+            rf_chunked_set_missing(arrays.items[i].column, arrays.items[i].name,
+                                   o->described->missing_chunks);
     if (status == RF_OK)
         status = choose_layout(o, &arrays, &layout);
     rf_stored_arrays_free(&arrays);
@@ -70,13 +73,15 @@ static rf_status from_container(const rf_opener *o)
     return from_arrays(o);
 }
 
-rf_status rf_opener_open_as(const rf_opener *outer, const rf_container_format *format, bool is_folder)
+rf_status rf_opener_open_as(const rf_opener *outer, const rf_container_format *format,
+                            bool is_folder)
 {
     rf_opener o = *outer;
     rf_source *source = o.dataset->source;
     /* A writer may be at work. What changes meanwhile is judged at the first read afterwards. */
     source->watch.is_off = format->watch_arrays;
-    rf_status status = rf_container_open(format, source, is_folder, o.plan, o.opts->version, &o.container, o.err);
+    rf_status status =
+        rf_container_open(format, source, is_folder, o.plan, o.opts->version, &o.container, o.err);
     if (status == RF_OK)
         status = from_container(&o);
     source->watch.is_off = false;

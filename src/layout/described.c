@@ -3,7 +3,8 @@
 
 #define MOST_FLAGS 8
 
-static rf_status by_flags(const rf_opener *o, const rf_stored_arrays *arrays, const char *const *names)
+static rf_status by_flags(const rf_opener *o, const rf_stored_arrays *arrays,
+                          const char *const *names)
 {
     const rf_stored_array *flags[MOST_FLAGS];
     size_t count = rf_count_names(names);

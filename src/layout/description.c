@@ -1,8 +1,7 @@
 #include "layout/description.h"
 
-
-#include "os/path.h"
 #include "os/files.h"
+#include "os/path.h"
 #include <ctype.h>
 
 bool rf_is_description(const char *option)
@@ -55,7 +54,10 @@ static rf_status read_missing_rule(rf_option_input *in, void *field)
     return RF_OK;
 }
 
-#define KEY(field, ...) {RF_OPTION(rf_description, field), .read = __VA_ARGS__}
+#define KEY(field, ...)                                                                            \
+    {                                                                                              \
+        RF_OPTION(rf_description, field), .read = __VA_ARGS__                                      \
+    }
 static const rf_option_spec keys[] = {
     KEY(lengths, rf_option_text),
     KEY(starts, rf_option_text),
@@ -68,7 +70,8 @@ static const rf_option_spec keys[] = {
     KEY(bgr, read_names),
     KEY(range, read_ranges),
     KEY(fps, rf_option_number, .least = 1e-9, .most = 1e9),
-    KEY(depth_unit, rf_option_word, .words = (const char *const[]){[RF_MILLIMETRES] = "mm", [RF_METRES] = "m", NULL}),
+    KEY(depth_unit, rf_option_word,
+        .words = (const char *const[]){[RF_MILLIMETRES] = "mm", [RF_METRES] = "m", NULL}),
     KEY(missing_chunks, read_missing_rule, .words = (const char *const[]){"fill", "error", NULL}),
     {0},
 };

@@ -2,8 +2,8 @@
 #ifndef RF_LAYOUT_DESCRIPTION_H
 #define RF_LAYOUT_DESCRIPTION_H
 
-#include "config/options.h"
 #include "column/chunked.h"
+#include "config/options.h"
 #include "transform/levels.h"
 
 #define RF_DESCRIPTION_FILE "reelfeed.yaml"

@@ -6,11 +6,11 @@
 
 #define HEAD_BYTES 16
 
-#define RETURN_UNLESS_DECLINED(call) \
-    do { \
-        rf_status taken = (call); \
-        if (taken != RF_DECLINED) \
-            return taken; \
+#define RETURN_UNLESS_DECLINED(call)                                                               \
+    do {                                                                                           \
+        rf_status taken = (call);                                                                  \
+        if (taken != RF_DECLINED)                                                                  \
+            return taken;                                                                          \
     } while (0)
 
 rf_status rf_opener_enter(const rf_opener *o, rf_source *inner)
@@ -77,7 +77,8 @@ static rf_status parse_description(void *description, rf_cursor text, rf_error *
 
 static rf_status open_folder(const rf_opener *o)
 {
-    if (o->may_enter && !o->described->tree && !o->opts->layout && rf_names_have(o->entries, RF_DESCRIPTION_FILE))
+    if (o->may_enter && !o->described->tree && !o->opts->layout &&
+        rf_names_have(o->entries, RF_DESCRIPTION_FILE))
         if (rf_opener_read_file(o, RF_DESCRIPTION_FILE, parse_description, o->described) < 0)
             return o->err->status;
     if (o->may_enter && o->described->files)
@@ -90,7 +91,8 @@ static rf_status open_folder(const rf_opener *o)
     RETURN_UNLESS_DECLINED(try_folder(o, false));
     RETURN_UNLESS_DECLINED(try_folder(o, true));
     /* It cannot be read, but opening it says what to do. */
-    RETURN_UNLESS_DECLINED(enter(o, &(rf_container_format){.plural = "compressed files", .suffixes = {".zst"}}));
+    RETURN_UNLESS_DECLINED(
+        enter(o, &(rf_container_format){.plural = "compressed files", .suffixes = {".zst"}}));
     return rf_fail(o->err, RF_ERR_FORMAT, "the folder holds no dataset that reelfeed can read");
 }
 
@@ -216,5 +218,6 @@ rf_status rf_opener_detect(const rf_opener *outer)
     o.entries = &(const rf_names){0};
     if (rf_source_is_remote(o.dataset->source))
         return open_remote(&o);
-    return rf_folder_check(NULL, o.dataset->source, o.err) == RF_OK ? open_listed(o) : open_file(&o);
+    return rf_folder_check(NULL, o.dataset->source, o.err) == RF_OK ? open_listed(o)
+                                                                    : open_file(&o);
 }

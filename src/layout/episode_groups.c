@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "column/part.h"
+#include "column/remap.h"
 #include "layout/arrays.h"
 
 typedef struct group {
@@ -75,7 +75,8 @@ static rf_status find_groups(builder *b, const rf_stored_arrays *arrays, const c
                 return rf_no_memory(err);
             *last = (group){rf_strndup(array.name, length)};
         }
-        if (!array.name[length] && array.problem) /* going on without it would renumber the others */
+        if (!array.name[length] &&
+            array.problem) /* going on without it would renumber the others */
             return rf_fail(err, RF_ERR_UNSUPPORTED, "cannot read '%s': %s", array.name,
                            array.problem);
         array.name += length + 1;
@@ -144,12 +145,9 @@ static rf_status make_part(const void *user, uint64_t e, rf_column **out, rf_err
         return RF_OK;
     rf_column *whole = member(&b->groups.items[e], b->name)->column;
     RF_TRY(rf_opener_decode(whole, b->images, &whole, err));
-    rf_status status =
-        whole->rows == rows ? RF_OK : rf_part_column_create(whole, b->is_next, rows, out, err);
-    if (whole->rows == rows)
-        *out = whole;
-    else
-        rf_column_release(whole);
+    uint64_t first = whole->rows != rows && b->is_next;
+    rf_status status = rf_remap_column_create(whole, &first, &rows, 1, out, err);
+    rf_column_release(whole);
     return status;
 }
 
@@ -254,7 +252,8 @@ static rf_status build(builder *b, const rf_stored_arrays *arrays)
         RF_TRY(measure(b, &b->groups.items[e], &dataset->lengths[e]));
     }
     rf_dataset_pack_episodes(dataset);
-    for (const rf_stored_array *array = arrays->items; array < arrays->items + arrays->count; array++) {
+    for (const rf_stored_array *array = arrays->items; array < arrays->items + arrays->count;
+         array++) {
         if (is_mask(b, array))
             RF_TRY(add_split(b, array));
         else if (!array->is_group && !group_of(array, b->o->described->groups, home))

@@ -1,8 +1,8 @@
 /* Many files as one dataset. Each is opened alone, and their columns are put end to end. */
 #include <fnmatch.h>
+#include <libavutil/avstring.h>
 #include <poll.h>
 #include <stdio.h>
-#include <libavutil/avstring.h>
 
 #include "base/wait.h"
 #include "layout/opener.h"
@@ -45,9 +45,9 @@ static rf_status find_files(const rf_opener *o, const rf_source *folder, const c
             continue;
         }
         status = rf_folder_check(o->plan->index->io, source, o->err);
-        status = status == RF_OK    ? find_files(o, source, pattern + length + 1)
+        status = status == RF_OK       ? find_files(o, source, pattern + length + 1)
                  : status == RF_ABSENT ? RF_OK
-                                    : status;
+                                       : status;
         rf_source_release(source);
     }
     rf_names_free(&names);
@@ -141,6 +141,7 @@ rf_status rf_opener_open_series(const rf_opener *o, const char *first)
     };
     for (size_t i = 0; i < RF_COUNT_OF(series); i++)
         if (fnmatch(series[i].first, first, 0) == 0)
-            return rf_opener_open_files(o, rf_path_of("%s%s", series[i].stem, strrchr(first, '.')).chars);
+            return rf_opener_open_files(
+                o, rf_path_of("%s%s", series[i].stem, strrchr(first, '.')).chars);
     return RF_DECLINED;
 }

@@ -1,5 +1,5 @@
-/* A layout says where the episodes are, in a container of any format or in a folder of files. Each has
- * a file or a folder here, with its writer if it has one, and a row in table.c. */
+/* A layout says where the episodes are, in a container of any format or in a folder of files. Each
+ * has a file or a folder here, with its writer if it has one, and a row in table.c. */
 #ifndef RF_LAYOUT_LAYOUT_H
 #define RF_LAYOUT_LAYOUT_H
 

@@ -36,7 +36,8 @@ rf_status rf_opener_open_part(const rf_opener *o, rf_source *source, rf_dataset 
 {
     if (!(*out = rf_dataset_create(rf_source_retain(source))))
         return rf_no_memory(err);
-    rf_status status = read_source((rf_opener){.dataset = *out, .opts = o->opts, .err = err, .described = o->described});
+    rf_status status = read_source(
+        (rf_opener){.dataset = *out, .opts = o->opts, .err = err, .described = o->described});
     if (status == RF_OK)
         return RF_OK;
     err->status = status;
@@ -44,9 +45,11 @@ rf_status rf_opener_open_part(const rf_opener *o, rf_source *source, rf_dataset 
     return status;
 }
 
-static rf_status fill(rf_dataset *dataset, rf_dataset_opts opts, rf_description *described, rf_error *err)
+static rf_status fill(rf_dataset *dataset, rf_dataset_opts opts, rf_description *described,
+                      rf_error *err)
 {
-    rf_opener o = {.dataset = dataset, .opts = &opts, .err = err, .described = described, .may_enter = true};
+    rf_opener o = {
+        .dataset = dataset, .opts = &opts, .err = err, .described = described, .may_enter = true};
     if (rf_is_description(opts.layout)) {
         RF_TRY(rf_description_from_option(opts.layout, described, err));
         opts.layout = NULL;
@@ -56,7 +59,8 @@ static rf_status fill(rf_dataset *dataset, rf_dataset_opts opts, rf_description 
         store->is_open = true;
     RF_TRY(read_source(o));
     if (opts.version && !dataset->info.version)
-        return rf_fail(err, RF_ERR_ARGUMENT, "its format, %s, has no versions", dataset->info.format);
+        return rf_fail(err, RF_ERR_ARGUMENT, "its format, %s, has no versions",
+                       dataset->info.format);
     RF_TRY(rf_opener_apply_choices(&o));
     if (opts.snapshot)
         RF_TRY(rf_dataset_restore(dataset, opts.snapshot, err));

@@ -28,8 +28,11 @@ void rf_opener_note_listing(const rf_opener *o)
 {
     const char *mirror = rf_source_partial_mirror(o->dataset->source);
     if (mirror)
-        rf_dataset_note(o->dataset, "its files are those in %s, which has no listing to show that they are all; "
-                        "download it again to get one", mirror);
+        rf_dataset_note(
+            o->dataset,
+            "its files are those in %s, which has no listing to show that they are all; "
+            "download it again to get one",
+            mirror);
 }
 
 typedef struct step {
@@ -181,26 +184,6 @@ rf_status rf_opener_read_file(const rf_opener *o, const char *name, rf_parse_fn 
     return status == RF_ERR_NOT_FOUND ? RF_ABSENT : status;
 }
 
-rf_status rf_opener_join(const rf_opener *o, rf_part_fn *make, const void *user, rf_column **out)
-{
-    size_t count = o->dataset->info.episodes;
-    rf_column **parts = rf_calloc(count, sizeof(rf_column *));
-    if (!parts)
-        return rf_no_memory(o->err);
-    rf_status status = RF_OK;
-    size_t made = 0;
-    for (size_t e = 0; status == RF_OK && e < count; e++) {
-        status = make(user, e, &parts[made], o->err);
-        made += parts[made] != NULL;
-    }
-    if (status == RF_OK)
-        status = rf_concat_column_create(parts, made, out, o->err);
-    while (made)
-        rf_column_release(parts[--made]);
-    rf_free(parts);
-    return status;
-}
-
 typedef struct videos {
     const rf_video_file *files;
     const uint64_t *lengths;
@@ -235,4 +218,9 @@ rf_status rf_opener_add_videos(const rf_opener *o, const char *name, const rf_vi
     rf_column *column;
     RF_TRY(rf_opener_join(o, make_video, &v, &column));
     return rf_opener_add(o, name, column);
+}
+
+rf_status rf_opener_join(const rf_opener *o, rf_part_fn *make, const void *user, rf_column **out)
+{
+    return rf_concat_column_make(make, user, o->dataset->info.episodes, out, o->err);
 }

@@ -2,11 +2,12 @@
 #ifndef RF_LAYOUT_OPENER_H
 #define RF_LAYOUT_OPENER_H
 
+#include "column/concat.h"
 #include "column/image.h"
 #include "dataset/dataset.h"
-#include "layout/description.h"
 #include "format/video/video.h"
 #include "io/folder.h"
+#include "layout/description.h"
 
 typedef struct rf_opener {
     rf_dataset *dataset;
@@ -14,10 +15,10 @@ typedef struct rf_opener {
     rf_plan *plan; /* its index may block */
     rf_error *err;
     rf_description *described; /* from the options, or else from the folder */
-    bool may_enter;            /* the source is what the user named, and may stand for something in it */
-    const rf_names *entries;   /* of the source, if it is a folder that can be listed; else none */
-    rf_container *container;   /* if the source is one */
-    uint64_t sample_row;       /* whose value tells whether a column holds images */
+    bool may_enter; /* the source is what the user named, and may stand for something in it */
+    const rf_names *entries; /* of the source, if it is a folder that can be listed; else none */
+    rf_container *container; /* if the source is one */
+    uint64_t sample_row;     /* whose value tells whether a column holds images */
 } rf_opener;
 
 /* detect.c: finds what reads the dataset's source, and has it fill in the dataset. */
@@ -84,7 +85,6 @@ rf_status rf_opener_add_bytes(const rf_opener *o, const char *name, rf_column *b
 /* Adds a column with a video for each episode. The episodes lie end to end. */
 rf_status rf_opener_add_videos(const rf_opener *o, const char *name, const rf_video_file *files);
 
-typedef rf_status rf_part_fn(const void *user, uint64_t episode, rf_column **out, rf_error *err);
 /* A column of each episode's part, end to end. An empty episode may make none. */
 rf_status rf_opener_join(const rf_opener *o, rf_part_fn *make, const void *user, rf_column **out);
 

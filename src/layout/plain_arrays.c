@@ -17,8 +17,8 @@ static rf_status add_chosen(const rf_opener *o, const rf_stored_arrays *arrays)
             RF_TRY(rf_dataset_set_one_episode(dataset, array->rows, o->err));
         if (array->rows != dataset->lengths[0])
             return rf_fail(o->err, RF_ERR_ARGUMENT,
-                           "'%s' has %" PRIu64 " rows, but '%s' has %" PRIu64, names[i], array->rows,
-                           names[0], dataset->lengths[0]);
+                           "'%s' has %" PRIu64 " rows, but '%s' has %" PRIu64, names[i],
+                           array->rows, names[0], dataset->lengths[0]);
         if (!rf_has_name(names, i, names[i]))
             RF_TRY(rf_opener_add_array(o, names[i], array->column, false));
     }

@@ -7,7 +7,8 @@ static rf_status from_arrays(const rf_opener *o, const rf_stored_arrays *arrays)
     if (!ends)
         return RF_DECLINED;
     RF_TRY(rf_episodes_from_ends(o, ends));
-    return rf_arrays_add_fitting(o, arrays, (rf_array_fit){.marks = {ends}, .may_be_longer = true, .home = "data/"});
+    return rf_arrays_add_fitting(
+        o, arrays, (rf_array_fit){.marks = {ends}, .may_be_longer = true, .home = "data/"});
 }
 
 const rf_layout rf_replay_buffer_layout = {

@@ -2,17 +2,17 @@
 #include "layout/layout.h"
 
 /* The plain arrays come last, since that layout takes any. */
-#define LAYOUTS(ROW) \
-    ROW(rf_worldmodel_arrays_layout) \
-    ROW(rf_worldmodel_lance_layout) \
-    ROW(rf_worldmodel_folder_layout) \
-    ROW(rf_lerobot_layout) \
-    ROW(rf_replay_buffer_layout) \
-    ROW(rf_episode_groups_layout) \
-    ROW(rf_terminal_flags_layout) \
-    ROW(rf_aloha_layout) \
-    ROW(rf_minari_layout) \
-    ROW(rf_video_files_layout) \
+#define LAYOUTS(ROW)                                                                               \
+    ROW(rf_worldmodel_arrays_layout)                                                               \
+    ROW(rf_worldmodel_lance_layout)                                                                \
+    ROW(rf_worldmodel_folder_layout)                                                               \
+    ROW(rf_lerobot_layout)                                                                         \
+    ROW(rf_replay_buffer_layout)                                                                   \
+    ROW(rf_episode_groups_layout)                                                                  \
+    ROW(rf_terminal_flags_layout)                                                                  \
+    ROW(rf_aloha_layout)                                                                           \
+    ROW(rf_minari_layout)                                                                          \
+    ROW(rf_video_files_layout)                                                                     \
     ROW(rf_plain_arrays_layout)
 
 RF_TABLE(rf_layout, layouts, LAYOUTS);

@@ -60,9 +60,10 @@ static rf_status add_labels(rf_strata *strata, const rf_clips *clips, const rf_p
 {
     const rf_dataset *dataset = l->dataset;
     bool per_episode = true;
-    RF_TRY(opts->column ? find_column(l, opts->column, &per_episode, err) : RF_OK);
+    if (opts->column)
+        RF_TRY(find_column(l, opts->column, &per_episode, err));
     for (uint64_t id = 0, count, label; id < clips->count; id += count) {
-        rf_place at = rf_clips_place(clips, id, (rf_turn){0});
+        rf_place at = rf_clips_place(clips, id, (rf_sample_key){0});
         uint64_t row =
             dataset->starts[at.episode] + rf_min(at.row, dataset->lengths[at.episode] - 1);
         count = per_episode && clips->dataset ? clips->ends[at.episode] - id : 1;
@@ -81,7 +82,7 @@ rf_status rf_loader_add_strata(rf_strata *strata, const rf_clips *clips,
     if (!opts->column == !opts->episode_classes)
         return rf_fail(err, RF_ERR_ARGUMENT,
                        "a stratified partition takes a column, or else the episodes' classes");
-    labels l = {rf_clips_maker(clips)->dataset};
+    labels l = {rf_clips_output_owner(clips)->dataset};
     rf_status status = add_labels(strata, clips, opts, &l, err);
     rf_array_release(l.window);
     return status;

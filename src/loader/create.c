@@ -1,18 +1,18 @@
 /* Checks a loader's options, and sizes its threads, its queue and its budget. */
 #include <inttypes.h>
 
-#include "os/machine.h"
 #include "base/opts.h"
 #include "column/missing.h"
 #include "loader/loader.h"
+#include "os/machine.h"
 
 #define MOST_THREADS 1024
 /* Small batches are planned several at a time, which spreads the fixed cost of a job and finds the
  * rows that they share. */
-#define STRETCH_BYTES RF_MIB(4)
-#define MOST_STRETCH_BATCHES 16
+#define GROUP_BYTES RF_MIB(4)
+#define MOST_GROUP_BATCHES 16
 /* One is being taken, one is being filled and one is being planned. */
-#define LEAST_STRETCHES 3
+#define LEAST_GROUPS 3
 /* Beside decoding video or transforming this much on each thread, planning the next batch takes no
  * time, so one batch fewer is held. */
 #define LARGE_SHARE_BYTES RF_MIB(8)
@@ -20,10 +20,10 @@
 #define QUEUE_BYTES(threads) rf_max(RF_MIB(64), (threads)*RF_MIB(4))
 /* Remote batches spend their time waiting, for indexes and then for data, so more must be under
  * way. */
-#define REMOTE_STRETCHES 6
+#define REMOTE_GROUPS 6
 #define REMOTE_SAMPLES 512
 #define REMOTE_QUEUE_BYTES RF_MIB(512)
-#define MOST_STRETCHES 1024
+#define MOST_GROUPS 1024
 #define MOST_RECYCLED_BYTES RF_MIB(16)
 
 static rf_status check_opts(const rf_loader_opts *opts, rf_error *err)
@@ -53,7 +53,7 @@ static rf_status set_outputs(rf_loader *loader, bool with_ids, rf_error *err)
                                     {"episode_id", .dtype = RF_INT64},
                                     {"row_id", .dtype = RF_INT64},
                                     {"is_repeat", .dtype = RF_BOOL}};
-    const rf_clips *clips = rf_clips_maker(loader->clips);
+    const rf_clips *clips = rf_clips_output_owner(loader->clips);
     loader->outputs = rf_calloc(clips->output_count + RF_COUNT_OF(ids), sizeof(rf_output));
     if (!loader->outputs)
         return rf_no_memory(err);
@@ -73,7 +73,7 @@ static rf_status add_transforms(rf_loader *loader, const char *transforms, rf_er
 {
     if (!(loader->transformed = rf_calloc(loader->output_count, sizeof(rf_column *))))
         return rf_no_memory(err);
-    return rf_outputs_transform(rf_clips_maker(loader->clips), transforms, loader->outputs,
+    return rf_outputs_transform(rf_clips_output_owner(loader->clips), transforms, loader->outputs,
                                 loader->transformed, err);
 }
 
@@ -83,7 +83,7 @@ static rf_job_spec spec_of_batches(const rf_loader *loader, uint64_t batches)
     return rf_loader_job_spec(loader, size, rf_min(batches, rf_max(loader->length, 1)) * size);
 }
 
-/* Threads are cut to what the budget has room for. Only a default budget grows instead: for one
+/* Threads are cut to what the budget has space for. Only a default budget grows instead: for one
  * batch, for a frame cache whose size is given, and for threads whose number is. */
 static rf_status choose_memory(rf_loader *loader, const rf_loader_opts *opts, uint64_t held_bytes,
                                uint64_t *out, rf_error *err)
@@ -131,58 +131,56 @@ static rf_status add_frame_cache(rf_loader *loader, uint64_t bytes, uint64_t *me
     for (const rf_output *o = loader->outputs; o < loader->outputs + loader->output_count; o++) {
         if (!o->column || !rf_column_has_frames(o->column))
             continue;
-        uint64_t cost = rf_row_cache_cost(rf_column_kept_bytes(o->column));
+        uint64_t cost = rf_frame_cache_cost(rf_column_cached_bytes(o->column));
         needed = rf_add(needed, rf_mul(o->column->rows, cost));
         rows = rf_add(rows, o->column->rows);
         least_cost = rf_min(least_cost, cost);
     }
     if (bytes == RF_FRAME_CACHE_AUTO)
-        bytes = rf_min(*memory / 4 * 3, spare_of(loader, *memory, LEAST_STRETCHES));
+        bytes = rf_min(*memory / 4 * 3, spare_of(loader, *memory, LEAST_GROUPS));
     bytes = rf_min(bytes, needed);
     if (bytes < least_cost)
         return RF_OK;
     *memory -= bytes;
-    loader->frame_cache = rf_row_cache_create(bytes, rf_min(rows, bytes / least_cost), false);
+    loader->frame_cache = rf_frame_cache_create(bytes, rf_min(rows, bytes / least_cost), false);
     return loader->frame_cache ? RF_OK : rf_no_memory(err);
 }
 
 /* A round's clips share frames, so as much of one as fits is planned together. Room for a second
- * stretch lets the workers go on while the first is taken. */
+ * group lets the workers go on while the first is taken. */
 static uint64_t batches_of_a_round(const rf_loader *loader, uint64_t memory, uint32_t prefetch)
 {
     const rf_grouping *g = &loader->order.grouping;
     rf_job_spec spec = spec_of_batches(loader, 1);
-    uint64_t room =
+    uint64_t fitting =
         rf_sub(memory, rf_job_min_memory(&spec, loader->threads)) / rf_job_bytes(&spec) + 1;
     uint64_t round = rf_ceil_div(g->lanes * g->run_length, rf_order_global_batch(&loader->order));
-    return rf_min(rf_min(round, prefetch ? prefetch : round), room * 2 / 3);
+    return rf_min(rf_min(round, prefetch ? prefetch : round), fitting * 2 / 3);
 }
 
 static void size_queue(rf_loader *loader, uint64_t memory, uint32_t prefetch)
 {
     rf_job_spec spec = spec_of_batches(loader, 1);
-    uint64_t batch_bytes = rf_job_bytes(&spec), batches = rf_max(STRETCH_BYTES / batch_bytes, 1);
-    batches =
-        rf_min(batches, prefetch ? rf_max(prefetch / LEAST_STRETCHES, 1) : MOST_STRETCH_BATCHES);
-    for (batches = rf_min(batches, MOST_STRETCH_BATCHES); batches > 1; batches--) {
-        spec = spec_of_batches(loader, batches * LEAST_STRETCHES);
+    uint64_t batch_bytes = rf_job_bytes(&spec), batches = rf_max(GROUP_BYTES / batch_bytes, 1);
+    batches = rf_min(batches, prefetch ? rf_max(prefetch / LEAST_GROUPS, 1) : MOST_GROUP_BATCHES);
+    for (batches = rf_min(batches, MOST_GROUP_BATCHES); batches > 1; batches--) {
+        spec = spec_of_batches(loader, batches * LEAST_GROUPS);
         if (rf_job_min_memory(&spec, loader->threads) <= memory)
             break;
     }
-    loader->stretch_batches = batches =
-        rf_max(batches, batches_of_a_round(loader, memory, prefetch));
+    loader->group_batches = batches = rf_max(batches, batches_of_a_round(loader, memory, prefetch));
     uint64_t for_workers = rf_min(loader->threads + 1,
                                   QUEUE_BYTES(loader->threads) / rf_max(batches * batch_bytes, 1));
     if (loader->clips->is_remote)
         for_workers =
-            rf_min(rf_max(REMOTE_STRETCHES, REMOTE_SAMPLES / (batches * loader->order.batch_size)),
+            rf_min(rf_max(REMOTE_GROUPS, REMOTE_SAMPLES / (batches * loader->order.batch_size)),
                    REMOTE_QUEUE_BYTES / rf_max(batches * batch_bytes, 1));
     loader->has_large_batches = !prefetch && !loader->clips->is_remote && batches == 1 &&
                                 rf_job_thread_bytes(&spec) > RF_CODECS_BYTES &&
                                 batch_bytes > rf_max(loader->threads, 1) * LARGE_SHARE_BYTES;
-    loader->capacity = prefetch                    ? rf_min(prefetch / batches, MOST_STRETCHES)
-                       : loader->has_large_batches ? LEAST_STRETCHES - 1
-                                                   : rf_max(for_workers, LEAST_STRETCHES);
+    loader->capacity = prefetch                    ? rf_min(prefetch / batches, MOST_GROUPS)
+                       : loader->has_large_batches ? LEAST_GROUPS - 1
+                                                   : rf_max(for_workers, LEAST_GROUPS);
 }
 
 static rf_status check_chunks_of(const rf_clips *clips, rf_missing_search *search, rf_error *err)
@@ -222,9 +220,11 @@ static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, uint64_t 
         loader->threads = rf_rank_cores(opts->local_ranks);
     else if (opts->threads > 0)
         loader->threads = (uint32_t)opts->threads;
-    RF_TRY(opts->most_skipped > 0 ? RF_OK : check_chunks(loader->clips, err));
+    if (opts->most_skipped <= 0)
+        RF_TRY(check_chunks(loader->clips, err));
     RF_TRY(set_outputs(loader, opts->flags & RF_LOADER_WITH_IDS, err));
-    RF_TRY(opts->transforms ? add_transforms(loader, opts->transforms, err) : RF_OK);
+    if (opts->transforms)
+        RF_TRY(add_transforms(loader, opts->transforms, err));
 
     rf_job_spec spec = spec_of_batches(loader, 1);
     rf_context_opts context = {.thread_bytes = rf_job_thread_bytes(&spec),
@@ -235,7 +235,7 @@ static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, uint64_t 
     context.threads = loader->threads;
     RF_TRY(add_frame_cache(loader, opts->frame_cache, &context.memory, err));
     context.recycled_bytes =
-        rf_min(spare_of(loader, context.memory, LEAST_STRETCHES) / 16, MOST_RECYCLED_BYTES);
+        rf_min(spare_of(loader, context.memory, LEAST_GROUPS) / 16, MOST_RECYCLED_BYTES);
     size_queue(loader, context.memory, opts->prefetch);
     loader->queue = rf_calloc(loader->capacity, sizeof *loader->queue);
     return loader->queue ? rf_context_create(&context, &loader->context, err) : rf_no_memory(err);
@@ -284,7 +284,7 @@ void rf_loader_release(rf_loader *loader)
         return;
     rf_loader_flush(loader);
     rf_context_destroy(loader->context);
-    rf_row_cache_destroy(loader->frame_cache);
+    rf_frame_cache_destroy(loader->frame_cache);
     for (size_t k = 0; loader->transformed && k < loader->output_count; k++)
         rf_column_release(loader->transformed[k]);
     rf_free(loader->transformed);

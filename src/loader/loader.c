@@ -1,32 +1,38 @@
-/* The queue of batches. It runs on into the next epoch, which is nearly always what comes next. */
+/* The queue of batches. It runs on into the next epoch, which is nearly always what comes next.
+ *
+ * Under the loader's lock:
+ * - The queue holds exactly the batches from `taken` up to `submitted`, oldest first.
+ * - `delivered` is never past `taken`. The saved state follows it alone.
+ * - Flushing the queue loses nothing, since a batch depends only on its position. */
 #include "loader/loader.h"
+#include "base/assert.h"
 
 static uint64_t choose_sample(const void *user, uint64_t sample, void *const *slots)
 {
-    const rf_stretch *stretch = user;
-    const rf_loader *loader = stretch->loader;
-    const rf_epoch_order *order = &stretch->first.order;
-    sample += stretch->first_sample;
-    rf_pick pick = rf_order_pick(order, stretch->first.step * order->batch_size + sample);
-    if (stretch->attempts && stretch->attempts[sample]) {
+    const rf_batch_group *group = user;
+    const rf_loader *loader = group->loader;
+    const rf_epoch_order *order = &group->first.order;
+    sample += group->first_sample;
+    rf_pick pick = rf_order_pick(order, group->first.step * order->batch_size + sample);
+    if (group->attempts && group->attempts[sample]) {
         uint64_t seed =
-            rf_turn_seed((rf_turn){loader->order.seed, order->epoch, .ticket = pick.clip});
-        pick.clip = rf_hash_add(~seed, stretch->attempts[sample]) % loader->order.partition.clips;
+            rf_sample_seed((rf_sample_key){loader->order.seed, order->epoch, .serial = pick.clip});
+        pick.clip = rf_hash_add(~seed, group->attempts[sample]) % loader->order.partition.clips;
         pick.is_repeat = true;
     }
     uint64_t id = loader->sampler ? loader->sampled[order->epoch % 2].ids[pick.clip] : pick.clip;
-    rf_turn turn = {loader->order.seed, order->epoch, loader->order.shuffle != RF_SHUFFLE_NONE,
-                    pick.clip * loader->sampler_world_size + loader->sampler_rank};
-    rf_place place = rf_clips_choose(loader->clips, id, turn, slots);
-    size_t own_outputs = rf_clips_maker(loader->clips)->output_count;
+    rf_sample_key key = {loader->order.seed, order->epoch, loader->order.shuffle != RF_SHUFFLE_NONE,
+                         pick.clip * loader->sampler_world_size + loader->sampler_rank};
+    rf_place place = rf_clips_choose(loader->clips, id, key, slots);
+    size_t own_outputs = rf_clips_output_owner(loader->clips)->output_count;
     if (loader->output_count == own_outputs)
-        return rf_turn_seed(turn);
+        return rf_sample_seed(key);
     void *const *ids = slots + own_outputs;
     *(uint64_t *)ids[0] = place.id;
     *(uint64_t *)ids[1] = place.episode;
     *(uint64_t *)ids[2] = place.row;
     *(uint8_t *)ids[3] = pick.is_repeat;
-    return rf_turn_seed(turn);
+    return rf_sample_seed(key);
 }
 
 rf_job_spec rf_loader_job_spec(const rf_loader *loader, uint64_t batch_size, uint64_t samples)
@@ -35,16 +41,16 @@ rf_job_spec rf_loader_job_spec(const rf_loader *loader, uint64_t batch_size, uin
                          .output_count = loader->output_count,
                          .samples = samples,
                          .batch_size = rf_min(batch_size, loader->largest_batch),
-                         .row_cache = loader->frame_cache};
+                         .frame_cache = loader->frame_cache};
 }
 
-rf_status rf_loader_submit(rf_loader *loader, rf_stretch *stretch, uint64_t batch_size,
+rf_status rf_loader_submit(rf_loader *loader, rf_batch_group *group, uint64_t batch_size,
                            uint64_t samples, rf_error *err)
 {
     rf_job_spec spec = rf_loader_job_spec(loader, batch_size, samples);
     spec.choose = choose_sample;
-    spec.user = stretch;
-    return rf_job_submit(loader->context, &spec, &stretch->job, err);
+    spec.user = group;
+    return rf_job_submit(loader->context, &spec, &group->job, err);
 }
 
 static uint64_t samples_from(const rf_position *at, uint64_t batches)
@@ -53,7 +59,7 @@ static uint64_t samples_from(const rf_position *at, uint64_t batches)
                   at->order.samples - at->step * at->order.batch_size);
 }
 
-static rf_stretch *stretch_at(const rf_loader *loader, size_t i)
+static rf_batch_group *group_at(const rf_loader *loader, size_t i)
 {
     return &loader->queue[(loader->head + i) % loader->capacity];
 }
@@ -69,13 +75,13 @@ static rf_position start_of(const rf_loader *loader, uint64_t epoch)
 static uint64_t batches_from(const rf_loader *loader, const rf_position *at)
 {
     uint64_t batches =
-        rf_min(loader->singles ? 1 : loader->stretch_batches, at->order.steps - at->step);
+        rf_min(loader->singles ? 1 : loader->group_batches, at->order.steps - at->step);
     if (loader->order.shuffle != RF_SHUFFLE_GROUPED)
         return batches;
     uint64_t round = rf_mul(at->order.lanes, loader->order.grouping.run_length);
     uint64_t left = rf_ceil_div(round - rf_order_position_after(&at->order, at->step) % round,
                                 rf_order_global_batch(&loader->order));
-    return rf_min(batches, rf_ceil_div(left, rf_ceil_div(left, loader->stretch_batches)));
+    return rf_min(batches, rf_ceil_div(left, rf_ceil_div(left, loader->group_batches)));
 }
 
 static rf_status ask_sampler(rf_loader *loader, uint64_t epoch, rf_error *err)
@@ -96,6 +102,7 @@ static rf_status ask_sampler(rf_loader *loader, uint64_t epoch, rf_error *err)
 
 static rf_status fill_queue(rf_loader *loader, rf_error *err)
 {
+    RF_ASSERT_LOCKED(&loader->lock);
     while (loader->queued < loader->capacity) {
         rf_position at = loader->submitted;
         if (at.step == at.order.steps)
@@ -105,14 +112,14 @@ static rf_status fill_queue(rf_loader *loader, rf_error *err)
         rf_status sampled = loader->sampler ? ask_sampler(loader, at.order.epoch, err) : RF_OK;
         if (sampled != RF_OK) /* the batches before that epoch are still due */
             return loader->queued ? RF_OK : sampled;
-        rf_stretch *stretch = stretch_at(loader, loader->queued);
-        *stretch = (rf_stretch){loader, at, batches_from(loader, &at)};
+        rf_batch_group *group = group_at(loader, loader->queued);
+        *group = (rf_batch_group){loader, at, batches_from(loader, &at)};
         if (!loader->queued && loader->skipping.in_batch)
-            *stretch = (rf_stretch){loader, at, 1, .attempts = loader->skipping.attempts};
-        RF_TRY(rf_loader_submit(loader, stretch, at.order.batch_size,
-                                samples_from(&at, stretch->batches), err));
+            *group = (rf_batch_group){loader, at, 1, .attempts = loader->skipping.attempts};
+        RF_TRY(rf_loader_submit(loader, group, at.order.batch_size,
+                                samples_from(&at, group->batches), err));
         loader->queued++;
-        loader->submitted = (rf_position){at.order, at.step + stretch->batches};
+        loader->submitted = (rf_position){at.order, at.step + group->batches};
         loader->singles = rf_sub(loader->singles, 1);
     }
     return RF_OK;
@@ -122,7 +129,7 @@ void rf_loader_flush(rf_loader *loader)
 {
     /* Youngest first, or each would be let in just before it is stopped. */
     while (loader->queued)
-        rf_job_release(stretch_at(loader, --loader->queued)->job);
+        rf_job_release(group_at(loader, --loader->queued)->job);
     loader->submitted = loader->taken;
     loader->singles = loader->skipping.in_batch = 0;
 }
@@ -167,7 +174,7 @@ static rf_status wait_for_head(rf_loader *loader, uint64_t deadline, rf_error *e
 {
     for (;;) {
         RF_TRY(fill_queue(loader, err));
-        const rf_stretch *head = stretch_at(loader, 0);
+        const rf_batch_group *head = group_at(loader, 0);
         rf_blame blame;
         loader->has_waited |= !rf_job_is_done(head->job);
         rf_status status = rf_job_wait(head->job, deadline, &blame, err);
@@ -180,8 +187,8 @@ static rf_status wait_for_head(rf_loader *loader, uint64_t deadline, rf_error *e
         if (batches > 1)
             continue;
         rf_clips_blame(loader->clips, &blame, err);
-        RF_TRY(may_skip ? rf_loader_find_substitutes(loader, samples_from(&loader->taken, 1), err)
-                        : RF_OK);
+        if (may_skip)
+            RF_TRY(rf_loader_find_substitutes(loader, samples_from(&loader->taken, 1), err));
         if (!loader->skipping.in_batch)
             return status;
     }
@@ -211,9 +218,9 @@ static rf_status deliver(rf_loader *loader, rf_error *err)
 static uint64_t seed_of_batch(const rf_loader *loader)
 {
     const rf_position *at = &loader->taken;
-    rf_turn turn = {loader->order.seed, at->order.epoch,
-                    .ticket = rf_order_position_after(&at->order, at->step)};
-    return rf_hash_add(rf_hash_add(rf_turn_seed(turn), loader->order.partition.rank),
+    rf_sample_key key = {loader->order.seed, at->order.epoch,
+                         .serial = rf_order_position_after(&at->order, at->step)};
+    return rf_hash_add(rf_hash_add(rf_sample_seed(key), loader->order.partition.rank),
                        loader->sampler_rank);
 }
 
@@ -222,6 +229,8 @@ static rf_status next_batch(rf_loader *loader, uint64_t deadline, rf_batch **out
                             uint64_t *batch_seed, rf_error *err)
 {
     rf_position *at = &loader->taken;
+    RF_ASSERT_LOCKED(&loader->lock);
+    RF_ASSERT(loader->delivered <= at->step);
     if (!batch_seed && loader->delivered != at->step)
         return rf_fail(err, RF_ERR_STATE, "batches that were taken ahead are not yet confirmed");
     if (loader->is_placed)
@@ -235,12 +244,13 @@ static rf_status next_batch(rf_loader *loader, uint64_t deadline, rf_batch **out
         *batch_seed = seed_of_batch(loader);
     else
         RF_TRY(deliver(loader, err));
-    const rf_stretch *head = stretch_at(loader, 0);
+    const rf_batch_group *head = group_at(loader, 0);
     /* A consumer that has waited is soon back, and by then has let go of a buffer to reuse. */
     bool refills = !(loader->has_large_batches && loader->has_waited);
     rf_loader_count_taken(loader, head->job);
     report_skips(loader);
     uint64_t index = at->step++ - head->first.step;
+    RF_ASSERT(head->first.order.epoch == at->order.epoch && index < head->batches);
     *out = rf_job_take(head->job, index);
     if (index + 1 == head->batches) {
         rf_job_release(head->job);

@@ -13,14 +13,14 @@ typedef struct rf_position {
 } rf_position;
 
 /* Consecutive batches of one epoch, made by one job. */
-typedef struct rf_stretch {
+typedef struct rf_batch_group {
     const rf_loader *loader;
     rf_position first;
     uint64_t batches;
     rf_job *job;
     uint64_t first_sample;   /* of the first batch */
     const uint8_t *attempts; /* NULL, or for each of the one batch's samples, which substitute */
-} rf_stretch;
+} rf_batch_group;
 
 typedef struct rf_skipping {
     double most_share;
@@ -57,10 +57,10 @@ struct rf_loader {
     rf_output *outputs;      /* the clips', and then the ids */
     rf_column **transformed; /* by output: those that are its own */
     size_t output_count;
-    rf_row_cache *frame_cache;
+    rf_frame_cache *frame_cache;
     rf_context *context;
     uint32_t threads;
-    uint64_t stretch_batches;
+    uint64_t group_batches;
     size_t capacity; /* of the queue */
     bool has_large_batches;
 
@@ -72,7 +72,7 @@ struct rf_loader {
     uint64_t next_epoch;
     uint32_t *shares, *next_shares; /* NULL unless adaptive: of this epoch, and of later ones */
     uint64_t singles;               /* batches to submit one by one, to find which one fails */
-    rf_stretch *queue;              /* a ring */
+    rf_batch_group *queue;          /* a ring */
     size_t head, queued;
     rf_skipping skipping;
     uint64_t unsaved; /* samples since the last checkpoint */
@@ -90,7 +90,7 @@ rf_status rf_loader_create_beside(rf_clips *clips, const rf_loader_opts *opts, u
 
 /* The job for `samples` samples, but for its choose and user. */
 rf_job_spec rf_loader_job_spec(const rf_loader *loader, uint64_t batch_size, uint64_t samples);
-rf_status rf_loader_submit(rf_loader *loader, rf_stretch *stretch, uint64_t batch_size,
+rf_status rf_loader_submit(rf_loader *loader, rf_batch_group *group, uint64_t batch_size,
                            uint64_t samples, rf_error *err);
 rf_status rf_loader_lock(rf_loader *loader, rf_error *err);
 

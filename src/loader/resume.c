@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "os/path.h"
 #include "loader/loader.h"
 #include "order/balance.h"
-#include "os/system.h"
 #include "os/files.h"
+#include "os/path.h"
+#include "os/system.h"
 
 /* The contents are not read until a state is wanted, since most loaders never save one. */
 static rf_status get_fingerprint(const rf_loader *loader, rf_fingerprint *out, rf_error *err)

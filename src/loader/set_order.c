@@ -96,11 +96,11 @@ rf_status rf_loader_set_order(rf_loader *loader, const rf_loader_opts *opts, rf_
                         opts->sampler || clips->kind == RF_CLIPS_MIXED,
                         !opts->sampler && clips->kind == RF_CLIPS_MIXED};
     if (opts->shuffle == RF_SHUFFLE_GROUPED) /* a list of clips is played as one episode */
-        order->grouping =
-            (rf_grouping){clips->dataset ? clips->ends : &clips->count,
-                          clips->dataset ? clips->episodes : 1, rf_clips_maker(clips)->frameskip,
-                          opts->run_length ? opts->run_length : DEFAULT_RUN_LENGTH,
-                          opts->lanes ? opts->lanes : rf_order_global_batch(order)};
+        order->grouping = (rf_grouping){clips->dataset ? clips->ends : &clips->count,
+                                        clips->dataset ? clips->episodes : 1,
+                                        rf_clips_output_owner(clips)->frameskip,
+                                        opts->run_length ? opts->run_length : DEFAULT_RUN_LENGTH,
+                                        opts->lanes ? opts->lanes : rf_order_global_batch(order)};
     if (partition.kind == RF_PARTITION_STRATIFIED)
         RF_TRY(rf_loader_add_strata(&order->partition.strata, clips, &partition, err));
     RF_TRY(rf_partition_set_up(&order->partition, &partition, err));

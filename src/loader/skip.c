@@ -25,13 +25,13 @@ static rf_status count_bad(rf_loader *loader, uint64_t sample, rf_error *fault, 
 /* Tries these of the batch's samples, and leaves in the list those that need another try. */
 static rf_status probe(rf_loader *loader, uint64_t *samples, size_t *count, rf_error *err)
 {
-    rf_stretch probes[PROBES_AT_ONCE];
+    rf_batch_group probes[PROBES_AT_ONCE];
     rf_status status = RF_OK;
     size_t submitted = 0, left = 0;
     while (status == RF_OK && submitted < *count) {
         probes[submitted] =
-            (rf_stretch){loader, loader->taken, 1, .first_sample = samples[submitted],
-                         .attempts = loader->skipping.attempts};
+            (rf_batch_group){loader, loader->taken, 1, .first_sample = samples[submitted],
+                             .attempts = loader->skipping.attempts};
         status = rf_loader_submit(loader, &probes[submitted], 1, 1, err);
         submitted += status == RF_OK;
     }

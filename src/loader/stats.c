@@ -61,12 +61,12 @@ static void explain_decoding(const rf_loader *loader, const rf_loader_stats *sta
                     "the %" PRIu64 " lanes",
                     order->partition.world_size, lanes);
     else if (order->shuffle == RF_SHUFFLE_GROUPED &&
-             loader->stretch_batches < rf_min(round_batches, loader->length))
+             loader->group_batches < rf_min(round_batches, loader->length))
         rf_text_add(
             text,
             "; each run is decoded several times, since memory and prefetch allow for %" PRIu64
             " of a round's %" PRIu64 " batches at once",
-            loader->stretch_batches, round_batches);
+            loader->group_batches, round_batches);
 }
 
 static void name_bottleneck(const rf_loader *loader, rf_loader_stats *stats)

@@ -22,7 +22,7 @@ typedef struct rf_state {
 char *rf_state_write(const rf_order *order, rf_fingerprint fingerprint, rf_state state,
                      double time);
 
-/* Fills in `out`, whose shares have room if the order is adaptive, or says what does not fit. */
+/* Fills in `out`, whose shares have space if the order is adaptive, or says what does not fit. */
 rf_status rf_state_read(const rf_order *order, rf_fingerprint fingerprint, const char *json,
                         uint32_t most_share, rf_state *out, rf_error *err);
 

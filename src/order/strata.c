@@ -1,6 +1,5 @@
 #include "order/strata.h"
 
-
 #include "base/hash.h"
 #include "base/search.h"
 #include "base/sort.h"

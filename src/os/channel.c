@@ -6,10 +6,10 @@
 #include "base/alloc.h"
 #include "base/checked.h"
 #include "base/sync.h"
+#include "config/options.h"
 #include "os/ring.h"
 #include "os/system.h"
 #include "os/threefs/usrbio.h"
-#include "config/options.h"
 
 void rf_transfer_finish(const rf_transfer *transfer, bool is_write)
 {
@@ -39,8 +39,12 @@ typedef struct ring_channel {
 static void queue(ring_channel *c, const rf_transfer *transfer)
 {
     const rf_page *page = transfer->page;
-    rf_ring_queue(c->ring, &(rf_ring_transfer){.is_write = c->is_write, .fd = transfer->fd, .data = page->data,
-                                               .size = page->size, .offset = page->offset, .user = (void *)transfer});
+    rf_ring_queue(c->ring, &(rf_ring_transfer){.is_write = c->is_write,
+                                               .fd = transfer->fd,
+                                               .data = page->data,
+                                               .size = page->size,
+                                               .offset = page->offset,
+                                               .user = (void *)transfer});
 }
 
 static void run_ring(rf_channel *channel, const rf_transfer *transfers, size_t count)
@@ -75,7 +79,8 @@ rf_channel *rf_ring_channel_create(uint32_t depth, bool is_write)
         rf_free(c);
         return NULL;
     }
-    c->channel = (rf_channel){.run = run_ring, .destroy = destroy_ring, .fork_generation = rf_fork_generation()};
+    c->channel = (rf_channel){
+        .run = run_ring, .destroy = destroy_ring, .fork_generation = rf_fork_generation()};
     c->depth = depth;
     c->is_write = is_write;
     return &c->channel;
@@ -97,7 +102,8 @@ void rf_channel_destroy(rf_channel *channel)
 
 rf_status rf_io_choose(rf_io_choice *out, rf_error *err)
 {
-    static const char *const words[] = {[RF_IO_AUTO] = "auto", [RF_IO_PLAIN] = "plain", [RF_IO_SCRAMBLED] = "scrambled", NULL};
+    static const char *const words[] = {
+        [RF_IO_AUTO] = "auto", [RF_IO_PLAIN] = "plain", [RF_IO_SCRAMBLED] = "scrambled", NULL};
     rf_option_spec spec = {.name = "REELFEED_IO", .read = rf_option_word, .words = words};
     *out = RF_IO_AUTO;
     RF_TRY(rf_option_read_text(&spec, rf_getenv(spec.name), out, err));

@@ -64,7 +64,8 @@ rf_status rf_list_folder(const char *path, rf_names *names, rf_error *err)
     rf_status status = RF_OK;
     for (const struct dirent *entry; status == RF_OK && (errno = 0, entry = readdir(dir));) {
         const char *name = entry->d_name;
-        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !rf_names_add(names, rf_strdup(name)))
+        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
+            !rf_names_add(names, rf_strdup(name)))
             status = rf_no_memory(err);
     }
     if (status == RF_OK && errno)
@@ -103,7 +104,8 @@ static rf_status walk_from(const walk *w, const char *path, rf_error *err)
     return w->order == RF_FOLDERS_LAST ? w->visit(w->user, &entry, err) : RF_OK;
 }
 
-rf_status rf_walk(const char *path, rf_walk_order order, rf_visit_fn *visit, void *user, rf_error *err)
+rf_status rf_walk(const char *path, rf_walk_order order, rf_visit_fn *visit, void *user,
+                  rf_error *err)
 {
     walk w = {.root_length = strlen(path), .order = order, .visit = visit, .user = user};
     return walk_from(&w, path, err);

@@ -32,7 +32,8 @@ typedef enum rf_walk_order {
 typedef rf_status rf_visit_fn(void *user, const rf_walk_entry *entry, rf_error *err);
 /* Visits a path and all that is under it, until a visit gives anything but RF_OK. It follows no
  * links, and passes over what is absent. */
-rf_status rf_walk(const char *path, rf_walk_order order, rf_visit_fn *visit, void *user, rf_error *err);
+rf_status rf_walk(const char *path, rf_walk_order order, rf_visit_fn *visit, void *user,
+                  rf_error *err);
 
 /* With its parents. It may be there. */
 rf_status rf_make_folder(const char *path, rf_error *err);

@@ -117,7 +117,7 @@ uint32_t rf_share_of_cores(uint64_t bound, uint64_t machine, rf_cgroup_limits li
 
 uint32_t rf_rank_cores(uint32_t local_ranks)
 {
-    
+
     long online = sysconf(_SC_NPROCESSORS_ONLN);
     uint64_t machine = online > 0 ? (uint64_t)online : 1;
     uint64_t bound = rf_os_bound_cores();
@@ -141,7 +141,7 @@ static uint32_t count_in(const char *variable)
     return count > 0 && count <= UINT16_MAX ? (uint32_t)count : 0;
 }
 
-uint32_t rf_local_ranks(void)
+uint32_t rf_launcher_local_ranks(void)
 {
     uint32_t ranks = count_in("LOCAL_WORLD_SIZE");
     if (!ranks)
@@ -149,5 +149,10 @@ uint32_t rf_local_ranks(void)
     if (!ranks) /* sbatch sets the first for a lone process too, which has no step */
         ranks =
             (uint32_t)rf_min(count_in("SLURM_NTASKS_PER_NODE"), count_in("SLURM_STEP_NUM_TASKS"));
-    return ranks ? ranks : 1;
+    return ranks;
+}
+
+uint32_t rf_local_ranks(void)
+{
+    return (uint32_t)rf_max(rf_launcher_local_ranks(), 1);
 }

@@ -17,6 +17,8 @@ uint32_t rf_rank_cores(uint32_t local_ranks);
 uint64_t rf_usable_memory(void);
 /* How many ranks share this machine, as the launcher's variables say; at least 1. */
 uint32_t rf_local_ranks(void);
+/* The same, but 0 if no launcher says. */
+uint32_t rf_launcher_local_ranks(void);
 
 typedef struct rf_cgroup_limits {
     uint64_t memory, cores, cpuset; /* the last two by quota and by list; UINT64_MAX: no limit */

@@ -2,14 +2,12 @@
 #include "base/alloc.h"
 
 #include <errno.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 #include <unistd.h>
-#include <stdarg.h>
-#include <string.h>
-
-
 
 bool rf_path_is_url(const char *path)
 {
@@ -78,4 +76,3 @@ rf_path rf_path_parent(const char *path)
     int length = (int)(rf_path_name(path) - path);
     return rf_path_of("%.*s", length > 1 ? length - 1 : length, path);
 }
-

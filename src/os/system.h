@@ -1,6 +1,6 @@
 /* Every call that POSIX.1-2008 does not have, with ring.h and poller.h. linux/ implements them, and
- * posix/ is its twin in plain POSIX, which is slower and gives the same results. All other files are
- * compiled with only POSIX's declarations in sight.
+ * posix/ is its twin in plain POSIX, which is slower and gives the same results. All other files
+ * are compiled with only POSIX's declarations in sight.
  *
  * Unless it says otherwise, a function that returns an int gives 0, or -1 with errno set. */
 #ifndef RF_OS_SYSTEM_H

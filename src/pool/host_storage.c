@@ -6,7 +6,6 @@
 #include "base/checked.h"
 #include "os/system.h"
 
-
 #ifdef RF_SANITIZE
 #define SMALLEST_MAPPING UINT64_MAX /* sanitizers guard only what malloc returns */
 #else

@@ -70,9 +70,9 @@ static void free_chunk(rf_pool *pool, rf_buffer *chunk)
     rf_free(chunk);
 }
 
-static void trim(rf_pool *pool, uint64_t keep_bytes)
+static void trim(rf_pool *pool, uint64_t most_bytes)
 {
-    while (pool->usage.bytes_idle > keep_bytes) {
+    while (pool->usage.bytes_idle > most_bytes) {
         rf_buffer *chunk = RF_OUTER(pool->idle.first, rf_buffer, idle);
         unlist_free(pool, chunk);
         free_chunk(pool, chunk);
@@ -80,19 +80,19 @@ static void trim(rf_pool *pool, uint64_t keep_bytes)
 }
 
 /* What the budget has left if every idle chunk goes. */
-static uint64_t room(const rf_pool *pool)
+static uint64_t bytes_left(const rf_pool *pool)
 {
     return pool->opts.budget - (pool->usage.bytes_reserved - pool->usage.bytes_idle);
 }
 
 static rf_status new_chunk(rf_pool *pool, size_t size, rf_buffer **out, rf_error *err)
 {
-    if (size > room(pool))
+    if (size > bytes_left(pool))
         return rf_fail(err, RF_ERR_BUDGET,
                        "the pool needs %zu bytes, but only %" PRIu64 " of its budget of %" PRIu64
                        " are left",
-                       size, room(pool), pool->opts.budget);
-    trim(pool, room(pool) - size);
+                       size, bytes_left(pool), pool->opts.budget);
+    trim(pool, bytes_left(pool) - size);
     rf_buffer *chunk = rf_calloc(1, sizeof *chunk);
     if (!chunk)
         return rf_no_memory(err);
@@ -192,7 +192,7 @@ static rf_status reserve(rf_pool *pool, size_t bytes, rf_buffer **out, rf_error 
         unlist_free(pool, region);
     } else {
         size_t shared = padded(pool->opts.chunk_bytes);
-        bool share = shared > size && shared <= room(pool) && may_slice(pool, bytes, shared);
+        bool share = shared > size && shared <= bytes_left(pool) && may_slice(pool, bytes, shared);
         RF_TRY(new_chunk(pool, share ? shared : size, &region, err));
     }
     if (region->node.size > size && !split(pool, region, size)) {
@@ -300,10 +300,10 @@ void rf_buffer_release(rf_buffer *buffer)
     leave(pool);
 }
 
-void rf_pool_trim(rf_pool *pool, uint64_t keep_bytes)
+void rf_pool_trim(rf_pool *pool, uint64_t most_bytes)
 {
     pthread_mutex_lock(&pool->lock);
-    trim(pool, keep_bytes);
+    trim(pool, most_bytes);
     pthread_mutex_unlock(&pool->lock);
 }
 

@@ -2,13 +2,13 @@
  * wide for that take several passes over the clips. */
 #include <reelfeed/stats.h>
 
-#include "os/machine.h"
 #include "base/number.h"
 #include "base/opts.h"
 #include "column/derived.h"
 #include "column/transformed.h"
 #include "engine/batch.h"
 #include "loader/loader.h"
+#include "os/machine.h"
 #include "stats/summary.h"
 
 #define BATCH_BYTES RF_MIB(4)
@@ -31,7 +31,7 @@ typedef struct survey {
     rf_stats_opts opts;
     RF_VEC(key) keys;
     uint64_t samples;
-    uint64_t room; /* for the summaries of one pass */
+    uint64_t pass_bytes; /* for the summaries of one pass */
     uint64_t done, total;
     rf_batch *result; /* an array for each key */
     rf_error *err;
@@ -43,12 +43,12 @@ static bool is_levels(const rf_output *output)
 }
 
 /* Outputs follow the key that they belong to, but a mix's feeds are its sources'. */
-static size_t find_mask(const rf_clips *maker, const char *name, rf_role role)
+static size_t find_mask(const rf_clips *owner, const char *name, rf_role role)
 {
     size_t length = strlen(name);
-    for (size_t k = 0; k < maker->output_count; k++) {
-        const char *own = maker->outputs[k].name;
-        if (maker->feeds[k].role == role && strncmp(own, name, length) == 0 &&
+    for (size_t k = 0; k < owner->output_count; k++) {
+        const char *own = owner->outputs[k].name;
+        if (owner->feeds[k].role == role && strncmp(own, name, length) == 0 &&
             strcmp(own + length, rf_role_suffix(role)) == 0)
             return k;
     }
@@ -56,15 +56,15 @@ static size_t find_mask(const rf_clips *maker, const char *name, rf_role role)
 }
 
 /* Floats from 0 to 255 count as uint8 does, so that their statistics suit a normalisation. */
-static rf_status find_float_levels(const rf_clips *maker, key *k, rf_error *err)
+static rf_status find_float_levels(const rf_clips *owner, key *k, rf_error *err)
 {
-    if (!(k->has_float_levels = rf_calloc(rf_clips_source_count(maker), sizeof(bool))))
+    if (!(k->has_float_levels = rf_calloc(rf_clips_source_count(owner), sizeof(bool))))
         return rf_no_memory(err);
-    for (size_t i = 0; i < rf_clips_source_count(maker); i++) {
-        const rf_window *w = rf_clips_feed(maker, i, k->number)->window;
+    for (size_t i = 0; i < rf_clips_source_count(owner); i++) {
+        const rf_window *w = rf_clips_feed(owner, i, k->number)->window;
         rf_pixel_range range = RF_RANGE_NONE;
         if (w && rf_column_keeps_scale(w->column))
-            RF_TRY(rf_dataset_range(rf_clips_source(maker, i)->dataset, w->stored, &range, err));
+            RF_TRY(rf_dataset_range(rf_clips_source(owner, i)->dataset, w->stored, &range, err));
         k->has_float_levels[i] = range == RF_RANGE_LEVELS;
     }
     return RF_OK;
@@ -72,9 +72,9 @@ static rf_status find_float_levels(const rf_clips *maker, key *k, rf_error *err)
 
 static rf_status find_keys(survey *s)
 {
-    const rf_clips *maker = rf_clips_maker(s->clips);
-    for (size_t number = 0; number < maker->output_count; number++) {
-        const rf_output *output = &maker->outputs[number];
+    const rf_clips *owner = rf_clips_output_owner(s->clips);
+    for (size_t number = 0; number < owner->output_count; number++) {
+        const rf_output *output = &owner->outputs[number];
         const rf_column *column = output->column;
         if (!column || column->is_variable || !column->row_bytes)
             continue;
@@ -87,8 +87,8 @@ static rf_status find_keys(survey *s)
                                  rf_product(column->shape, column->ndim) / k->width);
         k->summary_bytes = is_levels(output) ? RF_SUMMARY_OF_BYTES_BYTES : rf_summary_bytes(values);
         for (rf_role role = RF_ROLE_IS_PAD; role < RF_ROLE_SOURCE; role++)
-            k->masks[role] = find_mask(maker, output->name, role);
-        RF_TRY(find_float_levels(maker, k, s->err));
+            k->masks[role] = find_mask(owner, output->name, role);
+        RF_TRY(find_float_levels(owner, k, s->err));
     }
     return s->keys.count ? RF_OK
                          : rf_fail(s->err, RF_ERR_ARGUMENT, "the clips have no key of numbers");
@@ -126,7 +126,7 @@ static bool add_row(const key *k, const rf_batch *batch, uint64_t row, size_t so
 
 static bool add_batch(const survey *s, const rf_batch *batch, uint64_t samples)
 {
-    const uint64_t *sources = rf_clips_maker(s->clips)->dataset
+    const uint64_t *sources = rf_clips_output_owner(s->clips)->dataset
                                   ? NULL
                                   : rf_batch_get(batch, rf_role_suffix(RF_ROLE_SOURCE))->data;
     for (const key *k = s->keys.items; k < s->keys.items + s->keys.count; k++)
@@ -138,12 +138,12 @@ static bool add_batch(const survey *s, const rf_batch *batch, uint64_t samples)
     return true;
 }
 
-/* Moves on to as many elements as there is room for. False if none is left. */
+/* Moves on to as many elements as there is space for. False if none is left. */
 static bool choose_elements(survey *s)
 {
     uint64_t used = 0;
     for (key *k = s->keys.items; k < s->keys.items + s->keys.count; k++) {
-        uint64_t fitting = rf_max(rf_sub(s->room, used) / k->summary_bytes, !used);
+        uint64_t fitting = rf_max(rf_sub(s->pass_bytes, used) / k->summary_bytes, !used);
         k->first = k->end;
         k->end = rf_min(k->first + fitting, k->width);
         used += (k->end - k->first) * k->summary_bytes;
@@ -229,9 +229,10 @@ static rf_status make_loader(const survey *s, rf_loader **out)
         summaries = rf_add(summaries, rf_mul(k->width, k->summary_bytes));
         held = rf_add(held, s->result->arrays[i]->array.bytes);
     }
-    uint64_t batch_size = rf_min(rf_min(BATCH_BYTES, s->room / 8) / rf_max(sample_bytes, 1) + 1,
-                                 rf_min(s->samples, MOST_BATCH));
-    held = rf_add(held, rf_add(rf_min(summaries, s->room), rf_mul(batch_size, sample_bytes)));
+    uint64_t batch_size =
+        rf_min(rf_min(BATCH_BYTES, s->pass_bytes / 8) / rf_max(sample_bytes, 1) + 1,
+               rf_min(s->samples, MOST_BATCH));
+    held = rf_add(held, rf_add(rf_min(summaries, s->pass_bytes), rf_mul(batch_size, sample_bytes)));
     rf_loader_opts opts =
         RF_LOADER_OPTS(.batch_size = (uint32_t)batch_size,
                        .shuffle = s->samples < s->clips->count ? RF_SHUFFLE_EXACT : RF_SHUFFLE_NONE,
@@ -243,7 +244,7 @@ static rf_status run(survey *s)
 {
     uint64_t budget;
     RF_TRY(rf_default_memory(rf_local_ranks(), &budget, s->err));
-    s->room = rf_max(budget / 2, LEAST_SUMMARIES_BYTES);
+    s->pass_bytes = rf_max(budget / 2, LEAST_SUMMARIES_BYTES);
     s->samples = rf_min(s->opts.most_samples ? s->opts.most_samples : UINT64_MAX, s->clips->count);
     RF_TRY(find_keys(s));
     RF_TRY(make_result(s));

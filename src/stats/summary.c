@@ -103,7 +103,7 @@ bool rf_summary_add(rf_summary *s, double value)
     size_t held = s->count - s->merged;
     if (isnan(value))
         return true;
-    if (held == s->fresh_room && !rf_vec_grow(&s->fresh, &s->fresh_room, sizeof value, 0))
+    if (held == s->fresh_capacity && !rf_vec_grow(&s->fresh, &s->fresh_capacity, sizeof value, 0))
         return false;
     add_extremes(s, s->fresh[held] = value);
     s->count++;

@@ -11,7 +11,7 @@ typedef struct rf_summary {
     uint64_t count, merged; /* the second leaves out what is in `fresh` */
     double mean, squares, least, most;
     double *fresh;
-    size_t fresh_room;
+    size_t fresh_capacity;
     double *levels[RF_SUMMARY_LEVELS]; /* sorted; each value of level n stands for 2^(n + 1) */
     uint64_t *histogram;               /* in place of those, for bytes */
 } rf_summary;

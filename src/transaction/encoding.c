@@ -32,7 +32,8 @@ static rf_status survey_video(void *user, size_t step, rf_error *err)
     rf_video_info info;
     double crf = -1;
     RF_TRY(rf_video_describe(file, s->plan, &info, err));
-    RF_TRY(s->wants_quality ? rf_video_find_crf(file, s->plan, &crf, err) : RF_OK);
+    if (s->wants_quality)
+        RF_TRY(rf_video_find_crf(file, s->plan, &crf, err));
     s->found = (rf_encoding){rf_video_codec_name(info.params.codec),
                              crf >= 0 ? rf_video_quality_of(crf) : 0, (uint32_t)info.longest_gop,
                              info.fps};
@@ -112,7 +113,8 @@ rf_status rf_fields_choose_encodings(rf_fields *fields, const rf_write_settings 
         if (f->stored.is_frames && f->existing)
             RF_TRY(find_existing(f, settings, existing, &found, err));
         /* Of images, only JPEG has a quality. */
-        bool is_asked = asked->codec || (asked->quality && settings->target->frames != RF_FRAMES_AS_VIDEOS);
+        bool is_asked =
+            asked->codec || (asked->quality && settings->target->frames != RF_FRAMES_AS_VIDEOS);
         f->encoding =
             (rf_encoding){is_asked || !found.codec ? settings->opts.codec : found.codec,
                           first_set(asked->quality, found.quality, settings->opts.quality),

@@ -1,7 +1,5 @@
 #include "transaction/guards.h"
 
-
-
 bool rf_is_taken(const char *path)
 {
     if (!rf_is_folder(path))
@@ -39,5 +37,3 @@ rf_status rf_refuse_existing(const char *path, rf_error *err)
     return rf_fail(err, RF_ERR_EXISTS, "%s exists: choose to append to it or to overwrite it",
                    path);
 }
-
-

@@ -297,14 +297,16 @@ static json_t *lasting_info(const planning *p, const rf_dataset *source)
 static rf_status plan_info(const planning *p)
 {
     json_t *old = p->t->existing ? json_object_get(p->t->existing->metadata, "info") : NULL;
-    RF_TRY(old ? set(p, "info", json_incref(old)) : RF_OK);
+    if (old)
+        RF_TRY(set(p, "info", json_incref(old)));
     for (size_t i = 0; i < p->in->source_count; i++) {
-        json_t *own = lasting_info(p, p->in->sources[i]), *kept = json_object_get(p->root, "info");
-        if (!kept || !own) {
+        json_t *own = lasting_info(p, p->in->sources[i]),
+               *common = json_object_get(p->root, "info");
+        if (!common || !own) {
             RF_TRY(set(p, "info", own));
             continue;
         }
-        bool is_lost = json_object_size(own) && !json_equal(own, kept);
+        bool is_lost = json_object_size(own) && !json_equal(own, common);
         json_decref(own);
         if (is_lost)
             RF_TRY(rf_announce(p->t->settings, p->err,

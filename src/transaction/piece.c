@@ -18,9 +18,11 @@ static rf_status read_rows(rf_piece_work *w, const rf_field *f, const rf_column 
     rf_batch_release(w->batch);
     w->batch = NULL;
     if (f->per_episode)
-        RF_TRY(rf_dataset_episode_data(dataset, w->from.episode, (const char *[]){f->given_name, NULL}, &w->batch, err));
+        RF_TRY(rf_dataset_episode_data(dataset, w->from.episode,
+                                       (const char *[]){f->given_name, NULL}, &w->batch, err));
     else
-        RF_TRY(rf_dataset_read(dataset, &output, 1, dataset->starts[w->from.episode] + first, &w->batch, err));
+        RF_TRY(rf_dataset_read(dataset, &output, 1, dataset->starts[w->from.episode] + first,
+                               &w->batch, err));
     w->piece.values = rf_values_of(rf_batch_at(w->batch, 0), rows);
     return RF_OK;
 }

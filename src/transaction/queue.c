@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "base/wait.h"
+#include "os/thread.h"
 #include "transaction/encoding.h"
 #include "transaction/transaction.h"
-#include "os/thread.h"
 
 #define AHEAD_BYTES RF_MIB(96)
 #define PIECE_BYTES RF_MIB(2)
@@ -215,13 +215,13 @@ rf_status rf_transaction_add(rf_transaction *t, const rf_episode_ref *episodes, 
 {
     uint32_t threads = t->settings->opts.threads, started = 0;
     queue p = {t,
-                  episodes,
-                  count,
-                  t->episodes,
-                  .lock = PTHREAD_MUTEX_INITIALIZER,
-                  .has_space = PTHREAD_COND_INITIALIZER,
-                  .has_piece = PTHREAD_COND_INITIALIZER,
-                  .capacity = 2 * ((size_t)threads + 1) * (t->fields->count + 1)};
+               episodes,
+               count,
+               t->episodes,
+               .lock = PTHREAD_MUTEX_INITIALIZER,
+               .has_space = PTHREAD_COND_INITIALIZER,
+               .has_piece = PTHREAD_COND_INITIALIZER,
+               .capacity = 2 * ((size_t)threads + 1) * (t->fields->count + 1)};
     RF_TRY(measure(&p, err));
     p.ring = rf_calloc(p.capacity, sizeof *p.ring);
     p.is_copied = rf_calloc(t->fields->count, sizeof *p.is_copied);

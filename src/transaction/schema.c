@@ -78,7 +78,8 @@ void rf_fields_free(rf_fields *fields)
 
 /* The first of the dataset's columns that no field has, by the name that a target stores it
  * under, or without one by its given name. */
-static const char *find_extra(const rf_fields *fields, const rf_dataset *dataset, bool per_episode, const rf_target_ops *stored_by)
+static const char *find_extra(const rf_fields *fields, const rf_dataset *dataset, bool per_episode,
+                              const rf_target_ops *stored_by)
 {
     const rf_named_columns *columns = columns_of(dataset, per_episode);
     for (size_t i = 0; i < columns->count; i++) {
@@ -86,7 +87,8 @@ static const char *find_extra(const rf_fields *fields, const rf_dataset *dataset
         bool is_known = false;
         for (size_t k = 0; k < fields->count; k++) {
             const rf_field *f = &fields->items[k];
-            is_known |= f->per_episode == per_episode && !(stored_by && f->treatment == RF_DROP) && strcmp(stored_by ? f->name : f->given_name, name) == 0;
+            is_known |= f->per_episode == per_episode && !(stored_by && f->treatment == RF_DROP) &&
+                        strcmp(stored_by ? f->name : f->given_name, name) == 0;
         }
         if (stored_by && stored_by->is_bystander && !per_episode)
             is_known |= stored_by->is_bystander(dataset, name);
@@ -143,7 +145,7 @@ static rf_treatment fit_frames(rf_field *f, const rf_write_settings *s)
 {
     bool stays_grey = f->given.shape[2] == 1 && s->target->ops->flattens_grey && !makes_videos(s);
     rf_field_store_as(f, RF_UINT8, (uint64_t[]){f->given.shape[0], f->given.shape[1], 3},
-             stays_grey ? 2 : 3);
+                      stays_grey ? 2 : 3);
     f->stored.is_frames = true;
     return makes_videos(s) ? RF_AS_VIDEO : RF_AS_IMAGES;
 }
@@ -213,8 +215,8 @@ rf_status rf_fields_fit(rf_fields *fields, const rf_write_settings *settings,
                            noun(per_episode), missing);
     }
     return stored ? RF_OK
-                : rf_fail(err, RF_ERR_ARGUMENT, "the format %s can hold none of the columns",
-                          settings->opts.format);
+                  : rf_fail(err, RF_ERR_ARGUMENT, "the format %s can hold none of the columns",
+                            settings->opts.format);
 }
 
 static rf_status announce(const rf_field *f, const rf_write_settings *s, bool is_copied,

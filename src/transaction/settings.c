@@ -30,27 +30,34 @@ static const char *idle_option(const rf_writer_opts *opts, rf_frames_form frames
 static rf_status choose_codec(const rf_target *target, rf_writer_opts *opts, rf_error *err)
 {
     size_t place = 0;
-    if (opts->codec && rf_choose_word(codecs_of(target), opts->codec, "codec", &place, err) != RF_OK) {
+    if (opts->codec &&
+        rf_choose_word(codecs_of(target), opts->codec, "codec", &place, err) != RF_OK) {
         rf_error_prefix(err, "%s", target->name);
         return RF_ERR_ARGUMENT;
     }
     opts->codec = codecs_of(target)[place];
     const char *idle = idle_option(opts, target->frames);
     if (idle)
-        return rf_fail(err, RF_ERR_ARGUMENT, "%s means nothing to the format %s with the codec %s", idle, target->name, opts->codec);
+        return rf_fail(err, RF_ERR_ARGUMENT, "%s means nothing to the format %s with the codec %s",
+                       idle, target->name, opts->codec);
     return RF_OK;
 }
 
-rf_status rf_write_settings_make(const rf_writer_opts *opts, const rf_target *target, rf_write_settings *out, rf_error *err)
+rf_status rf_write_settings_make(const rf_writer_opts *opts, const rf_target *target,
+                                 rf_write_settings *out, rf_error *err)
 {
     if ((unsigned)opts->mode > RF_WRITE_OVERWRITE ||
         opts->flags & ~(uint64_t)(RF_WRITER_ATOMIC | RF_WRITER_NO_CHECKSUMS))
         return rf_fail(err, RF_ERR_ARGUMENT, "a mode or flag is unknown to reelfeed " RF_VERSION);
     double fps = opts->fps ? opts->fps : opts->exact_fps;
-    if (opts->quality > 100 || opts->gop > 1 << 24 || !(fps >= 0 && fps < 1e9) || opts->threads > 1024)
-        return rf_fail(err, RF_ERR_ARGUMENT, "quality must be at most 100, gop 2^24, fps 10^9 and threads 1024");
+    if (opts->quality > 100 || opts->gop > 1 << 24 || !(fps >= 0 && fps < 1e9) ||
+        opts->threads > 1024)
+        return rf_fail(err, RF_ERR_ARGUMENT,
+                       "quality must be at most 100, gop 2^24, fps 10^9 and threads 1024");
 
-    *out = (rf_write_settings){.opts = *opts, .target = target, .asked = {.quality = opts->quality, .gop = opts->gop, .fps = fps}};
+    *out = (rf_write_settings){.opts = *opts,
+                               .target = target,
+                               .asked = {.quality = opts->quality, .gop = opts->gop, .fps = fps}};
     rf_writer_opts *own = &out->opts;
     bool makes_videos = target->frames == RF_FRAMES_AS_VIDEOS;
     RF_TRY(choose_codec(target, own, err));

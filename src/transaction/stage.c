@@ -83,7 +83,8 @@ rf_status rf_stage_clear(const rf_stage *stage, rf_error *err)
 rf_status rf_stage_open(rf_stage *stage, const char *target, rf_error *err)
 {
     stage->target = rf_path_of("%s", target);
-    stage->folder = rf_path_of("%s/.%s.writing", rf_path_parent(target).chars, rf_path_name(target));
+    stage->folder =
+        rf_path_of("%s/.%s.writing", rf_path_parent(target).chars, rf_path_name(target));
     stage->work = rf_path_of("%s/work", stage->folder.chars);
     if (!*stage->folder.chars || !*stage->work.chars)
         return rf_fail_errno(err, ENAMETOOLONG, target);

@@ -1,4 +1,5 @@
-/* What a layout's writer is. It lies beside its reader in layout/, and has a row in write/targets.c. */
+/* What a layout's writer is. It lies beside its reader in layout/, and has a row in
+ * write/targets.c. */
 #ifndef RF_TRANSACTION_TARGET_H
 #define RF_TRANSACTION_TARGET_H
 
@@ -19,9 +20,11 @@ typedef struct rf_target_ops {
     bool (*is_reserved)(const rf_field *field);
     /* Optional: changes the characters of its name that cannot be stored. */
     void (*rename)(rf_field *field);
-    /* Of one that is not encoded as frames. It may change `stored`, which begins as it was given. */
+    /* Of one that is not encoded as frames. It may change `stored`, which begins as it was given.
+     */
     rf_treatment (*fit)(rf_field *field);
-    /* Optional: whether a column, or something skipped, was only found there. An append leaves it be. */
+    /* Optional: whether a column, or something skipped, was only found there. An append leaves it
+     * be. */
     bool (*is_bystander)(const rf_dataset *existing, const char *name);
 
     /* A transaction. The first sets its `target`, also if it fails. */
@@ -44,7 +47,8 @@ typedef struct rf_target_ops {
     /* Fails if replacing it would remove anything that is not shown to be a part of the dataset.
      * RF_DECLINED if it is not of this kind. */
     rf_status (*check_replaceable)(const char *path, rf_error *err);
-    /* The same for what such a dataset has beside its path, which without `may_replace` is in the way. */
+    /* The same for what such a dataset has beside its path, which without `may_replace` is in the
+     * way. */
     rf_status (*check_beside)(const char *path, bool may_replace, rf_error *err);
     /* Those paths, and "" after the last. */
     rf_path (*beside)(const char *path, size_t index);

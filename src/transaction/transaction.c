@@ -25,7 +25,8 @@ static rf_status check_existing(const rf_transaction *t, rf_error *err)
     return RF_OK;
 }
 
-rf_status rf_transaction_plan(rf_transaction *t, const char *path, rf_dataset *existing, rf_error *err)
+rf_status rf_transaction_plan(rf_transaction *t, const char *path, rf_dataset *existing,
+                              rf_error *err)
 {
     t->path = rf_path_of("%s", path);
     t->episodes = 0;
@@ -89,6 +90,6 @@ rf_path rf_staged_path(const rf_transaction *t)
 
 rf_status rf_transaction_publish(const rf_transaction *t, const char *staged, rf_error *err)
 {
-    
+
     return rf_stage_publish(t->stage, staged, t->path.chars, t->replaces || t->existing, err);
 }

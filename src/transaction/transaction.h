@@ -1,7 +1,7 @@
 /* Episodes on their way into a dataset, which gets all of them or none.
  *
- * The queue (queue.c) cuts each episode's columns into pieces. Workers read and encode them (piece.c), and
- * the calling thread hands them to the format's target in order. */
+ * The queue (queue.c) cuts each episode's columns into pieces. Workers read and encode them
+ * (piece.c), and the calling thread hands them to the format's target in order. */
 #ifndef RF_TRANSACTION_TRANSACTION_H
 #define RF_TRANSACTION_TRANSACTION_H
 
@@ -33,7 +33,8 @@ struct rf_transaction {
 
 /* Fits the fields to the dataset that it is to go on from, which it takes over and which may be
  * NULL. It changes nothing yet. Always end it. */
-rf_status rf_transaction_plan(rf_transaction *t, const char *path, rf_dataset *existing, rf_error *err);
+rf_status rf_transaction_plan(rf_transaction *t, const char *path, rf_dataset *existing,
+                              rf_error *err);
 rf_status rf_transaction_begin(rf_transaction *t, rf_error *err);
 void rf_transaction_end(rf_transaction *t);
 

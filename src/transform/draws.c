@@ -32,7 +32,8 @@ rf_box rf_centred_box(rf_form from, rf_form to)
                     to.width};
 }
 
-void rf_draw_sides(rf_rng *rng, rf_form form, const double scale[2], const double ratios[2], double sides[2])
+void rf_draw_sides(rf_rng *rng, rf_form form, const double scale[2], const double ratios[2],
+                   double sides[2])
 {
     double area = (double)form.height * form.width * rf_draw_between(rng, scale);
     double ratio = exp(rf_draw_between(rng, (double[]){log(ratios[0]), log(ratios[1])}));

@@ -25,6 +25,7 @@ rf_box rf_draw_box(rf_rng *rng, rf_form form, uint32_t height, uint32_t width, i
 /* How often to draw sides before it is given up. */
 #define RF_SIDES_ATTEMPTS 10
 /* Two sides that cover a share of the image, of which the first is the second times a ratio. */
-void rf_draw_sides(rf_rng *rng, rf_form form, const double scale[2], const double ratio[2], double sides[2]);
+void rf_draw_sides(rf_rng *rng, rf_form form, const double scale[2], const double ratio[2],
+                   double sides[2]);
 
 #endif

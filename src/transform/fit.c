@@ -65,7 +65,8 @@ rf_status rf_pipeline_fit(const rf_recipe *recipe, rf_form in, rf_pipeline *p, r
 
 void rf_pipeline_identify(const rf_pipeline *p, rf_digest *digest)
 {
-    const uint64_t numbers[] = {p->in.dtype, p->in.height, p->in.width, p->in.channels, p->range, p->fixed_steps};
+    const uint64_t numbers[] = {p->in.dtype,    p->in.height, p->in.width,
+                                p->in.channels, p->range,     p->fixed_steps};
     rf_digest_text(digest, RF_VERSION); /* for the defaults and the kernels */
     rf_digest_bytes(digest, numbers, sizeof numbers);
     for (size_t i = 0; i < p->fixed_steps; i++) {

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The buffers of floats and of int16 have room for this many more, which kernels may read and
+/* The buffers of floats and of int16 have space for this many more, which kernels may read and
  * overwrite. Other memory is touched exactly. */
 #define RF_KERNEL_SLACK 16
 

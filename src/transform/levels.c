@@ -75,7 +75,8 @@ bool rf_recipe_uses_range(const rf_recipe *recipe)
 
 static rf_status insert_cast(rf_recipe *recipe, size_t at, rf_dtype dtype, rf_error *err)
 {
-    return rf_recipe_insert(recipe, at, "cast", json_pack("{ss}", "dtype", rf_dtype_name(dtype)), err);
+    return rf_recipe_insert(recipe, at, "cast", json_pack("{ss}", "dtype", rf_dtype_name(dtype)),
+                            err);
 }
 
 /* They become uint8 only where that would be rounded too, so plain scaling loses no fractions. */

@@ -1,6 +1,5 @@
 #include "transform/numbers.h"
 
-
 #include "base/number.h"
 
 #define AT_ONCE 512

@@ -5,10 +5,13 @@
 
 #include "base/number.h"
 
-const char *const rf_interpolations[] = {[RF_BILINEAR] = "bilinear", [RF_NEAREST] = "nearest", [RF_NEAREST_EXACT] = "nearest_exact", NULL};
+const char *const rf_interpolations[] = {[RF_BILINEAR] = "bilinear",
+                                         [RF_NEAREST] = "nearest",
+                                         [RF_NEAREST_EXACT] = "nearest_exact",
+                                         NULL};
 
-rf_status rf_figures_check(const rf_step *step, rf_figures figures, uint64_t width, uint64_t elements,
-                           rf_error *err)
+rf_status rf_figures_check(const rf_step *step, rf_figures figures, uint64_t width,
+                           uint64_t elements, rf_error *err)
 {
     if (figures.count <= 1 || figures.count == width || figures.count == elements)
         return RF_OK;
@@ -25,7 +28,8 @@ static size_t count_values(const rf_option_input *in)
 static bool read_numbers(const rf_option_input *in, double least, double most, double *out)
 {
     for (size_t i = 0; i < count_values(in); i++) {
-        const char *text = json_is_array(in->value) ? json_string_value(json_array_get(in->value, i)) : in->text;
+        const char *text =
+            json_is_array(in->value) ? json_string_value(json_array_get(in->value, i)) : in->text;
         if (!text || !rf_parse_number(text, &out[i]) || out[i] < least || out[i] > most)
             return false;
     }
@@ -97,7 +101,8 @@ rf_status rf_option_around_1(rf_option_input *in, void *field)
 static bool read_whole_numbers(const rf_option_input *in, size_t most_count, uint32_t *out)
 {
     double numbers[2];
-    if (count_values(in) > most_count || !read_numbers(in, in->spec->least, in->spec->most, numbers))
+    if (count_values(in) > most_count ||
+        !read_numbers(in, in->spec->least, in->spec->most, numbers))
         return false;
     for (size_t i = 0; i < count_values(in); i++) {
         out[i] = (uint32_t)numbers[i];

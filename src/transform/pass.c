@@ -1,8 +1,8 @@
 /* Adds to a pass, and decides when it must be written out. */
 #include "transform/pass.h"
 
-#include "os/machine.h"
 #include "base/number.h"
+#include "os/machine.h"
 
 static void *take(uint8_t *scratch, uint64_t *used, uint64_t bytes)
 {
@@ -142,7 +142,7 @@ void rf_pass_flip(rf_pass *pass, bool is_horizontal)
 
 void rf_pass_sample(rf_pass *pass, rf_sampler sampler, uint32_t height, uint32_t width)
 {
-    
+
     if (!is_just_its_source(pass))
         write_out(pass, NULL);
     pass->sampler = sampler;

@@ -1,7 +1,7 @@
 /* Steps do no work when they are met. They add to a *pass*, which later makes the image a line at a
- * time: a sampler reads the source, a window crops, pads and flips that, and pixel ops change the line
- * while it is in the first cache. A step that does not fit this order has the pass so far written
- * out as the source of the next. */
+ * time: a sampler reads the source, a window crops, pads and flips that, and pixel ops change the
+ * line while it is in the first cache. A step that does not fit this order has the pass so far
+ * written out as the source of the next. */
 #ifndef RF_TRANSFORM_PASS_H
 #define RF_TRANSFORM_PASS_H
 
@@ -102,10 +102,12 @@ void rf_pass_add_op(rf_pass *pass, rf_pixel_op op);
 double rf_pass_mean_grey(rf_pass *pass);
 
 /* With the same figures for every channel. */
-static inline rf_pixel_op rf_pixel_op_of(rf_pixel_op_kind kind, double factor, double term, rf_bounds bounds)
+static inline rf_pixel_op rf_pixel_op_of(rf_pixel_op_kind kind, double factor, double term,
+                                         rf_bounds bounds)
 {
     float f = (float)factor, t = (float)term;
-    return (rf_pixel_op){.kind = kind, .factors = {f, f, f}, .terms = {t, t, t}, .bounds = {bounds, bounds, bounds}};
+    return (rf_pixel_op){
+        .kind = kind, .factors = {f, f, f}, .terms = {t, t, t}, .bounds = {bounds, bounds, bounds}};
 }
 
 /* render.c: makes the image. Without `out` it writes nothing; with `grey` it adds that up. */

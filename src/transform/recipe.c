@@ -2,8 +2,8 @@
 
 #include <strings.h>
 
-#include "config/choices.h"
 #include "base/hash.h"
+#include "config/choices.h"
 
 #define MOST_STEPS 1024
 #define MOST_NESTING 4
@@ -59,7 +59,8 @@ rf_status rf_recipe_add_inner(rf_recipe_parser *p, json_t *list, rf_inner_steps 
     rf_step *const *steps = p->recipe->steps.items;
     for (size_t i = first; i < p->recipe->steps.count; i += 1 + steps[i]->inner) {
         if (out->count == RF_MOST_INNER_STEPS)
-            return rf_fail(p->err, RF_ERR_ARGUMENT, "a choice takes at most %d transforms", RF_MOST_INNER_STEPS);
+            return rf_fail(p->err, RF_ERR_ARGUMENT, "a choice takes at most %d transforms",
+                           RF_MOST_INNER_STEPS);
         out->items[out->count++] = steps[i];
     }
     return RF_OK;
@@ -79,7 +80,8 @@ static rf_status refuse_name(const char *name, rf_error *err)
 
 static rf_status check_bare(const char *name, const json_t *options, rf_error *err)
 {
-    if (!options || json_is_null(options) || (json_is_object(options) && !json_object_size(options)))
+    if (!options || json_is_null(options) ||
+        (json_is_object(options) && !json_object_size(options)))
         return RF_OK;
     return rf_fail(err, RF_ERR_ARGUMENT, "%s has no options", name);
 }
@@ -109,8 +111,10 @@ static rf_status add_special(rf_recipe_parser *p, const char *name, const json_t
     return refuse_name(name, p->err);
 }
 
-/* By the options' texts, so that none can be forgotten. Another spelling is only another identity. */
-static rf_digest identity_of(const rf_transform *transform, const rf_option_spec *specs, const json_t *options)
+/* By the options' texts, so that none can be forgotten. Another spelling is only another identity.
+ */
+static rf_digest identity_of(const rf_transform *transform, const rf_option_spec *specs,
+                             const json_t *options)
 {
     rf_digest identity = {0};
     rf_digest_text(&identity, transform->name);
@@ -124,7 +128,8 @@ static rf_digest identity_of(const rf_transform *transform, const rf_option_spec
     return identity;
 }
 
-static rf_status make_step(rf_recipe *recipe, const rf_transform *transform, json_t *options, rf_step **out, rf_error *err)
+static rf_status make_step(rf_recipe *recipe, const rf_transform *transform, json_t *options,
+                           rf_step **out, rf_error *err)
 {
     static const rf_option_spec none[] = {{0}};
     const rf_option_spec *specs = transform->options ? transform->options : none;
@@ -164,10 +169,12 @@ static rf_status add_step(rf_recipe_parser *p, const char *name, json_t *options
     return RF_OK;
 }
 
-rf_status rf_recipe_insert(rf_recipe *recipe, size_t at, const char *name, json_t *options, rf_error *err)
+rf_status rf_recipe_insert(rf_recipe *recipe, size_t at, const char *name, json_t *options,
+                           rf_error *err)
 {
     rf_step *step = NULL;
-    rf_status status = options ? make_step(recipe, rf_transform_named(name), options, &step, err) : rf_no_memory(err);
+    rf_status status = options ? make_step(recipe, rf_transform_named(name), options, &step, err)
+                               : rf_no_memory(err);
     json_decref(options);
     RF_TRY(status);
     if (!RF_VEC_APPEND(recipe->steps, NULL, 1))

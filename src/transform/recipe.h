@@ -19,7 +19,8 @@ void rf_recipe_free(rf_recipe *recipe);
 /* A new list: the steps of both. NULL if memory ran out. */
 json_t *rf_recipe_join(json_t *first, json_t *second);
 /* Puts in a step that is not random, before the one at `at`. Takes over the options. */
-rf_status rf_recipe_insert(rf_recipe *recipe, size_t at, const char *name, json_t *options, rf_error *err);
+rf_status rf_recipe_insert(rf_recipe *recipe, size_t at, const char *name, json_t *options,
+                           rf_error *err);
 
 #define RF_MOST_INNER_STEPS 32
 

@@ -51,8 +51,8 @@ static rf_line make_line(const rf_pass *pass, uint32_t y, inside columns)
     return mirrored;
 }
 
-static void apply_to_plane(const rf_kernels *k, const rf_pixel_op *t, float *values, size_t count, size_t c,
-                       uint32_t y)
+static void apply_to_plane(const rf_kernels *k, const rf_pixel_op *t, float *values, size_t count,
+                           size_t c, uint32_t y)
 {
     if (t->kind == RF_PIXEL_SCALE)
         k->scale(values, count, t->factors[c], t->terms[c], t->bounds[c]);

@@ -54,11 +54,11 @@ void rf_resize_prepare(const rf_pass *pass, uint32_t x, size_t count)
 {
     const rf_buffers *b = &pass->buffers;
     uint32_t from = pass->source.form.width, to = pass->across.size;
-    size_t room = most_taps(pass), columns = rf_round_up(count, 8);
+    size_t max_taps = most_taps(pass), columns = rf_round_up(count, 8);
     bool is_levels = pass->source.form.dtype == RF_UINT8;
     int16_t *levels = (int16_t *)b->column_weights;
     memset(b->starts, 0, columns * sizeof *b->starts);
-    memset(levels, 0, columns * room * sizeof *levels);
+    memset(levels, 0, columns * max_taps * sizeof *levels);
     for (uint32_t i = 0; i < count; i++) {
         if (pass->sampler.interpolation != RF_BILINEAR) {
             b->starts[i] = nearest(pass, x + i, from, to);
@@ -66,14 +66,14 @@ void rf_resize_prepare(const rf_pass *pass, uint32_t x, size_t count)
         }
         taps t = weigh(x + i, from, to, b->row_weights);
         b->starts[i] = t.first;
-        b->counts[i] = t.count = (uint32_t)rf_min(t.count, room);
+        b->counts[i] = t.count = (uint32_t)rf_min(t.count, max_taps);
         if (!is_levels) {
-            memcpy(b->column_weights + i * room, b->row_weights, t.count * sizeof(float));
+            memcpy(b->column_weights + i * max_taps, b->row_weights, t.count * sizeof(float));
             continue;
         }
         to_levels(b->row_weights, t.count, b->row_levels);
         for (size_t tap = 0; tap < t.count; tap++)
-            levels[rf_weight_index(i, tap, room)] = b->row_levels[tap];
+            levels[rf_weight_index(i, tap, max_taps)] = b->row_levels[tap];
     }
 }
 
@@ -110,7 +110,7 @@ static void add_scaled(float *restrict sums, const float *restrict values, size_
 static void blend_floats(const rf_pass *pass, taps down, const rf_line *out)
 {
     const rf_buffers *b = &pass->buffers;
-    size_t width = pass->source.form.width, room = most_taps(pass);
+    size_t width = pass->source.form.width, max_taps = most_taps(pass);
     rf_line line = rf_buffer_line(pass, 1, width), sums = rf_buffer_line(pass, 2, width);
     memset(sums.of[0], 0, 3 * b->pitch * sizeof(float));
     for (uint32_t tap = 0; tap < down.count; tap++) {
@@ -122,7 +122,7 @@ static void blend_floats(const rf_pass *pass, taps down, const rf_line *out)
         for (size_t i = 0; i < out->count; i++) {
             float sum = 0;
             for (size_t tap = 0; tap < b->counts[i]; tap++)
-                sum += sums.of[c][b->starts[i] + tap] * b->column_weights[i * room + tap];
+                sum += sums.of[c][b->starts[i] + tap] * b->column_weights[i * max_taps + tap];
             out->of[c][i] = sum;
         }
     }

@@ -55,7 +55,8 @@ rf_region rf_pipeline_region(const rf_pipeline *p, uint64_t seed)
     if (!step || !step->transform->crop)
         return RF_WHOLE_IMAGE;
     rf_rng rng;
-    rf_box box = step->transform->crop(step, p->in, begin_draws(step, seed, &rng) ? &rng : NULL).box;
+    rf_box box =
+        step->transform->crop(step, p->in, begin_draws(step, seed, &rng) ? &rng : NULL).box;
     return (rf_region){box.top > 0 ? (uint32_t)box.top : 0, box.left > 0 ? (uint32_t)box.left : 0,
                        (uint32_t)(box.top + box.height), (uint32_t)(box.left + box.width)};
 }

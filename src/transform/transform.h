@@ -1,5 +1,5 @@
-/* What a kind of transform is. Each has a file in steps/ and a row in table.c, and docs/transforms.md
- * lists them with their options. */
+/* What a kind of transform is. Each has a file in steps/ and a row in table.c, and
+ * docs/transforms.md lists them with their options. */
 #ifndef RF_TRANSFORM_TRANSFORM_H
 #define RF_TRANSFORM_TRANSFORM_H
 
@@ -44,10 +44,10 @@ typedef struct rf_transform {
     size_t step_bytes;             /* the size of that */
 
     bool is_random;
-    bool changes_scale; /* of the values, or their type */
+    bool changes_scale;  /* of the values, or their type */
     bool changes_colour; /* and so needs levels, or floats from 0 to 1 */
-    bool rounds_levels; /* it gives uint8 other values than it gives floats */
-    bool is_costly;     /* more so than another pass, so a frame's uses had better share its result */
+    bool rounds_levels;  /* it gives uint8 other values than it gives floats */
+    bool is_costly; /* more so than another pass, so a frame's uses had better share its result */
 
     /* After its options have been read: adds the steps that belong to it. */
     rf_status (*add_inner)(rf_step *step, rf_recipe_parser *parser, rf_error *err);
@@ -62,8 +62,9 @@ typedef struct rf_transform {
     /* As the first step: by what factor the input may come smaller. */
     uint32_t (*shrink)(const rf_step *step, rf_form from);
 
-    /* The part that it takes, which is then resized to its size. It is asked also if the step is not
-     * applied, and `rng` is then NULL. Decoders may leave out what lies outside a first step's. */
+    /* The part that it takes, which is then resized to its size. It is asked also if the step is
+     * not applied, and `rng` is then NULL. Decoders may leave out what lies outside a first step's.
+     */
     rf_crop (*crop)(const rf_step *step, rf_form from, rf_rng *rng);
     /* Its kernel for images: adds to the pass, if the step is applied. */
     void (*add)(const rf_step *step, rf_image_run *run, rf_rng *rng);
@@ -73,7 +74,8 @@ typedef struct rf_transform {
 } rf_transform;
 
 /* In an rf_transform. */
-#define RF_STEP_DEFAULTS(type, ...) .defaults = &(const type){__VA_ARGS__}, .step_bytes = sizeof(type)
+#define RF_STEP_DEFAULTS(type, ...)                                                                \
+    .defaults = &(const type){__VA_ARGS__}, .step_bytes = sizeof(type)
 
 /* In any letter case. NULL if there is none. */
 const rf_transform *rf_transform_named(const char *name);

@@ -7,11 +7,11 @@
 #include "config/choices.h"
 
 /* Lance comes last, since it takes any folder for one of tables when that is to be replaced. */
-#define TARGETS(ROW) \
-    ROW(rf_hdf5_target) \
-    ROW(rf_video_target) \
-    ROW(rf_folder_target) \
-    ROW(rf_lance_target) \
+#define TARGETS(ROW)                                                                               \
+    ROW(rf_hdf5_target)                                                                            \
+    ROW(rf_video_target)                                                                           \
+    ROW(rf_folder_target)                                                                          \
+    ROW(rf_lance_target)                                                                           \
     ROW(rf_lance_video_target)
 
 RF_TABLE(rf_target, targets, TARGETS);
@@ -39,7 +39,8 @@ static const rf_target *target_by_suffix(const char *path)
     return NULL;
 }
 
-rf_status rf_choose_target(const char *asked, const char *found, const char *path, const rf_target **out, rf_error *err)
+rf_status rf_choose_target(const char *asked, const char *found, const char *path,
+                           const rf_target **out, rf_error *err)
 {
     const rf_target *existing = target_named(found);
     *out = asked || found ? target_named(asked ? asked : found) : target_by_suffix(path);
@@ -111,9 +112,11 @@ static bool overlaps(const char *path, const char *stored)
 rf_status rf_guard_source(const char *path, const rf_dataset *source, rf_error *err)
 {
     for (size_t i = 0; i < rf_max(source->storage.count, 1); i++) {
-        const char *stored = source->storage.count ? source->storage.items[i]->path : source->info.path;
+        const char *stored =
+            source->storage.count ? source->storage.items[i]->path : source->info.path;
         if (overlaps(path, stored))
-            return rf_fail(err, RF_ERR_ARGUMENT, "%s: the target is also a source, or overlaps one: %s", path, stored);
+            return rf_fail(err, RF_ERR_ARGUMENT,
+                           "%s: the target is also a source, or overlaps one: %s", path, stored);
     }
     return RF_OK;
 }

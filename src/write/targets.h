@@ -6,7 +6,8 @@
 #include "transaction/target.h"
 
 /* `asked` and `found`, the format of the dataset that is appended to, may be NULL. */
-rf_status rf_choose_target(const char *asked, const char *found, const char *path, const rf_target **out, rf_error *err);
+rf_status rf_choose_target(const char *asked, const char *found, const char *path,
+                           const rf_target **out, rf_error *err);
 
 /* Fails if the mode does not allow for what is there, or if replacing it would remove anything
  * that is not shown to be a part of the dataset. */

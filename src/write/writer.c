@@ -32,7 +32,8 @@ static rf_status set_up(rf_writer *w, const char *path, const rf_writer_opts *op
     RF_TRY(rf_write_settings_make(opts, format, &w->settings, err));
     RF_TRY(rf_stage_open(&w->stage, target.chars, err));
     RF_TRY(rf_targets_recover(&w->stage, err));
-    w->transaction = (rf_transaction){.settings = &w->settings, .stage = &w->stage, .fields = &w->fields};
+    w->transaction =
+        (rf_transaction){.settings = &w->settings, .stage = &w->stage, .fields = &w->fields};
     if (opts->mode == RF_WRITE_APPEND && rf_is_taken(target.chars))
         return merge_waiting(w, err);
     return rf_guard_target(target.chars, opts->mode == RF_WRITE_OVERWRITE, err);
@@ -83,9 +84,11 @@ static rf_status plan(rf_writer *w, rf_error *err)
     w->transaction.replaces = w->settings.opts.mode == RF_WRITE_OVERWRITE && !w->stored;
 
     rf_dataset *existing = NULL;
-    rf_status status = appends && !*diverted.chars ? rf_dataset_open(target, NULL, &existing, err) : RF_OK;
+    rf_status status =
+        appends && !*diverted.chars ? rf_dataset_open(target, NULL, &existing, err) : RF_OK;
     if (status == RF_OK)
-        status = rf_transaction_plan(&w->transaction, *diverted.chars ? diverted.chars : target, existing, err);
+        status = rf_transaction_plan(&w->transaction, *diverted.chars ? diverted.chars : target,
+                                     existing, err);
     if (status != RF_OK)
         rf_error_name_file(err, target);
     return status;

@@ -62,7 +62,7 @@ typedef struct request {
 
 typedef struct ring_state {
     atomic_bool is_in_use;
-    pid_t maker;
+    pid_t owner;
     int entries, count, submitted;
     unsigned random;
     request requests[];
@@ -156,7 +156,7 @@ int hf3fs_iorcreate4(ior *ring, const char *mount, int entries, bool for_read, i
     RULE(is_mount(mount) && entries > 0);
     ring_state *state = calloc(1, sizeof *state + (size_t)entries * sizeof(request));
     RULE(state);
-    state->maker = getpid();
+    state->owner = getpid();
     state->entries = entries;
     *ring = (ior){.state = state, .for_read = for_read, .io_depth = io_depth};
     snprintf(ring->mount, sizeof ring->mount, "%s", mount);
@@ -166,7 +166,7 @@ int hf3fs_iorcreate4(ior *ring, const char *mount, int entries, bool for_read, i
 
 void hf3fs_iordestroy(ior *ring)
 {
-    RULE(!ring->state->count && ring->state->maker == getpid());
+    RULE(!ring->state->count && ring->state->owner == getpid());
     free(ring->state);
     fake_3fs_held--;
 }
@@ -192,7 +192,7 @@ int hf3fs_prep_io(const ior *ring, const iov *memory, bool is_read, uint8_t *dat
     ring_state *state = ring->state;
     char mount[PATH_MAX];
     size_t at = (size_t)(data - memory->base), block = memory->block_size;
-    RULE(!atomic_exchange(&state->is_in_use, true) && state->maker == getpid());
+    RULE(!atomic_exchange(&state->is_in_use, true) && state->owner == getpid());
     RULE(is_read == ring->for_read && state->count < state->entries && memory->state->is_unlinked);
     RULE(size && at < memory->size && size <= memory->size - at);
     RULE(!block || at / block == (at + size - 1) / block);

@@ -1,8 +1,8 @@
 #include <sys/stat.h>
 
 #include "base/cursor.h"
-#include "os/machine.h"
 #include "base/text.h"
+#include "os/machine.h"
 #include "support.h"
 
 static void test_a_cursor_fails_for_good(void **state)

@@ -1,8 +1,8 @@
 /* Transforms, their caches and statistics through the C API, on threads and with failing memory. */
 #include <pthread.h>
 
-#include "codec/image.h"
 #include "cache/metadata.h"
+#include "codec/image.h"
 #include "support.h"
 
 enum {

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/checked.h"
-#include "fuzz.h"
 #include "cache/disk.h"
+#include "fuzz.h"
 
 enum {
     SLOTS = 8,

@@ -7,9 +7,9 @@
 // NOLINTBEGIN(bugprone-reserved-identifier)
 __typeof__(rf_index_get_verified) __wrap_rf_index_get_verified;
 
-rf_status __wrap_rf_index_get_verified(rf_index_reader *index, const rf_source *source, uint64_t offset,
-                                       uint64_t size, rf_checksum checksum, rf_cursor *out,
-                                       rf_error *err)
+rf_status __wrap_rf_index_get_verified(rf_index_reader *index, const rf_source *source,
+                                       uint64_t offset, uint64_t size, rf_checksum checksum,
+                                       rf_cursor *out, rf_error *err)
 {
     return rf_index_get(index, source, offset, size, out, err);
 }

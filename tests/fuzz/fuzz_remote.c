@@ -3,10 +3,10 @@
 
 #include "fuzz.h"
 #include "io/http/attempt.h"
-#include "io/store/s3/profile.h"
 #include "io/http/url.h"
 #include "io/http/xml.h"
 #include "io/store/hub/hub.h"
+#include "io/store/s3/profile.h"
 #include "io/store/s3/s3.h"
 #include "io/store/web.h"
 
@@ -33,7 +33,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     rf_reply reply = {0};
     for (const char *line = text; line && *line; line += strcspn(line + 1, "\n") + 1)
-        rf_reply_take_header(&reply, &(rf_store_ops){.headers = {"X-Error-Code"}}, line + 1, strcspn(line + 1, "\n"));
+        rf_reply_take_header(&reply, &(rf_store_ops){.headers = {"X-Error-Code"}}, line + 1,
+                             strcspn(line + 1, "\n"));
     rf_free(reply.next);
 
     rf_profile profile = {"default"};

@@ -32,7 +32,7 @@ def test_a_truncated_file(tmp_path, libver, kept):
 @pytest.mark.parametrize("content", [b"", b"hello", b"\x89PNG" + bytes(5000)])
 def test_a_foreign_file(tmp_path, content):
     (tmp_path / "f.h5").write_bytes(content)
-    with pytest.raises(rf.FormatError, match=f"^{tmp_path}/f.h5: not an HDF5 file, a video or"):
+    with pytest.raises(rf.FormatError, match=f"^{tmp_path}/f.h5: not an HDF5 file, .*a video, or"):
         rf.open(tmp_path / "f.h5")
 
 

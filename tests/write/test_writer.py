@@ -297,7 +297,7 @@ def test_overwriting_never_removes_what_is_no_dataset(tmp_path, format, name):
     ("name", "options", "message"),
     [
         ("a", {}, "name its format"),
-        ("a", {"format": "zip"}, "hdf5, lance, lance_video"),
+        ("a", {"format": "zip"}, "hdf5, .*lance, lance_video"),
         ("a.h5", {"codec": "h264"}, "the choices are: none, blosc"),
         ("a.lance", {"gop": 3}, "gop means nothing"),
         ("a.lance", {"quality": 101}, "at most 100"),

@@ -64,9 +64,14 @@ class LeRobotDatasetMetadata:
         revision: str | None = None,
         *,
         storage_options: Mapping[str, Any] | None = None,
+        _opened: _dataset.Dataset | None = None,
     ) -> None:
         self.repo_id, self.revision = repo_id, revision
-        dataset = _dataset.open(_locate(repo_id, root, revision), storage_options=storage_options)
+        dataset = _opened
+        if dataset is None:
+            dataset = _dataset.open(
+                _locate(repo_id, root, revision), storage_options=storage_options
+            )
         self.root = dataset.path if "://" in dataset.path else Path(dataset.path)
         self.info, self.stats, self.episodes = dataset.info, dataset.stats, _Episodes(dataset)
         self.fps, self.robot_type = self.info["fps"], self.info.get("robot_type")
@@ -122,17 +127,19 @@ class LeRobotDataset(Adapter):
         subfolder: str | None = None,
     ) -> None:
         location = _locate(repo_id, root, revision) + (f"/{subfolder}" if subfolder else "")
-        meta = LeRobotDatasetMetadata(repo_id, location, revision, storage_options=storage_options)
+        options: dict[str, Any] = {
+            "layout": {"depth_unit": depth_output_unit},
+            "storage_options": storage_options,
+        }
+        dataset = _dataset.open(location, **options)
+        meta = LeRobotDatasetMetadata(repo_id, location, revision, _opened=dataset)
         self.episodes = None if episodes is None else list(episodes)
         if episode_filter:
             among = range(meta.total_episodes) if self.episodes is None else self.episodes
             self.episodes = [episode for episode in among if episode_filter(meta.episodes[episode])]
-        dataset = _dataset.open(
-            meta.root if "hf://" in location else location,  # which has the commit
-            episodes=self.episodes,
-            layout={"depth_unit": depth_output_unit},
-            storage_options=storage_options,
-        )
+        if self.episodes is not None:  # the metadata stays that of all episodes
+            pinned = meta.root if "hf://" in location else location  # which has the commit
+            dataset = _dataset.open(pinned, episodes=self.episodes, **options)
         meta._give_depth_in(depth_output_unit)
         self.clips = dataset.clips(delta_timestamps=delta_timestamps or {})
         self.meta, self.repo_id, self.root, self.revision = meta, repo_id, meta.root, revision

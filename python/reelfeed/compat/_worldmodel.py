@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -177,6 +176,17 @@ def _in_steps(sample: Batch, steps: int) -> Batch:
     return sample
 
 
+def _open(
+    location: Location, storage_options: Mapping[str, Any] | None, opened: _dataset.Dataset | None
+) -> _dataset.Dataset:
+    """`opened` is what `load_dataset` has opened to find the format."""
+    if opened is not None:
+        return opened
+    options = dict(storage_options or {})
+    options |= options.pop("client_kwargs", {})  # s3fs has the region and the endpoint there
+    return _dataset.open(location, storage_options=options)
+
+
 class HDF5Dataset(_Dataset):
     def __init__(
         self,
@@ -190,11 +200,10 @@ class HDF5Dataset(_Dataset):
         cache_dir: Location | None = None,
         path: Location | None = None,
         storage_options: Mapping[str, Any] | None = None,
+        _opened: _dataset.Dataset | None = None,
     ) -> None:
         self.h5_path = path or _datasets_folder(cache_dir) / f"{_require(name)}.h5"
-        options = dict(storage_options or {})
-        options |= options.pop("client_kwargs", {})  # s3fs has the region and the endpoint there
-        dataset = _dataset.open(self.h5_path, storage_options=options)
+        dataset = _open(self.h5_path, storage_options, _opened)
         super().__init__(
             dataset, frameskip, num_steps, transform, keys_to_load, keys_to_cache, keys_to_merge
         )
@@ -223,13 +232,14 @@ class LanceDataset(_Dataset):
         episode_index_column: str = "episode_idx",
         step_index_column: str = "step_idx",
         connect_kwargs: Mapping[str, Any] | None = None,
+        _opened: _dataset.Dataset | None = None,
     ) -> None:
         location = os.fspath(_require(path or uri))
         location = f"{location.rstrip('/')}/{table_name}.lance" if table_name else location
         if episode_index_column != "episode_idx":
             raise ArgumentError("a Lance table's episodes must be in the column episode_idx")
         self._options = (connect_kwargs or {}).get("storage_options")
-        self._table = dataset = _dataset.open(location, storage_options=self._options)
+        self._table = dataset = _open(location, self._options, None if table_name else _opened)
         images = {name for name, column in dataset.columns.items() if column.kind == "image"}
         if raw := set() if image_columns is None else images - set(image_columns):
             dataset = self._open_raw(raw)
@@ -274,9 +284,10 @@ class FolderDataset(_Dataset):
         folder_keys: Iterable[str] | None = None,
         cache_dir: Location | None = None,
         path: Location | None = None,
+        _opened: _dataset.Dataset | None = None,
     ) -> None:
         self.path = path or Path(cache_dir or _datasets_folder(None), _require(name))
-        dataset = _dataset.open(self.path)
+        dataset = _open(self.path, None, _opened)
         images = [name for name, column in dataset.columns.items() if column.kind == "image"]
         self.folder_keys = list(folder_keys or images)
         super().__init__(
@@ -319,9 +330,8 @@ def load_dataset(
     path = _locate(os.fspath(name), cache_dir)
     if format is None:
         storage = options.get("connect_kwargs", options).get("storage_options")
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DatasetWarning)  # the class gives them
-            format = _dataset.open(path, storage_options=storage).format
+        options["_opened"] = _open(path, storage, None)
+        format = options["_opened"].format
     if format not in _CLASSES:
         raise ArgumentError(f"the format {format!r} is none of {', '.join(_CLASSES)}")
     dataset: _Dataset = _CLASSES[format](path=path, **options)

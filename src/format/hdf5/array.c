@@ -149,7 +149,7 @@ static rf_status parse_filters(builder *b, const rf_h5_message *message)
     return RF_OK;
 }
 
-/* Data in one piece of `size` bytes; UINT64_MAX if the layout does not say. */
+/* Data in one run of `size` bytes; UINT64_MAX if the layout does not say. */
 static rf_status make_contiguous(builder *b, const char *label, uint64_t address, uint64_t size,
                                  rf_column **out)
 {

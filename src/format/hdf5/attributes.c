@@ -15,7 +15,11 @@ static rf_status add_attribute(const lister *l, const rf_h5_message *message)
     l->out->has_unsupported |= status == RF_ERR_UNSUPPORTED;
     if (status != RF_OK)
         return status == RF_ERR_UNSUPPORTED ? RF_OK : status;
-    rf_stored_array value = {.name = (char *)name, .column = array.column, .has_rows = array.extent != RF_H5_SCALAR, .rows = array.rows, .place = array.place};
+    rf_stored_array value = {.name = (char *)name,
+                             .column = array.column,
+                             .has_rows = array.extent != RF_H5_SCALAR,
+                             .rows = array.rows,
+                             .place = array.place};
     status = rf_stored_arrays_copy(&l->out->values, value, l->r.err);
     rf_column_release(array.column);
     return status;
@@ -37,8 +41,8 @@ static rf_status list(void *user, size_t step, rf_error *err)
     return status;
 }
 
-rf_status rf_h5_list_attributes(rf_index_reader *index, const rf_h5_file *file, const rf_h5_node *node,
-                                rf_attributes *out, rf_error *err)
+rf_status rf_h5_list_attributes(rf_index_reader *index, const rf_h5_file *file,
+                                const rf_h5_node *node, rf_attributes *out, rf_error *err)
 {
     *out = (rf_attributes){0};
     lister l = {{&file->h5, index, err}, node->address, out};

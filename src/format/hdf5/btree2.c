@@ -16,7 +16,7 @@ rf_status rf_h5_btree2_open(const rf_h5_reader *r, uint64_t address, rf_h5_btree
                              &c));
     rf_take(&c, 1);
     rf_h5_btree2 tree = {.type = rf_take_u8(&c)};
-    uint64_t room = rf_sub(rf_take_u32(&c), NODE_OVERHEAD);
+    uint64_t capacity = rf_sub(rf_take_u32(&c), NODE_OVERHEAD);
     tree.record_bytes = rf_take_u16(&c);
     tree.depth = rf_take_u16(&c);
     rf_take(&c, 2);
@@ -26,12 +26,12 @@ rf_status rf_h5_btree2_open(const rf_h5_reader *r, uint64_t address, rf_h5_btree
         return rf_h5_damaged(r, "a B-tree's header");
 
     /* The widths of the counts follow from the most records that fit below each depth. */
-    uint64_t most_below = room / tree.record_bytes;
+    uint64_t most_below = capacity / tree.record_bytes;
     tree.count_bytes = bytes_to_hold(most_below);
     for (unsigned depth = 1; depth <= tree.depth; depth++) {
         uint8_t pointer = (uint8_t)(r->h5->address_bytes + tree.count_bytes +
                                     (depth > 1 ? bytes_to_hold(most_below) : 0));
-        uint64_t most = rf_sub(room, pointer) / (tree.record_bytes + pointer);
+        uint64_t most = rf_sub(capacity, pointer) / (tree.record_bytes + pointer);
         most_below = rf_add(rf_mul(most + 1, most_below), most);
         tree.pointer_bytes[depth] = pointer;
     }

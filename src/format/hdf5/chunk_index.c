@@ -113,10 +113,12 @@ static rf_status find_in_array(const store *s, const rf_h5_reader *r, const uint
         out->offset = rf_add(s->chunking.address, rf_mul(position, s->chunk_bytes));
         return out->offset == RF_H5_NOWHERE ? rf_h5_damaged(r, "the chunk index") : RF_OK;
     }
-    if (position < memo->first || position - memo->first >= memo->count)
-        RF_TRY(s->chunking.type == RF_H5_FIXED_ARRAY
-                   ? rf_h5_fixed_array_find(r, s->chunking.address, position, memo)
-                   : rf_h5_extensible_array_find(r, s->chunking.address, position, memo));
+    if (position < memo->first || position - memo->first >= memo->count) {
+        if (s->chunking.type == RF_H5_FIXED_ARRAY)
+            RF_TRY(rf_h5_fixed_array_find(r, s->chunking.address, position, memo));
+        else
+            RF_TRY(rf_h5_extensible_array_find(r, s->chunking.address, position, memo));
+    }
     const uint8_t *entry = memo->entries + (position - memo->first) * memo->entry_bytes;
     return parse_entry(r, rf_cursor_over(entry, memo->entry_bytes), out);
 }
@@ -144,8 +146,8 @@ static rf_status look_up(const store *s, const rf_h5_reader *r, const uint64_t *
     }
 }
 
-static rf_status store_find(const rf_chunk_store *base, rf_index_reader *index, const uint64_t *cell,
-                            rf_chunk_memo *memo, rf_chunk *out, rf_error *err)
+static rf_status store_find(const rf_chunk_store *base, rf_index_reader *index,
+                            const uint64_t *cell, rf_chunk_memo *memo, rf_chunk *out, rf_error *err)
 {
     const store *s = (const store *)base;
     rf_status status = look_up(s, &(rf_h5_reader){&s->h5, index, err}, cell, memo, out);

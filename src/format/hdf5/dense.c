@@ -126,7 +126,9 @@ static rf_status find_huge(const heap *h, rf_cursor id, rf_h5_message *message)
         rf_h5_btree2 tree;
         RF_TRY(rf_h5_btree2_open(r, h->huge_tree, &tree));
         rf_status status = rf_h5_btree2_find(r, &tree, compare_huge, &key, &id);
-        RF_TRY(status == RF_ABSENT ? rf_h5_damaged(r, "a heap") : status);
+        if (status == RF_ABSENT)
+            return rf_h5_damaged(r, "a heap");
+        RF_TRY(status);
     }
     message->address = rf_h5_take_address(r, &id);
     return rf_h5_read(r, message->address, rf_h5_take_length(r, &id), "", &message->body);

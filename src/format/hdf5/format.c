@@ -11,7 +11,8 @@ static const rf_h5_file *file_in(const rf_container *container)
     return ((const hdf5_container *)container)->file;
 }
 
-static rf_status open_container(rf_container *container, rf_plan *plan, uint64_t version, rf_error *err)
+static rf_status open_container(rf_container *container, rf_plan *plan, uint64_t version,
+                                rf_error *err)
 {
     return rf_h5_open(plan->index, container->source, &((hdf5_container *)container)->file, err);
 }
@@ -22,14 +23,18 @@ static void close_container(rf_container *container)
 }
 
 /* Depth first, with the links that lead nowhere. */
-static rf_status list_under(const rf_h5_file *file, const rf_h5_node *group, rf_stored_arrays *out, rf_error *err)
+static rf_status list_under(const rf_h5_file *file, const rf_h5_node *group, rf_stored_arrays *out,
+                            rf_error *err)
 {
     for (size_t i = 0; i < group->child_count; i++) {
         const rf_h5_node *child = &file->nodes.items[group->first_child + i];
-        rf_stored_array array = {
-            .name = child->path, .column = child->array.column, .problem = child->problem,
-            .has_rows = child->kind == RF_H5_ARRAY && child->array.extent == RF_H5_SIMPLE,
-            .rows = child->array.rows, .is_group = child->kind == RF_H5_GROUP && !child->problem};
+        rf_stored_array array = {.name = child->path,
+                                 .column = child->array.column,
+                                 .problem = child->problem,
+                                 .has_rows = child->kind == RF_H5_ARRAY &&
+                                             child->array.extent == RF_H5_SIMPLE,
+                                 .rows = child->array.rows,
+                                 .is_group = child->kind == RF_H5_GROUP && !child->problem};
         if (child->kind != RF_H5_OTHER || child->problem)
             RF_TRY(rf_stored_arrays_copy(out, array, err));
         RF_TRY(list_under(file, child, out, err));
@@ -37,16 +42,19 @@ static rf_status list_under(const rf_h5_file *file, const rf_h5_node *group, rf_
     return RF_OK;
 }
 
-static rf_status list(rf_container *container, rf_plan *plan, const char *const *raw, rf_stored_arrays *out, rf_error *err)
+static rf_status list(rf_container *container, rf_plan *plan, const char *const *raw,
+                      rf_stored_arrays *out, rf_error *err)
 {
     return list_under(file_in(container), file_in(container)->nodes.items, out, err);
 }
 
 static rf_reopen_fn list_all_places;
 
-static rf_status add_place(const rf_h5_file *file, const char *name, uint64_t place, uint64_t rows, rf_error *err)
+static rf_status add_place(const rf_h5_file *file, const char *name, uint64_t place, uint64_t rows,
+                           rf_error *err)
 {
-    return rf_source_add_place(file->h5.source, list_all_places, rf_hash_text(place, name), rows, err);
+    return rf_source_add_place(file->h5.source, list_all_places, rf_hash_text(place, name), rows,
+                               err);
 }
 
 /* Others hold a reference to the arrays that the dataset is made of. */
@@ -82,7 +90,8 @@ static rf_status watch_arrays(rf_container *container, rf_error *err)
     return add_places(file_in(container), true, err);
 }
 
-static rf_status watch_attribute(rf_container *container, const rf_stored_array *attribute, rf_error *err)
+static rf_status watch_attribute(rf_container *container, const rf_stored_array *attribute,
+                                 rf_error *err)
 {
     return add_place(file_in(container), attribute->name, attribute->place, attribute->rows, err);
 }
@@ -97,8 +106,9 @@ static rf_status list_attributes(const rf_container *container, rf_plan *plan, c
     return rf_h5_list_attributes(plan->index, file, node, out, err);
 }
 
-static rf_status has_attribute(const rf_container *container, rf_plan *plan, rf_attribute_filter *filter,
-                               const void *user, bool *out, rf_error *err)
+static rf_status has_attribute(const rf_container *container, rf_plan *plan,
+                               rf_attribute_filter *filter, const void *user, bool *out,
+                               rf_error *err)
 {
     const rf_h5_file *file = file_in(container);
     *out = false;

@@ -56,7 +56,7 @@ void rf_h5_close(rf_h5_file *file);
 const rf_h5_node *rf_h5_find(const rf_h5_file *file, const rf_h5_node *from, const char *path);
 
 /* If it fails, they are empty. */
-rf_status rf_h5_list_attributes(rf_index_reader *index, const rf_h5_file *file, const rf_h5_node *node,
-                                rf_attributes *out, rf_error *err);
+rf_status rf_h5_list_attributes(rf_index_reader *index, const rf_h5_file *file,
+                                const rf_h5_node *node, rf_attributes *out, rf_error *err);
 
 #endif

@@ -68,8 +68,10 @@ static rf_status read_continuation(const header *h, rf_cursor c, uint64_t *bytes
     if (c.failed || size < 8 || size > *bytes_left)
         return rf_h5_damaged(r, "an object header's chain of blocks");
     *bytes_left -= size;
-    RF_TRY(h->old ? rf_h5_read(r, address, size, "", &c)
-                  : rf_h5_read_summed(r, address, size - RF_H5_CHECKSUM_BYTES, "OCHK", &c));
+    if (h->old)
+        RF_TRY(rf_h5_read(r, address, size, "", &c));
+    else
+        RF_TRY(rf_h5_read_summed(r, address, size - RF_H5_CHECKSUM_BYTES, "OCHK", &c));
     return add_messages(h, c, h->old ? address : address + 4);
 }
 

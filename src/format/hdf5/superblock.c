@@ -53,8 +53,10 @@ rf_status rf_h5_read_superblock(rf_h5 *h5, rf_index_reader *index, uint64_t *roo
     h5->source->is_unfinished = flags & (FLAG_WRITER | FLAG_SWMR_WRITER);
 
     uint64_t head = version == 0 ? 24 : version == 1 ? 28 : 12, address = h5->address_bytes;
-    RF_TRY(version < 2 ? rf_h5_read(r, 0, head + 5 * address + h5->length_bytes, "", &c)
-                       : rf_h5_read_summed(r, 0, head + 4 * address, "", &c));
+    if (version < 2)
+        RF_TRY(rf_h5_read(r, 0, head + 5 * address + h5->length_bytes, "", &c));
+    else
+        RF_TRY(rf_h5_read_summed(r, 0, head + 4 * address, "", &c));
     rf_take(&c, head);
     uint64_t stored_base = rf_h5_take_address(r, &c);
     rf_take(&c, address); /* free space, or the extension: nothing that a reader needs */

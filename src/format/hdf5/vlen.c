@@ -1,5 +1,6 @@
 /* Variable-length strings and bytes. The array holds references: a length, the address of a global
  * heap collection and a number in it. Those count as index, so a value is one range. */
+#include "column/inline_read.h"
 #include "format/hdf5/structures.h"
 
 /* A collection of small values is at most this large, and is best read in one go. A larger one is
@@ -107,7 +108,7 @@ static rf_status add_rows(const vlen_column *vlen, rf_rows rows, rf_cursor refer
     size_t elements = vlen->column.row_bytes / sizeof(rf_value);
     bool missed = false;
     for (size_t i = 0; i < rows.count && !plan->index->wanted; i++) {
-        rf_unit unit = {&vlen->column, .rows = rf_rows_slice(rows, i, i + 1)};
+        rf_unit unit = {&vlen->column, .rows = rf_rows_between(rows, i, i + 1)};
         plan->blame = unit.rows.ids;
         for (size_t e = 0; e < elements; e++)
             RF_TRY(rf_note_miss(add_value(&r, &references, plan, &unit.value_bytes), &missed));
@@ -122,7 +123,7 @@ static rf_status vlen_locate(const rf_column *column, rf_rows rows, rf_plan *pla
     uint64_t bytes = rf_mul(rows.count, vlen->references->row_bytes);
     RF_TRY(rf_index_charge(plan->index, bytes));
     uint8_t *references = rf_malloc(bytes);
-    rf_status status = references ? rf_plan_read(plan, vlen->references, rows, references, err)
+    rf_status status = references ? rf_read_inline(plan, vlen->references, rows, references, err)
                                   : rf_no_memory(err);
     if (status == RF_OK)
         status = add_rows(vlen, rows, rf_cursor_over(references, bytes), plan, err);
@@ -137,6 +138,13 @@ static rf_status vlen_decode(const rf_decode *work, rf_error *err)
         RF_TRY(rf_sink_value(work->sink, work->unit->rows.ids, e,
                              rf_value_of(work->ranges[e].data, work->ranges[e].size), err));
     return RF_OK;
+}
+
+/* The heap lies in the same file as the references. */
+static rf_status vlen_identify(const rf_column *column, uint64_t row, rf_plan *plan,
+                               rf_digest *digest, rf_error *err)
+{
+    return rf_column_identify(((const vlen_column *)column)->references, row, plan, digest, err);
 }
 
 static void vlen_describe(const rf_column *column, rf_text *text)
@@ -157,7 +165,8 @@ static void vlen_destroy(rf_column *column)
 rf_status rf_h5_vlen_column_create(const rf_h5_reader *r, rf_dtype dtype, rf_column *references,
                                    rf_column **out)
 {
-    static const rf_column_ops ops = {vlen_locate, vlen_decode, vlen_describe, vlen_destroy};
+    static const rf_column_ops ops = {vlen_locate, vlen_decode, vlen_describe, vlen_destroy,
+                                      .identify = vlen_identify};
     vlen_column *vlen = rf_calloc(1, sizeof *vlen);
     if (!vlen) {
         rf_column_release(references);

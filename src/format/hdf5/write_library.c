@@ -56,7 +56,7 @@ static void set_up(void)
 
 /* The settings are those of the filter that hdf5plugin has. */
 static size_t run_blosc(unsigned flags, size_t count, const unsigned *settings, size_t size,
-                        size_t *room, void **data)
+                        size_t *capacity, void **data)
 {
     size_t bytes = size + BLOSC_MAX_OVERHEAD;
     const char *codec = BLOSC_BLOSCLZ_COMPNAME;
@@ -74,7 +74,7 @@ static size_t run_blosc(unsigned flags, size_t count, const unsigned *settings, 
     if (made <= 0)
         return 0;
     *data = out;
-    *room = bytes;
+    *capacity = bytes;
     return (size_t)made;
 }
 
@@ -154,8 +154,8 @@ hid_t rf_libhdf5_type(rf_dtype dtype)
     return type;
 }
 
-rf_status rf_libhdf5_buffer(const char *name, const rf_column *like, rf_values values, const void **out, void **owned,
-                            rf_error *err)
+rf_status rf_libhdf5_buffer(const char *name, const rf_column *like, rf_values values,
+                            const void **out, void **owned, rf_error *err)
 {
     *out = values.data;
     *owned = NULL;
@@ -175,8 +175,7 @@ rf_status rf_libhdf5_buffer(const char *name, const rf_column *like, rf_values v
         }
         if (memchr(value, '\0', size))
             return rf_fail(err, RF_ERR_UNSUPPORTED,
-                           "'%s' has a string with a NUL in it, which HDF5 cannot hold",
-                           name);
+                           "'%s' has a string with a NUL in it, which HDF5 cannot hold", name);
         ((char **)*owned)[i] = memcpy(text, value, size);
         text += size;
         *text++ = '\0';

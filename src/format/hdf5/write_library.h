@@ -2,10 +2,9 @@
 #ifndef RF_FORMAT_HDF5_WRITE_LIBRARY_H
 #define RF_FORMAT_HDF5_WRITE_LIBRARY_H
 
-#include <hdf5.h>
 #include "column/column.h"
 #include "column/values.h"
-
+#include <hdf5.h>
 
 /* Calls go between these two: not every build of libhdf5 is thread-safe, and it prints. */
 void rf_libhdf5_enter(void);
@@ -19,7 +18,7 @@ hid_t rf_libhdf5_type(rf_dtype dtype);
 herr_t rf_libhdf5_set_blosc(hid_t creation, size_t element_bytes, size_t chunk_bytes);
 
 /* The values as libhdf5 takes them. `*owned` is for rf_free. */
-rf_status rf_libhdf5_buffer(const char *name, const rf_column *like, rf_values values, const void **out, void **owned,
-                            rf_error *err);
+rf_status rf_libhdf5_buffer(const char *name, const rf_column *like, rf_values values,
+                            const void **out, void **owned, rf_error *err);
 
 #endif

@@ -1,8 +1,8 @@
 /* Format 2.0, whose pages are trees of ArrayEncoding over plain buffers. */
 #include <inttypes.h>
 
-#include "format/lance/block.h"
 #include "format/lance/array_encodings.h"
+#include "format/lance/block.h"
 
 enum {
     NO_NULLS = 1,
@@ -124,9 +124,10 @@ static rf_status read_binary(rf_lance_reader *r, const rf_lance_page *page, rf_c
     RF_TRY(open_flat(r, page, rf_pb_child(message, 2), &bytes));
     for (uint64_t i = 0, length; i < count; i++) {
         RF_TRY(take_length(r, &e, &length));
-        RF_TRY(length == RF_NULL_LIST
-                   ? rf_lance_add_nulls(r, 1, 0)
-                   : add_bytes(r, page, &bytes, e.at - length, length, RF_EXCERPT_PLAIN));
+        if (length == RF_NULL_LIST)
+            RF_TRY(rf_lance_add_nulls(r, 1, 0));
+        else
+            RF_TRY(add_bytes(r, page, &bytes, e.at - length, length, RF_EXCERPT_PLAIN));
     }
     return RF_OK;
 }
@@ -143,7 +144,10 @@ static rf_status read_dictionary(rf_lance_reader *r, const rf_lance_page *page, 
     RF_TRY(get_bytes(r, page, &f, rf_mul(first, width), rf_mul(count, width), &indices));
     while (indices.left) {
         uint64_t index = rf_take_le(&indices, width);
-        RF_TRY(index ? read_binary(r, page, items, index - 1, 1) : rf_lance_add_nulls(r, 1, 0));
+        if (index)
+            RF_TRY(read_binary(r, page, items, index - 1, 1));
+        else
+            RF_TRY(rf_lance_add_nulls(r, 1, 0));
     }
     return RF_OK;
 }
@@ -188,8 +192,10 @@ static rf_status read_nullable(rf_lance_reader *r, const rf_lance_page *page, rf
         while (to < end && rf_bit(valid.at, to) == is_valid)
             to++;
         run part = {values.width, values.first + from - skip, to - from, values.depth};
-        RF_TRY(is_valid ? read_values(r, page, rf_pb_child(chosen, 2), part)
-                        : rf_lance_add_nulls(r, part.count, part.width));
+        if (is_valid)
+            RF_TRY(read_values(r, page, rf_pb_child(chosen, 2), part));
+        else
+            RF_TRY(rf_lance_add_nulls(r, part.count, part.width));
     }
     return RF_OK;
 }

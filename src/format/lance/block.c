@@ -137,11 +137,13 @@ static rf_status add_values(rf_lance_walk *w, const rf_lance_block *block, uint6
     if (!r->descriptor && !w->dictionary && values->width != width)
         return damaged(w);
     if (block->is_constant && width)
-        return rf_lance_add_pinned(r, values->data, width, rf_excerpt_tag(RF_EXCERPT_REPEATED, count));
+        return rf_lance_add_pinned(r, values->data, width,
+                                   rf_excerpt_tag(RF_EXCERPT_REPEATED, count));
     if (!block->is_constant && !rf_within(first, count, values->count))
         return damaged(w);
     if (width && !values->nulls)
-        return rf_lance_add_pinned(r, values->data + first * width, count * width, RF_EXCERPT_PLAIN);
+        return rf_lance_add_pinned(r, values->data + first * width, count * width,
+                                   RF_EXCERPT_PLAIN);
     for (uint64_t i = first; i < first + count; i++) {
         const rf_lance_values *from = w->dictionary ? &w->dictionary->values : values;
         uint64_t at = block->is_constant ? 0 : i;
@@ -155,10 +157,11 @@ static rf_status add_values(rf_lance_walk *w, const rf_lance_block *block, uint6
             RF_TRY(rf_lance_add_nulls(r, 1, width));
         else if (from->offsets)
             RF_TRY(rf_lance_add_pinned(r, from->data + from->offsets[at],
-                                       from->offsets[at + 1] - from->offsets[at], RF_EXCERPT_PLAIN));
+                                       from->offsets[at + 1] - from->offsets[at],
+                                       RF_EXCERPT_PLAIN));
         else
-            RF_TRY(
-                rf_lance_add_pinned(r, from->data + at * from->width, from->width, RF_EXCERPT_PLAIN));
+            RF_TRY(rf_lance_add_pinned(r, from->data + at * from->width, from->width,
+                                       RF_EXCERPT_PLAIN));
     }
     return RF_OK;
 }
@@ -175,12 +178,12 @@ static rf_status close_lists(rf_lance_walk *w, uint32_t keep)
 /* A repetition level says how many of the innermost lists begin anew. */
 static rf_status step_lists(rf_lance_walk *w, uint32_t repetition, rf_lance_meaning meaning)
 {
-    uint32_t lists = w->r->leaf->lists, kept = lists - repetition;
-    if (kept > w->open || kept > meaning.depth)
+    uint32_t lists = w->r->leaf->lists, continuing = lists - repetition;
+    if (continuing > w->open || continuing > meaning.depth)
         return damaged(w);
-    RF_TRY(close_lists(w, kept));
-    if (kept)
-        w->lengths[kept - 1] = rf_add(w->lengths[kept - 1], 1);
+    RF_TRY(close_lists(w, continuing));
+    if (continuing)
+        w->lengths[continuing - 1] = rf_add(w->lengths[continuing - 1], 1);
     for (; w->open < lists && w->open <= meaning.depth; w->open++)
         w->lengths[w->open] = w->open < meaning.depth ? 1 : meaning.is_null ? RF_NULL_LIST : 0;
     return RF_OK;

@@ -4,6 +4,7 @@
 
 #include "base/search.h"
 #include "format/lance/reader.h"
+#include "io/identity.h"
 
 #define UNIT_BYTES RF_KIB(256)
 /* Rows at each end of the table whose lists tell the column's shape. */
@@ -84,7 +85,7 @@ static rf_status lance_locate(const rf_column *column, rf_rows rows, rf_plan *pl
         plan->blame = &rows.ids[first];
         rf_status status = read_run(&r, rf_row(rows, first), &count);
         if (status == RF_OK && !missed)
-            status = add_unit(&r, column, rf_rows_slice(rows, first, first + count));
+            status = add_unit(&r, column, rf_rows_between(rows, first, first + count));
         RF_TRY(rf_note_miss(status, &missed));
         first += count;
     }
@@ -111,6 +112,29 @@ static rf_status lance_place(const rf_column *column, uint64_t row, rf_plan *pla
                          r.table->folder->path, row, r.leaf->name);
     rf_plan_clear(&own);
     return status;
+}
+
+/* By the row's fragment and not the table's version, so that it outlasts an append. */
+static rf_status lance_identify(const rf_column *column, uint64_t row, rf_plan *plan,
+                                rf_digest *digest, rf_error *err)
+{
+    const lance_column *lance = (const lance_column *)column;
+    const rf_lance_table *table = lance->table;
+    size_t f = rf_first_above(table->ends.items, table->ends.count, row);
+    const rf_lance_fragment *fragment = &table->fragments.items[f];
+    rf_digest_number(digest, table->ends.items[f]);
+    rf_digest_bytes(digest, lance->leaf->field_ids,
+                    (lance->leaf->lists + 1) * sizeof *lance->leaf->field_ids);
+    if (fragment->deletions)
+        RF_TRY(rf_source_identify(plan->index, fragment->deletions, digest, err));
+    for (size_t i = 0; i < fragment->file_count; i++) {
+        const rf_lance_file *file = &table->files.items[fragment->first_file + i];
+        for (size_t c = 0; c < file->column_count; c++)
+            rf_digest_bytes(digest, &table->columns.items[file->first_column + c],
+                            sizeof(rf_lance_place));
+        RF_TRY(rf_source_identify(plan->index, file->source, digest, err));
+    }
+    return RF_OK;
 }
 
 static void lance_describe(const rf_column *column, rf_text *text)
@@ -147,8 +171,8 @@ static rf_status survey_end(void *user, size_t end, rf_error *err)
 rf_status rf_lance_column_create(rf_plan *plan, rf_lance_table *table, const rf_lance_leaf *leaf,
                                  bool ragged, rf_column **out, rf_error *err)
 {
-    static const rf_column_ops ops = {lance_locate, lance_decode, lance_describe, lance_destroy,
-                                      lance_place};
+    static const rf_column_ops ops = {lance_locate,  lance_decode, lance_describe,
+                                      lance_destroy, lance_place,  .identify = lance_identify};
     if (leaf->problem)
         return rf_fail(err, RF_ERR_UNSUPPORTED, "%s", leaf->problem);
     rf_lance_survey survey = {.is_irregular = ragged || !table->rows};
@@ -168,7 +192,7 @@ rf_status rf_lance_column_create(rf_plan *plan, rf_lance_table *table, const rf_
         rf_column_make_ragged(&column);
     if (!column.row_bytes || column.row_bytes > RF_MAX_ROW_BYTES)
         return rf_fail(err, RF_ERR_UNSUPPORTED, "a row of over 1 GiB is not supported");
-    /* Input and scratch, and the blocks that a slice pins and decodes. */
+    /* Input and scratch, and the blocks that a planner pins and decodes. */
     column.unit_bytes = 2 * rf_max(column.row_bytes, UNIT_BYTES) + RF_MIB(1);
     lance_column *lance = rf_malloc(sizeof *lance);
     if (!lance)

@@ -40,8 +40,9 @@ static rf_status decode_values(const rf_decode *work, rf_error *err)
 {
     const rf_range *excerpt = work->ranges, *end = excerpt + work->unit->range_count;
     for (size_t element = 0; excerpt < end; excerpt++, element++) {
-        rf_value value =
-            kind_of(excerpt) == RF_EXCERPT_NULL ? RF_NULL_VALUE : rf_value_of(excerpt->data, excerpt->size);
+        rf_value value = kind_of(excerpt) == RF_EXCERPT_NULL
+                             ? RF_NULL_VALUE
+                             : rf_value_of(excerpt->data, excerpt->size);
         if (kind_of(excerpt) == RF_EXCERPT_PAGE) {
             rf_cursor layout = rf_cursor_over(excerpt->data, excerpt->size);
             excerpt++;

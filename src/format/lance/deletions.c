@@ -19,7 +19,7 @@ static rf_status damaged(const collector *c)
     return rf_lance_damaged(c->err, "the list of deleted rows");
 }
 
-/* Makes room for `count` more, and says where. */
+/* Makes space for `count` more, and says where. */
 static rf_status extend(collector *c, uint64_t count, uint32_t **added)
 {
     if (count > c->most - c->rows.count)
@@ -140,7 +140,10 @@ static rf_status collect(collector *c, const rf_lance_fragment *fragment)
     rf_cursor file;
     RF_TRY(rf_index_probe(c->plan->index, source, c->err));
     RF_TRY(rf_index_get(c->plan->index, source, 0, source->size, &file, c->err));
-    RF_TRY(rf_path_has_suffix(source->path, ".bin") ? read_roaring(c, file) : read_arrow(c, file));
+    if (rf_path_has_suffix(source->path, ".bin"))
+        RF_TRY(read_roaring(c, file));
+    else
+        RF_TRY(read_arrow(c, file));
     if (c->rows.count)
         qsort(c->rows.items, c->rows.count, sizeof *c->rows.items, by_value);
     for (size_t i = 0; i < c->rows.count; i++)

@@ -22,11 +22,12 @@ static uint64_t bytes_of(rf_range excerpt)
 /* Numbers that lie end to end are one excerpt. */
 static bool extends(const rf_range *last, rf_range excerpt)
 {
-    if (last->tag != RF_EXCERPT_PLAIN || excerpt.tag != RF_EXCERPT_PLAIN || last->source != excerpt.source)
+    if (last->tag != RF_EXCERPT_PLAIN || excerpt.tag != RF_EXCERPT_PLAIN ||
+        last->source != excerpt.source)
         return false;
     return excerpt.source ? last->offset + last->size == excerpt.offset &&
-                              rf_within(excerpt.offset, excerpt.size, excerpt.source->size)
-                        : last->data + last->size == excerpt.data;
+                                rf_within(excerpt.offset, excerpt.size, excerpt.source->size)
+                          : last->data + last->size == excerpt.data;
 }
 
 static rf_status add_excerpt(rf_lance_reader *r, rf_range excerpt)
@@ -83,7 +84,8 @@ rf_status rf_lance_note_list(rf_lance_reader *r, uint32_t depth, uint64_t length
         return RF_OK;
     }
     if (!r->lengths)
-        return length == RF_NULL_LIST ? add_excerpt(r, (rf_range){.tag = RF_EXCERPT_NULL_ROW}) : RF_OK;
+        return length == RF_NULL_LIST ? add_excerpt(r, (rf_range){.tag = RF_EXCERPT_NULL_ROW})
+                                      : RF_OK;
     if (length == r->lengths[depth])
         return RF_OK;
     rf_text found = {"is null"};

@@ -7,10 +7,12 @@ typedef struct lance_container {
 
 rf_lance_table *rf_lance_table_in(const rf_container *container)
 {
-    return container->format == &rf_lance_format ? ((const lance_container *)container)->table : NULL;
+    return container->format == &rf_lance_format ? ((const lance_container *)container)->table
+                                                 : NULL;
 }
 
-static rf_status open_container(rf_container *container, rf_plan *plan, uint64_t version, rf_error *err)
+static rf_status open_container(rf_container *container, rf_plan *plan, uint64_t version,
+                                rf_error *err)
 {
     lance_container *own = (lance_container *)container;
     RF_TRY(rf_lance_open(plan, container->source, version, &own->table, err));
@@ -18,7 +20,8 @@ static rf_status open_container(rf_container *container, rf_plan *plan, uint64_t
     return RF_OK;
 }
 
-static rf_status list(rf_container *container, rf_plan *plan, const char *const *raw, rf_stored_arrays *out, rf_error *err)
+static rf_status list(rf_container *container, rf_plan *plan, const char *const *raw,
+                      rf_stored_arrays *out, rf_error *err)
 {
     rf_lance_table *table = rf_lance_table_in(container);
     for (size_t i = 0; i < table->leaves.count; i++) {

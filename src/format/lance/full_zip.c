@@ -67,8 +67,10 @@ static rf_status unwrap(rf_codecs *codecs, rf_cursor coding, rf_cursor bytes, rf
     if (!data)
         return rf_no_memory(err);
     rf_bytes in = {bytes.at, bytes.left};
-    RF_TRY(kind == RF_CODING_FSST ? rf_fsst_expand(&fsst, in, data, &size, err)
-                                  : rf_decompress_exact(codecs, scheme, in, data, size, err));
+    if (kind == RF_CODING_FSST)
+        RF_TRY(rf_fsst_expand(&fsst, in, data, &size, err));
+    else
+        RF_TRY(rf_decompress_exact(codecs, scheme, in, data, size, err));
     *out = rf_value_of(data, size);
     return RF_OK;
 }

@@ -136,7 +136,8 @@ static rf_status add_blob_v2(rf_lance_reader *r, rf_cursor descriptor)
         RF_TRY(rf_lance_sidecar(r->table, source, sidecar, &source, r->err));
         RF_TRY(rf_index_probe(r->plan->index, source, r->err));
     }
-    return rf_lance_add_range(r, source, kind == BLOB_DEDICATED ? 0 : offset, size, RF_EXCERPT_PLAIN);
+    return rf_lance_add_range(r, source, kind == BLOB_DEDICATED ? 0 : offset, size,
+                              RF_EXCERPT_PLAIN);
 }
 
 rf_status rf_lance_read_layout(rf_lance_reader *r, const rf_lance_page *page, uint64_t first,
@@ -155,9 +156,12 @@ rf_status rf_lance_read_layout(rf_lance_reader *r, const rf_lance_page *page, ui
         r->descriptor = NULL;
         RF_TRY(status);
         rf_cursor descriptor = rf_cursor_over(found.data, found.size);
-        RF_TRY(!found.data ? rf_lance_add_nulls(r, 1, 0)
-               : is_v1     ? rf_lance_add_blob(r, descriptor)
-                           : add_blob_v2(r, descriptor));
+        if (!found.data)
+            RF_TRY(rf_lance_add_nulls(r, 1, 0));
+        else if (is_v1)
+            RF_TRY(rf_lance_add_blob(r, descriptor));
+        else
+            RF_TRY(add_blob_v2(r, descriptor));
     }
     return RF_OK;
 }

@@ -119,8 +119,10 @@ rf_status rf_lance_read_column(rf_lance_reader *r, int32_t column, uint32_t dept
             return rf_fail(r->err, RF_ERR_CORRUPT, "it has fewer rows than the manifest says");
         const rf_lance_page *page = &table->pages[p];
         uint64_t at = first - page->first_row, here = rf_min(count, table->ends[p] - first);
-        RF_TRY(page->has_layout ? rf_lance_read_layout(r, page, at, here)
-                                : rf_lance_read_array(r, page, depth, at, here));
+        if (page->has_layout)
+            RF_TRY(rf_lance_read_layout(r, page, at, here));
+        else
+            RF_TRY(rf_lance_read_array(r, page, depth, at, here));
         first += here;
         count -= here;
     }

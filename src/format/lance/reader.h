@@ -55,7 +55,7 @@ typedef struct rf_lance_reader {
     rf_lance_survey *survey; /* if set, is filled in, and no excerpts are made */
     const rf_lance_file *file;
     rf_value *descriptor; /* if set, gets the one value instead: a blob's */
-    size_t first_excerpt;   /* of the unit */
+    size_t first_excerpt; /* of the unit */
     uint64_t bytes;       /* of the unit's values */
     uint64_t values;      /* the unit's strings and bytes */
     rf_scratch scratch;   /* for a block while it is decoded */

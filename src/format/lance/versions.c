@@ -21,14 +21,16 @@ typedef struct search {
     rf_error *err;
 } search;
 
-/* RF_ABSENT if there is no such file. Buckets that give no listings refuse what they do not have. */
+/* RF_ABSENT if there is no such file. Buckets that give no listings refuse what they do not have.
+ */
 static rf_status look_for(const search *s, const char *name, rf_source **out)
 {
     *out = rf_source_create(s->versions, "%s/%s", s->versions->path, name);
     rf_status status =
         *out ? rf_index_read(s->plan->index, (rf_read){*out}, s->err) : rf_no_memory(s->err);
-    return status == RF_ERR_DENIED || (status == RF_OK && (*out)->size == RF_SIZE_UNKNOWN) ? RF_ABSENT
-                                                                                           : status;
+    return status == RF_ERR_DENIED || (status == RF_OK && (*out)->size == RF_SIZE_UNKNOWN)
+               ? RF_ABSENT
+               : status;
 }
 
 static rf_status try_version(const search *s, uint64_t version)

@@ -2,10 +2,10 @@
 #ifndef RF_FORMAT_LANCE_WRITE_FILE_H
 #define RF_FORMAT_LANCE_WRITE_FILE_H
 
-#include "format/lance/lance.h"
-#include "format/wire/protobuf_write.h"
 #include "column/column.h"
 #include "column/values.h"
+#include "format/lance/lance.h"
+#include "format/wire/protobuf_write.h"
 #include "os/files.h"
 #include "os/out_file.h"
 

@@ -1,7 +1,8 @@
-/* A unit is a run of rows. Its scratch is room to join its ranges, and then for one string. */
+/* A unit is a run of rows. Its scratch holds its ranges, joined, and then one string. */
 #include <inttypes.h>
 
 #include "format/npz/npy.h"
+#include "io/identity.h"
 
 #define UNIT_BYTES RF_KIB(256)
 
@@ -29,7 +30,7 @@ static rf_status npy_locate(const rf_column *column, rf_rows rows, rf_plan *plan
         if (status < 0)
             rf_error_name_file(err, npy->member.source->path);
         RF_TRY(rf_note_miss(status, &missed));
-        rf_unit unit = {column, rf_rows_slice(rows, first, end),
+        rf_unit unit = {column, rf_rows_between(rows, first, end),
                         .tag = plan->ranges.count - ranges_before > 1 ? bytes : 0};
         unit.scratch_bytes = unit.tag + (column->is_variable ? npy->header.element_bytes : 0);
         unit.value_bytes = column->is_variable ? bytes : 0;
@@ -82,12 +83,19 @@ static rf_status npy_decode(const rf_decode *work, rf_error *err)
     for (size_t i = 0; i < unit->rows.count; i++, row += npy->stored_row_bytes) {
         if (npy->column.is_variable)
             RF_TRY(emit_strings(work, &unit->rows.ids[i], row, err));
-        else if (npy->header.is_swapped)
-            rf_sink_swapped_row(work->sink, &unit->rows.ids[i], row);
         else
-            rf_sink_row(work->sink, &unit->rows.ids[i], row);
+            work->sink->ops->row(work->sink, &unit->rows.ids[i],
+                                 (rf_decoded){.data = row, .is_swapped = npy->header.is_swapped});
     }
     return RF_OK;
+}
+
+static rf_status npy_identify(const rf_column *column, uint64_t row, rf_plan *plan,
+                              rf_digest *digest, rf_error *err)
+{
+    const rf_zip_member *member = &((const npy_column *)column)->member;
+    rf_digest_number(digest, member->offset);
+    return rf_source_identify(plan->index, member->source, digest, err);
 }
 
 static void npy_describe(const rf_column *column, rf_text *text)
@@ -104,7 +112,8 @@ static void npy_destroy(rf_column *column)
 rf_status rf_npy_column_create(const rf_zip_member *member, const rf_npy_header *header,
                                rf_column **out, rf_error *err)
 {
-    static const rf_column_ops ops = {npy_locate, npy_decode, npy_describe, npy_destroy};
+    static const rf_column_ops ops = {npy_locate, npy_decode, npy_describe, npy_destroy,
+                                      .identify = npy_identify};
     static const uint64_t one_row = 1;
     rf_column column;
     rf_column_init(&column, &ops, header->dtype, header->rank ? header->shape : &one_row,

@@ -1,7 +1,8 @@
 #include "format/format.h"
 #include "format/npz/npz.h"
 
-static rf_status list(rf_container *container, rf_plan *plan, const char *const *raw, rf_stored_arrays *out, rf_error *err)
+static rf_status list(rf_container *container, rf_plan *plan, const char *const *raw,
+                      rf_stored_arrays *out, rf_error *err)
 {
     return rf_npz_open(plan->index, container->source, out, err);
 }

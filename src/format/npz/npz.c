@@ -67,11 +67,13 @@ static rf_status open_member(const opening *o, size_t i, rf_stored_array *array,
         status = add_place(&member, &header, array->name, err);
     if (status == RF_OK)
         status = rf_npy_column_create(&member, &header, &array->column, err);
-    if (status == RF_OK)
-        array->has_rows &= header.rank > 0;
-    else
+    if (status != RF_OK) {
         rf_zip_member_close(&member);
-    return status;
+        return status;
+    }
+    array->has_rows = header.rank > 0;
+    array->rows = array->column->rows;
+    return RF_OK;
 }
 
 static rf_status open_array(void *user, size_t i, rf_error *err)
@@ -109,7 +111,8 @@ static rf_status open_arrays(opening *o, rf_error *err)
     return rf_index_run(o->index, open_array, o, o->arrays->count, err);
 }
 
-rf_status rf_npz_open(rf_index_reader *index, rf_source *source, rf_stored_arrays *out, rf_error *err)
+rf_status rf_npz_open(rf_index_reader *index, rf_source *source, rf_stored_arrays *out,
+                      rf_error *err)
 {
     *out = (rf_stored_arrays){0};
     opening o = {index, source, .arrays = out};

@@ -7,6 +7,7 @@
 bool rf_npz_has_signature(rf_cursor head);
 /* Reads the arrays' headers, and no data. They are named less ".npy", and "arr_0" in a .npy file.
  * Free the list also if it fails. */
-rf_status rf_npz_open(rf_index_reader *index, rf_source *source, rf_stored_arrays *out, rf_error *err);
+rf_status rf_npz_open(rf_index_reader *index, rf_source *source, rf_stored_arrays *out,
+                      rf_error *err);
 
 #endif

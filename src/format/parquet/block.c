@@ -57,7 +57,7 @@ static rf_status add_page(draft *d, const rf_parquet_page *page, rf_bytes stored
                                                                  : RF_OK;
 }
 
-/* With no room made yet, it only counts. */
+/* With no space made yet, it only counts. */
 static rf_status add_pages(draft *d, rf_cursor c, uint64_t offset)
 {
     for (const uint8_t *start = c.at; c.left;) {
@@ -89,11 +89,11 @@ static rf_status decode(draft *d, const rf_parquet_segment *segment)
             &missed));
     /* Before the bytes are fetched, and as one amount, which tells the planner what it is short of.
      */
-    uint64_t room =
+    uint64_t bytes =
         rf_min(rf_add(segment->plain_size, segment->slots * (6 + 2 * d->width)) + sizes[0],
                RF_MAX_CHUNK_BYTES);
-    RF_TRY(rf_index_charge(r->plan->index, room));
-    rf_index_refund(r->plan->index, room);
+    RF_TRY(rf_index_charge(r->plan->index, bytes));
+    rf_index_refund(r->plan->index, bytes);
     for (size_t i = 0; !missed && i < 2; i++)
         RF_TRY(add_pages(d, parts[i], offsets[i]));
     if (missed)
@@ -152,8 +152,8 @@ static void spread(const draft *d, uint8_t *out, size_t size)
     }
 }
 
-/* Makes room for the next part of an object, which is copied if it is given. With no object yet, it
- * only counts. */
+/* Makes space for the next part of an object, which is copied if it is given. With no object yet,
+ * it only counts. */
 static void *lay(uint8_t *object, uint64_t *used, const void *data, uint64_t size)
 {
     uint8_t *at = object ? object + *used : NULL;

@@ -6,6 +6,7 @@
 
 #include "base/number.h"
 #include "base/search.h"
+#include "io/identity.h"
 
 /* A range's tag. That of Snappy blocks also has the value's start in them, and their plain size. */
 enum {
@@ -169,7 +170,7 @@ static rf_status locate_some(locator *l, rf_rows rows, size_t *taken)
     if (l->column->form == RF_PARQUET_JSON) {
         rf_value text;
         RF_TRY(rf_parquet_json_get(&l->r, footer, l->field, group, rf_row(rows, 0), &text));
-        return add_value(l, rf_rows_slice(rows, 0, 1), text);
+        return add_value(l, rf_rows_between(rows, 0, 1), text);
     }
     rf_parquet_segment segment;
     const rf_parquet_block *block;
@@ -181,7 +182,7 @@ static rf_status locate_some(locator *l, rf_rows rows, size_t *taken)
     RF_TRY(rf_parquet_block_get(&l->r, &segment, &block));
     for (size_t i = 0; i < *taken; i++) {
         l->r.plan->blame = &rows.ids[i];
-        RF_TRY(add_row(l, block, rf_row(rows, i), rf_rows_slice(rows, i, i + 1)));
+        RF_TRY(add_row(l, block, rf_row(rows, i), rf_rows_between(rows, i, i + 1)));
     }
     return RF_OK;
 }
@@ -201,7 +202,7 @@ static rf_status locate_file(locator *l, size_t file, rf_rows rows)
     RF_TRY(rf_parquet_open_field(l->column, file, &l->r, &l->footer, &l->field));
     bool missed = false;
     for (size_t taken; rows.count && !plan->index->wanted;
-         rows = rf_rows_slice(rows, taken, rows.count)) {
+         rows = rf_rows_between(rows, taken, rows.count)) {
         size_t pins_before = plan->index->pins.count;
         bool needed_pins = plan->needs_pins;
         plan->needs_pins = false;
@@ -219,7 +220,7 @@ static rf_status parquet_locate(const rf_column *column, rf_rows rows, rf_plan *
     bool missed = plan->index->wanted;
     for (size_t first = 0, end = 0; first < rows.count && !plan->index->wanted; first = end) {
         size_t file = rf_rows_run(rows, first, table->ends.items, table->ends.count, &end);
-        rf_rows own = rf_rows_slice(rows, first, end);
+        rf_rows own = rf_rows_between(rows, first, end);
         own.base += file ? table->ends.items[file - 1] : 0;
         size_t pins_before = plan->index->pins.count;
         bool needed_pins = plan->needs_pins;
@@ -250,6 +251,17 @@ static rf_status parquet_decode(const rf_decode *work, rf_error *err)
     return RF_OK;
 }
 
+static rf_status parquet_identify(const rf_column *column, uint64_t row, rf_plan *plan,
+                                  rf_digest *digest, rf_error *err)
+{
+    const rf_parquet_column *parquet = (const rf_parquet_column *)column;
+    const rf_parquet_table *table = parquet->table;
+    size_t file = rf_first_above(table->ends.items, table->ends.count, row);
+    const uint64_t place[] = {table->ends.items[file], parquet->path_hash, parquet->form};
+    rf_digest_bytes(digest, place, sizeof place);
+    return rf_source_identify(plan->index, table->sources.items[file], digest, err);
+}
+
 static void parquet_describe(const rf_column *column, rf_text *text)
 {
     static const char *const codecs[] = {"plain",  "Snappy", "gzip", "LZO",
@@ -271,4 +283,4 @@ static void parquet_destroy(rf_column *column)
 }
 
 const rf_column_ops rf_parquet_column_ops = {parquet_locate, parquet_decode, parquet_describe,
-                                             parquet_destroy};
+                                             parquet_destroy, .identify = parquet_identify};

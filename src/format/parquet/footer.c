@@ -93,8 +93,8 @@ static uint64_t enter_list(rf_cursor *c, rf_thrift_field *f, uint64_t id)
 }
 
 /* Its pin is the last, and is not yet published. */
-static rf_status parse(rf_cursor c, rf_index_reader *index, rf_key key, const rf_parquet_footer **out,
-                       rf_error *err)
+static rf_status parse(rf_cursor c, rf_index_reader *index, rf_key key,
+                       const rf_parquet_footer **out, rf_error *err)
 {
     enum {
         SCHEMA = 2,

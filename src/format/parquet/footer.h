@@ -49,7 +49,7 @@ rf_status rf_parquet_footer_get(rf_index_reader *index, const rf_parquet_table *
 
 /* schema.c */
 
-/* `names` has room for as many bytes as the elements have. */
+/* `names` has space for as many bytes as the elements have. */
 rf_status rf_parquet_read_schema(rf_cursor elements, rf_parquet_footer *footer, char *names,
                                  rf_error *err);
 

@@ -6,7 +6,8 @@ static bool has_signature(rf_cursor head)
     return rf_take_magic(&head, RF_PARQUET_MAGIC);
 }
 
-static rf_status list(rf_container *container, rf_plan *plan, const char *const *raw, rf_stored_arrays *out, rf_error *err)
+static rf_status list(rf_container *container, rf_plan *plan, const char *const *raw,
+                      rf_stored_arrays *out, rf_error *err)
 {
     rf_parquet_table *table;
     rf_names names;
@@ -16,7 +17,8 @@ static rf_status list(rf_container *container, rf_plan *plan, const char *const 
         const char *name = names.items[i];
         bool is_raw = rf_has_name(raw, rf_count_names(raw), name);
         rf_column *column = NULL;
-        status = rf_parquet_column_create(plan, table, name, is_raw ? RF_PARQUET_RAGGED : RF_PARQUET_ARRAYS, &column, err);
+        status = rf_parquet_column_create(
+            plan, table, name, is_raw ? RF_PARQUET_RAGGED : RF_PARQUET_ARRAYS, &column, err);
         status = rf_stored_arrays_add(out, name, status, column, err);
     }
     rf_names_free(&names);

@@ -2,8 +2,8 @@
 #ifndef RF_FORMAT_PARQUET_H
 #define RF_FORMAT_PARQUET_H
 
-#include "column/column.h"
 #include "base/names.h"
+#include "column/column.h"
 
 #define RF_PARQUET_MAGIC "PAR1"
 

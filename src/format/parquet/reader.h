@@ -93,7 +93,7 @@ rf_status rf_parquet_open_page(rf_parquet_reader *r, const rf_parquet_page *page
 
 /* values.c */
 
-/* A string or bytes: a stretch of one of the block's bodies. */
+/* A string or bytes: a range in one of the block's bodies. */
 typedef struct rf_parquet_text {
     uint32_t body, at, size;
 } rf_parquet_text;

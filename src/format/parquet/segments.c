@@ -101,9 +101,10 @@ static rf_status make_segments(rf_parquet_reader *r, rf_key key, rf_cursor *out)
     rf_index_reader *index = r->plan->index;
     size_t pins_before = index->pins.count;
     walk w = {r, {.failed = true}};
-    RF_TRY(r->chunk->size <= MOST_AT_ONCE
-               ? rf_index_get(index, r->source, r->chunk->offset, r->chunk->size, &w.whole, r->err)
-               : rf_index_block(index));
+    if (r->chunk->size <= MOST_AT_ONCE)
+        RF_TRY(rf_index_get(index, r->source, r->chunk->offset, r->chunk->size, &w.whole, r->err));
+    else
+        RF_TRY(rf_index_block(index));
     rf_status status = RF_OK;
     while (status == RF_OK && w.at < r->chunk->size) {
         status = add_page(&w);
@@ -133,7 +134,10 @@ rf_status rf_parquet_find_segment(rf_parquet_reader *r, uint64_t row, rf_parquet
     rf_key key = rf_parquet_key(r, RF_PARQUET_SEGMENTS, 0);
     rf_cursor table;
     rf_status status = rf_index_find(r->plan->index, key, &table, r->err);
-    RF_TRY(status == RF_ABSENT ? make_segments(r, key, &table) : status);
+    if (status == RF_ABSENT)
+        RF_TRY(make_segments(r, key, &table));
+    else
+        RF_TRY(status);
     const rf_parquet_segment *segments = (const rf_parquet_segment *)table.at;
     size_t low = 0;
     for (size_t high = table.left / sizeof *segments; high - low > 1;)

@@ -144,7 +144,7 @@ static rf_status set_up(survey *s, rf_error *err)
                    is_arrays ? column->lists + 1u : 1);
     if (column->form == RF_PARQUET_RAGGED)
         rf_column_make_ragged(&column->column);
-    column->column.fills_while_planning = !column->column.is_variable;
+    column->column.delivers_inline = !column->column.is_variable;
     /* A segment as stored, plain, decoded and in its block. */
     column->column.unit_bytes = 4 * rf_min(s->largest_chunk, RF_MIB(16));
     return RF_OK;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "format/video/table.h"
+#include "io/identity.h"
 
 typedef struct video_column {
     rf_column column;
@@ -81,7 +82,7 @@ static rf_status video_locate(const rf_column *column, rf_rows rows, rf_plan *pl
                packet_of(table, rows, end)->key == packet_of(table, rows, first)->key &&
                packet_of(table, rows, end)->time > packet_of(table, rows, end - 1)->time)
             end++;
-        RF_TRY(add_unit(column, table, bytes, rf_rows_slice(rows, first, end), plan, err));
+        RF_TRY(add_unit(column, table, bytes, rf_rows_between(rows, first, end), plan, err));
     }
     return RF_OK;
 }
@@ -108,6 +109,48 @@ static size_t find_row(const pass *p, const rf_packet *packet)
     return low < rows.count && packet_of(p->table, rows, low) == packet ? low : rows.count;
 }
 
+/* The row at which a packet's frame is shown, if a pass for that row would start where this one
+ * did. Where edits repeat frames the search may miss one, which only costs an offer. */
+static bool find_shown(const pass *p, int64_t stamp, uint64_t *row)
+{
+    const rf_video_table *table = p->table;
+    if (stamp < 0 || (uint64_t)stamp >= table->packet_count ||
+        table->packets[stamp].key != packet_of(table, p->work->unit->rows, 0)->key)
+        return false;
+    uint64_t low = 0, high = table->info.frames;
+    while (low < high) {
+        uint64_t middle = (low + high) / 2;
+        if (table->packets[table->frames[middle]].time < table->packets[stamp].time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *row = low;
+    return low < table->info.frames && table->frames[low] == stamp;
+}
+
+/* Puts the frame last received in the scratch, as a row. */
+static rf_status finish_frame(const pass *p, rf_region region, rf_error *err)
+{
+    const float *levels = ((const video_column *)p->work->unit->column)->levels;
+    if (levels)
+        return rf_video_to_levels(p->decoder, levels, (float *)p->work->scratch, err);
+    return rf_video_to_rgb(p->decoder, region, p->work->scratch, err);
+}
+
+/* The frame last received, which is no wanted one. */
+static rf_status offer_frame(pass *p, int64_t stamp, rf_error *err)
+{
+    const rf_decode *work = p->work;
+    uint64_t row;
+    if (!work->sink->ops->offer || !find_shown(p, stamp, &row) ||
+        !rf_sink_would_take(work->sink, work->unit, row))
+        return RF_OK;
+    RF_TRY(finish_frame(p, RF_WHOLE_IMAGE, err));
+    work->sink->ops->offer(work->sink, work->unit, row, (rf_decoded){.data = work->scratch});
+    return RF_OK;
+}
+
 static rf_status deliver_frames(pass *p, rf_error *err)
 {
     const rf_decode *work = p->work;
@@ -118,13 +161,11 @@ static rf_status deliver_frames(pass *p, rf_error *err)
         if (status != RF_OK)
             return status == RF_ABSENT ? RF_OK : status;
         /* Frames come in the order of showing. One that does not is missed, which is an error. */
-        if (p->delivered == rows.count || stamp != p->table->frames[rf_row(rows, p->delivered)])
+        if (p->delivered == rows.count || stamp != p->table->frames[rf_row(rows, p->delivered)]) {
+            RF_TRY(offer_frame(p, stamp, err));
             continue;
-        const float *levels = ((const video_column *)work->unit->column)->levels;
-        RF_TRY(levels ? rf_video_to_levels(p->decoder, levels, (float *)work->scratch, err)
-                      : rf_video_to_rgb(p->decoder,
-                                        rf_sink_region(work->sink, &rows.ids[p->delivered]),
-                                        work->scratch, err));
+        }
+        RF_TRY(finish_frame(p, rf_sink_region(work->sink, &rows.ids[p->delivered]), err));
         rf_sink_row(work->sink, &rows.ids[p->delivered++], work->scratch);
         *work->blame = rows.ids[rf_min(p->delivered, rows.count - 1)];
     }
@@ -150,7 +191,7 @@ static rf_status run_pass(pass *p, rf_error *err)
         int64_t stamp = packet->time < key->time ? RF_VIDEO_LEADING : packet - table->packets;
         rf_status status =
             rf_video_send(p->decoder, bytes, stamp, find_row(p, packet) < unit->rows.count, err);
-        if (status == RF_ABSENT)
+        if (status == RF_DECLINED)
             continue;
         RF_TRY(status);
         ++*p->work->frames;
@@ -174,6 +215,19 @@ static rf_status video_decode(const rf_decode *work, rf_error *err)
     if (status != RF_OK)
         rf_error_name_file(err, work->ranges[1].source->path);
     return status;
+}
+
+static rf_status video_identify(const rf_column *column, uint64_t row, rf_plan *plan,
+                                rf_digest *digest, rf_error *err)
+{
+    const video_column *video = (const video_column *)column;
+    rf_video_identify_decoders(digest);
+    rf_digest_bytes(digest, video->levels,
+                    video->levels ? RF_VIDEO_LEVELS * sizeof *video->levels : 0);
+    if (video->file.source)
+        return rf_source_identify(plan->index, video->file.source, digest, err);
+    rf_digest_number(digest, video->file.blob_row);
+    return rf_column_identify(video->file.blobs, video->file.blob_row, plan, digest, err);
 }
 
 static void video_describe(const rf_column *column, rf_text *text)
@@ -224,7 +278,8 @@ rf_status rf_video_column_create(const rf_video_file *file, uint64_t rows,
                                  const rf_video_info *like, const float *levels, rf_column **out,
                                  rf_error *err)
 {
-    static const rf_column_ops ops = {video_locate, video_decode, video_describe, video_destroy};
+    static const rf_column_ops ops = {video_locate, video_decode, video_describe, video_destroy,
+                                      .identify = video_identify};
     video_column *video = rf_calloc(1, sizeof *video);
     if (!video)
         return rf_no_memory(err);

@@ -58,7 +58,8 @@ static rf_cursor entries(rf_cursor box, size_t entry_bytes)
     return rf_take_cursor(&box, count * entry_bytes);
 }
 
-static rf_status find_moov(rf_index_reader *index, rf_video_bytes file, rf_cursor *moov, rf_error *err)
+static rf_status find_moov(rf_index_reader *index, rf_video_bytes file, rf_cursor *moov,
+                           rf_error *err)
 {
     uint64_t at = 0;
     for (int boxes = 0; boxes < MOST_TOP_BOXES; boxes++) {
@@ -68,7 +69,8 @@ static rf_status find_moov(rf_index_reader *index, rf_video_bytes file, rf_curso
         RF_TRY(rf_index_get(index, file.source, file.offset + rf_min(at, file.size), got, &c, err));
         uint64_t size = take_header(&c, left, &type);
         if (!boxes && (c.failed || memcmp(type, "ftyp", 4) != 0)) {
-            RF_TRY(file.offset ? RF_OK : rf_index_refuse_placeholder(index, file.source, err));
+            if (!file.offset)
+                RF_TRY(rf_index_refuse_placeholder(index, file.source, err));
             return RF_DECLINED;
         }
         at += got - c.left;
@@ -273,7 +275,8 @@ static bool is_video(rf_cursor track)
     return rf_take(&handler, 8) && rf_take_magic(&handler, "vide");
 }
 
-rf_status rf_mp4_read(rf_index_reader *index, rf_video_bytes file, rf_video_draft *draft, rf_error *err)
+rf_status rf_mp4_read(rf_index_reader *index, rf_video_bytes file, rf_video_draft *draft,
+                      rf_error *err)
 {
     rf_cursor moov;
     RF_TRY(find_moov(index, file, &moov, err));

@@ -43,10 +43,10 @@ static const uint8_t *get_bytes(scanner *s, uint64_t at, uint64_t size)
     return s->window.items + (at - s->window_at);
 }
 
-static int on_read(void *user, uint8_t *out, int room)
+static int on_read(void *user, uint8_t *out, int capacity)
 {
     scanner *s = user;
-    uint64_t size = rf_min((uint64_t)room, rf_sub(s->file.size, s->position));
+    uint64_t size = rf_min((uint64_t)capacity, rf_sub(s->file.size, s->position));
     const uint8_t *bytes = size ? get_bytes(s, s->position, size) : NULL;
     if (!bytes)
         return size ? AVERROR(EIO) : AVERROR_EOF;

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "os/path.h"
 #include "base/sort.h"
+#include "os/path.h"
 #include "os/system.h"
 
 /* Key frames to go back over for a frame that is shown before them. Encoders need one. */
@@ -126,8 +126,8 @@ static void *append(uint8_t **at, const void *data, size_t bytes)
     return start;
 }
 
-static rf_status store(rf_video_draft *draft, uint64_t file_bytes, rf_index_reader *index, rf_key key,
-                       rf_cursor *out, rf_error *err)
+static rf_status store(rf_video_draft *draft, uint64_t file_bytes, rf_index_reader *index,
+                       rf_key key, rf_cursor *out, rf_error *err)
 {
     rf_video_info info = {draft->params};
     info.params.setup_bytes = (uint32_t)draft->setup.count;

@@ -5,7 +5,7 @@
 #include "format/video/video.h"
 
 #define RF_NO_KEY UINT32_MAX
-/* In an offset: the packet is not in one piece in the file, so the table holds a copy. */
+/* In an offset: the packet is not contiguous in the file, so the table holds a copy. */
 #define RF_PACKET_HELD ((uint64_t)1 << 63)
 
 typedef struct rf_packet {
@@ -38,7 +38,8 @@ typedef struct rf_video_bytes {
 } rf_video_bytes;
 
 /* The MP4 reader. RF_DECLINED if the file is for libavformat. Restartable. */
-rf_status rf_mp4_read(rf_index_reader *index, rf_video_bytes file, rf_video_draft *draft, rf_error *err);
+rf_status rf_mp4_read(rf_index_reader *index, rf_video_bytes file, rf_video_draft *draft,
+                      rf_error *err);
 /* Reads all of any container. The index must allow blocking. */
 rf_status rf_video_scan(rf_plan *plan, rf_video_bytes file, rf_video_draft *draft, rf_error *err);
 /* From the first row of a display matrix. */

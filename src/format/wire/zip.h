@@ -19,10 +19,11 @@ typedef struct rf_zip_entry {
 typedef RF_VEC(rf_zip_entry) rf_zip_entries;
 
 /* Restartable. */
-rf_status rf_zip_list(rf_index_reader *index, const rf_source *source, rf_zip_entries *out, rf_error *err);
+rf_status rf_zip_list(rf_index_reader *index, const rf_source *source, rf_zip_entries *out,
+                      rf_error *err);
 void rf_zip_entries_free(rf_zip_entries *entries);
 
-/* A stretch of a file, stored or deflated. */
+/* A range of a file, stored or deflated. */
 typedef struct rf_zip_member {
     rf_source *source;
     uint64_t offset, stored_size, size;

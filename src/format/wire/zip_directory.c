@@ -71,7 +71,8 @@ static rf_status add_entry(rf_cursor *c, rf_zip_entries *entries, rf_error *err)
     return rf_no_memory(err);
 }
 
-rf_status rf_zip_list(rf_index_reader *index, const rf_source *source, rf_zip_entries *out, rf_error *err)
+rf_status rf_zip_list(rf_index_reader *index, const rf_source *source, rf_zip_entries *out,
+                      rf_error *err)
 {
     rf_cursor c;
     *out = (rf_zip_entries){0};

@@ -7,7 +7,7 @@
 #include "io/folder.h"
 
 /* A source that is kept has its size known and its headers cached, for 300 bytes. */
-#define MOST_KEPT_FILES ((uint64_t)1 << 16)
+#define MOST_SOURCES ((uint64_t)1 << 16)
 /* That are listed. A server gives a thousand names a request. */
 #define MOST_REMOTE_FILES 20000
 #define MOST_LOCAL_FILES 1000000
@@ -18,8 +18,8 @@ typedef struct zarr_chunks {
     rf_zarr_store *store;
     rf_zarr_array array;
     char *folder;
-    uint64_t files[RF_MAX_RANK], kept_count; /* the first along each axis */
-    rf_source *_Atomic *kept;
+    uint64_t files[RF_MAX_RANK], file_count; /* the first along each axis */
+    rf_source *_Atomic *sources;
 } zarr_chunks;
 
 static rf_status find_in_shard(const rf_zarr_array *array, rf_index_reader *index, uint64_t entry,
@@ -66,8 +66,8 @@ static rf_status zarr_survey(const rf_chunk_store *chunks, rf_io *io, rf_chunk_s
     const zarr_chunks *z = (const zarr_chunks *)chunks;
     const rf_source *root = z->store->source;
     /* On a disk, a folder for each chunk takes longer to list than the chunks do to look for. */
-    bool is_cheap = chunks->is_remote ? z->kept_count <= MOST_REMOTE_FILES
-                                      : z->kept_count <= MOST_LOCAL_FILES && !root->store &&
+    bool is_cheap = chunks->is_remote ? z->file_count <= MOST_REMOTE_FILES
+                                      : z->file_count <= MOST_LOCAL_FILES && !root->store &&
                                             z->array.separator != '/' && !z->array.is_sharded;
     *out = RF_CHUNKS_UNKNOWN;
     if (z->store->is_zip || !is_cheap)
@@ -80,14 +80,14 @@ static rf_status zarr_survey(const rf_chunk_store *chunks, rf_io *io, rf_chunk_s
     for (size_t i = 0; i < names.count; i++)
         found += !names.items[i][strspn(names.items[i], "c./0123456789")];
     if (status == RF_OK)
-        *out = found < z->kept_count ? RF_CHUNKS_SOME_MISSING : RF_CHUNKS_ALL_THERE;
+        *out = found < z->file_count ? RF_CHUNKS_SOME_MISSING : RF_CHUNKS_ALL_THERE;
     rf_names_free(&names);
     rf_source_release(folder);
     return rf_is_lasting_fault(status) || status == RF_ERR_DENIED ? RF_OK : status;
 }
 
-static rf_status zarr_find(const rf_chunk_store *chunks, rf_index_reader *index, const uint64_t *cell,
-                           rf_chunk_memo *memo, rf_chunk *out, rf_error *err)
+static rf_status zarr_find(const rf_chunk_store *chunks, rf_index_reader *index,
+                           const uint64_t *cell, rf_chunk_memo *memo, rf_chunk *out, rf_error *err)
 {
     const zarr_chunks *z = (const zarr_chunks *)chunks;
     const rf_zarr_array *array = &z->array;
@@ -103,7 +103,7 @@ static rf_status zarr_find(const rf_chunk_store *chunks, rf_index_reader *index,
     }
     rf_zarr_file file;
     rf_status status =
-        rf_zarr_find(z->store, index, name, z->kept ? &z->kept[number] : NULL, &file, err);
+        rf_zarr_find(z->store, index, name, z->sources ? &z->sources[number] : NULL, &file, err);
     if (status == RF_OK && !file.source && !z->store->is_zip)
         status = check_array_is_there(z, index, err);
     if (status == RF_OK && file.source && array->is_sharded)
@@ -119,10 +119,10 @@ static rf_status zarr_find(const rf_chunk_store *chunks, rf_index_reader *index,
 static void zarr_destroy(rf_chunk_store *chunks)
 {
     zarr_chunks *z = (zarr_chunks *)chunks;
-    for (uint64_t i = 0; z->kept && i < z->kept_count; i++)
-        rf_source_release(z->kept[i]);
+    for (uint64_t i = 0; z->sources && i < z->file_count; i++)
+        rf_source_release(z->sources[i]);
     rf_zarr_store_release(z->store);
-    rf_free((void *)z->kept);
+    rf_free((void *)z->sources);
     rf_free(z->folder);
     rf_free(z);
 }
@@ -144,10 +144,10 @@ rf_status rf_zarr_column_create(rf_zarr_store *store, const char *folder,
     rf_chunked_spec spec = array->spec;
     for (uint32_t d = 0; d < spec.rank; d++)
         z->files[d] = rf_ceil_div(spec.shape[d], spec.chunk[d] * array->per_file[d]);
-    z->kept_count = rf_product(z->files, spec.rank);
-    if (!store->is_zip && z->kept_count <= MOST_KEPT_FILES)
-        z->kept = rf_calloc(z->kept_count, sizeof *z->kept);
-    z->chunks.needs_pins = !store->is_zip && !z->kept;
+    z->file_count = rf_product(z->files, spec.rank);
+    if (!store->is_zip && z->file_count <= MOST_SOURCES)
+        z->sources = rf_calloc(z->file_count, sizeof *z->sources);
+    z->chunks.needs_pins = !store->is_zip && !z->sources;
     if (!z->folder) {
         zarr_destroy(&z->chunks);
         return rf_no_memory(err);

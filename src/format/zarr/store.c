@@ -32,14 +32,14 @@ static rf_status list_zip(void *user, size_t step, rf_error *err)
     if (entries->count)
         qsort(entries->items, entries->count, sizeof *entries->items, by_name_and_place);
     /* A zip cannot replace a member, so Zarr adds it again. */
-    size_t kept = 0;
+    size_t distinct = 0;
     for (size_t i = 0; i < entries->count; i++) {
-        if (kept && by_name(&entries->items[kept - 1], &entries->items[i]) == 0)
-            rf_free(entries->items[--kept].name);
-        entries->items[kept++] = entries->items[i];
+        if (distinct && by_name(&entries->items[distinct - 1], &entries->items[i]) == 0)
+            rf_free(entries->items[--distinct].name);
+        entries->items[distinct++] = entries->items[i];
         l->store->has_deflated |= entries->items[i].method == RF_ZIP_DEFLATED;
     }
-    entries->count = kept;
+    entries->count = distinct;
     return RF_OK;
 }
 
@@ -77,8 +77,8 @@ rf_status rf_zarr_watch_zip(const rf_zarr_store *store, rf_error *err)
     return add_places(store->source, &store->entries, err);
 }
 
-rf_status rf_zarr_store_open(rf_index_reader *index, rf_source *source, bool is_zip, rf_zarr_store **out,
-                             rf_error *err)
+rf_status rf_zarr_store_open(rf_index_reader *index, rf_source *source, bool is_zip,
+                             rf_zarr_store **out, rf_error *err)
 {
     rf_zarr_store *store = rf_malloc(sizeof *store);
     if (!store)
@@ -120,23 +120,23 @@ static rf_status find_member(const rf_zarr_store *store, rf_index_reader *index,
 }
 
 rf_status rf_zarr_find(const rf_zarr_store *store, rf_index_reader *index, const char *name,
-                       rf_source *_Atomic *kept, rf_zarr_file *out, rf_error *err)
+                       rf_source *_Atomic *slot, rf_zarr_file *out, rf_error *err)
 {
     *out = (rf_zarr_file){0};
     if (store->is_zip)
         return find_member(store, index, name, out, err);
     const rf_source *source;
-    if (kept && !*kept) {
+    if (slot && !*slot) {
         rf_source *made = rf_source_create(store->source, "%s/%s", store->source->path, name);
         if (!made)
             return rf_no_memory(err);
-        if (!atomic_compare_exchange_strong(kept, &(rf_source *){NULL}, made))
+        if (!atomic_compare_exchange_strong(slot, &(rf_source *){NULL}, made))
             rf_source_release(made);
     }
     rf_key key = {store->source->id, rf_xxh3(name, strlen(name), 0),
                   rf_xxh3(name, strlen(name), 1)};
-    if (kept)
-        source = *kept;
+    if (slot)
+        source = *slot;
     else
         RF_TRY(rf_index_source(index, key, store->source, name, &source, err));
     rf_status status = rf_index_probe(index, source, err);

@@ -1,8 +1,8 @@
 #ifndef RF_FORMAT_ZARR_STORE_H
 #define RF_FORMAT_ZARR_STORE_H
 
-#include "config/json.h"
 #include "column/chunked.h"
+#include "config/json.h"
 #include "format/wire/zip.h"
 
 typedef struct rf_zarr_store {
@@ -13,8 +13,8 @@ typedef struct rf_zarr_store {
 } rf_zarr_store;
 
 /* store.c */
-rf_status rf_zarr_store_open(rf_index_reader *index, rf_source *source, bool is_zip, rf_zarr_store **out,
-                             rf_error *err);
+rf_status rf_zarr_store_open(rf_index_reader *index, rf_source *source, bool is_zip,
+                             rf_zarr_store **out, rf_error *err);
 void rf_zarr_store_release(rf_zarr_store *store);
 /* Notes where the members lie, so that more may be added while it is read. */
 rf_status rf_zarr_watch_zip(const rf_zarr_store *store, rf_error *err);
@@ -29,7 +29,7 @@ typedef struct rf_zarr_file {
 /* In a folder, its source lasts as long as a pin, unless there is a place to keep it. Restartable.
  */
 rf_status rf_zarr_find(const rf_zarr_store *store, rf_index_reader *index, const char *name,
-                       rf_source *_Atomic *kept, rf_zarr_file *out, rf_error *err);
+                       rf_source *_Atomic *slot, rf_zarr_file *out, rf_error *err);
 
 /* NULL if there is no such file. Restartable. */
 rf_status rf_zarr_read_json(const rf_zarr_store *store, rf_plan *plan, const char *name,

@@ -4,8 +4,8 @@
 
 #include "column/arrays.h"
 
-/* Reads every array's metadata, and no data. RF_DECLINED if it is no Zarr store. A store that is one
- * array calls it "array". Free the list also if it fails. */
+/* Reads every array's metadata, and no data. RF_DECLINED if it is no Zarr store. A store that is
+ * one array calls it "array". Free the list also if it fails. */
 rf_status rf_zarr_open(rf_plan *plan, rf_source *source, bool is_zip, rf_stored_arrays *out,
                        rf_error *err);
 

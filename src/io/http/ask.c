@@ -10,8 +10,8 @@
 
 #include "base/hash.h"
 #include "io/http/url.h"
-#include "os/system.h"
 #include "io/http/xml.h"
+#include "os/system.h"
 
 extern char **environ;
 

@@ -1,10 +1,10 @@
 #include "io/http/attempt.h"
 
 #include <inttypes.h>
+#include <libavutil/avstring.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <libavutil/avstring.h>
 
 #include "io/http/ask.h"
 #include "io/http/url.h"
@@ -181,7 +181,8 @@ static rf_status choose_url(rf_attempt *a, bool *is_own, rf_error *err)
         a->url = own;
     }
     /* A weak tag never matches, and neither does a resolver's. */
-    bool is_tied = source->etag && *source->etag == '"' && !read->document && !a->is_probe && !store->ops->resolver;
+    bool is_tied = source->etag && *source->etag == '"' && !read->document && !a->is_probe &&
+                   !store->ops->resolver;
     return is_tied ? rf_attempt_add_header(a, "If-Match: ", source->etag, err) : RF_OK;
 }
 

@@ -27,7 +27,8 @@ typedef struct rf_call {
     char *hop;                      /* where a redirect leads that the source need not remember */
     uint32_t failures, redirects;
     bool has_renewed_location, has_renewed_keys, is_in_outage;
-    /* A store's `recover` sets the first to have the next attempt ask for the headers of its root. */
+    /* A store's `recover` sets the first to have the next attempt ask for the headers of its root.
+     */
     bool wants_probe, has_probed;
     uint64_t due;   /* of the next attempt */
     uint64_t heard; /* when a byte last came */
@@ -84,7 +85,8 @@ static inline rf_source *rf_attempt_source(const rf_attempt *attempt)
 
 /* For a store's `authorize`. The first adds `name` and `value` end to end, and the second its keys'
  * token, if there is one. */
-rf_status rf_attempt_add_header(rf_attempt *attempt, const char *name, const char *value, rf_error *err);
+rf_status rf_attempt_add_header(rf_attempt *attempt, const char *name, const char *value,
+                                rf_error *err);
 rf_status rf_attempt_add_bearer(rf_attempt *attempt, rf_error *err);
 
 /* Clear it also if this fails. */

@@ -5,10 +5,9 @@
 
 #include "base/hash.h"
 #include "io/http/attempt.h"
-#include "io/http/xml.h"
 #include "io/http/url.h"
+#include "io/http/xml.h"
 #include "os/system.h"
-
 
 static rf_status note_version(const rf_attempt *a, uint64_t size, rf_error *err)
 {
@@ -74,8 +73,8 @@ static rf_outcome classify_transport(const rf_attempt *a, CURLcode code, rf_erro
     /* A host that has never answered is more likely mistyped than down. */
     bool is_unreachable = code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST ||
                           code == CURLE_SSL_CONNECT_ERROR;
-    return is_unreachable && !rf_attempt_source(a)->store->has_answered && !rf_attempt_source(a)->store->is_open &&
-                   a->call->failures >= 2
+    return is_unreachable && !rf_attempt_source(a)->store->has_answered &&
+                   !rf_attempt_source(a)->store->is_open && a->call->failures >= 2
                ? RF_OUTCOME_FINAL
                : RF_OUTCOME_TRANSIENT;
 }
@@ -159,14 +158,17 @@ static bool has_secret(const rf_attempt *a, const char *text)
                              store->settings.of[RF_SET_TOKEN],
                              query && query[1] ? query + 1 : NULL};
     for (size_t i = 0; i < RF_COUNT_OF(secrets); i++)
-        if (secrets[i] && rf_os_search(text, strlen(text), secrets[i], rf_min(strlen(secrets[i]), 12)))
+        if (secrets[i] &&
+            rf_os_search(text, strlen(text), secrets[i], rf_min(strlen(secrets[i]), 12)))
             return true;
     return false;
 }
 
 static rf_refusal read_refusal(const rf_attempt *a)
 {
-    rf_refusal refusal = {.code = element(a, "Code"), .message = element(a, "Message"), .request_id = element(a, "RequestId")};
+    rf_refusal refusal = {.code = element(a, "Code"),
+                          .message = element(a, "Message"),
+                          .request_id = element(a, "RequestId")};
     const rf_store *store = rf_attempt_source(a)->store;
     refusal.has_gone = store->is_open && strcmp(refusal.code.chars, "NoSuchBucket") == 0;
     if (store->ops->explain)
@@ -180,8 +182,10 @@ static void describe(const rf_attempt *a, const rf_refusal *refusal, rf_error *e
     bool is_denied = status == 401 || status == 403 || strstr(refusal->code.chars, "Token");
     rf_status kind = is_denied ? RF_ERR_DENIED : RF_ERR_IO;
     /* A store that has gone does not say whether the file is there, and must not be taken to. */
-    rf_error_set(err, status == 404 && !refusal->has_gone ? RF_ERR_NOT_FOUND : kind, "HTTP %ld", status);
-    const char *parts[] = {refusal->code.chars, refusal->details[0], refusal->message.chars, refusal->details[1]};
+    rf_error_set(err, status == 404 && !refusal->has_gone ? RF_ERR_NOT_FOUND : kind, "HTTP %ld",
+                 status);
+    const char *parts[] = {refusal->code.chars, refusal->details[0], refusal->message.chars,
+                           refusal->details[1]};
     for (size_t i = 0; i < RF_COUNT_OF(parts); i++)
         if (parts[i] && *parts[i] && !has_secret(a, parts[i]))
             rf_error_append(err, ", %.200s", parts[i]);

@@ -6,8 +6,8 @@
 
 #include "base/hash.h"
 #include "io/http/attempt.h"
-#include "os/thread.h"
 #include "os/poller.h"
+#include "os/thread.h"
 
 #define MS ((uint64_t)1000000)
 /* How often rests, stragglers, stalls and cancellations are looked for. */
@@ -321,7 +321,9 @@ static int on_socket(CURL *curl, curl_socket_t fd, int wanted, void *user, void 
     if (wanted == CURL_POLL_REMOVE)
         rf_poller_forget(c->poller, fd);
     else
-        rf_poller_watch(c->poller, (rf_socket_events){.fd = fd, .can_read = wanted & CURL_POLL_IN, .can_write = wanted & CURL_POLL_OUT});
+        rf_poller_watch(c->poller, (rf_socket_events){.fd = fd,
+                                                      .can_read = wanted & CURL_POLL_IN,
+                                                      .can_write = wanted & CURL_POLL_OUT});
     return 0;
 }
 
@@ -339,7 +341,9 @@ static void drive(rf_client *c, uint64_t until)
     int ms = until == RF_NO_DEADLINE ? -1 : (int)rf_ceil_div(rf_sub(until, rf_now_ns()), MS);
     for (size_t i = 0, count = rf_poller_wait(c->poller, ms, events); i < count; i++)
         curl_multi_socket_action(c->multi, events[i].fd,
-                                 (events[i].can_read ? CURL_CSELECT_IN : 0) | (events[i].can_write ? CURL_CSELECT_OUT : 0), &running);
+                                 (events[i].can_read ? CURL_CSELECT_IN : 0) |
+                                     (events[i].can_write ? CURL_CSELECT_OUT : 0),
+                                 &running);
     if (rf_now_ns() >= c->curl_due) {
         c->curl_due = RF_NO_DEADLINE;
         curl_multi_socket_action(c->multi, CURL_SOCKET_TIMEOUT, 0, &running);
@@ -439,7 +443,8 @@ rf_status rf_client_create(rf_io *io, rf_client **out, rf_error *err)
     rf_client *c = rf_malloc(sizeof *c);
     if (!c)
         return rf_no_memory(err);
-    *c = (rf_client){.io = io, .multi = curl_multi_init(),
+    *c = (rf_client){.io = io,
+                     .multi = curl_multi_init(),
                      .lock = PTHREAD_MUTEX_INITIALIZER,
                      .curl_due = RF_NO_DEADLINE,
                      .random = rf_now_ns()};

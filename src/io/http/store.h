@@ -1,6 +1,6 @@
-/* Where remote files are: a bucket, a web server or a repository. All sources of a dataset share one
- * store, across threads, contexts and forks. The client does ranges, retries and redirects for all
- * of them, and a store's ops say the rest. io/store/table.c lists the stores. */
+/* Where remote files are: a bucket, a web server or a repository. All sources of a dataset share
+ * one store, across threads, contexts and forks. The client does ranges, retries and redirects for
+ * all of them, and a store's ops say the rest. io/store/table.c lists the stores. */
 #ifndef RF_IO_HTTP_STORE_H
 #define RF_IO_HTTP_STORE_H
 
@@ -32,13 +32,15 @@ typedef struct rf_listing {
 } rf_listing;
 
 /* For a store that is first asked where a file is, and redirects to one of several networks, whose
- * tags need not agree. Each question counts against a quota, so one call asks and the others wait. */
+ * tags need not agree. Each question counts against a quota, so one call asks and the others wait.
+ */
 typedef struct rf_resolver_ops {
     /* Whether a redirect on its own host leads to another place to ask, and not to the file. */
     bool (*is_question)(const char *url);
     /* It has redirected. This may note what it says of the file as the source's `etag`. */
     rf_status (*note_answer)(const rf_attempt *attempt, rf_error *err);
-    /* Under the lock: whether the path and that `etag` are enough to tell the file's versions apart. */
+    /* Under the lock: whether the path and that `etag` are enough to tell the file's versions
+     * apart. */
     bool (*vouches_for)(const rf_source *source);
 } rf_resolver_ops;
 
@@ -60,7 +62,8 @@ typedef struct rf_store_ops {
     rf_status (*list)(rf_io *io, const rf_source *folder, rf_listing *listing, rf_error *err);
 
     /* The rest run on the client's thread. */
-    /* Of the attempt's file, or of a document if that is set. Under the lock; NULL if memory ran out. */
+    /* Of the attempt's file, or of a document if that is set. Under the lock; NULL if memory ran
+     * out. */
     char *(*url)(rf_attempt *attempt, const rf_document *document);
     /* Adds credentials, and sets the attempt's `keys`. Only called for the store's own host. */
     rf_status (*authorize)(rf_attempt *attempt, rf_error *err);

@@ -1,7 +1,7 @@
 #include "io/http/url.h"
 
-#include <strings.h>
 #include <curl/curl.h>
+#include <strings.h>
 
 #include "base/vec.h"
 
@@ -57,22 +57,25 @@ bool rf_url_parse(const char *text, rf_url *out)
 {
     *out = (rf_url){0};
     CURLU *url = curl_url();
-    bool ok = url && curl_url_set(url, CURLUPART_URL, text, CURLU_PATH_AS_IS | CURLU_ALLOW_SPACE) == CURLUE_OK &&
-              get_part(url, CURLUPART_SCHEME, 0, &out->scheme) &&
-              get_part(url, CURLUPART_USER, CURLU_URLDECODE, &out->user) &&
-              get_part(url, CURLUPART_PASSWORD, CURLU_URLDECODE, &out->password) &&
-              get_part(url, CURLUPART_HOST, 0, &out->host) &&
-              get_part(url, CURLUPART_PORT, 0, &out->port) &&
-              get_part(url, CURLUPART_PORT, CURLU_NO_DEFAULT_PORT, &out->unusual_port) &&
-              get_part(url, CURLUPART_PATH, 0, &out->path) &&
-              get_part(url, CURLUPART_QUERY, 0, &out->query);
+    bool ok =
+        url &&
+        curl_url_set(url, CURLUPART_URL, text, CURLU_PATH_AS_IS | CURLU_ALLOW_SPACE) == CURLUE_OK &&
+        get_part(url, CURLUPART_SCHEME, 0, &out->scheme) &&
+        get_part(url, CURLUPART_USER, CURLU_URLDECODE, &out->user) &&
+        get_part(url, CURLUPART_PASSWORD, CURLU_URLDECODE, &out->password) &&
+        get_part(url, CURLUPART_HOST, 0, &out->host) &&
+        get_part(url, CURLUPART_PORT, 0, &out->port) &&
+        get_part(url, CURLUPART_PORT, CURLU_NO_DEFAULT_PORT, &out->unusual_port) &&
+        get_part(url, CURLUPART_PATH, 0, &out->path) &&
+        get_part(url, CURLUPART_QUERY, 0, &out->query);
     curl_url_cleanup(url);
     return ok && out->scheme && out->host && out->path;
 }
 
 void rf_url_free(rf_url *url)
 {
-    char *parts[] = {url->scheme, url->user, url->password, url->host, url->port, url->unusual_port, url->path, url->query};
+    char *parts[] = {url->scheme, url->user,         url->password, url->host,
+                     url->port,   url->unusual_port, url->path,     url->query};
     for (size_t i = 0; i < RF_COUNT_OF(parts); i++)
         curl_free(parts[i]);
 }

@@ -8,7 +8,8 @@ typedef rf_status rf_xml_fn(void *user, const char *name, const char *text, rf_e
 
 rf_status rf_xml_read(const char *xml, size_t size, rf_xml_fn *take, void *user, rf_error *err);
 
-/* The text of the first element of this name, for rf_free. NULL if there is none, or if memory ran out. */
+/* The text of the first element of this name, for rf_free. NULL if there is none, or if memory ran
+ * out. */
 char *rf_xml_find(const char *xml, size_t size, const char *name);
 
 #endif

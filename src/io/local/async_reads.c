@@ -53,8 +53,11 @@ static void submit_run(rf_async_reads *reads, rf_request *requests, size_t count
 
     pthread_mutex_lock(&reads->lock);
     for (rf_request *request = requests; request < requests + opened; request++)
-        queue(reads, &(rf_ring_transfer){.fd = ((rf_open_file *)request->state)->fd, .data = request->read.dest,
-                                         .size = request->read.size, .offset = request->read.offset, .user = request});
+        queue(reads, &(rf_ring_transfer){.fd = ((rf_open_file *)request->state)->fd,
+                                         .data = request->read.dest,
+                                         .size = request->read.size,
+                                         .offset = request->read.offset,
+                                         .user = request});
     rf_ring_submit(reads->ring, 0);
     pthread_mutex_unlock(&reads->lock);
     for (size_t i = opened; i < count; i++)

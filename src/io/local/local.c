@@ -1,12 +1,12 @@
 /* Local files. A plain read is fastest for what the page cache holds, and leaves the bytes in the
- * reading core's cache. rf_os_read_cached tells that apart from cold data, which goes to io_uring so that
- * the disk sees a deep queue while the workers go on. Files are never mapped: a mapped file that
- * shrinks raises a signal. */
+ * reading core's cache. rf_os_read_cached tells that apart from cold data, which goes to io_uring
+ * so that the disk sees a deep queue while the workers go on. Files are never mapped: a mapped file
+ * that shrinks raises a signal. */
 
 #include "base/alloc.h"
 #include "base/checked.h"
-#include "io/local/threefs.h"
 #include "io/local/async_reads.h"
+#include "io/local/threefs.h"
 #include "os/system.h"
 
 typedef struct local_io {
@@ -127,7 +127,13 @@ static void local_destroy(rf_io *io)
 
 rf_status rf_local_io_create(bool use_ring, rf_io **out, rf_error *err)
 {
-    static const rf_io_ops ops = {.try_read = local_try_read, .submit = local_submit, .close_idle = local_close_idle, .destroy = local_destroy, .check = local_check,};
+    static const rf_io_ops ops = {
+        .try_read = local_try_read,
+        .submit = local_submit,
+        .close_idle = local_close_idle,
+        .destroy = local_destroy,
+        .check = local_check,
+    };
     local_io *local = rf_calloc(1, sizeof *local);
     if (!local)
         return rf_no_memory(err);

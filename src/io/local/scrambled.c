@@ -1,5 +1,5 @@
-/* A back end that makes local files behave as a network does: nothing is at hand, and reads end later,
- * on another thread, in any order. */
+/* A back end that makes local files behave as a network does: nothing is at hand, and reads end
+ * later, on another thread, in any order. */
 #include <string.h>
 
 #include "base/hash.h"
@@ -99,7 +99,12 @@ static void scrambled_destroy(rf_io *io)
 
 rf_status rf_scrambled_io_create(rf_io **out, rf_error *err)
 {
-    static const rf_io_ops ops = {.try_read = scrambled_try_read, .submit = scrambled_submit, .close_idle = scrambled_close_idle, .destroy = scrambled_destroy,};
+    static const rf_io_ops ops = {
+        .try_read = scrambled_try_read,
+        .submit = scrambled_submit,
+        .close_idle = scrambled_close_idle,
+        .destroy = scrambled_destroy,
+    };
     scrambled_io *s = rf_calloc(1, sizeof *s);
     if (!s)
         return rf_no_memory(err);

@@ -41,7 +41,8 @@ static void end_request(rf_threefs *threefs, rf_request *request, const rf_page 
 }
 
 /* Lists the others in `wanted`, and gives their count. */
-static size_t end_cancelled(rf_threefs *threefs, rf_link *const *all, size_t count, rf_link **wanted)
+static size_t end_cancelled(rf_threefs *threefs, rf_link *const *all, size_t count,
+                            rf_link **wanted)
 {
     size_t left = 0;
     for (size_t i = 0; i < count; i++) {

@@ -3,8 +3,8 @@
 #define RF_IO_LOCAL_THREEFS_H
 
 #include "io/backend.h"
-#include "io/threads.h"
 #include "io/local/open_files.h"
+#include "io/threads.h"
 
 typedef struct rf_threefs {
     rf_io_threads io_threads;

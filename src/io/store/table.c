@@ -6,9 +6,9 @@
 #include "config/choices.h"
 #include "io/http/ask.h"
 
-#define STORES(ROW) \
-    ROW(rf_s3_store) \
-    ROW(rf_web_store) \
+#define STORES(ROW)                                                                                \
+    ROW(rf_s3_store)                                                                               \
+    ROW(rf_web_store)                                                                              \
     ROW(rf_hub_store)
 
 RF_TABLE(rf_store_ops, stores, STORES);
@@ -26,8 +26,10 @@ static const rf_setting_table common_settings = {
     [RF_SET_CACHE_DIR] = {.options = {"cache_dir"}},
     [RF_SET_CACHE_SIZE] = {.options = {"cache_size"}},
     [RF_SET_ALLOW_HTTP] = {.options = {"allow_http"}, .is_unlisted = true},
-    [RF_SET_ENV_CA_BUNDLE] = {.variables = {"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"}},
-    [RF_SET_ENV_ENDPOINT] = {.variables = {"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"}},
+    [RF_SET_ENV_CA_BUNDLE] = {.variables = {"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+                                            "SSL_CERT_FILE"}},
+    [RF_SET_ENV_ENDPOINT] = {.variables = {"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL",
+                                           "AWS_ENDPOINT"}},
 };
 
 static rf_status find_store(const char *url, const rf_store_ops **out, rf_error *err)
@@ -43,7 +45,8 @@ static rf_status find_store(const char *url, const rf_store_ops **out, rf_error 
             rf_text_add(&known, ", %s://", scheme);
         }
     }
-    return rf_fail(err, RF_ERR_UNSUPPORTED, "%.*s:// cannot be read, only paths%s", (int)length, url, known.chars);
+    return rf_fail(err, RF_ERR_UNSUPPORTED, "%.*s:// cannot be read, only paths%s", (int)length,
+                   url, known.chars);
 }
 
 static void list_options(const rf_setting_source *table, rf_choices *choices)
@@ -58,7 +61,8 @@ static rf_status check_option(const char *name, rf_error *err)
 {
     bool is_known = rf_setting_find(common_settings, name) < RF_MOST_SETTINGS;
     for (size_t i = 0; !is_known && i < RF_COUNT_OF(stores); i++)
-        is_known = stores[i]->settings && rf_setting_find(stores[i]->settings, name) < RF_MOST_SETTINGS;
+        is_known =
+            stores[i]->settings && rf_setting_find(stores[i]->settings, name) < RF_MOST_SETTINGS;
     if (is_known)
         return RF_OK;
     rf_choices choices = {.given = name};
@@ -85,7 +89,8 @@ static rf_status configure(rf_store *store, const rf_option *options, rf_error *
 static uint64_t origin_of(const rf_store *store)
 {
     char *const *of = store->settings.of;
-    const char *marks[] = {of[RF_SET_ENDPOINT], of[RF_SET_ENV_ENDPOINT], store->query, store->login};
+    const char *marks[] = {of[RF_SET_ENDPOINT], of[RF_SET_ENV_ENDPOINT], store->query,
+                           store->login};
     uint64_t origin = 0;
     for (size_t i = 0; i < RF_COUNT_OF(marks); i++)
         origin = rf_hash_text(rf_hash_add(origin, i), marks[i] ? marks[i] : "");
@@ -103,7 +108,8 @@ static rf_status open_disk_cache(rf_store *store, const char *path, rf_error *er
         RF_TRY(rf_parse_bytes(size_text, &size, err));
         size = rf_max(size, 1); /* 0 would ask for the default */
     }
-    rf_status status = rf_disk_cache_open(folder, size, path, store->origin, &store->disk_cache, &store->cache_problem);
+    rf_status status = rf_disk_cache_open(folder, size, path, store->origin, &store->disk_cache,
+                                          &store->cache_problem);
     bool is_final = status == RF_ERR_ARGUMENT || status == RF_ERR_NOMEM;
     return is_final ? rf_error_copy(err, &store->cache_problem) : RF_OK;
 }

@@ -123,7 +123,8 @@ static rf_status web_list(rf_io *io, const rf_source *folder, rf_listing *listin
 
 static rf_status take_parts(rf_store *store, const rf_url *url, char **path, rf_error *err)
 {
-    *path = rf_format("%s://%s%s%s%s", url->scheme, url->host, url->port ? ":" : "", url->port ? url->port : "", url->path);
+    *path = rf_format("%s://%s%s%s%s", url->scheme, url->host, url->port ? ":" : "",
+                      url->port ? url->port : "", url->path);
     store->query = url->query ? rf_format("?%s", url->query) : rf_strdup("");
     if (url->password)
         store->login = rf_format("%s:%s", url->user ? url->user : "", url->password);
@@ -142,7 +143,8 @@ static rf_status web_open(rf_io *io, rf_store *store, const char *text, char **p
     if (rf_url_parse(text, &url))
         status = take_parts(store, &url, path, err);
     else /* it is not quoted, since it may hold a secret */
-        status = rf_fail(err, RF_ERR_ARGUMENT, "the URL is malformed; in a login, write @ as %%40 and / as %%2F");
+        status = rf_fail(err, RF_ERR_ARGUMENT,
+                         "the URL is malformed; in a login, write @ as %%40 and / as %%2F");
     rf_url_free(&url);
     return status;
 }

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "column/inline_read.h"
 #include "layout/lerobot/lerobot.h"
 
 #define TOLERANCE 0.25 /* of the time between rows */
@@ -31,8 +32,8 @@ typedef struct camera {
 } camera;
 
 /* With NULL times, the rows are evenly spaced. */
-static rf_status add_frames(const camera *c, const episode_span *s, rf_rows rows, uint64_t first_row,
-                            const double *times, rf_plan *plan, rf_error *err)
+static rf_status add_frames(const camera *c, const episode_span *s, rf_rows rows,
+                            uint64_t first_row, const double *times, rf_plan *plan, rf_error *err)
 {
     const video *v = &c->videos.items[s->file];
     uint64_t shift = 0, before = 0;
@@ -74,9 +75,10 @@ static rf_status locate_episode(const camera *c, uint64_t e, rf_rows rows, rf_pl
                        v->file.source->path, info.frames, v->rows);
     rf_scratch scratch = {0};
     double *times = NULL;
-    rf_status status = s->is_even || !c->timestamps
-                           ? RF_OK
-                           : rf_plan_read_numbers(plan, c->timestamps, rows, &scratch, &times, err);
+    rf_status status =
+        s->is_even || !c->timestamps
+            ? RF_OK
+            : rf_read_numbers_inline(plan, c->timestamps, rows, &scratch, &times, err);
     if (status == RF_OK)
         status = add_frames(c, s, rows, first_row, times, plan, err);
     rf_scratch_free(&scratch, plan->index);
@@ -89,7 +91,7 @@ static rf_status camera_locate(const rf_column *column, rf_rows rows, rf_plan *p
     bool missed = plan->index->wanted;
     for (size_t first = 0, end = 0; first < rows.count && !plan->index->wanted; first = end) {
         size_t e = rf_rows_run(rows, first, c->ends, c->episodes, &end);
-        RF_TRY(rf_note_miss(locate_episode(c, e, rf_rows_slice(rows, first, end), plan, err),
+        RF_TRY(rf_note_miss(locate_episode(c, e, rf_rows_between(rows, first, end), plan, err),
                             &missed));
     }
     return missed ? RF_AGAIN : RF_OK;
@@ -194,8 +196,7 @@ static rf_status fill(builder *b, const char *name, const json_t *feature)
     RF_TRY(rf_lerobot_episode_numbers(b->l, name, "from_timestamp", &b->froms));
     RF_TRY(rf_lerobot_episode_numbers(b->l, name, "to_timestamp", &b->tos));
     RF_TRY(rf_lerobot_walk_files(b->l, name, add_span, b));
-    RF_TRY(
-        rf_opener_describe_video(o, &c->videos.items[c->spans[b->l->sample].file].file, &like));
+    RF_TRY(rf_opener_describe_video(o, &c->videos.items[c->spans[b->l->sample].file].file, &like));
     for (video *v = c->videos.items; v < c->videos.items + c->videos.count; v++)
         RF_TRY(rf_video_column_create(&v->file, 0, &like, c->depths, &v->column, o->err));
     rf_column_init_like(&c->column, &ops, c->videos.items->column);

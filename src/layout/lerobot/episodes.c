@@ -164,10 +164,10 @@ typedef struct place {
 } place;
 
 /* Fields are as in Python's format(). Writers differ in their names for the chunk and the file. */
-static bool expand(const char *template, place p, char *out, size_t room)
+static bool expand(const char *template, place p, char *out, size_t capacity)
 {
     size_t used = 0;
-    for (const char *at = template; *at && used < room;) {
+    for (const char *at = template; *at && used < capacity;) {
         if (*at != '{') {
             out[used++] = *at++;
             continue;
@@ -178,18 +178,18 @@ static bool expand(const char *template, place p, char *out, size_t room)
         double number = rf_os_search(at, length, "chunk", 5)     ? p.chunk
                         : rf_os_search(at, length, "file", 4)    ? p.file
                         : rf_os_search(at, length, "episode", 7) ? p.episode
-                                                           : -1;
+                                                                 : -1;
         if (end && p.camera && rf_os_search(at, length, "key", 3))
-            used += (size_t)snprintf(out + used, room - used, "%s", p.camera);
+            used += (size_t)snprintf(out + used, capacity - used, "%s", p.camera);
         else if (end && number >= 0 && number <= (double)RF_MAX_ROWS && width < 32)
-            used += (size_t)snprintf(out + used, room - used, "%0*" PRIu64, (int)width,
+            used += (size_t)snprintf(out + used, capacity - used, "%0*" PRIu64, (int)width,
                                      (uint64_t)number);
         else
             return false;
         at = end + 1;
     }
-    out[rf_min(used, room - 1)] = '\0';
-    return used < room && rf_path_stays_inside(out, used);
+    out[rf_min(used, capacity - 1)] = '\0';
+    return used < capacity && rf_path_stays_inside(out, used);
 }
 
 static rf_status walk(const rf_lerobot *l, const char *camera, const rf_array *chunks,

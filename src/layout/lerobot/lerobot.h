@@ -2,8 +2,8 @@
 #ifndef RF_DATASET_LEROBOT_H
 #define RF_DATASET_LEROBOT_H
 
-#include "layout/opener.h"
 #include "format/parquet/parquet.h"
+#include "layout/opener.h"
 
 typedef struct rf_lerobot {
     rf_opener o;

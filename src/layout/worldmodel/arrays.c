@@ -1,6 +1,6 @@
 /* stable-worldmodel's layout in one file: each episode's length and offset, beside the columns. */
-#include "layout/worldmodel/names.h"
 #include "layout/arrays.h"
+#include "layout/worldmodel/names.h"
 
 static rf_status from_arrays(const rf_opener *o, const rf_stored_arrays *arrays)
 {
@@ -11,7 +11,8 @@ static rf_status from_arrays(const rf_opener *o, const rf_stored_arrays *arrays)
     RF_TRY(rf_episodes_from_lengths(o, lengths, starts));
     if (o->dataset->source->is_unfinished)
         rf_arrays_drop_unfinished(o->dataset, arrays);
-    return rf_arrays_add_fitting(o, arrays, (rf_array_fit){.marks = {lengths, starts}, .may_be_longer = true});
+    return rf_arrays_add_fitting(o, arrays,
+                                 (rf_array_fit){.marks = {lengths, starts}, .may_be_longer = true});
 }
 
 static rf_status warn_of_pending(const rf_opener *o)
@@ -22,8 +23,10 @@ static rf_status warn_of_pending(const rf_opener *o)
     rf_source *first = rf_source_create(file, "%s" RF_PENDING_SUFFIX "/0.h5", file->path);
     rf_status status = first ? rf_opener_probe(o, first) : rf_no_memory(o->err);
     if (status == RF_OK)
-        rf_dataset_note(o->dataset, "left out the episodes in %s" RF_PENDING_SUFFIX
-                        ", which join it when their writer closes or another appends", file->path);
+        rf_dataset_note(o->dataset,
+                        "left out the episodes in %s" RF_PENDING_SUFFIX
+                        ", which join it when their writer closes or another appends",
+                        file->path);
     rf_source_release(first);
     return status == RF_ERR_NOMEM ? status : RF_OK;
 }

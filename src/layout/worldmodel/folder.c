@@ -4,10 +4,10 @@
 #include <stdio.h>
 
 #include "column/files.h"
-#include "column/part.h"
-#include "layout/arrays.h"
+#include "column/remap.h"
 #include "dataset/names.h"
 #include "format/npz/npz.h"
+#include "layout/arrays.h"
 #include "layout/worldmodel/names.h"
 
 #define MOST_DEPTH 8
@@ -37,8 +37,8 @@ static bool has_npz_twin(const rf_names *names, const char *name)
     return rf_path_has_suffix(name, ".npy") && rf_names_have(names, twin);
 }
 
-/* A file's one array: arr_0, or its only one. What is found lasts as long as `arrays`. `stored` is for
- * the file of the lengths, which has more. */
+/* A file's one array: arr_0, or its only one. What is found lasts as long as `arrays`. `stored` is
+ * for the file of the lengths, which has more. */
 static rf_status open_array(const rf_opener *o, const char *file, rf_stored_arrays *arrays,
                             rf_stored_array *found, rf_column **stored)
 {
@@ -55,7 +55,11 @@ static rf_status open_array(const rf_opener *o, const char *file, rf_stored_arra
         rf_text member = {0};
         rf_text_add(&member, "%s/%s", file, array->name);
         if (arrays->count == 1 || strcmp(array->name, "arr_0") == 0)
-            *found = (rf_stored_array){.name = found->name, .column = array->column, .problem = array->problem, .has_rows = array->has_rows, .rows = array->rows};
+            *found = (rf_stored_array){.name = found->name,
+                                       .column = array->column,
+                                       .problem = array->problem,
+                                       .has_rows = array->has_rows,
+                                       .rows = array->rows};
         else if (name)
             RF_TRY(rf_dataset_add_episode_column(o->dataset, name, array->column, o->err));
         else if (stored && !*stored && array->column && strcmp(array->name, RF_METADATA_NAME) == 0)
@@ -116,15 +120,16 @@ typedef struct parts {
 static rf_status make_rows(const void *user, uint64_t e, rf_column **out, rf_error *err)
 {
     const parts *p = user;
-    return rf_part_column_create(p->array, p->b->offsets[e], p->b->o->dataset->lengths[e], out,
-                                 err);
+    return rf_remap_column_create(p->array, &p->b->offsets[e], &p->b->o->dataset->lengths[e], 1,
+                                  out, err);
 }
 
 static rf_status add_found(const builder *b, const rf_stored_array *found)
 {
     const rf_opener *o = b->o;
     if (found->problem)
-        return rf_dataset_skip(o->dataset, found->name, RF_SKIP_UNSUPPORTED, found->problem, o->err);
+        return rf_dataset_skip(o->dataset, found->name, RF_SKIP_UNSUPPORTED, found->problem,
+                               o->err);
     if (!found->has_rows || found->rows < b->end) {
         rf_text reason = {0};
         rf_text_add(&reason, "it has %" PRIu64 " rows, not %" PRIu64,

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "os/files.h"
 #include "layout/worldmodel/names.h"
+#include "os/files.h"
 #include "transaction/guards.h"
 
 static const json_t *listed_columns(const rf_dataset *dataset)
@@ -105,7 +105,8 @@ static bool folder_owns(const void *owner, const char *name, const rf_walk_entry
 
 rf_status rf_folder_check_replaceable(const char *path, rf_error *err)
 {
-    if (!rf_is_folder(path) || !(rf_has_entry(path, "ep_len.npz") || rf_has_entry(path, "ep_len.npy")))
+    if (!rf_is_folder(path) ||
+        !(rf_has_entry(path, "ep_len.npz") || rf_has_entry(path, "ep_len.npy")))
         return RF_DECLINED;
     rf_dataset *dataset;
     rf_error failure;

@@ -7,10 +7,10 @@
 
 #include "column/concat.h"
 #include "dataset/names.h"
-#include "os/path.h"
-#include "layout/worldmodel/folder_files.h"
 #include "format/npz/write.h"
+#include "layout/worldmodel/folder_files.h"
 #include "layout/worldmodel/names.h"
+#include "os/path.h"
 #include "transaction/transaction.h"
 
 typedef struct place {
@@ -220,10 +220,11 @@ static rf_status move_in(const rf_transaction *t, rf_error *err)
         const rf_field *f = &t->fields->items[k];
         if (f->treatment == RF_DROP || f->per_episode)
             continue;
-        RF_TRY(f->stored.is_frames
-                   ? rf_move_contents(rf_path_of("%s/%s", d->root.chars, f->name).chars,
-                                      rf_path_of("%s/%s", t->path.chars, f->name).chars, err)
-                   : move_array(t, f->name, err));
+        if (f->stored.is_frames)
+            RF_TRY(rf_move_contents(rf_path_of("%s/%s", d->root.chars, f->name).chars,
+                                    rf_path_of("%s/%s", t->path.chars, f->name).chars, err));
+        else
+            RF_TRY(move_array(t, f->name, err));
     }
     return move_array(t, "ep_len", err);
 }
@@ -283,6 +284,14 @@ static const rf_target_ops ops = {
     .check_replaceable = rf_folder_check_replaceable,
 };
 
-const rf_target rf_folder_target = {.name = "folder", .frames = RF_FRAMES_AS_IMAGES, .ops = &ops,};
+const rf_target rf_folder_target = {
+    .name = "folder",
+    .frames = RF_FRAMES_AS_IMAGES,
+    .ops = &ops,
+};
 
-const rf_target rf_video_target = {.name = "video", .frames = RF_FRAMES_AS_VIDEOS, .ops = &ops,};
+const rf_target rf_video_target = {
+    .name = "video",
+    .frames = RF_FRAMES_AS_VIDEOS,
+    .ops = &ops,
+};

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "layout/worldmodel/hdf5_pending.h"
-#include "transaction/guards.h"
 #include "layout/worldmodel/names.h"
+#include "transaction/guards.h"
 
 /* A file this small is copied about as fast as a second one is made. */
 #define CHEAP_COPY_BYTES RF_MIB(8)
@@ -36,7 +36,7 @@ rf_status rf_pending_next(const rf_stage *stage, rf_path *out, rf_error *err)
 {
     struct stat info;
     *out = (rf_path){""};
-    
+
     if (stat(stage->target.chars, &info) != 0)
         return rf_fail_errno(err, errno, stage->target.chars);
     size_t count = count_waiting(stage);
@@ -46,7 +46,8 @@ rf_status rf_pending_next(const rf_stage *stage, rf_path *out, rf_error *err)
     return rf_make_folder(inside(stage, "").chars, err);
 }
 
-static rf_status append_all(rf_transaction *t, rf_episode_ref *episodes, size_t count, rf_error *err)
+static rf_status append_all(rf_transaction *t, rf_episode_ref *episodes, size_t count,
+                            rf_error *err)
 {
     const rf_stage *stage = t->stage;
     for (size_t i = 0; i < count; i++) {
@@ -68,7 +69,8 @@ static rf_status append_all(rf_transaction *t, rf_episode_ref *episodes, size_t 
     return t->ops->commit(t, err);
 }
 
-static rf_status make_merged(rf_write_settings settings, const rf_stage *stage, size_t count, rf_error *err)
+static rf_status make_merged(rf_write_settings settings, const rf_stage *stage, size_t count,
+                             rf_error *err)
 {
     rf_fields fields = {0};
     settings.asked.fps = 0; /* the file has had its rate since the recording's first episode */

@@ -7,8 +7,8 @@
 
 #include "dataset/names.h"
 #include "format/hdf5/write_library.h"
-#include "layout/worldmodel/names.h"
 #include "layout/worldmodel/hdf5_pending.h"
+#include "layout/worldmodel/names.h"
 
 /* Of a column with small rows: what one read of the page cache brings anyway. */
 #define SMALL_CHUNK_BYTES RF_KIB(4)
@@ -245,9 +245,9 @@ static rf_status write_attribute(const target *h, const rf_field *f, array *a, r
         shape[d + 1] = f->stored.shape[d];
     const void *data;
     void *owned;
-    rf_status status =
-        rf_libhdf5_buffer(f->name, &f->stored, (rf_values){a->next, a->bytes.items, a->bytes.count, a->offsets.items},
-                          &data, &owned, err);
+    rf_status status = rf_libhdf5_buffer(
+        f->name, &f->stored, (rf_values){a->next, a->bytes.items, a->bytes.count, a->offsets.items},
+        &data, &owned, err);
     if (status == RF_OK) {
         a->type = rf_libhdf5_type(f->stored.dtype);
         hid_t space = H5Screate_simple((int)f->stored.ndim + 1, shape, NULL);
@@ -362,9 +362,10 @@ static rf_treatment hdf5_fit(rf_field *f)
 static rf_status hdf5_check_replaceable(const char *path, rf_error *err)
 {
     struct stat info;
-    bool is_ours = lstat(path, &info) == 0 && S_ISREG(info.st_mode) &&
-                   (!info.st_size || rf_path_has_suffix(path, ".h5") ||
-                    rf_path_has_suffix(path, ".hdf5") || rf_has_magic(path, "\x89HDF\r\n\x1a\n", 0));
+    bool is_ours =
+        lstat(path, &info) == 0 && S_ISREG(info.st_mode) &&
+        (!info.st_size || rf_path_has_suffix(path, ".h5") || rf_path_has_suffix(path, ".hdf5") ||
+         rf_has_magic(path, "\x89HDF\r\n\x1a\n", 0));
     return is_ours ? RF_OK : RF_DECLINED;
 }
 
@@ -385,5 +386,10 @@ static const rf_target_ops ops = {
     .clear_replaced = rf_pending_clear,
 };
 
-const rf_target rf_hdf5_target = {.name = "hdf5", .suffixes = {".h5", ".hdf5"}, .frames = RF_FRAMES_AS_ARRAYS,
-    .compressors = (const char *const[]){"none", "blosc", NULL}, .ops = &ops,};
+const rf_target rf_hdf5_target = {
+    .name = "hdf5",
+    .suffixes = {".h5", ".hdf5"},
+    .frames = RF_FRAMES_AS_ARRAYS,
+    .compressors = (const char *const[]){"none", "blosc", NULL},
+    .ops = &ops,
+};

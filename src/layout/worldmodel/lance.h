@@ -2,8 +2,8 @@
 #ifndef RF_LAYOUT_WORLDMODEL_LANCE_H
 #define RF_LAYOUT_WORLDMODEL_LANCE_H
 
-#include "layout/layout.h"
 #include "format/lance/lance.h"
+#include "layout/layout.h"
 
 /* Each episode's episode_idx, ascending. */
 typedef RF_VEC(int64_t) rf_episode_ids;

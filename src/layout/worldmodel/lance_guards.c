@@ -2,9 +2,9 @@
  * in those beside it that are shown to be its side tables. */
 #include <regex.h>
 
+#include "format/lance/write_table.h"
 #include "layout/worldmodel/lance.h"
 #include "layout/worldmodel/lance_guards.h"
-#include "format/lance/write_table.h"
 #include "layout/worldmodel/names.h"
 
 rf_path rf_side_table_path(const char *table, const char *ending)
@@ -33,16 +33,19 @@ static void compile_own_paths(void)
     own_paths.are_compiled =
         regcomp(&own_paths.folders,
                 "^(data|_versions|_transactions|_deletions|_indices|_refs"
-                "|(data|_indices)/" ID "|_refs/(tags|branches))$", flags) == 0 &&
+                "|(data|_indices)/" ID "|_refs/(tags|branches))$",
+                flags) == 0 &&
         regcomp(&own_paths.marked_files,
-                "^(data/[^/]*\\.lance|_versions/[^/]*\\.manifest(-[^/]*)?|_latest\\.manifest)$", flags) == 0 &&
+                "^(data/[^/]*\\.lance|_versions/[^/]*\\.manifest(-[^/]*)?|_latest\\.manifest)$",
+                flags) == 0 &&
         regcomp(&own_paths.other_files,
                 "^(_versions/latest_version_hint\\.json"
                 "|data/" ID "/[0-9a-f]+\\.blob"
                 "|_transactions/[0-9]+-" ID "\\.txn"
                 "|_deletions/[0-9]+-[0-9]+-[0-9]+\\.(arrow|bin)"
                 "|_indices/" ID "/[^/]*\\.(idx|lance)"
-                "|_refs/(tags|branches)/[^/]*\\.json)$", flags) == 0;
+                "|_refs/(tags|branches)/[^/]*\\.json)$",
+                flags) == 0;
 }
 
 static bool matches(const regex_t *pattern, const char *name)
@@ -152,9 +155,9 @@ static bool tables_own(const void *owner, const char *name, const rf_walk_entry 
     rf_path top = rf_path_of("%.*s", (int)strcspn(name, "/"), name);
     bool is_own = strcmp(top.chars, rf_path_name(t->main.chars)) == 0;
     for (size_t i = 0; i < RF_COUNT_OF(endings); i++)
-        is_own |=
-            t->has_side[i] &&
-            strcmp(top.chars, rf_path_name(rf_side_table_path(t->main.chars, endings[i]).chars)) == 0;
+        is_own |= t->has_side[i] &&
+                  strcmp(top.chars,
+                         rf_path_name(rf_side_table_path(t->main.chars, endings[i]).chars)) == 0;
     return is_own && (inside ? table_owns(NULL, inside + 1, entry) : S_ISDIR(entry->info.st_mode));
 }
 
@@ -189,9 +192,8 @@ static rf_status check_is_no_side(const char *target, rf_error *err)
         rf_path main =
             rf_path_of("%.*s.lance", (int)(strlen(target) - strlen(suffix.chars)), target);
         side_kind kind = NO_SIDE;
-        RF_TRY(rf_has_entry(main.chars, "_versions")
-                   ? classify_side(main.chars, endings[i], &kind, err)
-                   : RF_OK);
+        if (rf_has_entry(main.chars, "_versions"))
+            RF_TRY(classify_side(main.chars, endings[i], &kind, err));
         if (kind == OWN_SIDE)
             return rf_fail(err, RF_ERR_EXISTS, "%s is a part of %s, and will not be replaced",
                            target, rf_path_name(main.chars));

@@ -10,7 +10,6 @@ rf_path rf_side_table_path(const char *table, const char *ending);
 /* The main table of a folder for tables. */
 rf_path rf_table_in_folder(const char *folder);
 
-
 /* Finishes moving a table's side tables out of it. */
 rf_status rf_lance_settle_sides(const rf_stage *stage, const char *table, rf_error *err);
 

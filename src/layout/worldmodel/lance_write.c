@@ -6,13 +6,13 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "layout/worldmodel/lance.h"
-#include "os/path.h"
-#include "layout/worldmodel/lance_guards.h"
-#include "transaction/transaction.h"
-#include "format/lance/write_table.h"
-#include "layout/worldmodel/names.h"
 #include "dataset/names.h"
+#include "format/lance/write_table.h"
+#include "layout/worldmodel/lance.h"
+#include "layout/worldmodel/lance_guards.h"
+#include "layout/worldmodel/names.h"
+#include "os/path.h"
+#include "transaction/transaction.h"
 
 #define INDEX_WINDOW 1024
 
@@ -55,10 +55,12 @@ static rf_status declare(const rf_transaction *t, int table, rf_error *err)
     if (table == MAIN)
         RF_TRY(declare_scalar(w, "step_idx", RF_INT32, NULL, false, err));
     for (const rf_field *f = t->fields->items; f < t->fields->items + t->fields->count; f++)
-        if (f->treatment != RF_DROP && table_of(f) == table)
-            RF_TRY(f->stored.is_frames ? declare_scalar(w, f->name, RF_BYTES, "binary", false, err)
-                                       : rf_lance_table_declare(w, f->name, &f->stored,
-                                                                "large_binary", false, err));
+        if (f->treatment != RF_DROP && table_of(f) == table) {
+            if (f->stored.is_frames)
+                RF_TRY(declare_scalar(w, f->name, RF_BYTES, "binary", false, err));
+            else
+                RF_TRY(rf_lance_table_declare(w, f->name, &f->stored, "large_binary", false, err));
+        }
     return RF_OK;
 }
 
@@ -115,7 +117,6 @@ static rf_status go_on(rf_transaction *t, const rf_opener *o)
         rf_lance_table_writer *w = &l->tables[table];
         if (!l->is_used[table])
             continue;
-        w->metadata_key = RF_METADATA_NAME;
         w->path = table == MAIN ? t->path : rf_side_table_path(t->path.chars, endings[table]);
         w->staged = rf_path_of("%s/table%s", t->stage->work.chars, endings[table]);
         RF_TRY(rf_lance_table_go_on(w, o->plan, table == MAIN ? t->existing->info.version : 0,
@@ -157,8 +158,8 @@ static rf_status lance_begin(rf_transaction *t, rf_error *err)
     rf_path root = rf_staged_path(t);
     for (int table = 0; table < TABLES; table++) {
         rf_path *staged = &l->tables[table].staged;
-        *staged = !is_table(t) ? rf_path_of("%s/%s%s.lance", root.chars, rf_path_name(t->path.chars),
-                                            endings[table])
+        *staged = !is_table(t) ? rf_path_of("%s/%s%s.lance", root.chars,
+                                            rf_path_name(t->path.chars), endings[table])
                   : table == MAIN
                       ? root
                       : rf_path_of("%s/" RF_INCOMING_FOLDER "/%s", root.chars, endings[table]);
@@ -264,14 +265,17 @@ static rf_status lance_commit(rf_transaction *t, rf_error *err)
 {
     target *l = t->target;
     char *metadata;
+    l->tables[MAIN].metadata_key = RF_METADATA_NAME;
     rf_status status = rf_metadata_text(t, &metadata, err);
     for (int table = 0; status == RF_OK && table < TABLES; table++)
         if (l->is_used[table])
             status = rf_lance_table_finish(&l->tables[table], table == MAIN ? metadata : NULL, err);
     rf_free(metadata);
     RF_TRY(status);
-    for (int side = 0; !t->existing && side < MAIN; side++)
-        RF_TRY(l->is_used[side] ? rf_guard_side_name(t->path.chars, endings[side], err) : RF_OK);
+    for (int side = 0; !t->existing && side < MAIN; side++) {
+        if (l->is_used[side])
+            RF_TRY(rf_guard_side_name(t->path.chars, endings[side], err));
+    }
     if (!t->existing) {
         RF_TRY(rf_transaction_publish(t, rf_staged_path(t).chars, err));
         return rf_lance_settle_sides(t->stage, t->path.chars, err);
@@ -293,7 +297,8 @@ static void lance_destroy(rf_transaction *t)
 
 static bool lance_is_reserved(const rf_field *f)
 {
-    bool is_step = strcmp(f->name, "step_idx") == 0 && (!f->per_episode || f->given.dtype == RF_INT32);
+    bool is_step =
+        strcmp(f->name, "step_idx") == 0 && (!f->per_episode || f->given.dtype == RF_INT32);
     return is_step || strcmp(f->name, "episode_idx") == 0;
 }
 
@@ -323,7 +328,8 @@ static rf_treatment lance_fit(rf_field *f)
     return to_floats ? RF_AS_FLOATS : RF_AS_GIVEN;
 }
 
-/* A folder of tables is added to in its main table, under the lock that any other writer would take. */
+/* A folder of tables is added to in its main table, under the lock that any other writer would
+ * take. */
 static rf_path lance_move_on(const char *path)
 {
     return rf_format_has_suffix(&rf_lance_format, path) ? (rf_path){0} : rf_table_in_folder(path);
@@ -357,6 +363,15 @@ static const rf_target_ops ops = {
     .recover = lance_recover,
 };
 
-const rf_target rf_lance_target = {.name = "lance", .suffixes = {".lance"}, .frames = RF_FRAMES_AS_IMAGES, .ops = &ops,};
+const rf_target rf_lance_target = {
+    .name = "lance",
+    .suffixes = {".lance"},
+    .frames = RF_FRAMES_AS_IMAGES,
+    .ops = &ops,
+};
 
-const rf_target rf_lance_video_target = {.name = "lance_video", .frames = RF_FRAMES_AS_VIDEOS, .ops = &ops,};
+const rf_target rf_lance_video_target = {
+    .name = "lance_video",
+    .frames = RF_FRAMES_AS_VIDEOS,
+    .ops = &ops,
+};

@@ -57,7 +57,7 @@ int rf_os_file_info(int fd, rf_file_info *out)
     *out = (rf_file_info){.is_regular = S_ISREG(info.stx_mode),
                           .size = info.stx_size,
                           .modified_ns = ns_of(info.stx_mtime),
-.changed_ns = ns_of(info.stx_ctime),
+                          .changed_ns = ns_of(info.stx_ctime),
                           .device = (uint64_t)info.stx_dev_major << 32 | info.stx_dev_minor,
                           .inode = info.stx_ino,
                           .born_ns = info.stx_mask & STATX_BTIME ? ns_of(info.stx_btime) : 0};

@@ -42,9 +42,9 @@ void rf_poller_destroy(rf_poller *p)
 
 void rf_poller_watch(rf_poller *p, rf_socket_events wanted)
 {
-    struct epoll_event event = {
-        .events = (wanted.can_read ? EPOLLIN : 0u) | (wanted.can_write ? EPOLLOUT : 0u),
-        .data.fd = wanted.fd};
+    struct epoll_event event = {.events = (wanted.can_read ? EPOLLIN : 0u) |
+                                          (wanted.can_write ? EPOLLOUT : 0u),
+                                .data.fd = wanted.fd};
     if (epoll_ctl(p->epoll, EPOLL_CTL_ADD, wanted.fd, &event) != 0)
         epoll_ctl(p->epoll, EPOLL_CTL_MOD, wanted.fd, &event);
 }

@@ -66,7 +66,7 @@ int rf_os_file_info(int fd, rf_file_info *out)
     *out = (rf_file_info){.is_regular = S_ISREG(info.st_mode),
                           .size = (uint64_t)info.st_size,
                           .modified_ns = rf_ns_of(info.st_mtim),
-.changed_ns = rf_ns_of(info.st_ctim),
+                          .changed_ns = rf_ns_of(info.st_ctim),
                           .device = info.st_dev,
                           .inode = info.st_ino};
     return 0;

@@ -1,6 +1,7 @@
-/* The locks of os/system.h. POSIX's belong to a process: they do not shut out its other threads, and
- * closing any descriptor of the file lets go of them. So a path is first claimed within the process,
- * and opened only by the thread that has the claim. Claims take no mutex, which a fork could catch. */
+/* The locks of os/system.h. POSIX's belong to a process: they do not shut out its other threads,
+ * and closing any descriptor of the file lets go of them. So a path is first claimed within the
+ * process, and opened only by the thread that has the claim. Claims take no mutex, which a fork
+ * could catch. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>

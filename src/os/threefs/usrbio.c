@@ -10,8 +10,8 @@
 
 #include "base/checked.h"
 #include "config/options.h"
-#include "os/threefs/usrbio_abi.h"
 #include "os/system.h"
+#include "os/threefs/usrbio_abi.h"
 
 #define MOST_ABANDONED 1024
 #define USUAL_TIMEOUT_SECONDS 20
@@ -54,7 +54,8 @@ static rf_status load(const char *name, rf_error *err)
 
 rf_status rf_usrbio_set_up(rf_error *err)
 {
-    rf_option_spec timeout = {.name = "REELFEED_3FS_TIMEOUT", .read = rf_option_number, .least = 1e-9, .most = 1e9};
+    rf_option_spec timeout = {
+        .name = "REELFEED_3FS_TIMEOUT", .read = rf_option_number, .least = 1e-9, .most = 1e9};
     double seconds = USUAL_TIMEOUT_SECONDS;
     RF_TRY(rf_option_read_text(&timeout, rf_getenv(timeout.name), &seconds, err));
     rf_usrbio_timeout_ns = (uint64_t)(seconds * 1e9);
@@ -85,7 +86,8 @@ static bool find_mount(const rf_usrbio *library, const char *real, dev_t device,
 
 bool rf_usrbio_register(int fd, const char *path, rf_mount *mount)
 {
-    /* Loading the library costs a table as large as the hard descriptor limit, so ask the kernel. */
+    /* Loading the library costs a table as large as the hard descriptor limit, so ask the kernel.
+     */
     if (!rf_usrbio_library && rf_os_is_on_3fs(fd))
         (void)load("libhf3fs_api_shared.so", NULL);
     const rf_usrbio *library = rf_usrbio_library;

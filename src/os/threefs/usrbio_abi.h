@@ -25,7 +25,7 @@ typedef struct rf_usrbio_result {
 
 typedef struct rf_usrbio {
     bool (*is_hf3fs)(int fd);
-    int (*extract_mount_point)(char *out, int room, const char *path);
+    int (*extract_mount_point)(char *out, int capacity, const char *path);
     int (*iovcreate)(rf_usrbio_memory *memory, const char *mount, size_t size, size_t block_size,
                      int numa);
     void (*iovunlink)(rf_usrbio_memory *memory);
@@ -38,8 +38,8 @@ typedef struct rf_usrbio {
     int (*prep_io)(const rf_usrbio_ring *ring, const rf_usrbio_memory *memory, bool is_read,
                    void *data, int fd, size_t offset, uint64_t size, const void *user);
     int (*submit_ios)(const rf_usrbio_ring *ring);
-    int (*wait_for_ios)(const rf_usrbio_ring *ring, rf_usrbio_result *results, int room, int least,
-                        const struct timespec *deadline);
+    int (*wait_for_ios)(const rf_usrbio_ring *ring, rf_usrbio_result *results, int capacity,
+                        int least, const struct timespec *deadline);
 } rf_usrbio;
 
 /* Set once a file has been registered. */

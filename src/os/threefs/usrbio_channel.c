@@ -160,7 +160,8 @@ rf_channel *rf_usrbio_channel_create(const rf_mount *mount, uint64_t staging_byt
         rf_free(c);
         return NULL;
     }
-    c->channel = (rf_channel){.run = run_usrbio, .destroy = destroy_usrbio, .fork_generation = rf_fork_generation()};
+    c->channel = (rf_channel){
+        .run = run_usrbio, .destroy = destroy_usrbio, .fork_generation = rf_fork_generation()};
     c->library = library;
     c->staging_bytes = staging_bytes;
     c->is_write = is_write;

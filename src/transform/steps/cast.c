@@ -45,7 +45,8 @@ static void add(const rf_step *step, rf_image_run *run, rf_rng *rng)
     if (scaling_of(step, from, 0).factor != 1)
         rf_scale_image(step, scaling_of, run);
     if (!rf_dtype_is_float(to) && from != to) {
-        rf_bounds range = {.low = to == RF_BOOL ? -1 : (float)rf_number_as(to, -INFINITY), .high = (float)rf_number_as(to, INFINITY)};
+        rf_bounds range = {.low = to == RF_BOOL ? -1 : (float)rf_number_as(to, -INFINITY),
+                           .high = (float)rf_number_as(to, INFINITY)};
         rf_pass_add_op(&run->pass, rf_pixel_op_of(RF_PIXEL_REPLACE_NAN, 0, 0, range));
         rf_pass_add_op(&run->pass, rf_pixel_op_of(RF_PIXEL_SCALE, 1, 0, range));
         rf_pass_add_op(&run->pass, rf_pixel_op_of(RF_PIXEL_ROUND, 0, 0, range));

@@ -7,9 +7,13 @@ typedef struct color_jitter_step {
 } color_jitter_step;
 
 static const rf_option_spec options[] = {
-    {.name = "brightness", .offset = offsetof(color_jitter_step, amounts[0]), .read = rf_option_tree},
+    {.name = "brightness",
+     .offset = offsetof(color_jitter_step, amounts[0]),
+     .read = rf_option_tree},
     {.name = "contrast", .offset = offsetof(color_jitter_step, amounts[1]), .read = rf_option_tree},
-    {.name = "saturation", .offset = offsetof(color_jitter_step, amounts[2]), .read = rf_option_tree},
+    {.name = "saturation",
+     .offset = offsetof(color_jitter_step, amounts[2]),
+     .read = rf_option_tree},
     {.name = "hue", .offset = offsetof(color_jitter_step, amounts[3]), .read = rf_option_tree},
     RF_CHANCE_OPTION,
     {0},
@@ -22,7 +26,8 @@ static rf_status add_inner(rf_step *step, rf_recipe_parser *parser, rf_error *er
         if (!own->amounts[i])
             continue;
         json_t *item = json_pack("{s{sO}}", options[i].name, "amount", own->amounts[i]);
-        rf_status status = item ? rf_recipe_add_inner(parser, item, &own->steps) : rf_no_memory(err);
+        rf_status status =
+            item ? rf_recipe_add_inner(parser, item, &own->steps) : rf_no_memory(err);
         json_decref(item);
         RF_TRY(status);
     }

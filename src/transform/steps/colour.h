@@ -19,7 +19,8 @@ typedef struct rf_factor_step {
 } rf_factor_step;
 
 static const rf_option_spec rf_factor_options[] = {
-    {RF_OPTION(rf_factor_step, amount), .read = rf_option_around_1, .is_required = true, .most = RF_LARGEST_OPTION},
+    {RF_OPTION(rf_factor_step, amount), .read = rf_option_around_1, .is_required = true,
+     .most = RF_LARGEST_OPTION},
     RF_CHANCE_OPTION,
     {0},
 };

@@ -11,8 +11,10 @@ typedef struct gaussian_noise_step {
 } gaussian_noise_step;
 
 static const rf_option_spec options[] = {
-    {RF_OPTION(gaussian_noise_step, mean), .read = rf_option_figures, .least = -INFINITY, .most = INFINITY},
-    {RF_OPTION(gaussian_noise_step, sigma), .read = rf_option_number, .least = 0, .most = RF_LARGEST_OPTION},
+    {RF_OPTION(gaussian_noise_step, mean), .read = rf_option_figures, .least = -INFINITY,
+     .most = INFINITY},
+    {RF_OPTION(gaussian_noise_step, sigma), .read = rf_option_number, .least = 0,
+     .most = RF_LARGEST_OPTION},
     {RF_OPTION(gaussian_noise_step, clip), .read = rf_option_flag},
     RF_CHANCE_OPTION,
     {0},
@@ -27,7 +29,8 @@ static void add(const rf_step *step, rf_image_run *run, rf_rng *rng)
 {
     const gaussian_noise_step *own = (const gaussian_noise_step *)step;
     rf_bounds bounds = rf_colour_bounds(run), none = {.low = -INFINITY, .high = INFINITY};
-    rf_pixel_op op = rf_pixel_op_of(RF_PIXEL_NOISE, own->sigma * bounds.high, 0, own->clip || bounds.cuts ? bounds : none);
+    rf_pixel_op op = rf_pixel_op_of(RF_PIXEL_NOISE, own->sigma * bounds.high, 0,
+                                    own->clip || bounds.cuts ? bounds : none);
     for (size_t c = 0; c < 3; c++) /* with the half, cutting is rounding */
         op.terms[c] = (float)(rf_figure_for(own->mean, c) * bounds.high + bounds.cuts * 0.5);
     rf_draw_fraction(rng); /* the noise that a seed gives depends on this draw */
@@ -38,7 +41,9 @@ static void add(const rf_step *step, rf_image_run *run, rf_rng *rng)
 const rf_transform rf_gaussian_noise_transform = {
     .name = "gaussian_noise",
     .options = options,
-    RF_STEP_DEFAULTS(gaussian_noise_step, .step.p = 1, .mean = {.items = (const double[]){0}, .count = 1}, .sigma = 0.1, .clip = true),
+    RF_STEP_DEFAULTS(gaussian_noise_step, .step.p = 1,
+                     .mean = {.items = (const double[]){0}, .count = 1}, .sigma = 0.1,
+                     .clip = true),
     .is_random = true,
     .changes_colour = true,
     .check_lists = check_lists,

@@ -6,7 +6,8 @@ typedef struct hue_step {
 } hue_step;
 
 static const rf_option_spec options[] = {
-    {RF_OPTION(hue_step, amount), .read = rf_option_around_0, .is_required = true, .least = -0.5, .most = 0.5},
+    {RF_OPTION(hue_step, amount), .read = rf_option_around_0, .is_required = true, .least = -0.5,
+     .most = 0.5},
     RF_CHANCE_OPTION,
     {0},
 };

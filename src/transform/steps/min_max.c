@@ -17,9 +17,12 @@ static rf_status read_target(rf_option_input *in, void *field)
 }
 
 static const rf_option_spec options[] = {
-    {RF_OPTION(min_max_step, min), .read = rf_option_figures, .is_required = true, .least = -INFINITY, .most = INFINITY},
-    {RF_OPTION(min_max_step, max), .read = rf_option_figures, .is_required = true, .least = -INFINITY, .most = INFINITY},
-    {RF_OPTION(min_max_step, to), .read = read_target, .least = -RF_LARGEST_OPTION, .most = RF_LARGEST_OPTION},
+    {RF_OPTION(min_max_step, min), .read = rf_option_figures, .is_required = true,
+     .least = -INFINITY, .most = INFINITY},
+    {RF_OPTION(min_max_step, max), .read = rf_option_figures, .is_required = true,
+     .least = -INFINITY, .most = INFINITY},
+    {RF_OPTION(min_max_step, to), .read = read_target, .least = -RF_LARGEST_OPTION,
+     .most = RF_LARGEST_OPTION},
     {RF_OPTION(min_max_step, clip), .read = rf_option_flag},
     {RF_OPTION(min_max_step, inverse), .read = rf_option_flag},
     {0},
@@ -29,7 +32,8 @@ static rf_scaling scaling_of(const rf_step *step, rf_dtype dtype, size_t element
 {
     const min_max_step *own = (const min_max_step *)step;
     double min = rf_figure_for(own->min, element), max = rf_figure_for(own->max, element);
-    rf_scaling s = rf_scaling_between((min + max) / 2, (max - min) / 2, (own->to[0] + own->to[1]) / 2, (own->to[1] - own->to[0]) / 2);
+    rf_scaling s = rf_scaling_between((min + max) / 2, (max - min) / 2,
+                                      (own->to[0] + own->to[1]) / 2, (own->to[1] - own->to[0]) / 2);
     if (own->inverse)
         s = rf_scaling_inverse(s);
     if (own->clip) {
@@ -54,7 +58,8 @@ static void add(const rf_step *step, rf_image_run *run, rf_rng *rng)
 static void apply(const rf_step *step, rf_dtype dtype, double *values, size_t first, size_t count)
 {
     const min_max_step *own = (const min_max_step *)step;
-    rf_scale_numbers(step, scaling_of, rf_max(own->min.count, own->max.count), dtype, values, first, count);
+    rf_scale_numbers(step, scaling_of, rf_max(own->min.count, own->max.count), dtype, values, first,
+                     count);
 }
 
 const rf_transform rf_min_max_transform = {

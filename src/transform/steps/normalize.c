@@ -8,8 +8,10 @@ typedef struct normalize_step {
 } normalize_step;
 
 static const rf_option_spec options[] = {
-    {RF_OPTION(normalize_step, mean), .read = rf_option_figures, .is_required = true, .least = -INFINITY, .most = INFINITY},
-    {RF_OPTION(normalize_step, std), .read = rf_option_figures, .is_required = true, .least = 0, .most = INFINITY},
+    {RF_OPTION(normalize_step, mean), .read = rf_option_figures, .is_required = true,
+     .least = -INFINITY, .most = INFINITY},
+    {RF_OPTION(normalize_step, std), .read = rf_option_figures, .is_required = true, .least = 0,
+     .most = INFINITY},
     {0},
 };
 
@@ -17,7 +19,8 @@ static rf_scaling scaling_of(const rf_step *step, rf_dtype dtype, size_t element
 {
     const normalize_step *own = (const normalize_step *)step;
     double white = step->takes_levels || dtype == RF_UINT8 ? 255 : 1;
-    rf_scaling s = rf_scaling_between(rf_figure_for(own->mean, element), rf_figure_for(own->std, element), 0, 1);
+    rf_scaling s = rf_scaling_between(rf_figure_for(own->mean, element),
+                                      rf_figure_for(own->std, element), 0, 1);
     s.origin *= white;
     s.factor /= white;
     return s;

@@ -25,7 +25,8 @@ static rf_status add_inner(rf_step *step, rf_recipe_parser *parser, rf_error *er
     choice_step *own = (choice_step *)step;
     RF_TRY(rf_recipe_add_inner(parser, own->transforms, &own->steps));
     if (own->weights.count && own->weights.count != own->steps.count)
-        return rf_fail(err, RF_ERR_ARGUMENT, "a choice takes a weight for each transform, or for none");
+        return rf_fail(err, RF_ERR_ARGUMENT,
+                       "a choice takes a weight for each transform, or for none");
     return RF_OK;
 }
 
@@ -46,7 +47,8 @@ void rf_run_chosen(rf_image_run *run, rf_rng *rng, const rf_inner_steps *steps, 
         for (size_t i = taken; i < count; i++)
             total += weight_of(weights, order[i]);
         size_t at = taken;
-        for (double left = total * rf_draw_fraction(rng); at + 1 < count && left >= weight_of(weights, order[at]); at++)
+        for (double left = total * rf_draw_fraction(rng);
+             at + 1 < count && left >= weight_of(weights, order[at]); at++)
             left -= weight_of(weights, order[at]);
         size_t chosen = order[at];
         order[at] = order[taken];

@@ -24,7 +24,8 @@ static rf_status check_sizes(const rf_step *step, rf_form from, rf_form to, rf_e
 {
     uint32_t padding = ((const crop_step *)step)->padding;
     if (padding >= rf_min(rf_min(from.height, from.width), rf_min(to.height, to.width)))
-        return rf_fail(err, RF_ERR_ARGUMENT, "the padding of random_crop must be less than each side");
+        return rf_fail(err, RF_ERR_ARGUMENT,
+                       "the padding of random_crop must be less than each side");
     if (to.height > from.height + 2 * padding || to.width > from.width + 2 * padding)
         return rf_fail(err, RF_ERR_ARGUMENT, "a random_crop of %ux%u does not fit in %ux%u",
                        to.height, to.width, from.height, from.width);
@@ -35,7 +36,9 @@ static rf_crop crop(const rf_step *step, rf_form from, rf_rng *rng)
 {
     const crop_step *own = (const crop_step *)step;
     rf_form to = rf_form_after(step, from);
-    return (rf_crop){.box = rng ? rf_draw_box(rng, from, to.height, to.width, own->padding) : rf_centred_box(from, to), .repeats_edge = own->edge};
+    return (rf_crop){.box = rng ? rf_draw_box(rng, from, to.height, to.width, own->padding)
+                                : rf_centred_box(from, to),
+                     .repeats_edge = own->edge};
 }
 
 const rf_transform rf_random_crop_transform = {

@@ -12,7 +12,8 @@ typedef struct erasing_step {
 static const rf_option_spec options[] = {
     RF_RATIO_OPTION(erasing_step, scale),
     RF_RATIO_OPTION(erasing_step, ratio),
-    {RF_OPTION(erasing_step, value), .read = rf_option_number, .least = -INFINITY, .most = INFINITY},
+    {RF_OPTION(erasing_step, value), .read = rf_option_number, .least = -INFINITY,
+     .most = INFINITY},
     RF_CHANCE_OPTION,
     {0},
 };
@@ -27,7 +28,8 @@ static rf_region draw_region(const erasing_step *own, rf_form form, rf_rng *rng)
             continue;
         rf_box box = rf_draw_box(rng, form, (uint32_t)sides[0], (uint32_t)sides[1], 0);
         uint32_t top = (uint32_t)box.top, left = (uint32_t)box.left;
-        return (rf_region){.top = top, .left = left, .bottom = top + box.height, .right = left + box.width};
+        return (rf_region){
+            .top = top, .left = left, .bottom = top + box.height, .right = left + box.width};
     }
     return (rf_region){0};
 }
@@ -35,7 +37,8 @@ static rf_region draw_region(const erasing_step *own, rf_form form, rf_rng *rng)
 static void add(const rf_step *step, rf_image_run *run, rf_rng *rng)
 {
     const erasing_step *own = (const erasing_step *)step;
-    rf_pixel_op op = rf_pixel_op_of(RF_PIXEL_ERASE, 0, rf_number_as(run->form.dtype, own->value), (rf_bounds){0});
+    rf_pixel_op op = rf_pixel_op_of(RF_PIXEL_ERASE, 0, rf_number_as(run->form.dtype, own->value),
+                                    (rf_bounds){0});
     op.region = draw_region(own, run->form, rng);
     rf_pass_add_op(&run->pass, op);
 }

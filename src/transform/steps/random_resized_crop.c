@@ -33,19 +33,24 @@ static rf_box draw_box(const resized_crop_step *own, rf_form form, rf_rng *rng)
     }
     uint32_t height = (uint32_t)fmax(fmin(rint(form.width / own->ratio[0]), form.height), 1);
     uint32_t width = (uint32_t)fmax(fmin(rint(form.height * own->ratio[1]), form.width), 1);
-    return (rf_box){.top = (form.height - height) / 2, .left = (form.width - width) / 2, .height = height, .width = width};
+    return (rf_box){.top = (form.height - height) / 2,
+                    .left = (form.width - width) / 2,
+                    .height = height,
+                    .width = width};
 }
 
 static rf_crop crop(const rf_step *step, rf_form from, rf_rng *rng)
 {
     const resized_crop_step *own = (const resized_crop_step *)step;
-    return (rf_crop){.box = rng ? draw_box(own, from, rng) : rf_centred_box(from, from), .interpolation = own->interpolation};
+    return (rf_crop){.box = rng ? draw_box(own, from, rng) : rf_centred_box(from, from),
+                     .interpolation = own->interpolation};
 }
 
 const rf_transform rf_random_resized_crop_transform = {
     .name = "random_resized_crop",
     .options = options,
-    RF_STEP_DEFAULTS(resized_crop_step, .step.p = 1, .scale = {0.08, 1}, .ratio = {3.0 / 4, 4.0 / 3}),
+    RF_STEP_DEFAULTS(resized_crop_step, .step.p = 1, .scale = {0.08, 1},
+                     .ratio = {3.0 / 4, 4.0 / 3}),
     .is_random = true,
     .rounds_levels = true,
     .resize_form = resize_form,

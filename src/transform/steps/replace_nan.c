@@ -10,7 +10,8 @@ typedef struct replace_nan_step {
 } replace_nan_step;
 
 static const rf_option_spec options[] = {
-    {RF_OPTION(replace_nan_step, value), .read = rf_option_number, .least = -INFINITY, .most = INFINITY},
+    {RF_OPTION(replace_nan_step, value), .read = rf_option_number, .least = -INFINITY,
+     .most = INFINITY},
     {0},
 };
 

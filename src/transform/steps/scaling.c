@@ -6,12 +6,20 @@
 
 rf_scaling rf_scaling_between(double middle, double reach, double new_middle, double new_reach)
 {
-    return (rf_scaling){.origin = middle, .factor = reach != 0 ? new_reach / reach : 1, .term = new_middle, .low = -INFINITY, .high = INFINITY};
+    return (rf_scaling){.origin = middle,
+                        .factor = reach != 0 ? new_reach / reach : 1,
+                        .term = new_middle,
+                        .low = -INFINITY,
+                        .high = INFINITY};
 }
 
 rf_scaling rf_scaling_inverse(rf_scaling s)
 {
-    return (rf_scaling){.origin = s.term, .factor = 1 / s.factor, .term = s.origin, .low = -INFINITY, .high = INFINITY};
+    return (rf_scaling){.origin = s.term,
+                        .factor = 1 / s.factor,
+                        .term = s.origin,
+                        .low = -INFINITY,
+                        .high = INFINITY};
 }
 
 void rf_scale_numbers(const rf_step *step, rf_scaling_fn *scaling_of, size_t period, rf_dtype dtype,

@@ -10,7 +10,8 @@ typedef struct rf_scaling {
     double origin, factor, term, low, high;
 } rf_scaling;
 
-/* Takes `middle` to `new_middle`, and `reach` from there to `new_reach`. With no reach it only moves. */
+/* Takes `middle` to `new_middle`, and `reach` from there to `new_reach`. With no reach it only
+ * moves. */
 rf_scaling rf_scaling_between(double middle, double reach, double new_middle, double new_reach);
 /* It has no bounds. */
 rf_scaling rf_scaling_inverse(rf_scaling scaling);

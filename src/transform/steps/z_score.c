@@ -9,8 +9,10 @@ typedef struct z_score_step {
 } z_score_step;
 
 static const rf_option_spec options[] = {
-    {RF_OPTION(z_score_step, mean), .read = rf_option_figures, .is_required = true, .least = -INFINITY, .most = INFINITY},
-    {RF_OPTION(z_score_step, std), .read = rf_option_figures, .is_required = true, .least = 0, .most = INFINITY},
+    {RF_OPTION(z_score_step, mean), .read = rf_option_figures, .is_required = true,
+     .least = -INFINITY, .most = INFINITY},
+    {RF_OPTION(z_score_step, std), .read = rf_option_figures, .is_required = true, .least = 0,
+     .most = INFINITY},
     {RF_OPTION(z_score_step, inverse), .read = rf_option_flag},
     {0},
 };
@@ -18,7 +20,8 @@ static const rf_option_spec options[] = {
 static rf_scaling scaling_of(const rf_step *step, rf_dtype dtype, size_t element)
 {
     const z_score_step *own = (const z_score_step *)step;
-    rf_scaling s = rf_scaling_between(rf_figure_for(own->mean, element), rf_figure_for(own->std, element), 0, 1);
+    rf_scaling s = rf_scaling_between(rf_figure_for(own->mean, element),
+                                      rf_figure_for(own->std, element), 0, 1);
     return own->inverse ? rf_scaling_inverse(s) : s;
 }
 
@@ -37,7 +40,8 @@ static void add(const rf_step *step, rf_image_run *run, rf_rng *rng)
 static void apply(const rf_step *step, rf_dtype dtype, double *values, size_t first, size_t count)
 {
     const z_score_step *own = (const z_score_step *)step;
-    rf_scale_numbers(step, scaling_of, rf_max(own->mean.count, own->std.count), dtype, values, first, count);
+    rf_scale_numbers(step, scaling_of, rf_max(own->mean.count, own->std.count), dtype, values,
+                     first, count);
 }
 
 const rf_transform rf_z_score_transform = {

@@ -103,8 +103,10 @@ static rf_status hub_authorize(rf_attempt *a, rf_error *err)
     const rf_repository *repository = repository_of(rf_attempt_source(a));
     rf_remote_lock();
     const rf_keys *renewed = &repository->renewed;
-    const char *token = renewed->token ? renewed->token : repository->store.settings.of[RF_SET_TOKEN];
-    a->keys = (rf_keys){.token = token ? rf_strdup(token) : NULL, .generation = renewed->generation};
+    const char *token =
+        renewed->token ? renewed->token : repository->store.settings.of[RF_SET_TOKEN];
+    a->keys =
+        (rf_keys){.token = token ? rf_strdup(token) : NULL, .generation = renewed->generation};
     rf_remote_unlock();
     if (token && !a->keys.token)
         return rf_no_memory(err);
@@ -115,7 +117,8 @@ static void hub_explain(const rf_attempt *a, rf_refusal *refusal)
 {
     const rf_store *store = rf_attempt_source(a)->store;
     const char *code = a->reply.own[CODE_HEADER];
-    if (store->is_open && (strcmp(code, "RepoNotFound") == 0 || strcmp(code, "RevisionNotFound") == 0)) {
+    if (store->is_open &&
+        (strcmp(code, "RepoNotFound") == 0 || strcmp(code, "RevisionNotFound") == 0)) {
         refusal->has_gone = true;
         refusal->details[0] = code;
     }
@@ -127,7 +130,8 @@ static void hub_explain(const rf_attempt *a, rf_refusal *refusal)
 static bool hub_recover(rf_attempt *a, const rf_refusal *refusal)
 {
     rf_repository *repository = repository_of(rf_attempt_source(a));
-    if (a->reply.status != 401 || !a->keys.token || !repository->token_file || a->call->has_renewed_keys)
+    if (a->reply.status != 401 || !a->keys.token || !repository->token_file ||
+        a->call->has_renewed_keys)
         return false;
     a->call->has_renewed_keys = true;
     return rf_hub_renew_token(repository, a->keys.generation, a->call->request->cancelled);
@@ -143,7 +147,8 @@ static bool is_question(const char *url)
 static rf_status note_linked_tag(const rf_attempt *a, rf_error *err)
 {
     rf_source *source = rf_attempt_source(a);
-    const char *tag = *a->reply.own[XET_HASH_HEADER] ? a->reply.own[XET_HASH_HEADER] : a->reply.own[LINKED_TAG_HEADER];
+    const char *tag = *a->reply.own[XET_HASH_HEADER] ? a->reply.own[XET_HASH_HEADER]
+                                                     : a->reply.own[LINKED_TAG_HEADER];
     if (!repository_of(source)->is_bucket || !*tag)
         return RF_OK;
     rf_remote_lock();
@@ -169,8 +174,10 @@ static const rf_resolver_ops resolver = {
 const rf_store_ops rf_hub_store = {
     .schemes = {"hf"},
     .store_bytes = sizeof(rf_repository),
-    .headers = {[MESSAGE_HEADER] = "X-Error-Message", [CODE_HEADER] = "X-Error-Code",
-                [LINKED_TAG_HEADER] = "X-Linked-Etag", [XET_HASH_HEADER] = "X-Xet-Hash"},
+    .headers = {[MESSAGE_HEADER] = "X-Error-Message",
+                [CODE_HEADER] = "X-Error-Code",
+                [LINKED_TAG_HEADER] = "X-Linked-Etag",
+                [XET_HASH_HEADER] = "X-Xet-Hash"},
     .lists_whole = true,
     .resolver = &resolver,
     .open = rf_hub_open,

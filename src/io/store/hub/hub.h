@@ -28,6 +28,7 @@ rf_status rf_hub_open(rf_io *io, rf_store *store, const char *url, char **path, 
 rf_status rf_hub_find_token(rf_repository *repository, const char *home, rf_error *err);
 /* After the Hub has refused the token of this generation: whether there now is another. It may take
  * seconds. */
-bool rf_hub_renew_token(rf_repository *repository, uint64_t generation, const atomic_bool *cancelled);
+bool rf_hub_renew_token(rf_repository *repository, uint64_t generation,
+                        const atomic_bool *cancelled);
 
 #endif

@@ -147,7 +147,8 @@ static rf_status pin(opening *o, rf_io *io, const char *url, rf_error *err)
     if (!o->commit && is_commit(o->revision))
         o->commit = rf_strdup(o->revision);
     else if (!o->commit)
-        (void)rf_read_small_file(rf_path_of("%s/refs/%s", o->cache, o->revision).chars, &o->commit, NULL);
+        (void)rf_read_small_file(rf_path_of("%s/refs/%s", o->cache, o->revision).chars, &o->commit,
+                                 NULL);
     if (!is_commit(o->commit))
         return store->mirror.is_offline ? status : rf_no_memory(err);
     store->mirror.folder = rf_format("%s/snapshots/%s", o->cache, o->commit);

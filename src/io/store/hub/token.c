@@ -40,7 +40,8 @@ static rf_status read_token(rf_repository *repository, const char *home, rf_erro
 rf_status rf_hub_find_token(rf_repository *repository, const char *home, rf_error *err)
 {
     char *const *of = repository->store.settings.of;
-    if (!rf_is_true(of[RF_SET_ANONYMOUS]) && !rf_is_true(rf_getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")))
+    if (!rf_is_true(of[RF_SET_ANONYMOUS]) &&
+        !rf_is_true(rf_getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")))
         RF_TRY(read_token(repository, home, err));
     if (of[RF_SET_TOKEN])
         clean_token(of[RF_SET_TOKEN]);
@@ -81,7 +82,8 @@ static bool take_saved_token(rf_repository *repository, uint64_t generation)
     return is_new;
 }
 
-bool rf_hub_renew_token(rf_repository *repository, uint64_t generation, const atomic_bool *cancelled)
+bool rf_hub_renew_token(rf_repository *repository, uint64_t generation,
+                        const atomic_bool *cancelled)
 {
     if (take_saved_token(repository, generation))
         return true;

@@ -47,8 +47,8 @@ static rf_status copy_keys(const rf_credentials *c, rf_keys *out, rf_error *err)
                : RF_OK;
 }
 
-rf_status rf_credentials_get(rf_credentials *credentials, const rf_store *store, const atomic_bool *cancelled, rf_keys *out,
-                             rf_error *err)
+rf_status rf_credentials_get(rf_credentials *credentials, const rf_store *store,
+                             const atomic_bool *cancelled, rf_keys *out, rf_error *err)
 {
     rf_remote_lock();
     if (time(NULL) >= credentials->due) {

@@ -82,7 +82,8 @@ static rf_status read_section(const char *whole, bool is_config, bool of_service
         char *line = rf_take_until(&text, '\n'), *value = trim(line);
         if (*value == '[') {
             value++;
-            is_inside = is_wanted(trim(rf_take_until(&value, ']')), is_config, of_services, profile);
+            is_inside =
+                is_wanted(trim(rf_take_until(&value, ']')), is_config, of_services, profile);
             *(of_services ? &profile->has_found_services : &profile->is_found) |= is_inside;
             service = "";
             continue;

@@ -1,14 +1,14 @@
 /* The sources of AWS credentials, in the SDKs' order. Each gives RF_ABSENT if it is not set up. */
 #include <arpa/inet.h>
 #include <jansson.h>
-#include <stdlib.h>
 #include <libavutil/parseutils.h>
+#include <stdlib.h>
 
 #include "io/http/ask.h"
-#include "io/store/s3/profile.h"
-#include "io/store/s3/s3.h"
 #include "io/http/url.h"
 #include "io/http/xml.h"
+#include "io/store/s3/profile.h"
+#include "io/store/s3/s3.h"
 
 typedef struct search {
     const rf_store *store;
@@ -192,7 +192,8 @@ static bool is_near(const char *url)
     rf_url parts;
     struct in_addr address;
     bool is_url = rf_url_parse(url, &parts);
-    bool found = is_url && inet_pton(AF_INET, parts.host, &address) == 1 && ntohl(address.s_addr) >> 24 == 127;
+    bool found = is_url && inet_pton(AF_INET, parts.host, &address) == 1 &&
+                 ntohl(address.s_addr) >> 24 == 127;
     for (size_t i = 0; is_url && i < RF_COUNT_OF(hosts); i++)
         found |= strcmp(parts.host, hosts[i]) == 0;
     rf_url_free(&parts);
@@ -234,8 +235,8 @@ static rf_status from_instance(search *s)
     rf_status status = ask(s, q);
     s->keys->is_unsure = absence.has_timed_out;
     /* In a container, the token's reply may be allowed one hop too few. Version 1 needs none. */
-    if (status != RF_OK &&
-        (status != RF_ABSENT || !absence.has_connected || rf_is_true(s->set[RF_AWS_NO_METADATA_V1])))
+    if (status != RF_OK && (status != RF_ABSENT || !absence.has_connected ||
+                            rf_is_true(s->set[RF_AWS_NO_METADATA_V1])))
         return status;
     q = (rf_question){
         hold(s, rf_format("%.*s/latest/meta-data/iam/security-credentials/", length, root)),

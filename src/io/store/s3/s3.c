@@ -5,8 +5,8 @@
 #include <strings.h>
 
 #include "io/http/url.h"
-#include "io/store/s3/signature.h"
 #include "io/http/xml.h"
+#include "io/store/s3/signature.h"
 
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz0123456789-"
 
@@ -52,11 +52,11 @@ static char *s3_url(rf_attempt *a, const rf_document *document)
     int length = (int)strlen(host) - rf_path_has_suffix(host, "/");
     char *rest = document ? rf_format("%s%s", *document->address ? "?" : "", document->address)
                           : rf_url_encode(rf_source_key(rf_attempt_source(a)), "/");
-    char *url = !rest ? NULL
-                : is_virtual(bucket)
-                    ? rf_format("%.*s%s.%.*s/%s", scheme, endpoint, bucket->name, length, host, rest)
-                    : rf_format("%.*s/%s%s%s", (int)(host - endpoint) + length, endpoint,
-                                bucket->name, document ? "" : "/", rest);
+    char *url = !rest                ? NULL
+                : is_virtual(bucket) ? rf_format("%.*s%s.%.*s/%s", scheme, endpoint, bucket->name,
+                                                 length, host, rest)
+                                     : rf_format("%.*s/%s%s%s", (int)(host - endpoint) + length,
+                                                 endpoint, bucket->name, document ? "" : "/", rest);
     rf_free(rest);
     return url;
 }
@@ -98,12 +98,17 @@ static void s3_close(rf_store *store)
 static rf_status s3_authorize(rf_attempt *a, rf_error *err)
 {
     rf_bucket *bucket = bucket_of(a);
-    RF_TRY(rf_credentials_get(&bucket->credentials, &bucket->store, a->call->request->cancelled, &a->keys, err));
+    RF_TRY(rf_credentials_get(&bucket->credentials, &bucket->store, a->call->request->cancelled,
+                              &a->keys, err));
     if (!a->keys.id)
         return RF_OK;
     const char *payer = bucket->store.settings.of[RF_AWS_REQUESTER_PAYS];
-    rf_s3_request request = {.method = a->is_probe ? "HEAD" : "GET", .url = a->url, .region = a->realm, .time = time(NULL),
-                             .requester_pays = payer && (rf_is_true(payer) || strcasecmp(payer, "requester") == 0)};
+    rf_s3_request request = {
+        .method = a->is_probe ? "HEAD" : "GET",
+        .url = a->url,
+        .region = a->realm,
+        .time = time(NULL),
+        .requester_pays = payer && (rf_is_true(payer) || strcasecmp(payer, "requester") == 0)};
     rf_names lines = {0};
     rf_status status = rf_s3_sign(request, &a->keys, &lines, err);
     for (size_t i = 0; status == RF_OK && i < lines.count; i++)
@@ -165,7 +170,8 @@ static bool s3_recover(rf_attempt *a, const rf_refusal *refusal)
 {
     if (a->is_probe)
         return learn_region(a);
-    return learn_region(a) || ask_for_region(a, refusal->code.chars) || renew_keys(a, refusal->code.chars);
+    return learn_region(a) || ask_for_region(a, refusal->code.chars) ||
+           renew_keys(a, refusal->code.chars);
 }
 
 const rf_store_ops rf_s3_store = {

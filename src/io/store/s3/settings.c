@@ -5,13 +5,17 @@
 #include "io/store/s3/profile.h"
 
 const rf_setting_table rf_aws_settings = {
-    [RF_AWS_REGION] = {.options = {"region", "region_name", "default_region"}, .variables = {"AWS_REGION", "AWS_DEFAULT_REGION"}},
+    [RF_AWS_REGION] = {.options = {"region", "region_name", "default_region"},
+                       .variables = {"AWS_REGION", "AWS_DEFAULT_REGION"}},
     [RF_AWS_ADDRESSING] = {.options = {"addressing_style"}},
     [RF_AWS_KEY] = {.options = {"access_key_id", "key"}},
     [RF_AWS_SECRET] = {.options = {"secret_access_key", "secret"}},
     [RF_AWS_PROFILE] = {.options = {"profile"}},
-    [RF_AWS_REQUESTER_PAYS] = {.options = {"requester_pays", "request_payer"}, .variables = {"AWS_REQUEST_PAYER"}},
-    [RF_AWS_VIRTUAL_HOSTS] = {.options = {"virtual_hosted_style_request"}, .variables = {"AWS_VIRTUAL_HOSTED_STYLE_REQUEST"}, .is_unlisted = true},
+    [RF_AWS_REQUESTER_PAYS] = {.options = {"requester_pays", "request_payer"},
+                               .variables = {"AWS_REQUEST_PAYER"}},
+    [RF_AWS_VIRTUAL_HOSTS] = {.options = {"virtual_hosted_style_request"},
+                              .variables = {"AWS_VIRTUAL_HOSTED_STYLE_REQUEST"},
+                              .is_unlisted = true},
     [RF_AWS_EXPRESS] = {.options = {"s3_express"}, .is_unlisted = true},
     [RF_AWS_STS_ENDPOINT] = {.variables = {"AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"}},
     [RF_AWS_IGNORE_ENDPOINTS] = {.variables = {"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"}},

@@ -35,7 +35,8 @@ static const char *canonical_query(rf_names *texts, const char *query)
     rf_names pairs = {0};
     char *copy = rf_names_add(texts, rf_strdup(query ? query : "")), *rest = NULL;
     bool ok = copy;
-    for (char *pair = ok ? strtok_r(copy, "&", &rest) : NULL; ok && pair; pair = strtok_r(NULL, "&", &rest)) {
+    for (char *pair = ok ? strtok_r(copy, "&", &rest) : NULL; ok && pair;
+         pair = strtok_r(NULL, "&", &rest)) {
         char *equals = strchr(pair, '=');
         const char *value = equals ? encode_anew(texts, equals + 1) : "";
         if (equals)
@@ -54,8 +55,8 @@ static const char *canonical_query(rf_names *texts, const char *query)
 }
 
 /* `lines` are the signed headers, in order. */
-static const char *canonical_request(rf_names *texts, const char *method, const rf_url *url, const rf_names *lines,
-                                     const char **names)
+static const char *canonical_request(rf_names *texts, const char *method, const rf_url *url,
+                                     const rf_names *lines, const char **names)
 {
     const char *query = canonical_query(texts, url->query), *headers = "";
     *names = "";
@@ -67,8 +68,8 @@ static const char *canonical_request(rf_names *texts, const char *method, const 
         *names = rf_names_add(texts, rf_format("%s%s%.*s", *names, i ? ";" : "", colon, line));
     }
     return query && headers && *names
-               ? rf_names_add(texts, rf_format("%s\n%s\n%s\n%s\n%s\n" EMPTY_BODY, method, url->path, query,
-                                                headers, *names))
+               ? rf_names_add(texts, rf_format("%s\n%s\n%s\n%s\n%s\n" EMPTY_BODY, method, url->path,
+                                               query, headers, *names))
                : NULL;
 }
 
@@ -105,7 +106,8 @@ static bool sign_in_turn(const char *secret, const char *const *parts, size_t co
     return true;
 }
 
-static bool sign(rf_names *texts, rf_s3_request request, const rf_url *url, const rf_keys *keys, rf_names *lines)
+static bool sign(rf_names *texts, rf_s3_request request, const rf_url *url, const rf_keys *keys,
+                 rf_names *lines)
 {
     char moment[32], day[16];
     struct tm parts;
@@ -113,7 +115,8 @@ static bool sign(rf_names *texts, rf_s3_request request, const rf_url *url, cons
     strftime(moment, sizeof moment, "%Y%m%dT%H%M%SZ", &parts);
     strftime(day, sizeof day, "%Y%m%d", &parts);
     const char *port = url->unusual_port, *names;
-    if (!rf_names_add(lines, rf_format("host: %s%s%s", url->host, port ? ":" : "", port ? port : "")) ||
+    if (!rf_names_add(lines,
+                      rf_format("host: %s%s%s", url->host, port ? ":" : "", port ? port : "")) ||
         !rf_names_add(lines, rf_strdup("x-amz-content-sha256: " EMPTY_BODY)) ||
         !rf_names_add(lines, rf_format("x-amz-date: %s", moment)) ||
         (request.requester_pays &&
@@ -129,11 +132,11 @@ static bool sign(rf_names *texts, rf_s3_request request, const rf_url *url, cons
         return false;
     const char *chain[] = {day, request.region, "s3", "aws4_request",
                            rf_names_add(texts, rf_format("AWS4-HMAC-SHA256\n%s\n%s\n%s", moment,
-                                                          scope, digest.chars))};
+                                                         scope, digest.chars))};
     return chain[4] && sign_in_turn(secret, chain, RF_COUNT_OF(chain), &signature) &&
            rf_names_add(lines, rf_format("Authorization: AWS4-HMAC-SHA256 Credential=%s/%s, "
-                                          "SignedHeaders=%s, Signature=%s",
-                                          keys->id, scope, names, signature.chars));
+                                         "SignedHeaders=%s, Signature=%s",
+                                         keys->id, scope, names, signature.chars));
 }
 
 rf_status rf_s3_sign(rf_s3_request request, const rf_keys *keys, rf_names *lines, rf_error *err)

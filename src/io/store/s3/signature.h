@@ -3,8 +3,8 @@
 #ifndef RF_IO_STORE_S3_SIGNATURE_H
 #define RF_IO_STORE_S3_SIGNATURE_H
 
-#include "io/store/s3/credentials.h"
 #include "base/names.h"
+#include "io/store/s3/credentials.h"
 
 typedef struct rf_s3_request {
     const char *method, *url, *region;

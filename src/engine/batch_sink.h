@@ -1,0 +1,62 @@
+/* The engine's sink. It takes each decoded row once, and writes it to every place that wants it, in
+ * the output's form. */
+#ifndef RF_ENGINE_BATCH_SINK_H
+#define RF_ENGINE_BATCH_SINK_H
+
+#include "base/arena.h"
+#include "column/sink.h"
+#include "engine/frame_cache.h"
+#include "transform/kernels.h"
+
+/* A place that wants a row of transformed images. */
+typedef struct rf_use {
+    uint8_t *memory;
+    uint64_t seed, number; /* the sample's, and the row's in that */
+} rf_use;
+
+typedef union rf_dest {
+    uint8_t *memory;
+    const rf_use *use; /* if the sink has uses */
+} rf_dest;
+
+typedef struct rf_batch_sink {
+    rf_sink sink;
+    const uint64_t *ids;
+    /* Row ids[i] goes to dests[first_dest[i]] up to dests[first_dest[i + 1]]. */
+    const size_t *first_dest;
+    const rf_dest *dests;
+    bool has_uses;
+    size_t row_bytes;
+    size_t width;          /* bytes of an element */
+    rf_planar3_fn *planar; /* if set, rows of three channels are split into planes */
+    bool streams;          /* its writes go past the processor's caches */
+    rf_frame_cache *cache; /* if set, gets the rows too, as those of `column` */
+    const void *column;
+
+    /* Each planner and task has a copy of the above, and these to itself. */
+    rf_arena *values;           /* holds copies of values */
+    uint8_t *transform_scratch; /* of rf_pipeline_sink_bytes */
+    /* The first row that was not written, for a value outside its pipeline's range. */
+    const uint64_t *refused;
+    double refused_value;
+    rf_pixel_range refused_range;
+    uint64_t delivered; /* with assertions: the rf_rows_checksum of what it has been given */
+} rf_batch_sink;
+
+extern const rf_sink_ops rf_batch_sink_ops;
+
+void rf_batch_sink_cached_row(rf_batch_sink *sink, const uint64_t *id, const rf_cached_row *cached);
+
+/* After rows have been given to it: fails if it has refused one, whose id `blame` then gets. */
+rf_status rf_batch_sink_check(const rf_batch_sink *sink, uint64_t *blame, rf_error *err);
+
+/* How many places want this row. */
+static inline size_t rf_batch_sink_uses(const rf_batch_sink *sink, const uint64_t *id)
+{
+    return sink->first_dest[id - sink->ids + 1] - sink->first_dest[id - sink->ids];
+}
+
+/* A sum over the rows that does not depend on their order, and shows one missing or repeated. */
+uint64_t rf_rows_checksum(const uint64_t *ids, size_t count);
+
+#endif
