@@ -127,7 +127,8 @@ static void *serve(void *stream)
 
 int main(int argc, char **argv)
 {
-    struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in address = {
+        .sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     int server = socket(AF_INET, SOCK_STREAM, 0);
     if (argc != 3 || chdir(argv[1]) || bind(server, (struct sockaddr *)&address, sizeof address) ||
         listen(server, 4096) ||

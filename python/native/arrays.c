@@ -64,7 +64,7 @@ static void drop_array(PyObject *capsule)
 PyObject *array_result(const rf_array *array)
 {
     if (array->offsets)
-        return values_of((part){array});
+        return values_of((part){.array = array});
     PyObject *owner = PyCapsule_New((void *)array, "array", drop_array);
     if (!owner)
         return NULL;

@@ -45,8 +45,8 @@ static PyMethodDef methods[] = {METHOD(parse_bytes),
                                 METHOD(version),
                                 {NULL, NULL, 0, NULL}};
 
-static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "reelfeed._native",
-                                        .m_methods = methods};
+static struct PyModuleDef definition = {
+    .m_base = PyModuleDef_HEAD_INIT, .m_name = "reelfeed._native", .m_methods = methods};
 
 PyMODINIT_FUNC PyInit__native(void);
 

@@ -46,7 +46,8 @@ static int as_pages(PyObject *tuple, rf_page **out)
         PyObject *address;
         if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "LLO", &offset, &size, &address))
             return 0;
-        (*out)[i] = (rf_page){(uint64_t)offset, (uint64_t)size, PyLong_AsVoidPtr(address)};
+        (*out)[i] = (rf_page){
+            .offset = (uint64_t)offset, .size = (uint64_t)size, .data = PyLong_AsVoidPtr(address)};
     }
     return *out != NULL;
 }

@@ -117,7 +117,11 @@ rf_recycler *rf_recycler_create(uint64_t most_idle)
                                 ? (rf_recycler *)get(RF_PURPOSE_PLANS, sizeof *recycler)
                                 : NULL;
     if (recycler)
-        *recycler = (rf_recycler){1, rf_fork_generation(), PTHREAD_MUTEX_INITIALIZER, 0, most_idle};
+        *recycler = (rf_recycler){.refs = 1,
+                                  .fork_generation = rf_fork_generation(),
+                                  .lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .idle_bytes = 0,
+                                  .most_idle = most_idle};
     return recycler;
 }
 

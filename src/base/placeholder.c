@@ -13,7 +13,7 @@ rf_status rf_refuse_placeholder(rf_cursor head, rf_error *err)
         {"\x1f\x8b\x08", "compressed as a whole, and so cannot be read in place: run 'gunzip'"},
     };
     for (size_t i = 0; i < RF_COUNT_OF(kinds); i++)
-        if (rf_take_magic(&(rf_cursor){head.at, head.left}, kinds[i].name))
+        if (rf_take_magic(&(rf_cursor){.at = head.at, .left = head.left}, kinds[i].name))
             return rf_fail(err, RF_ERR_FORMAT, "it is %s", kinds[i].value);
     return RF_OK;
 }

@@ -72,7 +72,8 @@ rf_status rf_memory_scope_begin(rf_memory_scope *scope, rf_error *err)
         if (atomic_fetch_or(&open_scopes, 1u << slot) >> slot & 1)
             continue;
         scope_peaks[slot] = 0;
-        *scope = (rf_memory_scope){total.current, .allocations = total.allocations, slot + 1};
+        *scope = (rf_memory_scope){
+            .initial = total.current, .allocations = total.allocations, .slot = slot + 1};
         return RF_OK;
     }
     return rf_fail(err, RF_ERR_STATE, "%d measurements of memory are open already", MOST_SCOPES);

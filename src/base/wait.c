@@ -9,7 +9,7 @@ static _Thread_local struct waiter {
 
 void rf_on_wait(rf_wait_fn *on_wait, void *user)
 {
-    waiter = (struct waiter){on_wait, user};
+    waiter = (struct waiter){.on_wait = on_wait, .user = user};
 }
 
 rf_status rf_check_in(const char *outage, rf_error *err)

@@ -88,7 +88,8 @@ rf_status rf_disk_cache_open(const char *folder, uint64_t size, const char *data
                    rf_format("%s/reelfeed-v1.pages", root)};
     rf_disk_cache *cache = rf_malloc(sizeof *cache);
     if (cache)
-        *cache = (rf_disk_cache){{.fd = -1}, .dataset = rf_strdup(dataset), .origin = origin};
+        *cache =
+            (rf_disk_cache){.table = {.fd = -1}, .dataset = rf_strdup(dataset), .origin = origin};
     rf_status status = cache && cache->dataset && names.lock && names.table && names.pages
                            ? open_in_turn(cache, &names, size, err)
                            : rf_no_memory(err);

@@ -50,7 +50,7 @@ rf_status rf_disk_table_open(rf_disk_table *table, int fd, uint32_t slot_count, 
                              rf_error *err)
 {
     uint64_t bytes = rf_disk_table_bytes(slot_count);
-    *table = (rf_disk_table){fd, slot_count};
+    *table = (rf_disk_table){.fd = fd, .slot_count = slot_count};
     bool is_new = !rf_disk_table_look(fd);
     /* On a full disk, writing to a mapped hole would raise a signal. */
     if (is_new && rf_os_allocate(fd, bytes) != 0)
@@ -62,7 +62,8 @@ rf_status rf_disk_table_open(rf_disk_table *table, int fd, uint32_t slot_count, 
     table->slots = (rf_disk_slot *)(table->header + 1);
     table->cells = (_Atomic uint64_t *)(table->slots + slot_count);
     if (is_new)
-        memcpy(map, &(rf_disk_header){MAGIC, slot_count}, sizeof(rf_disk_header));
+        memcpy(map, &(rf_disk_header){.magic = MAGIC, .slot_count = slot_count},
+               sizeof(rf_disk_header));
     return RF_OK;
 }
 
@@ -165,7 +166,7 @@ static bool is_spare(const rf_disk_table *table, owners *known, uint32_t owner)
 size_t rf_disk_table_claim(const rf_disk_table *table, uint32_t owner, uint32_t *slots,
                            size_t count)
 {
-    owners known = {owner};
+    owners known = {.ours = owner};
     size_t taken = 0;
     uint64_t hand = table->header->hand % table->slot_count;
     for (uint64_t looks = rf_min(MOST_LOOKS, table->slot_count); looks && taken < count; looks--) {

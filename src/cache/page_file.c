@@ -204,7 +204,8 @@ static rf_transfer transfer_of(const rf_page_file *file, rf_page *page)
     bool is_aligned = (page->offset | page->size | (uintptr_t)page->data) % DIRECT_ALIGNMENT == 0;
     page->done = 0;
     page->error = 0;
-    return (rf_transfer){is_aligned && file->direct_fd >= 0 ? file->direct_fd : file->fd, page};
+    return (rf_transfer){.fd = is_aligned && file->direct_fd >= 0 ? file->direct_fd : file->fd,
+                         .page = page};
 }
 
 static rf_status move(rf_page_file *file, rf_page *pages, size_t count, bool is_write,

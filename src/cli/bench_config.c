@@ -58,7 +58,7 @@ static const rf_option_spec entry_keys[] = {
 static bool check_not_mistyped(json_t *root, const char *section, rf_error *err)
 {
     for (void *at = json_object_iter(root); at; at = json_object_iter_next(root, at)) {
-        rf_choices choices = {json_object_iter_key(at)};
+        rf_choices choices = {.given = json_object_iter_key(at)};
         rf_choices_add(&choices, section);
         if (*choices.nearest && choices.distance)
             return cli_refuse(err, "no section '%s'; did you mean '%s'?", choices.given, section);

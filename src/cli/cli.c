@@ -37,7 +37,7 @@ int cli_bad_option(char **argv, int code, const struct option *options)
 {
     char given[RF_LONGEST_HINT], name[RF_LONGEST_HINT];
     snprintf(given, sizeof given, "%.*s", (int)strcspn(argv[optind - 1], "="), argv[optind - 1]);
-    rf_choices choices = {given};
+    rf_choices choices = {.given = given};
     for (; options->name; options++) {
         snprintf(name, sizeof name, "--%s", options->name);
         rf_choices_add(&choices, name);

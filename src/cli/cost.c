@@ -32,10 +32,10 @@ static bool measure(rf_dataset *dataset, const rf_clips_opts *opts, cost *out, r
               rf_loader_create(clips, &one_by_one, &loader, err) == RF_OK &&
               take(loader, WARM_SAMPLES, &a, err) == RF_OK &&
               take(loader, SAMPLES, &b, err) == RF_OK;
-    *out = (cost){(double)(b.frames_decoded - a.frames_decoded) / SAMPLES,
-                  (double)(b.frames_delivered - a.frames_delivered) / SAMPLES,
-                  (double)(b.bytes_read - a.bytes_read) / SAMPLES,
-                  (double)(b.requests - a.requests) / SAMPLES};
+    *out = (cost){.frames = (double)(b.frames_decoded - a.frames_decoded) / SAMPLES,
+                  .delivered = (double)(b.frames_delivered - a.frames_delivered) / SAMPLES,
+                  .bytes = (double)(b.bytes_read - a.bytes_read) / SAMPLES,
+                  .requests = (double)(b.requests - a.requests) / SAMPLES};
     rf_loader_release(loader);
     rf_clips_release(clips);
     return ok;

@@ -141,7 +141,10 @@ int cli_inspect(int argc, char **argv)
                                             {"num-steps", required_argument, NULL, 'n'},
                                             {"frameskip", required_argument, NULL, 'f'},
                                             CLI_READING_OPTIONS};
-    return cli_read(
-        &(cli_reading){usage, options, take_option, &(choices){false, 1, 1}, .run = run}, argc,
-        argv);
+    return cli_read(&(cli_reading){.usage = usage,
+                                   .options = options,
+                                   .take = take_option,
+                                   .user = &(choices){false, 1, 1},
+                                   .run = run},
+                    argc, argv);
 }

@@ -39,7 +39,7 @@ static int run(int argc, char **argv)
         printf("reelfeed %s\n", rf_version());
         return CLI_OK;
     }
-    rf_choices choices = {argv[1]};
+    rf_choices choices = {.given = argv[1]};
     for (size_t i = 0; i < CLI_COUNT(commands); i++) {
         if (strcmp(argv[1], commands[i].name) == 0)
             return commands[i].run(argc - 1, argv + 1);

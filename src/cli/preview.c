@@ -93,7 +93,12 @@ static bool shrink(const rf_array *frames, uint64_t size, const rf_array **out, 
              fmax((double)sides[0] * scale, 1), fmax((double)sides[1] * scale, 1));
     rf_augmenter *augmenter = NULL;
     bool ok = rf_augmenter_create(steps, NULL, &augmenter, err) == RF_OK &&
-              rf_augmenter_apply(augmenter, &(rf_input){NULL, frames->data, frames->dtype, 4, own},
+              rf_augmenter_apply(augmenter,
+                                 &(rf_input){.name = NULL,
+                                             .data = frames->data,
+                                             .dtype = frames->dtype,
+                                             .ndim = 4,
+                                             .shape = own},
                                  NULL, out, err) == RF_OK;
     rf_augmenter_free(augmenter);
     return ok;
@@ -125,7 +130,10 @@ static bool write_sheet(const char *path, const rf_array *small, bool is_levels,
     size_t frames = small->shape[0];
     size_t width = (frames < ACROSS ? frames : ACROSS) * (small->shape[2] + GAP) - GAP;
     size_t height = (frames + ACROSS - 1) / ACROSS * (small->shape[1] + GAP) - GAP;
-    struct spng_ihdr header = {(uint32_t)width, (uint32_t)height, 8, SPNG_COLOR_TYPE_TRUECOLOR};
+    struct spng_ihdr header = {.width = (uint32_t)width,
+                               .height = (uint32_t)height,
+                               .bit_depth = 8,
+                               .color_type = SPNG_COLOR_TYPE_TRUECOLOR};
     uint8_t *sheet = calloc(width * height, 3);
     spng_ctx *encoder = spng_ctx_new(SPNG_CTX_ENCODER);
     FILE *file = sheet && encoder ? fopen(path, "wb") : NULL;
@@ -191,5 +199,12 @@ int cli_preview(int argc, char **argv)
                                             {"seed", required_argument, NULL, 'r'},
                                             CLI_READING_OPTIONS};
     choices c = {.frames = 32, .size = 160};
-    return cli_read(&(cli_reading){usage, options, take_option, &c, 1, 1, run}, argc, argv);
+    return cli_read(&(cli_reading){.usage = usage,
+                                   .options = options,
+                                   .take = take_option,
+                                   .user = &c,
+                                   .least = 1,
+                                   .most = 1,
+                                   .run = run},
+                    argc, argv);
 }

@@ -116,7 +116,14 @@ int cli_stats(int argc, char **argv)
     static const struct option options[] = {{"json", no_argument, NULL, 'j'},
                                             {"samples", required_argument, NULL, 'n'},
                                             CLI_READING_OPTIONS};
-    choices c = {
-        RF_STATS_OPTS(quantiles, CLI_COUNT(quantiles), .on_progress = show_progress, .user = &c)};
-    return cli_read(&(cli_reading){usage, options, take_option, &c, 0, INT_MAX, run}, argc, argv);
+    choices c = {.opts = RF_STATS_OPTS(quantiles, CLI_COUNT(quantiles),
+                                       .on_progress = show_progress, .user = &c)};
+    return cli_read(&(cli_reading){.usage = usage,
+                                   .options = options,
+                                   .take = take_option,
+                                   .user = &c,
+                                   .least = 0,
+                                   .most = INT_MAX,
+                                   .run = run},
+                    argc, argv);
 }

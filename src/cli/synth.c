@@ -41,11 +41,22 @@ static rf_status add_episode(rf_writer *writer, const settings *s, uint64_t epis
             memcpy(action[i], steps[i].action, sizeof *action);
             memcpy(proprio[i], steps[i].proprio, sizeof *proprio);
         }
-        rf_input columns[] = {
-            {"pixels", pixels, RF_UINT8, 4, (uint64_t[]){rows, s->size, s->size, 3}},
-            {"action", action, RF_FLOAT32, 2, (uint64_t[]){rows, 2}},
-            {"proprio", proprio, RF_FLOAT32, 2, (uint64_t[]){rows, 4}},
-            {0}};
+        rf_input columns[] = {{.name = "pixels",
+                               .data = pixels,
+                               .dtype = RF_UINT8,
+                               .ndim = 4,
+                               .shape = (uint64_t[]){rows, s->size, s->size, 3}},
+                              {.name = "action",
+                               .data = action,
+                               .dtype = RF_FLOAT32,
+                               .ndim = 2,
+                               .shape = (uint64_t[]){rows, 2}},
+                              {.name = "proprio",
+                               .data = proprio,
+                               .dtype = RF_FLOAT32,
+                               .ndim = 2,
+                               .shape = (uint64_t[]){rows, 4}},
+                              {0}};
         status = rf_writer_add(writer, columns, NULL, err);
     } else {
         cli_refuse(err, "an episode does not fit in memory");

@@ -76,7 +76,10 @@ static void read_rows(check *c, row_range *p, const uint64_t *ids, size_t count)
         read_rows(c, p, ids + count / 2, count - count / 2);
     } else {
         if (!p->has_fault)
-            p->fault = (fault){c->column, p->episode, *ids - p->episode_start, .err = err};
+            p->fault = (fault){.column = c->column,
+                               .episode = p->episode,
+                               .first = *ids - p->episode_start,
+                               .err = err};
         p->has_fault = true;
         p->fault.last = *ids - p->episode_start;
     }
@@ -214,7 +217,8 @@ static bool list_gaps(rf_dataset *dataset, json_t *problems, json_t *usual, rf_e
     const rf_column_info *column;
     for (size_t i = 0; (column = rf_dataset_column(dataset, i)); i++)
         if (rf_dataset_find_missing(dataset, column->name, add_gap,
-                                    &(gaps){column->name, {problems, usual}}, err) != RF_OK)
+                                    &(gaps){.column = column->name, .lists = {problems, usual}},
+                                    err) != RF_OK)
             return false;
     return true;
 }
@@ -245,7 +249,7 @@ static void print_text(const rf_dataset_info *info, json_t *problems, json_t *us
 
 static int run(void *as_json, rf_dataset *dataset, char **arguments)
 {
-    check c = {rf_dataset_describe(dataset), .lock = PTHREAD_MUTEX_INITIALIZER};
+    check c = {.info = rf_dataset_describe(dataset), .lock = PTHREAD_MUTEX_INITIALIZER};
     rf_error err;
     bool ok = true;
     for (; ok && c.info->rows && c.column < c.info->columns; c.column++)
@@ -277,6 +281,10 @@ static bool take_option(void *as_json, int code, rf_error *err)
 int cli_verify(int argc, char **argv)
 {
     static const struct option options[] = {{"json", no_argument, NULL, 'j'}, CLI_READING_OPTIONS};
-    return cli_read(&(cli_reading){usage, options, take_option, &(bool){false}, .run = run}, argc,
-                    argv);
+    return cli_read(&(cli_reading){.usage = usage,
+                                   .options = options,
+                                   .take = take_option,
+                                   .user = &(bool){false},
+                                   .run = run},
+                    argc, argv);
 }

@@ -36,7 +36,7 @@ static bool on_wait(void *unused, const char *outage)
 void cli_writing_begin(cli_writing *w)
 {
     *w = (cli_writing){
-        RF_WRITER_OPTS(.on_loss = on_loss, .on_progress = cli_writing_progress, .user = w)};
+        .opts = RF_WRITER_OPTS(.on_loss = on_loss, .on_progress = cli_writing_progress, .user = w)};
     /* The first signal has the staged files cleared away, and a second ends the program. */
     struct sigaction action = {.sa_handler = on_signal,
                                .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};

@@ -10,7 +10,9 @@
  * to. */
 static uint64_t take_turn(size_t stream, uint64_t clips, uint64_t turns, rf_sample_key *key)
 {
-    *key = (rf_sample_key){rf_hash_add(key->seed, stream), turns / clips, key->is_shuffled};
+    *key = (rf_sample_key){.seed = rf_hash_add(key->seed, stream),
+                           .epoch = turns / clips,
+                           .is_shuffled = key->is_shuffled};
     return key->is_shuffled ? rf_draw_one((rf_draw){key->seed, key->epoch}, 0, clips, turns % clips)
                             : turns % clips;
 }

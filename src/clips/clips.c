@@ -9,7 +9,7 @@ rf_clips *rf_clips_allocate(rf_clips_kind kind, size_t outputs, rf_clips *const 
     rf_clips *clips = rf_malloc(sizeof *clips);
     if (!clips)
         return NULL;
-    *clips = (rf_clips){1, kind, .sources = rf_calloc(count, sizeof(rf_clips *))};
+    *clips = (rf_clips){.refs = 1, .kind = kind, .sources = rf_calloc(count, sizeof(rf_clips *))};
     clips->draws = rf_clips_take_turns(clips);
     for (; clips->sources && clips->source_count < count; clips->source_count++) {
         rf_clips *source = clips->sources[clips->source_count] =
@@ -134,7 +134,7 @@ rf_status rf_clips_add_output(rf_clips *clips, const rf_window *window, rf_role 
     if (!(output.name = rf_format("%s%s", window ? window->name : "", rf_role_suffix(role))))
         return rf_no_memory(err);
     bool is_taken = rf_clips_find_output(clips, output.name) < clips->output_count;
-    clips->feeds[clips->output_count] = (rf_feed){role, window};
+    clips->feeds[clips->output_count] = (rf_feed){.role = role, .window = window};
     clips->outputs[clips->output_count++] = output;
     return is_taken
                ? rf_fail(err, RF_ERR_ARGUMENT, "the key '%s' would be given twice", output.name)

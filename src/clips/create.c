@@ -59,11 +59,11 @@ static rf_status add_window(const builder *b, const char *key, const char *name,
     rf_column *column;
     RF_TRY(get_column(b, name, caches, &column));
     *(*out = &clips->windows[clips->window_count++]) =
-        (rf_window){rf_strdup(key),
-                    rf_column_retain(column),
-                    rf_named_columns_find(&clips->dataset->columns, name),
-                    caches ? clips->row_starts : clips->dataset->starts,
-                    1,
+        (rf_window){.name = rf_strdup(key),
+                    .column = rf_column_retain(column),
+                    .stored = rf_named_columns_find(&clips->dataset->columns, name),
+                    .starts = caches ? clips->row_starts : clips->dataset->starts,
+                    .count = 1,
                     .digest = strcmp(key, name) == 0 ? 0 : rf_hash_text(0, name)};
     return (*out)->name ? RF_OK : rf_no_memory(b->err);
 }

@@ -28,7 +28,7 @@ typedef struct form {
 static rf_status find_form(const rf_clips *mix, const rf_window *first, rf_window *own, form *out,
                            rf_error *err)
 {
-    *out = (form){first->column->dtype};
+    *out = (form){.dtype = first->column->dtype};
     for (size_t i = 0; i < mix->source_count; i++) {
         const rf_window *w = window_in(mix->sources[i], own->name);
         if (!w)
@@ -98,7 +98,7 @@ static rf_status add_outputs(rf_clips *mix, const rf_window *own, rf_error *err)
 static rf_status add_key(rf_clips *mix, const rf_window *first, rf_error *err)
 {
     rf_window *own = &mix->windows[mix->window_count++];
-    *own = (rf_window){rf_strdup(first->name), .steps = first->steps, .axis = first->axis};
+    *own = (rf_window){.name = rf_strdup(first->name), .steps = first->steps, .axis = first->axis};
     rf_column **parts = rf_calloc(mix->source_count, sizeof(rf_column *));
     form f;
     rf_status status = own->name && parts ? find_form(mix, first, own, &f, err) : rf_no_memory(err);

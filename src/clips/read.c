@@ -27,11 +27,11 @@ rf_status rf_reader_read(rf_reader *reader, uint64_t epoch, const uint64_t *ids,
 {
     const rf_clips *owner = rf_clips_output_owner(reader->clips);
     RF_TRY(rf_clips_check_ids(reader->clips, ids, count, err));
-    rf_job_spec spec = {owner->outputs,
-                        owner->output_count,
-                        choose_listed,
-                        &(listed){reader, epoch, ids},
-                        count,
+    rf_job_spec spec = {.outputs = owner->outputs,
+                        .output_count = owner->output_count,
+                        .choose = choose_listed,
+                        .user = &(listed){reader, epoch, ids},
+                        .samples = count,
                         .batch_size = rf_max(count, 1),
                         .frame_cache = reader->cache};
     rf_blame blame;
@@ -44,7 +44,7 @@ rf_status rf_reader_read(rf_reader *reader, uint64_t epoch, const uint64_t *ids,
 rf_status rf_clips_read(rf_clips *clips, const uint64_t *ids, size_t count, rf_batch **out,
                         rf_error *err)
 {
-    return rf_reader_read(&(rf_reader){clips}, 0, ids, count, out, err);
+    return rf_reader_read(&(rf_reader){.clips = clips}, 0, ids, count, out, err);
 }
 
 static rf_frame_cache *make_cache(const rf_clips *owner, uint64_t entries)
@@ -68,7 +68,7 @@ rf_status rf_reader_create(rf_clips *clips, const rf_reader_opts *user_opts, rf_
     rf_reader *reader = rf_malloc(sizeof *reader);
     if (!reader)
         return rf_no_memory(err);
-    *reader = (rf_reader){rf_clips_retain(clips), opts.seed};
+    *reader = (rf_reader){.clips = rf_clips_retain(clips), .seed = opts.seed};
     if (opts.cache_entries &&
         !(reader->cache = make_cache(rf_clips_output_owner(clips), opts.cache_entries))) {
         rf_reader_free(reader);

@@ -99,7 +99,7 @@ static rf_status check_key(const rf_clips *owner, const char *key, rf_error *err
     size_t found = rf_clips_find_output(owner, key);
     if (found < owner->output_count && owner->outputs[found].column)
         return RF_OK;
-    rf_choices choices = {key};
+    rf_choices choices = {.given = key};
     for (size_t k = 0; k < owner->output_count; k++)
         if (owner->outputs[k].column)
             rf_choices_add(&choices, owner->outputs[k].name);

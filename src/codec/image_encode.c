@@ -99,9 +99,11 @@ static int on_png_bytes(spng_ctx *png, void *out, void *data, size_t size)
 static rf_status encode_png(rf_image_info info, const uint8_t *pixels, rf_byte_vec *out,
                             rf_error *err)
 {
-    struct spng_ihdr header = {info.width, info.height, 8,
-                               info.channels == 1 ? SPNG_COLOR_TYPE_GRAYSCALE
-                                                  : SPNG_COLOR_TYPE_TRUECOLOR};
+    struct spng_ihdr header = {.width = info.width,
+                               .height = info.height,
+                               .bit_depth = 8,
+                               .color_type = info.channels == 1 ? SPNG_COLOR_TYPE_GRAYSCALE
+                                                                : SPNG_COLOR_TYPE_TRUECOLOR};
     spng_ctx *png = spng_ctx_new(SPNG_CTX_ENCODER);
     int code = png ? spng_set_png_stream(png, on_png_bytes, out) : SPNG_EMEM;
     code = code ? code : spng_set_ihdr(png, &header);
@@ -130,8 +132,10 @@ rf_status rf_jpeg_quality_of(rf_bytes file, uint32_t *out, rf_error *err)
     rf_status status = RF_OK;
     for (*out = 100; *out; --*out) {
         trial.count = 0;
-        status = rf_image_encode((rf_image_info){RF_IMAGE_JPEG, 1, 1, 1, 8}, (int)*out,
-                                 &(uint8_t){0}, &trial, err);
+        status = rf_image_encode(
+            (rf_image_info){
+                .format = RF_IMAGE_JPEG, .height = 1, .width = 1, .channels = 1, .bits = 8},
+            (int)*out, &(uint8_t){0}, &trial, err);
         const uint8_t *header =
             status == RF_OK ? rf_os_search(trial.items, trial.count, table_header, header_bytes)
                             : NULL;

@@ -100,8 +100,11 @@ static rf_status run(rf_jpeg *jpeg, rf_bytes file, rf_image_info *info, uint8_t 
     }
     jpeg_mem_src(decoder, file.data, file.size);
     jpeg_read_header(decoder, TRUE);
-    rf_image_info found = {RF_IMAGE_JPEG, decoder->image_height, decoder->image_width,
-                           (uint32_t)decoder->num_components, 8};
+    rf_image_info found = {.format = RF_IMAGE_JPEG,
+                           .height = decoder->image_height,
+                           .width = decoder->image_width,
+                           .channels = (uint32_t)decoder->num_components,
+                           .bits = 8};
     if (found.channels != 1 && found.channels != 3)
         return rf_fail(err, RF_ERR_UNSUPPORTED, "a JPEG of %u channels is not supported",
                        found.channels);

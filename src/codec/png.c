@@ -19,8 +19,11 @@ static rf_status run(spng_ctx *png, rf_bytes file, rf_image_info *info, uint8_t 
     if (code)
         return fail(code, err);
     bool is_grey = header.color_type == SPNG_COLOR_TYPE_GRAYSCALE;
-    rf_image_info found = {RF_IMAGE_PNG, header.height, header.width, is_grey ? 1 : 3,
-                           header.bit_depth == 16 ? 16 : 8};
+    rf_image_info found = {.format = RF_IMAGE_PNG,
+                           .height = header.height,
+                           .width = header.width,
+                           .channels = is_grey ? 1 : 3,
+                           .bits = header.bit_depth == 16 ? 16 : 8};
     if (found.bits == 16 && !is_grey && header.color_type != SPNG_COLOR_TYPE_TRUECOLOR)
         return rf_fail(err, RF_ERR_UNSUPPORTED, "a 16-bit PNG with alpha is not supported");
     if (!out) {

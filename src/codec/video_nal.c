@@ -50,6 +50,7 @@ rf_packet_traits rf_video_packet_traits(const rf_video_decoder *decoder, rf_byte
         rf_cursor unit = rf_take_cursor(&c, size);
         roles |= 1u << (is_hevc ? hevc_role(unit, sizes >> 3 & 7) : h264_role(unit));
     }
-    return (rf_packet_traits){!c.failed && (roles & ~(1u << ROLE_NONE)) == 1u << ROLE_UNREFERENCED,
-                              roles & 1u << ROLE_SETUP};
+    return (rf_packet_traits){.is_unreferenced = !c.failed && (roles & ~(1u << ROLE_NONE)) ==
+                                                                  1u << ROLE_UNREFERENCED,
+                              .changes_setup = roles & 1u << ROLE_SETUP};
 }

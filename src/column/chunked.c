@@ -114,10 +114,10 @@ static rf_status measure(rf_chunked *array, rf_error *err)
 rf_status rf_chunked_column_create(const rf_chunked_spec *spec, rf_chunk_store *store,
                                    rf_column **out, rf_error *err)
 {
-    static const rf_column_ops ops = {rf_chunked_locate,
-                                      rf_chunked_decode,
-                                      chunked_describe,
-                                      chunked_destroy,
+    static const rf_column_ops ops = {.locate = rf_chunked_locate,
+                                      .decode = rf_chunked_decode,
+                                      .describe = chunked_describe,
+                                      .destroy = chunked_destroy,
                                       .identify = chunked_identify,
                                       .find_missing = rf_chunked_find_missing};
     rf_chunked *array = rf_calloc(1, sizeof *array + (spec->fill ? spec->element.size : 0));
@@ -149,7 +149,8 @@ static rf_status lone_find(const rf_chunk_store *store, rf_index_reader *index,
                            const uint64_t *cell, rf_chunk_memo *memo, rf_chunk *out, rf_error *err)
 {
     const lone_store *lone = (const lone_store *)store;
-    *out = (rf_chunk){lone->source, lone->offset, lone->size, 0};
+    *out = (rf_chunk){
+        .source = lone->source, .offset = lone->offset, .size = lone->size, .skipped_filters = 0};
     return RF_OK;
 }
 
@@ -174,7 +175,9 @@ rf_status rf_contiguous_column_create(const rf_chunked_spec *spec, rf_source *so
     lone_store *lone = rf_malloc(sizeof *lone);
     if (!lone)
         return rf_no_memory(err);
-    *lone = (lone_store){
-        {lone_find, lone_destroy}, source ? rf_source_retain(source) : NULL, offset, size};
+    *lone = (lone_store){{.find = lone_find, .destroy = lone_destroy},
+                         source ? rf_source_retain(source) : NULL,
+                         offset,
+                         size};
     return rf_chunked_column_create(&whole, &lone->store, out, err);
 }

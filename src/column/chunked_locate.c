@@ -116,7 +116,8 @@ static rf_status add_blocks(rf_plan *plan, const found_chunk *found, uint64_t fr
     uint64_t first = from / frame->block_bytes, end = rf_ceil_div(to, frame->block_bytes),
              extra = 0;
     for (uint64_t block = first; block < end; block++) {
-        rf_range range = {found->chunk.source, .tag = rf_blosc_tag(frame),
+        rf_range range = {.source = found->chunk.source,
+                          .tag = rf_blosc_tag(frame),
                           .may_be_rewritten = may_be_rewritten};
         RF_TRY(rf_blosc_locate(frame, found->table, block, &range.offset, &range.size, err));
         range.offset += found->chunk.offset;
@@ -132,7 +133,8 @@ static rf_status add_window(const locator *l, const found_chunk *found, rf_run r
 {
     const rf_chunked *array = l->array;
     uint64_t from = run.first * array->chunk_row_bytes, to = run.end * array->chunk_row_bytes;
-    rf_range range = {found->chunk.source, found->chunk.offset, .tag = found->access};
+    rf_range range = {
+        .source = found->chunk.source, .offset = found->chunk.offset, .tag = found->access};
     range.may_be_rewritten =
         array->spec.filters.count && (run.band + 1) * array->spec.chunk[0] > array->column.rows;
     *scratch = 0;
@@ -160,7 +162,7 @@ static rf_status add_window(const locator *l, const found_chunk *found, rf_run r
 static rf_status add_unit(const locator *l, rf_rows rows, rf_error *err)
 {
     const rf_chunked *array = l->array;
-    rf_unit unit = {&array->column, rows, .tag = l->caches ? RF_CACHE_BAND : 0};
+    rf_unit unit = {.column = &array->column, .rows = rows, .tag = l->caches ? RF_CACHE_BAND : 0};
     rf_run run = rf_run_of(array, &unit);
     for (uint64_t i = 0; i < array->band_chunks; i++) {
         uint64_t scratch;
@@ -214,7 +216,7 @@ rf_status rf_chunked_locate(const rf_column *column, rf_rows rows, rf_plan *plan
     if (!array->stored_row_bytes)
         return RF_OK;
     found_chunk lone;
-    locator l = {array, plan, .chunks = &lone};
+    locator l = {.array = array, .plan = plan, .chunks = &lone};
     l.caches = plan->caches_decoded && array->spec.filters.count && column->dtype != RF_STRING &&
                rf_mul(array->band_chunks, array->chunk_bytes) <= RF_CACHED_BAND_BYTES;
     if (array->band_chunks == 1)

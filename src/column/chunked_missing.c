@@ -124,7 +124,7 @@ rf_status rf_chunked_find_missing(const rf_column *column, uint64_t first, uint6
     for (uint64_t band = first / height; is_wanted && band < bands; band += BANDS_AT_ONCE) {
         if (survey == RF_CHUNKS_UNKNOWN && is_out_of_time(search))
             return RF_TIMEOUT;
-        looking l = {array, search, band};
+        looking l = {.array = array, .search = search, .first_band = band};
         size_t count = rf_min(bands - band, BANDS_AT_ONCE);
         rf_status status = rf_index_run(search->plan->index, look_at_band, &l, count, err);
         search->row = rf_max(l.failed_band * height, first) + shift;

@@ -82,7 +82,10 @@ rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_colu
                                   rf_error *err)
 {
     /* No decode: the units belong to the parts. */
-    static const rf_column_ops ops = {concat_locate, NULL, concat_describe, concat_destroy,
+    static const rf_column_ops ops = {.locate = concat_locate,
+                                      .decode = NULL,
+                                      .describe = concat_describe,
+                                      .destroy = concat_destroy,
                                       .find_missing = concat_find_missing};
     concat_column *concat = rf_calloc(1, sizeof *concat);
     if (!concat)

@@ -95,7 +95,10 @@ static void strips_destroy(rf_column *column)
 rf_status rf_strips_column_create(const rf_strip *strips, size_t count, rf_dtype dtype,
                                   uint64_t width, rf_column **out, rf_error *err)
 {
-    static const rf_column_ops ops = {strips_locate, NULL, strips_describe, strips_destroy};
+    static const rf_column_ops ops = {.locate = strips_locate,
+                                      .decode = NULL,
+                                      .describe = strips_describe,
+                                      .destroy = strips_destroy};
     const rf_column *first = strips->column;
     uint64_t shape[RF_MAX_RANK] = {first->rows};
     uint32_t ndim = (uint32_t)rf_max(first->ndim, width != 0);

@@ -31,7 +31,8 @@ static rf_status add_file(const files_column *files, rf_rows row, rf_plan *plan,
                        source->path);
     plan->needs_pins = true;
     RF_TRY(rf_plan_range(plan, (rf_range){source, 0, .size = size}, err));
-    return rf_plan_unit(plan, (rf_unit){&files->column, row, .value_bytes = size}, err);
+    return rf_plan_unit(plan, (rf_unit){.column = &files->column, .rows = row, .value_bytes = size},
+                        err);
 }
 
 static rf_status files_locate(const rf_column *column, rf_rows rows, rf_plan *plan, rf_error *err)
@@ -77,7 +78,10 @@ static void files_destroy(rf_column *column)
 rf_status rf_files_column_create(rf_source *folder, const char *prefix, const char *suffix,
                                  uint64_t rows, rf_column **out, rf_error *err)
 {
-    static const rf_column_ops ops = {files_locate, files_decode, files_describe, files_destroy,
+    static const rf_column_ops ops = {.locate = files_locate,
+                                      .decode = files_decode,
+                                      .describe = files_describe,
+                                      .destroy = files_destroy,
                                       .identify = files_identify};
     files_column *files = rf_calloc(1, sizeof *files);
     if (!files)

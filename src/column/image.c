@@ -123,7 +123,10 @@ bool rf_column_may_hold_images(const rf_column *column)
 rf_status rf_image_column_create(rf_column *encoded, rf_image_info info, bool flat_grey,
                                  rf_column **out, rf_error *err)
 {
-    static const rf_column_ops ops = {image_locate, image_decode, image_describe, image_destroy,
+    static const rf_column_ops ops = {.locate = image_locate,
+                                      .decode = image_decode,
+                                      .describe = image_describe,
+                                      .destroy = image_destroy,
                                       .identify = image_identify};
     image_column *image = rf_calloc(1, sizeof *image);
     if (!image)

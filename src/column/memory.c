@@ -21,7 +21,8 @@ static rf_status memory_locate(const rf_column *column, rf_rows rows, rf_plan *p
         uint64_t values = 0;
         while (end < rows.count && values + (end - first) * column->row_bytes < UNIT_BYTES)
             values += value_bytes((const memory_column *)column, rf_row(rows, end++));
-        rf_unit unit = {column, rf_rows_between(rows, first, end), .value_bytes = values};
+        rf_unit unit = {
+            .column = column, .rows = rf_rows_between(rows, first, end), .value_bytes = values};
         RF_TRY(rf_plan_unit(plan, unit, err));
     }
     return RF_OK;
@@ -64,8 +65,10 @@ static void memory_destroy(rf_column *column)
 rf_status rf_memory_column_create(const rf_column *like, rf_memory_rows rows, rf_column **out,
                                   rf_error *err)
 {
-    static const rf_column_ops ops = {memory_locate, memory_decode, memory_describe,
-                                      memory_destroy};
+    static const rf_column_ops ops = {.locate = memory_locate,
+                                      .decode = memory_decode,
+                                      .describe = memory_describe,
+                                      .destroy = memory_destroy};
     memory_column *memory = rf_calloc(1, sizeof *memory);
     if (!memory) {
         rows.release(rows.owner);

@@ -45,7 +45,8 @@ static rf_status read_needed(const relative_column *r, rf_rows rows, bool is_ori
         if (!n->count || n->ids[i] != n->ids[n->count - 1])
             n->ids[n->count++] = n->ids[i];
     RF_TRY(rf_scratch_take(scratch, plan->index, n->count * column->row_bytes, &n->data, err));
-    rf_status status = rf_read_inline(plan, column, (rf_rows){n->ids, n->count}, n->data, err);
+    rf_status status =
+        rf_read_inline(plan, column, (rf_rows){.ids = n->ids, .count = n->count}, n->data, err);
     size_t blamed = 0; /* one of ours, since the other is in the scratch */
     while (status < 0 && blamed + 1 < rows.count &&
            row_for(r, rf_row(rows, blamed), is_origin) != *plan->blame)
@@ -105,7 +106,10 @@ rf_status rf_relative_column_create(rf_column *values, rf_column *origins, const
                                     size_t dim_count, uint64_t reach, rf_column **out,
                                     rf_error *err)
 {
-    static const rf_column_ops ops = {relative_locate, NULL, relative_describe, relative_destroy};
+    static const rf_column_ops ops = {.locate = relative_locate,
+                                      .decode = NULL,
+                                      .describe = relative_describe,
+                                      .destroy = relative_destroy};
     uint64_t width = rf_min(rf_column_width(values), rf_column_width(origins));
     bool fits = (values->dtype == RF_FLOAT32 || values->dtype == RF_FLOAT64) && values->ndim <= 1 &&
                 rf_columns_align(values, origins) &&
@@ -124,8 +128,11 @@ rf_status rf_relative_column_create(rf_column *values, rf_column *origins, const
     relative_column *r = rf_calloc(1, sizeof *r + dim_count * sizeof *dims);
     if (!r)
         return rf_no_memory(err);
-    *r = (relative_column){
-        {0}, rf_column_retain(values), rf_column_retain(origins), reach, dim_count};
+    *r = (relative_column){.column = {0},
+                           .values = rf_column_retain(values),
+                           .origins = rf_column_retain(origins),
+                           .reach = reach,
+                           .dim_count = dim_count};
     rf_column_init_like(*out = &r->column, &ops, values);
     r->column.rows *= 2 * reach + 1;
     r->column.delivers_inline = true;

@@ -51,7 +51,10 @@ static void remap_destroy(rf_column *column)
 rf_status rf_remap_column_create(rf_column *whole, const uint64_t *starts, const uint64_t *lengths,
                                  size_t count, rf_column **out, rf_error *err)
 {
-    static const rf_column_ops ops = {remap_locate, NULL, remap_describe, remap_destroy,
+    static const rf_column_ops ops = {.locate = remap_locate,
+                                      .decode = NULL,
+                                      .describe = remap_describe,
+                                      .destroy = remap_destroy,
                                       .find_missing = remap_find_missing};
     size_t runs = 0;
     uint64_t rows = 0, shift = 0;

@@ -21,7 +21,8 @@ static rf_status add_units(const texts_column *t, rf_rows rows, const double *nu
         plan->blame = &rows.ids[first];
         if (!json_is_string(text))
             return rf_fail(err, RF_ERR_CORRUPT, "no text has the number %g", number);
-        rf_unit unit = {&t->column, rf_rows_between(rows, first, end),
+        rf_unit unit = {.column = &t->column,
+                        .rows = rf_rows_between(rows, first, end),
                         .value_bytes = (end - first) * json_string_length(text),
                         .tag = (uint64_t)number};
         RF_TRY(rf_plan_unit(plan, unit, err));
@@ -70,7 +71,10 @@ static void texts_destroy(rf_column *column)
 rf_status rf_texts_column_create(json_t *texts, rf_column *numbers, uint64_t rows, rf_column **out,
                                  rf_error *err)
 {
-    static const rf_column_ops ops = {texts_locate, texts_decode, texts_describe, texts_destroy};
+    static const rf_column_ops ops = {.locate = texts_locate,
+                                      .decode = texts_decode,
+                                      .describe = texts_describe,
+                                      .destroy = texts_destroy};
     texts_column *t = texts ? rf_calloc(1, sizeof *t) : NULL;
     if (!t)
         return rf_no_memory(err);

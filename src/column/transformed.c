@@ -66,8 +66,10 @@ static void destroy(rf_column *column)
     rf_free(t);
 }
 
-static const rf_column_ops image_ops = {images_locate, NULL, describe, destroy};
-static const rf_column_ops number_ops = {numbers_locate, NULL, describe, destroy};
+static const rf_column_ops image_ops = {
+    .locate = images_locate, .decode = NULL, .describe = describe, .destroy = destroy};
+static const rf_column_ops number_ops = {
+    .locate = numbers_locate, .decode = NULL, .describe = describe, .destroy = destroy};
 
 static void set_dtype(rf_column *column, rf_dtype dtype)
 {

@@ -34,7 +34,7 @@ rf_status rf_json_parse(const void *text, size_t size, json_t **out, rf_error *e
 {
     *out = NULL;
     json_error_t problem;
-    rf_cursor rest = {text, size};
+    rf_cursor rest = {.at = text, .left = size};
     RF_TRY(rf_refuse_placeholder(rest, err));
     if (rf_take_magic(&rest, "\xef\xbb\xbf")) { /* the byte order mark of Windows' editors */
         text = rest.at;

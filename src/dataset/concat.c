@@ -92,6 +92,6 @@ static rf_status fill(joining *j)
 rf_status rf_dataset_fill_end_to_end(rf_dataset *whole, rf_dataset *const *parts, size_t count,
                                      rf_error *err)
 {
-    joining j = {whole, parts, count, .err = err};
+    joining j = {.whole = whole, .parts = parts, .count = count, .err = err};
     return rf_task_list_end(&j.tasks, whole, fill(&j), err);
 }

@@ -181,9 +181,13 @@ rf_status rf_named_columns_add(rf_named_columns *columns, const char *name, rf_c
         return rf_no_memory(err);
     rf_text storage = {0};
     column->ops->describe(column, &storage);
-    *named = (rf_named_column){{rf_strdup(name), kind_of(column), column->dtype, column->ndim,
-                                column->shape, rf_strdup(storage.chars)},
-                               rf_column_retain(column)};
+    *named = (rf_named_column){.info = {.name = rf_strdup(name),
+                                        .kind = kind_of(column),
+                                        .dtype = column->dtype,
+                                        .ndim = column->ndim,
+                                        .shape = column->shape,
+                                        .storage = rf_strdup(storage.chars)},
+                               .column = rf_column_retain(column)};
     return named->info.name && named->info.storage ? RF_OK : rf_no_memory(err);
 }
 
@@ -291,7 +295,7 @@ rf_status rf_dataset_find(const rf_dataset *dataset, const char *name, const rf_
         return rf_fail(err, status, "%s: cannot read '%s': %s", dataset->info.path, name,
                        skipped->info.reason);
     }
-    rf_choices choices = {name};
+    rf_choices choices = {.given = name};
     for (size_t i = 0; i < dataset->columns.count; i++)
         rf_choices_add(&choices, dataset->columns.items[i].info.name);
     rf_choices_explain(&choices, RF_ERR_KEY, "column", err);

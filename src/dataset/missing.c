@@ -10,7 +10,8 @@ static rf_status search_episode(const rf_dataset *dataset, const rf_named_column
     rf_status status =
         rf_column_find_missing(named->column, start, start + dataset->lengths[e], 0, search, err);
     if (status < 0)
-        rf_dataset_blame(dataset, &(rf_blame){&(rf_output){named->info.name}, search->row}, err);
+        rf_dataset_blame(dataset, &(rf_blame){&(rf_output){.name = named->info.name}, search->row},
+                         err);
     return status;
 }
 
@@ -45,8 +46,8 @@ rf_status rf_dataset_find_missing(const rf_dataset *dataset, const char *column,
     rf_own_plan own;
     RF_TRY(rf_dataset_find(dataset, column, &named, err));
     RF_TRY(rf_own_plan_begin(&own, err));
-    telling t = {tell, user};
-    rf_missing_search search = {&own.plan, pass_on, &t};
+    telling t = {.tell = tell, .user = user};
+    rf_missing_search search = {.plan = &own.plan, .found = pass_on, .user = &t};
     rf_status status = RF_OK;
     for (; status == RF_OK && t.episode < dataset->info.episodes; t.episode++) {
         t.start = dataset->starts[t.episode];

@@ -7,11 +7,13 @@
 rf_output rf_output_of(const char *name, const rf_column *column, uint64_t rows, bool has_axis,
                        bool planar)
 {
-    rf_output output = {
-        name,          column,
-        rows,          planar && rf_column_is_image(column) && !column->is_channels_last,
-        column->dtype, has_axis + column->ndim,
-        {rows}};
+    rf_output output = {.name = name,
+                        .column = column,
+                        .rows = rows,
+                        .planar = planar && rf_column_is_image(column) && !column->is_channels_last,
+                        .dtype = column->dtype,
+                        .ndim = has_axis + column->ndim,
+                        .shape = {rows}};
     for (uint32_t d = 0; d < column->ndim; d++)
         output.shape[has_axis + d] = column->shape[output.planar ? (d + 2) % 3 : d];
     return output;
@@ -35,7 +37,11 @@ static uint64_t choose_run(const void *user, uint64_t sample, void *const *slots
 
 static rf_status read_run(const rf_dataset *dataset, const run *r, rf_batch **out, rf_error *err)
 {
-    rf_job_spec spec = {r->outputs, r->count, choose_run, r, .samples = 1};
+    rf_job_spec spec = {.outputs = r->outputs,
+                        .output_count = r->count,
+                        .choose = choose_run,
+                        .user = r,
+                        .samples = 1};
     rf_blame blame;
     rf_status status = rf_run_now(&spec, out, &blame, err);
     if (status != RF_OK)
@@ -56,14 +62,14 @@ static rf_status read_one(const rf_dataset *dataset, const run *r, const rf_arra
 rf_status rf_dataset_read(const rf_dataset *dataset, const rf_output *outputs, size_t count,
                           uint64_t first, rf_batch **out, rf_error *err)
 {
-    return read_run(dataset, &(run){outputs, count, first}, out, err);
+    return read_run(dataset, &(run){.outputs = outputs, .count = count, .first = first}, out, err);
 }
 
 rf_status rf_dataset_read_rows(const rf_dataset *dataset, const char *name, const rf_column *column,
                                uint64_t first, uint64_t count, const rf_array **out, rf_error *err)
 {
     rf_output output = rf_output_of(name, column, count, true, false);
-    return read_one(dataset, &(run){&output, 1, first}, out, err);
+    return read_one(dataset, &(run){.outputs = &output, .count = 1, .first = first}, out, err);
 }
 
 rf_status rf_dataset_read_listed(const rf_dataset *dataset, const rf_named_column *named,
@@ -71,7 +77,7 @@ rf_status rf_dataset_read_listed(const rf_dataset *dataset, const rf_named_colum
                                  rf_error *err)
 {
     rf_output output = rf_output_of(named->info.name, named->column, count, true, false);
-    return read_one(dataset, &(run){&output, 1, .listed = rows}, out, err);
+    return read_one(dataset, &(run){.outputs = &output, .count = 1, .listed = rows}, out, err);
 }
 
 double rf_array_number(const rf_array *array, size_t index)
@@ -131,7 +137,11 @@ rf_status rf_dataset_episode_data(rf_dataset *dataset, uint64_t episode, const c
          named && named < columns->items + columns->count; named++)
         if (!keys || rf_has_name(keys, rf_count_names(keys), named->info.name))
             outputs[count++] = rf_output_of(named->info.name, named->column, 1, false, false);
-    rf_job_spec spec = {outputs, count, choose_run, &(run){outputs, count, row}, .samples = 1};
+    rf_job_spec spec = {.outputs = outputs,
+                        .output_count = count,
+                        .choose = choose_run,
+                        .user = &(run){.outputs = outputs, .count = count, .first = row},
+                        .samples = 1};
     rf_blame blame;
     rf_status status = rf_run_now(&spec, out, &blame, err);
     if (status != RF_OK) {

@@ -135,7 +135,7 @@ static json_t *pool_parts(const deriving *d, share *shares)
 {
     static const char *const poolable[] = {"count", "std", "mean", "min", "max"};
     bool is_count = strcmp(d->name, "count") == 0, is_std = strcmp(d->name, "std") == 0;
-    deriving means = {d->stats, d->count, .name = "mean"};
+    deriving means = {.stats = d->stats, .count = d->count, .name = "mean"};
     if (!is_count && is_same_in_all(d) && (!is_std || is_same_in_all(&means)))
         return json_incref(statistic_of(d, 0, d->name));
     for (size_t i = 0; i < d->count; i++) {
@@ -179,7 +179,7 @@ static json_t *combine(deriving d)
 
 json_t *rf_stats_pool(json_t *const *stats, const uint64_t *rows, size_t count)
 {
-    deriving d = {stats, count, rows};
+    deriving d = {.stats = stats, .count = count, .rows = rows};
     for (size_t i = 0; i < count; i++)
         d.all_rows += rows[i];
     return count == 1 ? json_incref(stats[0]) : combine(d);
@@ -210,8 +210,9 @@ static rf_status derive_column(const rf_dataset *view, const rf_named_column *na
     bool ok = stats && rows;
     if (ok && find_stats(view, named, stats, rows)) {
         const rf_column_origin *origins = &view->origins.items[named->first_origin];
-        json_t *own = origins->width ? combine((deriving){stats, count, .origins = origins})
-                                     : rf_stats_pool(stats, rows, count);
+        json_t *own = origins->width
+                          ? combine((deriving){.stats = stats, .count = count, .origins = origins})
+                          : rf_stats_pool(stats, rows, count);
         ok = json_object_set_new(all, named->info.name, own) == 0;
     }
     rf_free(stats);

@@ -100,7 +100,8 @@ static rf_status add_from(rf_dataset *view, const char *name, rf_column *column,
                           const rf_named_column *from, rf_error *err)
 {
     RF_TRY(rf_named_columns_add_like(&view->columns, name, column, from, err));
-    return add_origin(view, last_column(view), (rf_column_origin){part, from}, err);
+    return add_origin(view, last_column(view), (rf_column_origin){.part = part, .named = from},
+                      err);
 }
 
 static rf_status add_all(rf_dataset *view, const rf_dataset *parent, const char *but, rf_error *err)
@@ -235,8 +236,8 @@ static rf_status concat(rf_dataset *view, rf_dataset *const *parts, size_t count
     for (size_t c = 0; c < view->columns.count; c++) {
         rf_named_column *named = &view->columns.items[c];
         for (size_t i = 0; i < count; i++) {
-            rf_column_origin origin = {i,
-                                       rf_named_columns_find(&parts[i]->columns, named->info.name)};
+            rf_column_origin origin = {
+                .part = i, .named = rf_named_columns_find(&parts[i]->columns, named->info.name)};
             RF_TRY(add_origin(view, named, origin, err));
         }
     }

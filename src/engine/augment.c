@@ -42,8 +42,8 @@ static rf_status get_holdings(rf_augmenter *a, holdings **out, rf_error *err)
     holdings *h = rf_malloc(sizeof *h);
     if (!h)
         return rf_no_memory(err);
-    *h =
-        (holdings){rf_fork_generation(), rf_hash_add(a->opts.seed, found ? (uint64_t)getpid() : 0)};
+    *h = (holdings){.fork_generation = rf_fork_generation(),
+                    .seed = rf_hash_add(a->opts.seed, found ? (uint64_t)getpid() : 0)};
     rf_cache_init(&h->cache);
     rf_status status = rf_pool_create(NULL, &h->pool, err);
     if (status != RF_OK || !atomic_compare_exchange_strong(&a->holdings, &found, h))
@@ -148,8 +148,11 @@ static rf_status transform(const call *c, rf_pool *pool, uint64_t seed, uint8_t 
     rf_buffer *scratch;
     RF_TRY(rf_pool_reserve(pool, p->scratch_bytes, &scratch, err));
     for (uint64_t i = 0; i < c->images; i++) {
-        rf_frame frame = {(const uint8_t *)in->data + i * rf_form_bytes(p->in),
-                          out + i * rf_form_bytes(p->out), seed, i, c->is_planar};
+        rf_frame frame = {.in = (const uint8_t *)in->data + i * rf_form_bytes(p->in),
+                          .out = out + i * rf_form_bytes(p->out),
+                          .seed = seed,
+                          .number = i,
+                          .is_planar = c->is_planar};
         rf_pipeline_run(p, RF_ALL_STEPS, &frame, rf_buffer_data(scratch));
     }
     rf_buffer_release(scratch);
@@ -192,7 +195,7 @@ rf_status rf_augmenter_apply(rf_augmenter *a, const rf_input *input, const char 
                              const rf_array **out, rf_error *err)
 {
     uint64_t began = rf_now_ns();
-    call c = {&a->recipe, input};
+    call c = {.recipe = &a->recipe, .input = input};
     holdings *h;
     rf_buffer *buffer;
     RF_TRY(fit(&c, err));

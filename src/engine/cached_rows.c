@@ -9,7 +9,8 @@ static rf_status locate_cached(const rf_column *column, rf_rows rows, rf_plan *p
 {
     size_t most = rf_max(UNIT_ROWS_BYTES / ((const rf_batch_sink *)plan->sink)->row_bytes, 1);
     for (size_t first = 0; first < rows.count; first += most) {
-        rf_unit unit = {column, rf_rows_between(rows, first, rf_min(first + most, rows.count)),
+        rf_unit unit = {.column = column,
+                        .rows = rf_rows_between(rows, first, rf_min(first + most, rows.count)),
                         .is_cached = true};
         RF_TRY(rf_plan_unit(plan, unit, err));
     }
@@ -26,8 +27,8 @@ static rf_status deliver_cached(const rf_decode *work, rf_error *err)
     return RF_OK;
 }
 
-static const rf_column_ops ops = {locate_cached, deliver_cached};
-const rf_column rf_cached_rows_column = {&ops, .is_frames = true};
+static const rf_column_ops ops = {.locate = locate_cached, .decode = deliver_cached};
+const rf_column rf_cached_rows_column = {.ops = &ops, .is_frames = true};
 
 bool rf_frame_cache_takes(const rf_frame_cache *cache, const rf_column *column)
 {

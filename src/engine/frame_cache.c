@@ -10,7 +10,11 @@ rf_frame_cache *rf_frame_cache_create(uint64_t most_bytes, uint64_t most_rows, b
     rf_frame_cache *cache = rf_malloc_for(RF_PURPOSE_RESULT_CACHE, rf_add(sizeof *cache, table));
     if (!cache)
         return NULL;
-    *cache = (rf_frame_cache){most_bytes, most_rows, buckets, takes_all, table};
+    *cache = (rf_frame_cache){.most_bytes = most_bytes,
+                              .most_rows = most_rows,
+                              .bucket_count = buckets,
+                              .takes_all = takes_all,
+                              .bytes = table};
     memset(cache->buckets, 0, table);
     return cache;
 }
@@ -66,7 +70,7 @@ rf_cached_row *rf_frame_cache_reserve(rf_frame_cache *cache, const void *column,
     rf_cached_row *cached =
         fits ? rf_malloc_for(RF_PURPOSE_RESULT_CACHE, sizeof *cached + bytes) : NULL;
     if (cached)
-        *cached = (rf_cached_row){NULL, column, row, cost};
+        *cached = (rf_cached_row){.next = NULL, .column = column, .row = row, .cost = cost};
     else
         give_back(cache, cost);
     return cached;

@@ -221,7 +221,7 @@ static uint64_t end_prepare(rf_work *work)
     return 0;
 }
 
-const rf_work_ops rf_prepare_ops = {RF_QUEUE_PLAN, prepare, end_prepare};
+const rf_work_ops rf_prepare_ops = {.queue = RF_QUEUE_PLAN, .run = prepare, .end = end_prepare};
 
 /* The tasks have already been charged for this buffer. */
 static rf_status pack_values(rf_job *job, size_t b, size_t k, rf_error *err)
@@ -269,4 +269,4 @@ static uint64_t end_finish(rf_work *work)
     return 0;
 }
 
-const rf_work_ops rf_finish_ops = {RF_QUEUE_FILL, finish, end_finish};
+const rf_work_ops rf_finish_ops = {.queue = RF_QUEUE_FILL, .run = finish, .end = end_finish};

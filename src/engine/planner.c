@@ -26,7 +26,8 @@ static void add_range(draft *d, rf_range *range, rf_read *reads, uint64_t merge_
         d->last.size += growth;
         d->task.input_bytes = rf_add(d->task.input_bytes, growth);
     } else {
-        d->last = (rf_read){range->source, range->offset, range->size, NULL};
+        d->last = (rf_read){
+            .source = range->source, .offset = range->offset, .size = range->size, .dest = NULL};
         d->task.end_read++;
         d->task.input_bytes = rf_add(d->task.input_bytes, range->size);
     }
@@ -237,7 +238,7 @@ static uint64_t end_planner(rf_work *work)
 rf_status rf_planner_add(rf_job *job, const rf_output *output, const rf_column *column,
                          rf_rows rows, uint64_t bytes, rf_list *next, rf_error *err)
 {
-    static const rf_work_ops ops = {RF_QUEUE_PLAN, run_planner, end_planner};
+    static const rf_work_ops ops = {.queue = RF_QUEUE_PLAN, .run = run_planner, .end = end_planner};
     rf_planner *planner = rf_calloc(1, sizeof *planner);
     if (!planner)
         return rf_no_memory(err);

@@ -131,4 +131,4 @@ static uint64_t end_task(rf_work *work)
     return unused + rf_planner_leave(task->planner);
 }
 
-const rf_work_ops rf_task_ops = {RF_QUEUE_FILL, run_task, end_task};
+const rf_work_ops rf_task_ops = {.queue = RF_QUEUE_FILL, .run = run_task, .end = end_task};

@@ -56,7 +56,10 @@ static void fetched(void *user, const rf_error *failure)
 static void fetch(rf_request *request)
 {
     cached_read *e = request->state;
-    rf_read wide = {request->read.source, e->span.offset, e->span.size, .parts = e->span.parts};
+    rf_read wide = {.source = request->read.source,
+                    .offset = e->span.offset,
+                    .size = e->span.size,
+                    .parts = e->span.parts};
     rf_count(&e->io->disk_misses, 1);
     rf_io_submit(e->io, &wide, 1, request->cancelled, fetched, request);
 }
@@ -90,7 +93,7 @@ void rf_cached_read_submit(rf_io *io, rf_request *request)
     e->is_fetched = false;
     const rf_source *source = request->read.source;
     if (!source->version) /* a manifest may have given its size alone */
-        rf_io_submit(io, &(rf_read){source}, 1, request->cancelled, looked, request);
+        rf_io_submit(io, &(rf_read){.source = source}, 1, request->cancelled, looked, request);
     else
         looked(request, NULL);
 }

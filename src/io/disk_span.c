@@ -70,8 +70,10 @@ static span_page page_at(const rf_disk_span *span, uint64_t at)
     const struct iovec *part = span->parts;
     for (; skip >= part->iov_len; part++)
         skip -= part->iov_len;
-    span_page l = {(uint8_t *)part->iov_base + skip, rf_min(span->size - at, RF_DISK_PAGE),
-                   key_at(span, at), span->keys[1] + offset};
+    span_page l = {.data = (uint8_t *)part->iov_base + skip,
+                   .size = rf_min(span->size - at, RF_DISK_PAGE),
+                   .key = key_at(span, at),
+                   .seed = span->keys[1] + offset};
     l.slot = rf_disk_table_find(&span->cache->table, l.key);
     return l;
 }
@@ -100,7 +102,7 @@ static void join_runs(batch *b)
             last->size += l->size;
         else
             *(last = &b->runs[b->run_count++]) =
-                (rf_page){l->slot * RF_DISK_PAGE, l->size, l->data};
+                (rf_page){.offset = l->slot * RF_DISK_PAGE, .size = l->size, .data = l->data};
         l->run = b->run_count - 1;
     }
 }

@@ -124,7 +124,10 @@ static rf_status new_pin(rf_index_reader *index, rf_key key, size_t size, rf_pin
 
 static rf_read read_for(const rf_pin *pin)
 {
-    return (rf_read){pin->missing_from, pin->entry->key.a, pin->entry->size, pin->entry->data};
+    return (rf_read){.source = pin->missing_from,
+                     .offset = pin->entry->key.a,
+                     .size = pin->entry->size,
+                     .dest = pin->entry->data};
 }
 
 static void mark_filled(rf_index_reader *index, rf_pin *pin)

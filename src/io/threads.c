@@ -3,8 +3,10 @@
 
 void rf_io_threads_init(rf_io_threads *io_threads, rf_io_batch_fn *serve, void *user)
 {
-    *io_threads = (rf_io_threads){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-                                  .serve = serve, .user = user};
+    *io_threads = (rf_io_threads){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .changed = PTHREAD_COND_INITIALIZER,
+                                  .serve = serve,
+                                  .user = user};
 }
 
 static void *work(void *arg)

@@ -14,7 +14,7 @@ static rf_status mark_split(const rf_opener *o, uint8_t *marks)
         marks[json_integer_value(json_array_get(episodes, i))] |= 1;
     if (episodes)
         return RF_OK;
-    rf_choices choices = {o->opts->split};
+    rf_choices choices = {.given = o->opts->split};
     for (void *at = json_object_iter(splits); at; at = json_object_iter_next(splits, at))
         rf_choices_add(&choices, json_object_iter_key(at));
     return rf_choices_refuse(&choices, RF_ERR_KEY, "split", o->err);

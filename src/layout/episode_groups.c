@@ -73,7 +73,7 @@ static rf_status find_groups(builder *b, const rf_stored_arrays *arrays, const c
         if (!last || strlen(last->name) != length || memcmp(last->name, array.name, length) != 0) {
             if (!(last = RF_VEC_PUSH(b->groups)))
                 return rf_no_memory(err);
-            *last = (group){rf_strndup(array.name, length)};
+            *last = (group){.name = rf_strndup(array.name, length)};
         }
         if (!array.name[length] &&
             array.problem) /* going on without it would renumber the others */
@@ -159,7 +159,7 @@ static rf_status add_column(builder *b, const group *first_group, const char *na
     bool has_more =
         first && first->has_rows && first->rows == lengths[first_group - b->groups.items] + 1;
     b->name = name;
-    b->images = (rf_image_info){RF_IMAGE_NONE};
+    b->images = (rf_image_info){.format = RF_IMAGE_NONE};
     if (first && first->column)
         RF_TRY(rf_opener_find_images(o, name, first->column, false, &b->images));
     for (const group *g = first_group; g < b->groups.items + b->groups.count; g++) {
@@ -272,7 +272,7 @@ static rf_status build(builder *b, const rf_stored_arrays *arrays)
 
 rf_status rf_episodes_from_groups(const rf_opener *o, const rf_stored_arrays *arrays)
 {
-    builder b = {o};
+    builder b = {.o = o};
     rf_status status = build(&b, arrays);
     for (size_t i = 0; i < b.groups.count; i++) {
         rf_free(b.groups.items[i].name);

@@ -120,7 +120,7 @@ rf_status rf_opener_open_files(const rf_opener *o, const char *pattern)
 {
     RF_TRY(find_files(o, o->dataset->source, pattern));
     rf_opener_note_listing(o);
-    builder b = {o, .count = o->dataset->storage.count};
+    builder b = {.o = o, .count = o->dataset->storage.count};
     if (!b.count)
         return rf_fail(o->err, RF_ERR_NOT_FOUND, "no file matches '%s'", pattern);
     b.parts = rf_calloc(b.count, sizeof(rf_dataset *));

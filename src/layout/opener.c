@@ -49,7 +49,7 @@ static rf_status probe(void *user, size_t i, rf_error *err)
 
 rf_status rf_opener_probe(const rf_opener *o, const rf_source *source)
 {
-    return rf_index_run(o->plan->index, probe, &(step){o->plan, source}, 1, o->err);
+    return rf_index_run(o->plan->index, probe, &(step){.plan = o->plan, .in = source}, 1, o->err);
 }
 
 rf_status rf_opener_add(const rf_opener *o, const char *name, rf_column *column)
@@ -112,7 +112,7 @@ static rf_status sniff(const rf_opener *o, const char *name, const rf_column *by
 rf_status rf_opener_add_bytes(const rf_opener *o, const char *name, rf_column *bytes,
                               bool keep_grey)
 {
-    rf_image_info info = {RF_IMAGE_NONE};
+    rf_image_info info = {.format = RF_IMAGE_NONE};
     rf_status status = sniff(o, name, bytes, &info);
     if (status == RF_OK && info.format == RF_IMAGE_NONE)
         return rf_opener_add(o, name, bytes);
@@ -148,7 +148,7 @@ rf_status rf_opener_decode(rf_column *column, rf_image_info info, rf_column **ou
 
 rf_status rf_opener_add_array(const rf_opener *o, const char *name, rf_column *column, bool is_bgr)
 {
-    rf_image_info info = {RF_IMAGE_NONE};
+    rf_image_info info = {.format = RF_IMAGE_NONE};
     RF_TRY(rf_opener_find_images(o, name, column, is_bgr, &info));
     RF_TRY(rf_opener_decode(column, info, &column, o->err));
     return rf_opener_add(o, name, column);
@@ -210,7 +210,7 @@ static rf_status make_video(const void *user, uint64_t e, rf_column **out, rf_er
 
 rf_status rf_opener_add_videos(const rf_opener *o, const char *name, const rf_video_file *files)
 {
-    videos v = {files, o->dataset->lengths};
+    videos v = {.files = files, .lengths = o->dataset->lengths};
     uint64_t first = 0;
     while (first + 1 < o->dataset->info.episodes && !v.lengths[first])
         first++;

@@ -30,7 +30,7 @@ static rf_status count_frames(void *user, size_t e, rf_error *err)
 static rf_status add_file(videos *v, rf_source *source)
 {
     RF_TRY(rf_dataset_add_storage(v->o->dataset, source, v->o->err));
-    rf_video_file file = {source, .id = rf_unique_id()};
+    rf_video_file file = {.source = source, .id = rf_unique_id()};
     return RF_VEC_APPEND(v->files, &file, 1) ? RF_OK : rf_no_memory(v->o->err);
 }
 
@@ -57,7 +57,7 @@ static rf_status open_videos(const rf_opener *o, const rf_names *names)
 {
     o->dataset->info.format = "video";
     RF_TRY(rf_opener_set_layout(o, NAME));
-    videos v = {o};
+    videos v = {.o = o};
     rf_status status = build(&v, names);
     rf_free(v.files.items);
     return status;

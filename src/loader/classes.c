@@ -82,7 +82,7 @@ rf_status rf_loader_add_strata(rf_strata *strata, const rf_clips *clips,
     if (!opts->column == !opts->episode_classes)
         return rf_fail(err, RF_ERR_ARGUMENT,
                        "a stratified partition takes a column, or else the episodes' classes");
-    labels l = {rf_clips_output_owner(clips)->dataset};
+    labels l = {.dataset = rf_clips_output_owner(clips)->dataset};
     rf_status status = add_labels(strata, clips, opts, &l, err);
     rf_array_release(l.window);
     return status;

@@ -49,10 +49,10 @@ static rf_status check_opts(const rf_loader_opts *opts, rf_error *err)
 
 static rf_status set_outputs(rf_loader *loader, bool with_ids, rf_error *err)
 {
-    static const rf_output ids[] = {{"clip_id", .dtype = RF_INT64},
-                                    {"episode_id", .dtype = RF_INT64},
-                                    {"row_id", .dtype = RF_INT64},
-                                    {"is_repeat", .dtype = RF_BOOL}};
+    static const rf_output ids[] = {{.name = "clip_id", .dtype = RF_INT64},
+                                    {.name = "episode_id", .dtype = RF_INT64},
+                                    {.name = "row_id", .dtype = RF_INT64},
+                                    {.name = "is_repeat", .dtype = RF_BOOL}};
     const rf_clips *clips = rf_clips_output_owner(loader->clips);
     loader->outputs = rf_calloc(clips->output_count + RF_COUNT_OF(ids), sizeof(rf_output));
     if (!loader->outputs)
@@ -199,7 +199,7 @@ static rf_status check_chunks(const rf_clips *clips, rf_error *err)
 {
     rf_own_plan own;
     RF_TRY(rf_own_plan_begin(&own, err));
-    rf_missing_search search = {&own.plan};
+    rf_missing_search search = {.plan = &own.plan};
     rf_status status = check_chunks_of(clips, &search, err);
     rf_free(search.surveyed.items);
     rf_own_plan_end(&own);
@@ -210,7 +210,8 @@ static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, uint64_t 
                         rf_error *err)
 {
     RF_TRY(rf_loader_set_order(loader, opts, err));
-    loader->skipping = (rf_skipping){opts->most_skipped, opts->on_skip, opts->skip_user};
+    loader->skipping = (rf_skipping){
+        .most_share = opts->most_skipped, .report = opts->on_skip, .user = opts->skip_user};
     if (opts->most_skipped > 0 && !(loader->skipping.attempts = rf_malloc(loader->largest_batch)))
         return rf_no_memory(err);
     loader->checkpoint_interval = opts->checkpoint_interval ? opts->checkpoint_interval : 1000;

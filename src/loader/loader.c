@@ -15,8 +15,8 @@ static uint64_t choose_sample(const void *user, uint64_t sample, void *const *sl
     sample += group->first_sample;
     rf_pick pick = rf_order_pick(order, group->first.step * order->batch_size + sample);
     if (group->attempts && group->attempts[sample]) {
-        uint64_t seed =
-            rf_sample_seed((rf_sample_key){loader->order.seed, order->epoch, .serial = pick.clip});
+        uint64_t seed = rf_sample_seed((rf_sample_key){
+            .seed = loader->order.seed, .epoch = order->epoch, .serial = pick.clip});
         pick.clip = rf_hash_add(~seed, group->attempts[sample]) % loader->order.partition.clips;
         pick.is_repeat = true;
     }
@@ -67,7 +67,8 @@ static rf_batch_group *group_at(const rf_loader *loader, size_t i)
 static rf_position start_of(const rf_loader *loader, uint64_t epoch)
 {
     return (rf_position){
-        rf_order_of_epoch(&loader->order, (rf_origin){epoch, .shares = loader->next_shares})};
+        .order = rf_order_of_epoch(&loader->order,
+                                   (rf_origin){.epoch = epoch, .shares = loader->next_shares})};
 }
 
 /* A grouped shuffle's runs are decoded once only if a job has all of a round, so none reaches into
@@ -90,7 +91,7 @@ static rf_status ask_sampler(rf_loader *loader, uint64_t epoch, rf_error *err)
     size_t count = loader->order.partition.clips;
     if (s->is_filled && s->epoch == epoch)
         return RF_OK;
-    *s = (rf_sampled){s->ids ? s->ids : rf_calloc(count, sizeof *s->ids), epoch};
+    *s = (rf_sampled){.ids = s->ids ? s->ids : rf_calloc(count, sizeof *s->ids), .epoch = epoch};
     if (!s->ids)
         return rf_no_memory(err);
     if (!loader->sampler(loader->sampler_user, epoch, s->ids, count))
@@ -113,9 +114,11 @@ static rf_status fill_queue(rf_loader *loader, rf_error *err)
         if (sampled != RF_OK) /* the batches before that epoch are still due */
             return loader->queued ? RF_OK : sampled;
         rf_batch_group *group = group_at(loader, loader->queued);
-        *group = (rf_batch_group){loader, at, batches_from(loader, &at)};
+        *group =
+            (rf_batch_group){.loader = loader, .first = at, .batches = batches_from(loader, &at)};
         if (!loader->queued && loader->skipping.in_batch)
-            *group = (rf_batch_group){loader, at, 1, .attempts = loader->skipping.attempts};
+            *group = (rf_batch_group){
+                .loader = loader, .first = at, .batches = 1, .attempts = loader->skipping.attempts};
         RF_TRY(rf_loader_submit(loader, group, at.order.batch_size,
                                 samples_from(&at, group->batches), err));
         loader->queued++;
@@ -137,7 +140,7 @@ void rf_loader_flush(rf_loader *loader)
 void rf_loader_place(rf_loader *loader, rf_origin origin)
 {
     origin.shares = loader->shares;
-    loader->taken = (rf_position){rf_order_of_epoch(&loader->order, origin)};
+    loader->taken = (rf_position){.order = rf_order_of_epoch(&loader->order, origin)};
     loader->delivered = 0;
     loader->is_placed = true;
     loader->skipping.in_epoch = 0;
@@ -218,7 +221,8 @@ static rf_status deliver(rf_loader *loader, rf_error *err)
 static uint64_t seed_of_batch(const rf_loader *loader)
 {
     const rf_position *at = &loader->taken;
-    rf_sample_key key = {loader->order.seed, at->order.epoch,
+    rf_sample_key key = {.seed = loader->order.seed,
+                         .epoch = at->order.epoch,
                          .serial = rf_order_position_after(&at->order, at->step)};
     return rf_hash_add(rf_hash_add(rf_sample_seed(key), loader->order.partition.rank),
                        loader->sampler_rank);

@@ -65,8 +65,9 @@ rf_status rf_loader_set_state(rf_loader *loader, const char *json, rf_error *err
         if (ranks)
             memcpy(loader->shares, shares, 2 * ranks * sizeof *shares);
         /* An epoch that has not begun can have this loader's lanes. */
-        rf_loader_place(loader,
-                        (rf_origin){state.epoch, state.position, state.position ? state.lanes : 0});
+        rf_loader_place(loader, (rf_origin){.epoch = state.epoch,
+                                            .position = state.position,
+                                            .lanes = state.position ? state.lanes : 0});
         pthread_mutex_unlock(&loader->lock);
     }
     rf_free(shares);
@@ -90,7 +91,9 @@ rf_status rf_loader_seek(rf_loader *loader, uint64_t samples, rf_error *err)
 rf_status rf_loader_reset(rf_loader *loader, rf_error *err)
 {
     RF_TRY(rf_loader_lock(loader, err));
-    rf_loader_place(loader, (rf_origin){loader->taken.order.epoch, 0, loader->taken.order.lanes});
+    rf_loader_place(loader, (rf_origin){.epoch = loader->taken.order.epoch,
+                                        .position = 0,
+                                        .lanes = loader->taken.order.lanes});
     pthread_mutex_unlock(&loader->lock);
     return RF_OK;
 }

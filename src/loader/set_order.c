@@ -87,14 +87,15 @@ rf_status rf_loader_set_order(rf_loader *loader, const rf_loader_opts *opts, rf_
     loader->sampler_world_size = (uint32_t)rf_max(opts->sampler_world_size, 1);
     loader->is_endless = opts->flags & RF_LOADER_ENDLESS;
     uint64_t count = opts->sampler ? opts->sampler_length : clips->count;
-    *order = (rf_order){{.clips = count, .rank = opts->rank, .world_size = opts->world_size},
-                        .seed = opts->seed,
-                        opts->batch_size,
-                        opts->shuffle,
-                        !(opts->flags & RF_LOADER_UNEVEN),
-                        opts->flags & RF_LOADER_DROP_LAST,
-                        opts->sampler || clips->kind == RF_CLIPS_MIXED,
-                        !opts->sampler && clips->kind == RF_CLIPS_MIXED};
+    *order = (rf_order){
+        .partition = {.clips = count, .rank = opts->rank, .world_size = opts->world_size},
+        .seed = opts->seed,
+        .batch_size = opts->batch_size,
+        .shuffle = opts->shuffle,
+        .even = !(opts->flags & RF_LOADER_UNEVEN),
+        .drop_last = opts->flags & RF_LOADER_DROP_LAST,
+        .is_given = opts->sampler || clips->kind == RF_CLIPS_MIXED,
+        .rotates = !opts->sampler && clips->kind == RF_CLIPS_MIXED};
     if (opts->shuffle == RF_SHUFFLE_GROUPED) /* a list of clips is played as one episode */
         order->grouping = (rf_grouping){clips->dataset ? clips->ends : &clips->count,
                                         clips->dataset ? clips->episodes : 1,
@@ -106,13 +107,14 @@ rf_status rf_loader_set_order(rf_loader *loader, const rf_loader_opts *opts, rf_
     RF_TRY(rf_partition_set_up(&order->partition, &partition, err));
     if (partition.threshold != 0)
         RF_TRY(make_adaptive(loader, &partition, err));
-    loader->fingerprint = (rf_fingerprint){
-        clips->episodes,
-        opts->sampler ? rf_hash_add(clips->lengths_digest, clips->count) : clips->lengths_digest,
-        clips->numbers_digest,
-        clips->keys_digest,
-        .contents_differ = rf_contents_differ,
-        .has_more_dense = clips->has_more_dense};
+    loader->fingerprint =
+        (rf_fingerprint){.episodes = clips->episodes,
+                         .lengths = opts->sampler ? rf_hash_add(clips->lengths_digest, clips->count)
+                                                  : clips->lengths_digest,
+                         .numbers = clips->numbers_digest,
+                         .keys = clips->keys_digest,
+                         .contents_differ = rf_contents_differ,
+                         .has_more_dense = clips->has_more_dense};
     rf_loader_place(loader, (rf_origin){0});
     loader->length = loader->taken.order.steps;
     loader->largest_batch = rf_min(rf_max(loader->most_share, order->batch_size),

@@ -29,9 +29,11 @@ static rf_status probe(rf_loader *loader, uint64_t *samples, size_t *count, rf_e
     rf_status status = RF_OK;
     size_t submitted = 0, left = 0;
     while (status == RF_OK && submitted < *count) {
-        probes[submitted] =
-            (rf_batch_group){loader, loader->taken, 1, .first_sample = samples[submitted],
-                             .attempts = loader->skipping.attempts};
+        probes[submitted] = (rf_batch_group){.loader = loader,
+                                             .first = loader->taken,
+                                             .batches = 1,
+                                             .first_sample = samples[submitted],
+                                             .attempts = loader->skipping.attempts};
         status = rf_loader_submit(loader, &probes[submitted], 1, 1, err);
         submitted += status == RF_OK;
     }

@@ -49,9 +49,11 @@ static void count_equal(rf_epoch_order *e)
 rf_epoch_order rf_order_of_epoch(const rf_order *order, rf_origin origin)
 {
     const rf_partition *p = &order->partition;
-    rf_epoch_order e = {order, origin.epoch, origin.position,
-                        origin.lanes ? origin.lanes : order->grouping.lanes,
-                        origin.shares ? origin.shares[p->rank] : order->batch_size};
+    rf_epoch_order e = {.order = order,
+                        .epoch = origin.epoch,
+                        .position = origin.position,
+                        .lanes = origin.lanes ? origin.lanes : order->grouping.lanes,
+                        .batch_size = origin.shares ? origin.shares[p->rank] : order->batch_size};
     for (uint32_t rank = 0; origin.shares && rank < p->world_size; rank++) {
         e.shares_before += rank < p->rank ? origin.shares[rank] : 0;
         e.is_rebalanced |= origin.shares[rank] != order->batch_size;
@@ -150,6 +152,6 @@ bool rf_order_seek(const rf_order *order, uint64_t samples, rf_origin *out)
                                                       : 0;
     if (!per_epoch)
         return false;
-    *out = (rf_origin){samples / per_epoch, samples % per_epoch};
+    *out = (rf_origin){.epoch = samples / per_epoch, .position = samples % per_epoch};
     return is_one_sequence(order) || out->position % p->world_size == 0;
 }

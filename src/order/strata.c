@@ -7,7 +7,8 @@
 rf_status rf_strata_add(rf_strata *strata, uint64_t label, uint64_t count, rf_error *err)
 {
     rf_stratum *last = strata->runs.count ? &strata->runs.items[strata->runs.count - 1] : NULL;
-    rf_stratum run = {label, last ? last->first + last->count : 0, count};
+    rf_stratum run = {
+        .label = label, .first = last ? last->first + last->count : 0, .count = count};
     if (last && last->label == label)
         last->count += count;
     else if (count && !RF_VEC_APPEND(strata->runs, &run, 1))

@@ -45,7 +45,7 @@ rf_status rf_copy_file(const char *from, const char *to, rf_error *err)
 
 rf_status rf_out_open(rf_out *out, const char *path, rf_error *err)
 {
-    *out = (rf_out){rf_strdup(path), .buffer = rf_malloc(BUFFER_BYTES)};
+    *out = (rf_out){.path = rf_strdup(path), .buffer = rf_malloc(BUFFER_BYTES)};
     out->fd =
         out->path && out->buffer ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
     if (out->fd >= 0)

@@ -81,7 +81,8 @@ static rf_status find_keys(survey *s)
         key *k = RF_VEC_PUSH(s->keys);
         if (!k)
             return rf_no_memory(s->err);
-        *k = (key){output, number,
+        *k = (key){.output = output,
+                   .number = number,
                    .width = column->is_frames && column->ndim == 2 ? 1 : rf_column_width(column)};
         uint64_t values = rf_mul(rf_mul(s->samples, output->rows),
                                  rf_product(column->shape, column->ndim) / k->width);
@@ -263,7 +264,7 @@ static rf_status run(survey *s)
 rf_status rf_clips_stats(rf_clips *clips, const rf_stats_opts *user_opts, rf_batch **out,
                          rf_error *err)
 {
-    survey s = {clips, .err = err};
+    survey s = {.clips = clips, .err = err};
     RF_TRY(rf_opts_read(&s.opts, sizeof s.opts, user_opts, err));
     for (size_t q = 0; q < s.opts.quantile_count; q++)
         if (!(s.opts.quantiles[q] >= 0 && s.opts.quantiles[q] <= 1))

@@ -87,7 +87,7 @@ static rf_status find_existing(const rf_field *f, const rf_write_settings *setti
     const json_t *stored = json_object_get(json_object_get(existing->stored, "encodings"), f->name);
     uint32_t quality = stored_number(stored, "quality", 100);
     uint32_t gop = stored_number(stored, "gop", 1 << 24);
-    survey s = {existing, f->existing, .wants_quality = !quality};
+    survey s = {.dataset = existing, .column = f->existing, .wants_quality = !quality};
     RF_TRY(run_survey(&s, err));
     *out = s.found;
     out->codec = out->codec ? rf_writable_codec(settings, out->codec) : NULL;
@@ -137,7 +137,7 @@ static bool holds_mp4_files(const rf_column *column, const rf_dataset *source)
 /* A failure to look is met again, and told, when the frames are decoded. */
 static bool is_encoded_alike(const rf_field *field, const rf_dataset *source)
 {
-    survey s = {source, rf_field_column(field, source)};
+    survey s = {.dataset = source, .column = rf_field_column(field, source)};
     return run_survey(&s, NULL) == RF_OK && s.found.codec &&
            strcmp(s.found.codec, field->encoding.codec) == 0 &&
            (s.found.fps == 0 || field->encoding.fps == 0 || s.found.fps == field->encoding.fps);
@@ -158,7 +158,7 @@ bool rf_field_is_copied(const rf_field *field, const rf_write_settings *settings
 rf_status rf_field_video_rate(const rf_field *field, const rf_dataset *source, uint64_t episode,
                               double *out, rf_error *err)
 {
-    survey s = {source, rf_field_column(field, source), episode};
+    survey s = {.dataset = source, .column = rf_field_column(field, source), .episode = episode};
     s.found.fps = field->encoding.fps > 0 ? field->encoding.fps : source->info.fps;
     if (s.found.fps == 0 && video_of(s.column, source, episode))
         RF_TRY(run_survey(&s, err));

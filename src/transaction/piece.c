@@ -30,7 +30,10 @@ static rf_status read_rows(rf_piece_work *w, const rf_field *f, const rf_column 
 /* The values are now those in `bytes`. */
 static void use_bytes(rf_piece_work *w)
 {
-    w->piece.values = (rf_values){w->rows, w->bytes.items, w->bytes.count, w->offsets.items};
+    w->piece.values = (rf_values){.rows = w->rows,
+                                  .data = w->bytes.items,
+                                  .bytes = w->bytes.count,
+                                  .offsets = w->offsets.items};
     rf_batch_release(w->batch);
     w->batch = NULL;
 }
@@ -53,7 +56,11 @@ static rf_status make_images(rf_piece_work *w, const rf_field *f, rf_error *err)
 {
     const uint64_t *shape = f->given.shape;
     rf_image_format format = strcmp(f->encoding.codec, "png") == 0 ? RF_IMAGE_PNG : RF_IMAGE_JPEG;
-    rf_image_info info = {format, (uint32_t)shape[0], (uint32_t)shape[1], (uint32_t)shape[2], 8};
+    rf_image_info info = {.format = format,
+                          .height = (uint32_t)shape[0],
+                          .width = (uint32_t)shape[1],
+                          .channels = (uint32_t)shape[2],
+                          .bits = 8};
     if (!RF_VEC_APPEND(w->offsets, NULL, w->rows + 1))
         return rf_no_memory(err);
     w->offsets.items[0] = 0;
@@ -92,9 +99,13 @@ static rf_status add_frames(rf_piece_work *w, const rf_field *f, rf_video_encode
 static rf_status encode_video(rf_piece_work *w, const rf_field *f, rf_error *err)
 {
     const uint64_t *shape = f->given.shape;
-    rf_video_recipe recipe = {
-        f->encoding.codec,   (uint32_t)shape[0], (uint32_t)shape[1],           (uint32_t)shape[2],
-        f->encoding.quality, f->encoding.gop,    .threads = w->encoder_threads};
+    rf_video_recipe recipe = {.codec = f->encoding.codec,
+                              .height = (uint32_t)shape[0],
+                              .width = (uint32_t)shape[1],
+                              .channels = (uint32_t)shape[2],
+                              .quality = f->encoding.quality,
+                              .gop = f->encoding.gop,
+                              .threads = w->encoder_threads};
     RF_TRY(rf_field_video_rate(f, w->from.dataset, w->from.episode, &recipe.fps, err));
     rf_video_encoder *encoder;
     rf_status status = rf_video_encoder_open(w->piece.video, &recipe, &encoder, err);
@@ -112,8 +123,10 @@ static rf_status copy_bytes(rf_piece_work *w, rf_index_reader *index, rf_range r
     RF_TRY(rf_out_open(&out, w->piece.video, err));
     rf_status status = RF_OK;
     for (uint64_t at = 0; status == RF_OK && !out.errnum && at < range.size; at += COPIED_BYTES) {
-        rf_read read = {range.source, range.offset + at, rf_min(range.size - at, COPIED_BYTES),
-                        w->bytes.items};
+        rf_read read = {.source = range.source,
+                        .offset = range.offset + at,
+                        .size = rf_min(range.size - at, COPIED_BYTES),
+                        .dest = w->bytes.items};
         status = *w->stopping ? rf_fail(err, RF_ERR_CANCELLED, "stopped")
                               : rf_index_read(index, read, err);
         rf_out_write(&out, read.dest, read.size);

@@ -72,15 +72,17 @@ static slot next_piece(queue *p)
     uint64_t left = f->per_episode ? 1 : from.dataset->lengths[from.episode] - p->row;
     uint64_t window = rf_min(window_rows(p, column), left),
              rows = f->treatment == RF_AS_VIDEO ? left : window;
-    rf_piece_work work = {{p->field, p->first_episode + p->episode, p->row},
-                          from,
-                          rows,
-                          window,
-                          p->is_copied[p->field],
-                          p->encoder_threads,
-                          &p->stopping,
-                          p->field == p->heaviest ? &p->rows_done : NULL};
-    return (slot){work, rf_mul(window, row_cost(column)),
+    rf_piece_work work = {
+        .piece = {.field = p->field, .episode = p->first_episode + p->episode, .first = p->row},
+        .from = from,
+        .rows = rows,
+        .window_rows = window,
+        .is_copied = p->is_copied[p->field],
+        .encoder_threads = p->encoder_threads,
+        .stopping = &p->stopping,
+        .progress = p->field == p->heaviest ? &p->rows_done : NULL};
+    return (slot){.work = work,
+                  .charge = rf_mul(window, row_cost(column)),
                   .ends_episode = rows == left && p->field == p->last};
 }
 
@@ -214,10 +216,10 @@ rf_status rf_transaction_add(rf_transaction *t, const rf_episode_ref *episodes, 
                              rf_error *err)
 {
     uint32_t threads = t->settings->opts.threads, started = 0;
-    queue p = {t,
-               episodes,
-               count,
-               t->episodes,
+    queue p = {.t = t,
+               .episodes = episodes,
+               .count = count,
+               .first_episode = t->episodes,
                .lock = PTHREAD_MUTEX_INITIALIZER,
                .has_space = PTHREAD_COND_INITIALIZER,
                .has_piece = PTHREAD_COND_INITIALIZER,

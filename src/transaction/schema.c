@@ -44,7 +44,9 @@ static rf_status add_field(rf_fields *fields, const rf_named_column *named, bool
     rf_field *field = RF_VEC_PUSH(*fields);
     if (!field)
         return rf_no_memory(err);
-    *field = (rf_field){rf_strdup(named->info.name), rf_strdup(named->info.name), per_episode,
+    *field = (rf_field){.given_name = rf_strdup(named->info.name),
+                        .name = rf_strdup(named->info.name),
+                        .per_episode = per_episode,
                         .is_attribute = named->is_attribute};
     rf_column_init_like(&field->given, NULL, named->column);
     return field->given_name && field->name ? RF_OK : rf_no_memory(err);

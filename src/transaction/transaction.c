@@ -76,7 +76,7 @@ rf_status rf_transaction_carry(rf_transaction *t, size_t field, rf_error *err)
         uint64_t count = rf_min(window, rows - first);
         RF_TRY(rf_dataset_read_rows(t->existing, f->name, f->existing, first, count, &array, err));
         rf_status status =
-            t->ops->put(t, &(rf_piece){field, .values = rf_values_of(array, count)}, err);
+            t->ops->put(t, &(rf_piece){.field = field, .values = rf_values_of(array, count)}, err);
         rf_array_release(array);
         RF_TRY(status);
     }

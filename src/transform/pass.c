@@ -47,8 +47,8 @@ static void start_from(rf_pass *pass, rf_picture source)
 {
     pass->source = source;
     pass->sampler.kind = RF_SAMPLE_PLAIN;
-    pass->down = (rf_span){0, source.form.height, source.form.height};
-    pass->across = (rf_span){0, source.form.width, source.form.width};
+    pass->down = (rf_span){.first = 0, .count = source.form.height, .size = source.form.height};
+    pass->across = (rf_span){.first = 0, .count = source.form.width, .size = source.form.width};
     pass->repeats_edge = false;
     pass->op_count = 0;
 }
@@ -147,8 +147,8 @@ void rf_pass_sample(rf_pass *pass, rf_sampler sampler, uint32_t height, uint32_t
         write_out(pass, NULL);
     pass->sampler = sampler;
     pass->sampler.is_whole = !rf_dtype_is_float(pass->dtype);
-    pass->down = (rf_span){0, height, height};
-    pass->across = (rf_span){0, width, width};
+    pass->down = (rf_span){.first = 0, .count = height, .size = height};
+    pass->across = (rf_span){.first = 0, .count = width, .size = width};
 }
 
 void rf_pass_resize(rf_pass *pass, rf_interpolation interpolation, rf_form to)

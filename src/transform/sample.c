@@ -127,7 +127,7 @@ static void warp_line(const rf_pass *pass, uint32_t y, uint32_t x, const rf_line
     rf_form form = pass->source.form;
     bool is_nearest = pass->sampler.interpolation != RF_BILINEAR;
     double half = is_nearest ? 0.5 : 0;
-    walk w = {.down = llrint(m[3] * ONE), llrint(m[0] * ONE)};
+    walk w = {.down = llrint(m[3] * ONE), .right = llrint(m[0] * ONE)};
     w.y = llrint((m[4] * y + m[5] + half) * ONE) + x * w.down;
     w.x = llrint((m[1] * y + m[2] + half) * ONE) + x * w.right;
     if (form.dtype == RF_UINT8 && form.channels == 3)

@@ -131,7 +131,13 @@ int hf3fs_extract_mount_point(char *out, int room, const char *path)
 int hf3fs_iovcreate(iov *memory, const char *mount, size_t size, size_t block_size, int numa)
 {
     RULE(is_mount(mount) && size && block_size <= size);
-    *memory = (iov){malloc(size), calloc(1, sizeof(memory_state)), "", "", size, block_size, numa};
+    *memory = (iov){.base = malloc(size),
+                    .state = calloc(1, sizeof(memory_state)),
+                    .id = "",
+                    .mount = "",
+                    .size = size,
+                    .block_size = block_size,
+                    .numa = numa};
     snprintf(memory->mount, sizeof memory->mount, "%s", mount);
     fake_3fs_held++;
     return 0;
@@ -205,7 +211,12 @@ int hf3fs_prep_io(const ior *ring, const iov *memory, bool is_read, uint8_t *dat
     memory->state->requests++;
     registered[fd].requests++;
     int slot = state->count++;
-    state->requests[slot] = (request){memory->state, data, fd, offset, size, user};
+    state->requests[slot] = (request){.memory = memory->state,
+                                      .data = data,
+                                      .fd = fd,
+                                      .offset = offset,
+                                      .size = size,
+                                      .user = user};
     state->is_in_use = false;
     return slot;
 }

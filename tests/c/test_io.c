@@ -39,7 +39,7 @@ static rig open_rig(const char *back_end)
         write_file(name, contents + i, FILE_BYTES);
         drop_from_page_cache(name);
         r.sources[i] = rf_source_create(NULL, "%s", name);
-        require_ok(rf_io_read(r.io, &(rf_read){r.sources[i]}, 1, NULL, &err));
+        require_ok(rf_io_read(r.io, &(rf_read){.source = r.sources[i]}, 1, NULL, &err));
     }
     return r;
 }
@@ -61,8 +61,10 @@ static void check_reads(const rig *r)
     uint64_t seed = 1;
     for (size_t i = 0; i < READS; i++) {
         files[i] = i < READS / 2 ? 0 : random_below(&seed, FILES);
-        reads[i] = (rf_read){r->sources[files[i]], random_below(&seed, FILE_BYTES - MOST_READ),
-                             1 + random_below(&seed, MOST_READ), space[i]};
+        reads[i] = (rf_read){.source = r->sources[files[i]],
+                             .offset = random_below(&seed, FILE_BYTES - MOST_READ),
+                             .size = 1 + random_below(&seed, MOST_READ),
+                             .dest = space[i]};
     }
     for (int warm = 0; warm < 2; warm++) {
         memset(space, 0, sizeof space);
@@ -80,7 +82,8 @@ static void check_reads(const rig *r)
 static void check_failures(const rig *r)
 {
     uint8_t space[2][100];
-    rf_read reads[] = {{r->sources[0], 0, 100, space[0]}, {r->sources[1], 500, 100, space[1]}};
+    rf_read reads[] = {{.source = r->sources[0], .offset = 0, .size = 100, .dest = space[0]},
+                       {.source = r->sources[1], .offset = 500, .size = 100, .dest = space[1]}};
     require_ok(rf_io_read(r->io, reads, 2, NULL, &err));
     assert_int_equal(truncate("1", 550), 0);
     assert_int_equal(rf_io_read(r->io, reads, 2, NULL, NULL), RF_ERR_TRUNCATED);

@@ -99,8 +99,9 @@ static void test_partitions_of_no_clips_and_of_few(void **state)
         for (uint64_t clips = 0; clips < 20; clips++) {
             uint64_t seen = 0, ranges[] = {clips / 2, clips, 0, 0, 0, clips / 2};
             for (uint32_t rank = 0; rank < 3; rank++) {
-                rf_order order = {
-                    {.clips = clips, .rank = rank, .world_size = 3}, .batch_size = 2, .even = true};
+                rf_order order = {.partition = {.clips = clips, .rank = rank, .world_size = 3},
+                                  .batch_size = 2,
+                                  .even = true};
                 for (uint64_t clip = 0; clip < clips; clip++)
                     require_ok(rf_strata_add(&order.partition.strata, clip % 5 / 2, 1, &err));
                 require_ok(rf_partition_set_up(

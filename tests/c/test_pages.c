@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cache/disk.h"
+#include "io/disk_span.h"
 
 enum {
     THREADS = 4,
@@ -51,8 +52,9 @@ static void *write_and_read(void *arg)
     for (;; h->hits++) {
         for (uint64_t i = 0; i < ENTRIES; i++) {
             memset(written[i], byte_at(h->hits + i), PAGE);
-            out[i] = (rf_page){(i * THREADS + h->number) * PAGE, PAGE, written[i]};
-            in[i] = (rf_page){out[i].offset, PAGE, read[i]};
+            out[i] = (rf_page){
+                .offset = (i * THREADS + h->number) * PAGE, .size = PAGE, .data = written[i]};
+            in[i] = (rf_page){.offset = out[i].offset, .size = PAGE, .data = read[i]};
         }
         rf_status status = rf_page_file_write(h->shared, out, ENTRIES, NULL);
         status = status == RF_OK ? rf_page_file_read(h->shared, in, ENTRIES, NULL) : status;
@@ -94,7 +96,10 @@ static void *use_cache(void *arg)
         uint64_t size =
             rf_min((random_below(&random, 50000) / unit + 1) * unit, FILE_BYTES - offset);
         uint8_t *data = malloc(size);
-        require(data && rf_disk_span_init(span, cache, &(rf_read){source, offset, size, data}));
+        require(data &&
+                rf_disk_span_init(
+                    span, cache,
+                    &(rf_read){.source = source, .offset = offset, .size = size, .dest = data}));
         bool is_whole = turn % 3 && rf_disk_span_try(span);
         if (!is_whole)
             rf_disk_spans_read(&span, 1, &is_whole);

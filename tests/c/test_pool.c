@@ -120,7 +120,13 @@ static void borrow(model *m, rf_pool *pool, loan *slot, size_t bytes, bool dedic
         assert_true(gap_at(m, chunk, offset) >= size);
         assert_int_equal(reuses ? gap_at(m, chunk, offset) : chunk, reuses ? gap : made);
         assert_int_equal(rf_buffer_size(buffer), bytes);
-        *slot = (loan){buffer, chunk, offset, size, bytes, 1, size != m->chunk_sizes[chunk]};
+        *slot = (loan){.buffer = buffer,
+                       .chunk = chunk,
+                       .offset = offset,
+                       .size = size,
+                       .requested = bytes,
+                       .owners = 1,
+                       .is_slice = size != m->chunk_sizes[chunk]};
         assert_false(dedicated && slot->is_slice);
     }
     if (!dedicated && m->opts.releasing && ++m->reserves % m->opts.release_every == 0)

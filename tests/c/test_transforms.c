@@ -21,9 +21,14 @@ static float numbers[ROWS];
 
 static rf_status make_clips(rf_clips **out, rf_error *err)
 {
-    const rf_input columns[] = {{"pixels", frames, RF_UINT8, 4, (uint64_t[]){ROWS, SIDE, SIDE, 3}},
-                                {"x", numbers, RF_FLOAT32, 1, (uint64_t[]){ROWS}},
-                                {NULL}};
+    const rf_input columns[] = {
+        {.name = "pixels",
+         .data = frames,
+         .dtype = RF_UINT8,
+         .ndim = 4,
+         .shape = (uint64_t[]){ROWS, SIDE, SIDE, 3}},
+        {.name = "x", .data = numbers, .dtype = RF_FLOAT32, .ndim = 1, .shape = (uint64_t[]){ROWS}},
+        {0}};
     rf_dataset *dataset;
     RF_TRY(rf_dataset_from_arrays(columns, NULL, &dataset, err));
     rf_status status =
@@ -77,7 +82,11 @@ static rf_status use(shared *s, uint64_t row, rf_error *err)
 {
     rf_batch *batch;
     const rf_array *array;
-    rf_input input = {NULL, frames[row], RF_UINT8, 3, (uint64_t[]){SIDE, SIDE, 3}};
+    rf_input input = {.name = NULL,
+                      .data = frames[row],
+                      .dtype = RF_UINT8,
+                      .ndim = 3,
+                      .shape = (uint64_t[]){SIDE, SIDE, 3}};
     RF_TRY(rf_reader_read(s->reader, 0, &row, 1, &batch, err));
     s->wrong += !is_right(batch);
     RF_TRY(rf_augmenter_apply(s->augmenter, &input, (char[]){(char)('a' + row), 0}, &array, err));
@@ -151,7 +160,7 @@ static void test_the_index_cache_hits_on_a_cycle_that_it_cannot_hold(void **stat
     rf_cache cache;
     rf_cache_init(&cache);
     for (uint64_t i = 0; i < 300; i++) {
-        rf_key key = {1, i % 30};
+        rf_key key = {.owner = 1, .a = i % 30};
         rf_entry *entry = rf_cache_find(&cache, key);
         if (!entry)
             rf_cache_share(&cache, entry = rf_entry_create(key, 100));

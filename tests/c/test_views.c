@@ -21,7 +21,12 @@ static void count_release(void *user)
 /* Its episodes have the rows 20 to 29 and 0 to 9, and "action" is the state's second element. */
 static rf_status make_dataset(rf_dataset **out, rf_error *err)
 {
-    const rf_input columns[] = {{"x", states, RF_FLOAT32, 2, (uint64_t[]){ROWS, 2}}, {NULL}};
+    const rf_input columns[] = {{.name = "x",
+                                 .data = states,
+                                 .dtype = RF_FLOAT32,
+                                 .ndim = 2,
+                                 .shape = (uint64_t[]){ROWS, 2}},
+                                {0}};
     rf_arrays_opts opts =
         RF_ARRAYS_OPTS(.lengths = (uint64_t[]){LENGTH, LENGTH, LENGTH}, .episodes = 3,
                        .release = count_release, .user = &releases);
@@ -30,7 +35,7 @@ static rf_status make_dataset(rf_dataset **out, rf_error *err)
     STEP(rf_dataset_select(all, (uint64_t[]){2}, 1, &parts[0], err));
     STEP(rf_dataset_select(all, (uint64_t[]){0}, 1, &parts[1], err));
     STEP(rf_dataset_concat(parts, 2, &whole, err));
-    STEP(rf_dataset_rename(whole, (rf_option[]){{"x", "state"}, {NULL}}, &sides[0], err));
+    STEP(rf_dataset_rename(whole, (rf_option[]){{"x", "state"}, {0}}, &sides[0], err));
     STEP(rf_dataset_join(whole, "action", &(rf_column_slice){"x", 1, 2}, 1, &sides[1], err));
     STEP(rf_dataset_merge(sides, 2, out, err));
     rf_dataset *made[] = {all, parts[0], parts[1], whole, sides[0], sides[1]};
@@ -41,11 +46,16 @@ static rf_status make_dataset(rf_dataset **out, rf_error *err)
 
 static rf_status make_mix(rf_dataset *dataset, rf_clips **out, rf_error *err)
 {
-    const rf_key_offsets moves[] = {{"action", (int64_t[]){0, 2}, 2, .column = "x",
-                                     .pad = RF_PAD_ZEROS, .relative_to = "state"},
-                                    {NULL}};
-    const rf_key_offsets plain[] = {{"action", (int64_t[]){0, 2}, 2, .pad = RF_PAD_DROP}, {NULL}};
-    rf_goal_opts goals = RF_GOAL_OPTS((rf_option[]){{"state", "goal"}, {NULL}}, .current = 1);
+    const rf_key_offsets moves[] = {{.key = "action",
+                                     .offsets = (int64_t[]){0, 2},
+                                     .count = 2,
+                                     .column = "x",
+                                     .pad = RF_PAD_ZEROS,
+                                     .relative_to = "state"},
+                                    {0}};
+    const rf_key_offsets plain[] = {
+        {.key = "action", .offsets = (int64_t[]){0, 2}, .count = 2, .pad = RF_PAD_DROP}, {0}};
+    rf_goal_opts goals = RF_GOAL_OPTS((rf_option[]){{"state", "goal"}, {0}}, .current = 1);
     rf_clips *first = NULL, *second = NULL, *sources[2] = {NULL};
     rf_status status = rf_clips_create(
         dataset, &RF_CLIPS_OPTS(.offsets = moves, .keys_to_cache = (const char *[]){"x", NULL}),

@@ -50,7 +50,7 @@ static rf_status add_epoch(uint64_t *digest, rf_loader *loader, rf_error *err)
 
 static rf_status load(const char *path, const char *cache, uint64_t *digest, rf_error *err)
 {
-    const rf_option options[] = {{"cache_dir", cache}, {"cache_size", "64MiB"}, {NULL}};
+    const rf_option options[] = {{"cache_dir", cache}, {"cache_size", "64MiB"}, {0}};
     rf_dataset *dataset = NULL;
     rf_clips *clips = NULL;
     rf_loader *loader = NULL;
@@ -88,16 +88,25 @@ static rf_status convert(const task *t, rf_error *err)
 static rf_status record(const task *t, rf_error *err)
 {
     static const uint8_t pixels[2][16][16][3] = {{{{200}}}, {{{0, 200}}}};
-    const rf_input columns[] = {{"pixels", pixels, RF_UINT8, 4, (uint64_t[]){2, 16, 16, 3}},
-                                {"step", (int32_t[]){1, 2}, RF_INT32, 1, (uint64_t[]){2}},
-                                {NULL}};
+    const rf_input columns[] = {{.name = "pixels",
+                                 .data = pixels,
+                                 .dtype = RF_UINT8,
+                                 .ndim = 4,
+                                 .shape = (uint64_t[]){2, 16, 16, 3}},
+                                {.name = "step",
+                                 .data = (int32_t[]){1, 2},
+                                 .dtype = RF_INT32,
+                                 .ndim = 1,
+                                 .shape = (uint64_t[]){2}},
+                                {0}};
     rf_writer *writer;
     RF_TRY(rf_writer_create(t->target, &RF_WRITER_OPTS(.format = t->format, .threads = 1), &writer,
                             err));
     rf_status status = RF_OK;
     for (int64_t seed = 0; status == RF_OK && seed < 2; seed++)
-        status =
-            rf_writer_add(writer, columns, (rf_input[]){{"seed", &seed, RF_INT64}, {NULL}}, err);
+        status = rf_writer_add(
+            writer, columns, (rf_input[]){{.name = "seed", .data = &seed, .dtype = RF_INT64}, {0}},
+            err);
     if (status == RF_OK)
         status = rf_writer_close(writer, err);
     rf_writer_release(writer);
@@ -166,7 +175,7 @@ int main(int argc, char **argv)
     if (argc < 4 || argc > 6 || kind == FAULT_KINDS)
         return 2;
     task t = argc == 6 ? (task){argv[2], argv[3], NULL, argv[4], argv[5]}
-                       : (task){argv[2], argv[3], argv[4]};
+                       : (task){.verb = argv[2], .path = argv[3], .cache = argv[4]};
     outcome sound = run(&t, kind, INT64_MAX), o = sound;
     size_t descriptors = count_descriptors(), runs = 0, errors = 0, flaws = 0;
     do {

@@ -10,6 +10,7 @@
 #include "base/checked.h"
 #include "cache/disk.h"
 #include "fuzz.h"
+#include "io/disk_span.h"
 
 enum {
     SLOTS = 8,
@@ -21,7 +22,9 @@ static void read_and_keep(rf_disk_cache *cache, const rf_source *source, uint64_
 {
     static uint8_t data[SIZE];
     static rf_disk_span span;
-    if (!rf_disk_span_init(&span, cache, &(rf_read){source, offset, SIZE, data}))
+    if (!rf_disk_span_init(
+            &span, cache,
+            &(rf_read){.source = source, .offset = offset, .size = SIZE, .dest = data}))
         abort();
     bool is_whole;
     rf_disk_spans_read(&(rf_disk_span *){&span}, 1, &is_whole);

@@ -37,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                              strcspn(line + 1, "\n"));
     rf_free(reply.next);
 
-    rf_profile profile = {"default"};
+    rf_profile profile = {.name = "default"};
     rf_profile_read(text, size % 2, &profile, &err);
     rf_profile_free(&profile);
     rf_url url;

@@ -12,9 +12,11 @@ static void run(const rf_pipeline *p, const uint8_t *image, uint64_t luck)
     uint8_t *scratch = aligned_alloc(64, p->scratch_bytes), *whole = malloc(bytes),
             *halves = malloc(bytes);
     uint8_t *fixed = malloc(rf_form_bytes(rf_form_between(p->fixed)));
-    rf_pipeline_run(p, RF_ALL_STEPS, &(rf_frame){image, whole, luck}, scratch);
-    rf_pipeline_run(p, RF_FIXED_STEPS, &(rf_frame){image, fixed}, scratch);
-    rf_pipeline_run(p, RF_LATER_STEPS, &(rf_frame){fixed, halves, luck, .streams = true}, scratch);
+    rf_pipeline_run(p, RF_ALL_STEPS, &(rf_frame){.in = image, .out = whole, .seed = luck}, scratch);
+    rf_pipeline_run(p, RF_FIXED_STEPS, &(rf_frame){.in = image, .out = fixed}, scratch);
+    rf_pipeline_run(p, RF_LATER_STEPS,
+                    &(rf_frame){.in = fixed, .out = halves, .seed = luck, .streams = true},
+                    scratch);
     if (memcmp(whole, halves, bytes) != 0)
         abort();
     free(scratch);

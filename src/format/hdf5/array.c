@@ -39,7 +39,7 @@ static rf_status begin(builder *b, const rf_h5_message *space, const rf_h5_messa
         return rf_h5_damaged(b->r, "an array's header");
     RF_TRY(rf_h5_message_body(b->r, space, &c));
     rf_status status = rf_h5_parse_space(b->r, c, &b->space);
-    *out = (rf_h5_array){b->space.extent, b->space.shape[0], NULL};
+    *out = (rf_h5_array){.extent = b->space.extent, .rows = b->space.shape[0], .column = NULL};
     RF_TRY(status);
     RF_TRY(rf_h5_message_body(b->r, type, &c));
     RF_TRY(rf_h5_parse_type(b->r, c, &b->type));
@@ -266,9 +266,11 @@ rf_status rf_h5_parse_attribute(const rf_h5_reader *r, const rf_h5_message *mess
     rf_take(&c, version == 3 ? 1 : 0); /* the name's character set */
     rf_cursor name_field = rf_take_cursor(&c, rf_round_up(name_bytes, align));
     *name = rf_take_string(&name_field);
-    rf_h5_message type = {RF_H5_MSG_DATATYPE, version > 1 && flags & 1,
+    rf_h5_message type = {.type = RF_H5_MSG_DATATYPE,
+                          .shared = version > 1 && flags & 1,
                           .body = rf_take_cursor(&c, rf_round_up(type_bytes, align))};
-    rf_h5_message space = {RF_H5_MSG_DATASPACE, version > 1 && flags & 2,
+    rf_h5_message space = {.type = RF_H5_MSG_DATASPACE,
+                           .shared = version > 1 && flags & 2,
                            .body = rf_take_cursor(&c, rf_round_up(space_bytes, align))};
     if (c.failed || name_field.failed || message->address == RF_H5_NOWHERE)
         return rf_h5_damaged(r, "an attribute");

@@ -101,7 +101,12 @@ static rf_status walk_node(walk *w, node n)
 rf_status rf_h5_btree2_walk(const rf_h5_reader *r, const rf_h5_btree2 *tree, rf_h5_visit_fn *visit,
                             void *user)
 {
-    walk w = {r, tree, visit, user, rf_h5_most_nodes(r->h5), false};
+    walk w = {.r = r,
+              .tree = tree,
+              .visit = visit,
+              .user = user,
+              .steps_left = rf_h5_most_nodes(r->h5),
+              .missed = false};
     if (tree->root != RF_H5_NOWHERE)
         RF_TRY(walk_node(&w, root_of(tree)));
     return w.missed ? RF_AGAIN : RF_OK;

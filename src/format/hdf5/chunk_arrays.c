@@ -118,9 +118,13 @@ static rf_status find_data_block(const rf_h5_reader *r, const extensible *e, rf_
     uint64_t blocks = (uint64_t)1 << (super / 2), count = e->least_entries << ((super + 1) / 2);
     uint64_t inside = past_inline - (((uint64_t)1 << super) - 1) * e->least_entries;
     uint64_t number = inside / count;
-    *out = (data_block){
-        "EADB", RF_H5_NOWHERE,  6 + a + e->offset_bytes,        position - inside % count,
-        count,  e->entry_bytes, .page_entries = e->page_entries};
+    *out = (data_block){.magic = "EADB",
+                        .address = RF_H5_NOWHERE,
+                        .prefix = 6 + a + e->offset_bytes,
+                        .first = position - inside % count,
+                        .count = count,
+                        .entry_bytes = e->entry_bytes,
+                        .page_entries = e->page_entries};
 
     if (super < e->inline_supers) {
         for (unsigned s = 0; s < super; s++)

@@ -193,10 +193,12 @@ rf_status rf_h5_chunk_store_create(const rf_h5_reader *r, const rf_h5_chunking *
     store *s = rf_malloc(sizeof *s);
     if (!s)
         return rf_no_memory(r->err);
-    *s = (store){{store_find, store_destroy, .is_remote = rf_source_is_remote(r->h5->source)},
-                 *r->h5,
-                 *chunking,
-                 spec->rank,
+    *s = (store){.base = {.find = store_find,
+                          .destroy = store_destroy,
+                          .is_remote = rf_source_is_remote(r->h5->source)},
+                 .h5 = *r->h5,
+                 .chunking = *chunking,
+                 .rank = spec->rank,
                  .chunk_bytes = rf_mul(rf_product(spec->chunk, spec->rank), spec->element.size)};
     rf_source_retain(s->h5.source);
     for (uint32_t d = 0; d < spec->rank; d++) {

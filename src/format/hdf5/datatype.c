@@ -36,7 +36,8 @@ static rf_status parse_integer(const rf_h5_reader *r, type_head head, rf_cursor 
     if (!rf_is_power_of_two(head.size) || head.size > 8 || offset || precision != 8 * head.size)
         return rf_h5_unsupported(r, "a %u-bit integer in %u bytes", precision, head.size);
     bool is_signed = head.class == CLASS_INTEGER && head.bits & BIT_SIGNED;
-    *out = (rf_element){dtypes[rf_log2(head.size)][is_signed], head.size,
+    *out = (rf_element){.dtype = dtypes[rf_log2(head.size)][is_signed],
+                        .size = head.size,
                         .big_endian = head.bits & BIT_BIG_ENDIAN && head.size > 1};
     return RF_OK;
 }
@@ -56,7 +57,9 @@ static rf_status parse_float(const rf_h5_reader *r, type_head head, rf_cursor *c
             exponent_bits == ieee[i].exponent_bits && exponent_at == mantissa_bits &&
             1 + exponent_bits + mantissa_bits == precision &&
             bias == (1u << (ieee[i].exponent_bits - 1)) - 1 && !(head.bits & BIT_VAX_ORDER)) {
-            *out = (rf_element){ieee[i].dtype, head.size, .big_endian = head.bits & BIT_BIG_ENDIAN};
+            *out = (rf_element){.dtype = ieee[i].dtype,
+                                .size = head.size,
+                                .big_endian = head.bits & BIT_BIG_ENDIAN};
             return RF_OK;
         }
     }
@@ -118,7 +121,8 @@ static rf_status parse_class(const rf_h5_reader *r, rf_cursor *c, rf_h5_type *ou
     case CLASS_STRING:
         if (!head.size || (head.bits & 0xf) > RF_PAD_SPACE)
             return rf_h5_damaged(r, "a string type");
-        out->element = (rf_element){RF_STRING, head.size, .padding = (rf_padding)(head.bits & 0xf)};
+        out->element = (rf_element){
+            .dtype = RF_STRING, .size = head.size, .padding = (rf_padding)(head.bits & 0xf)};
         return RF_OK;
     default:
         return rf_h5_unsupported(r, "%s type",

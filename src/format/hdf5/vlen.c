@@ -97,7 +97,9 @@ static rf_status add_value(const rf_h5_reader *r, rf_cursor *reference, rf_plan 
             return rf_h5_damaged(r, "a reference to a variable-length value");
     }
     *bytes += object.size;
-    rf_range range = {r->h5->source, rf_add(r->h5->base, object.address), .size = object.size};
+    rf_range range = {.source = r->h5->source,
+                      .offset = rf_add(r->h5->base, object.address),
+                      .size = object.size};
     return rf_plan_range(plan, range, r->err);
 }
 
@@ -108,7 +110,7 @@ static rf_status add_rows(const vlen_column *vlen, rf_rows rows, rf_cursor refer
     size_t elements = vlen->column.row_bytes / sizeof(rf_value);
     bool missed = false;
     for (size_t i = 0; i < rows.count && !plan->index->wanted; i++) {
-        rf_unit unit = {&vlen->column, .rows = rf_rows_between(rows, i, i + 1)};
+        rf_unit unit = {.column = &vlen->column, .rows = rf_rows_between(rows, i, i + 1)};
         plan->blame = unit.rows.ids;
         for (size_t e = 0; e < elements; e++)
             RF_TRY(rf_note_miss(add_value(&r, &references, plan, &unit.value_bytes), &missed));
@@ -165,7 +167,10 @@ static void vlen_destroy(rf_column *column)
 rf_status rf_h5_vlen_column_create(const rf_h5_reader *r, rf_dtype dtype, rf_column *references,
                                    rf_column **out)
 {
-    static const rf_column_ops ops = {vlen_locate, vlen_decode, vlen_describe, vlen_destroy,
+    static const rf_column_ops ops = {.locate = vlen_locate,
+                                      .decode = vlen_decode,
+                                      .describe = vlen_describe,
+                                      .destroy = vlen_destroy,
                                       .identify = vlen_identify};
     vlen_column *vlen = rf_calloc(1, sizeof *vlen);
     if (!vlen) {

@@ -80,8 +80,12 @@ static size_t run_blosc(unsigned flags, size_t count, const unsigned *settings, 
 
 void rf_libhdf5_enter(void)
 {
-    static const H5Z_class2_t blosc = {H5Z_CLASS_T_VERS, BLOSC_FILTER,       1, 1,
-                                       "blosc",          .filter = run_blosc};
+    static const H5Z_class2_t blosc = {.version = H5Z_CLASS_T_VERS,
+                                       .id = BLOSC_FILTER,
+                                       .encoder_present = 1,
+                                       .decoder_present = 1,
+                                       .name = "blosc",
+                                       .filter = run_blosc};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static bool is_registered;
     pthread_once(&once, set_up);

@@ -52,7 +52,7 @@ static rf_status open_flat(rf_lance_reader *r, const rf_lance_page *page, rf_cur
         encoding = rf_pb_child(rf_pb_child(rf_pb_child(encoding, NULLABLE), NO_NULLS), 1);
     rf_cursor message = rf_pb_child(encoding, FLAT), buffer = rf_pb_child(message, 2);
     rf_cursor scheme = rf_pb_child(rf_pb_child(message, 3), 1);
-    *out = (flat){rf_pb_number(message, 1), rf_pb_number(buffer, 1)};
+    *out = (flat){.bits = rf_pb_number(message, 1), .buffer = rf_pb_number(buffer, 1)};
     if (!out->bits || out->buffer >= page->buffer_count || rf_pb_number(buffer, 2))
         return damaged(r);
     out->size = page->sizes[out->buffer];

@@ -297,8 +297,8 @@ static rf_status decode_case(const decoding *d, uint64_t kind)
 rf_status rf_lance_decode_values(rf_lance_reader *r, rf_cursor coding, rf_lance_buffers *buffers,
                                  uint64_t count, rf_lance_values *out)
 {
-    decoding d = {r, .buffers = buffers, .out = out};
-    *out = (rf_lance_values){count};
+    decoding d = {.r = r, .buffers = buffers, .out = out};
+    *out = (rf_lance_values){.count = count};
     if (++buffers->depth > RF_MAX_NESTING || count > RF_MAX_CHUNK_BYTES)
         return damaged(&d);
     uint64_t kind = rf_pb_case(coding, &d.message);
@@ -312,8 +312,9 @@ rf_status rf_lance_decode_levels(rf_lance_reader *r, rf_cursor coding, rf_cursor
     if (coding.failed)
         return RF_OK;
     rf_lance_values levels;
-    RF_TRY(rf_lance_decode_values(r, coding, &(rf_lance_buffers){RF_FORM_BLOCK, {bytes}, 1}, count,
-                                  &levels));
+    RF_TRY(rf_lance_decode_values(
+        r, coding, &(rf_lance_buffers){.form = RF_FORM_BLOCK, .items = {bytes}, .count = 1}, count,
+        &levels));
     *out = levels.data;
     return levels.width == 2 ? RF_OK : rf_lance_damaged(r->err, "a block of levels");
 }

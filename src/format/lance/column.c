@@ -45,11 +45,11 @@ static rf_status read_run(rf_lance_reader *r, uint64_t row, uint64_t *count)
 
 static rf_lance_reader reader_of(const lance_column *lance, rf_plan *plan, rf_error *err)
 {
-    return (rf_lance_reader){plan,
-                             err,
-                             lance->table,
-                             lance->leaf,
-                             lance->is_ragged ? NULL : lance->column.shape,
+    return (rf_lance_reader){.plan = plan,
+                             .err = err,
+                             .table = lance->table,
+                             .leaf = lance->leaf,
+                             .lengths = lance->is_ragged ? NULL : lance->column.shape,
                              .first_excerpt = plan->ranges.count};
 }
 
@@ -66,8 +66,10 @@ static rf_status add_unit(const rf_lance_reader *r, const rf_column *column, rf_
         return rf_fail(r->err, RF_ERR_UNSUPPORTED, "a row of over 1 GiB is not supported");
     bool needs_joining =
         is_text ? !column->ndim && r->values > 1 : excerpts > 1 || (first && first->tag);
-    rf_unit unit = {column, rows, needs_joining ? r->bytes + 1 : 0,
-                    column->is_variable ? r->bytes : 0,
+    rf_unit unit = {.column = column,
+                    .rows = rows,
+                    .scratch_bytes = needs_joining ? r->bytes + 1 : 0,
+                    .value_bytes = column->is_variable ? r->bytes : 0,
                     .tag = r->bytes | (needs_joining ? RF_LANCE_JOIN : 0)};
     return rf_plan_unit(r->plan, unit, r->err);
 }
@@ -171,8 +173,12 @@ static rf_status survey_end(void *user, size_t end, rf_error *err)
 rf_status rf_lance_column_create(rf_plan *plan, rf_lance_table *table, const rf_lance_leaf *leaf,
                                  bool ragged, rf_column **out, rf_error *err)
 {
-    static const rf_column_ops ops = {lance_locate,  lance_decode, lance_describe,
-                                      lance_destroy, lance_place,  .identify = lance_identify};
+    static const rf_column_ops ops = {.locate = lance_locate,
+                                      .decode = lance_decode,
+                                      .describe = lance_describe,
+                                      .destroy = lance_destroy,
+                                      .place = lance_place,
+                                      .identify = lance_identify};
     if (leaf->problem)
         return rf_fail(err, RF_ERR_UNSUPPORTED, "%s", leaf->problem);
     rf_lance_survey survey = {.is_irregular = ragged || !table->rows};

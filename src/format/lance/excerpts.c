@@ -49,7 +49,7 @@ static rf_status add_excerpt(rf_lance_reader *r, rf_range excerpt)
 rf_status rf_lance_add_range(rf_lance_reader *r, const rf_source *source, uint64_t offset,
                              uint64_t size, uint64_t tag)
 {
-    return add_excerpt(r, (rf_range){source, offset, size, tag});
+    return add_excerpt(r, (rf_range){.source = source, .offset = offset, .size = size, .tag = tag});
 }
 
 rf_status rf_lance_add_pinned(rf_lance_reader *r, const uint8_t *data, uint64_t size, uint64_t tag)

@@ -120,7 +120,8 @@ static rf_status gather_value(rf_lance_walk *w, const zip *z, rf_cursor *c, bool
     uint8_t holds_null = 0;
     if (z->value_bytes) {
         rf_lance_values one;
-        rf_lance_buffers buffers = {RF_FORM_ZIPPED, {rf_take_cursor(c, z->value_bytes)}, 1};
+        rf_lance_buffers buffers = {
+            .form = RF_FORM_ZIPPED, .items = {rf_take_cursor(c, z->value_bytes)}, .count = 1};
         RF_TRY(rf_lance_decode_values(r, z->coding, &buffers, 1, &one));
         value = (rf_value){one.data, one.width};
         holds_null = one.nulls && *one.nulls;
@@ -172,10 +173,10 @@ static rf_status make_row(rf_lance_walk *w, const void *user, rf_lance_block *ou
     RF_TRY(rf_lance_get(w->r, w->page, 0, offset, size, &c));
     RF_TRY(gather_row(w, wanted->zip, c, g));
     uint64_t count = g->nulls.count;
-    *out = (rf_lance_block){g->definitions.count,
-                            (const uint8_t *)g->repetitions.items,
-                            (const uint8_t *)g->definitions.items,
-                            {count, 0, g->data.items, g->offsets.items, g->nulls.items}};
+    *out = (rf_lance_block){.levels = g->definitions.count,
+                            .repetitions = (const uint8_t *)g->repetitions.items,
+                            .definitions = (const uint8_t *)g->definitions.items,
+                            .values = {count, 0, g->data.items, g->offsets.items, g->nulls.items}};
     if (wanted->zip->value_bytes) {
         out->values.width = count ? g->data.count / count : w->r->leaf->item_bytes;
         out->values.offsets = NULL;

@@ -72,7 +72,7 @@ static rf_status make_constant(rf_lance_walk *w, const void *user, rf_lance_bloc
     }
     if (value.failed)
         return RF_OK;
-    out->values = (rf_lance_values){1, leaf->item_bytes, value.at};
+    out->values = (rf_lance_values){.count = 1, .width = leaf->item_bytes, .data = value.at};
     if (leaf->dtype == RF_BOOL && !leaf->ndim && value.left) {
         out->values.data = (const uint8_t *)(*value.at & 1 ? "\1" : "");
     } else if (!leaf->item_bytes) {
@@ -99,7 +99,7 @@ static rf_status read_constant(rf_lance_walk *w, uint64_t first, uint64_t count)
 static rf_status read_values(rf_lance_reader *r, const rf_lance_page *page, rf_cursor layout,
                              uint64_t first, uint64_t count)
 {
-    rf_lance_walk w = {r, page};
+    rf_lance_walk w = {.r = r, .page = page};
     uint64_t kind = rf_pb_case(layout, &w.layout);
     if (kind == MINI_BLOCK)
         return rf_lance_read_mini_block(&w, first, count);

@@ -34,9 +34,10 @@ static rf_status add_file(rf_lance_table *table, rf_cursor message, rf_error *er
     rf_lance_file *file = RF_VEC_PUSH(table->files);
     if (!file)
         return rf_no_memory(err);
-    *file = (rf_lance_file){rf_source_create(table->folder, "%s/data/%.*s", table->folder->path,
-                                             (int)name.left, (const char *)name.at),
-                            table->columns.count};
+    *file = (rf_lance_file){.source =
+                                rf_source_create(table->folder, "%s/data/%.*s", table->folder->path,
+                                                 (int)name.left, (const char *)name.at),
+                            .first_column = table->columns.count};
     if (!file->source)
         return rf_no_memory(err);
     uint64_t size = rf_pb_number(message, 6);
@@ -47,7 +48,7 @@ static rf_status add_file(rf_lance_table *table, rf_cursor message, rf_error *er
     rf_cursor ids = rf_pb_child(message, 2), columns = rf_pb_child(message, 3);
     bool is_positional = !columns.left;
     while (ids.left) {
-        rf_lance_place place = {(int32_t)rf_take_varint(&ids)};
+        rf_lance_place place = {.field_id = (int32_t)rf_take_varint(&ids)};
         place.column = (int32_t)(is_positional ? file->column_count : rf_take_varint(&columns));
         if (ids.failed || (!is_positional && columns.failed))
             return rf_lance_damaged(err, "the manifest's list of columns");
@@ -64,8 +65,10 @@ static rf_status add_fragment(rf_lance_table *table, rf_cursor message, rf_error
     if (!fragment)
         return rf_no_memory(err);
     rf_cursor deletion = rf_pb_child(message, 3);
-    *fragment = (rf_lance_fragment){rf_pb_number(message, 1), rf_pb_number(message, 4),
-                                    rf_pb_number(deletion, 4), .first_file = table->files.count};
+    *fragment = (rf_lance_fragment){.id = rf_pb_number(message, 1),
+                                    .stored_rows = rf_pb_number(message, 4),
+                                    .deleted_rows = rf_pb_number(deletion, 4),
+                                    .first_file = table->files.count};
     for (rf_pb_field field; rf_pb_take(&message, 2, &field); fragment->file_count++)
         RF_TRY(add_file(table, field.bytes, err));
     if (message.failed || fragment->stored_rows > UINT32_MAX ||

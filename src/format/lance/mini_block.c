@@ -44,8 +44,9 @@ static bool fill_table(const rf_lance_walk *w, chunk_table *table, rf_cursor wor
     for (size_t i = 0; i < table->count; i++) {
         uint64_t word = rf_take_le(&words, width);
         chunk *c = &table->chunks[i];
-        *c = (chunk){offset, ((word >> 4) + 1) * 8,
-                     i + 1 < table->count ? 1u << (word & 15) : items};
+        *c = (chunk){.offset = offset,
+                     .size = ((word >> 4) + 1) * 8,
+                     .values = i + 1 < table->count ? 1u << (word & 15) : items};
         if (c->values > items)
             return false;
         offset += c->size;
@@ -103,7 +104,7 @@ static rf_status get_table(rf_lance_walk *w, const chunk_table **out)
 
 static rf_status make_dictionary(rf_lance_walk *w, const void *user, rf_lance_block *out)
 {
-    rf_lance_buffers buffers = {RF_FORM_BLOCK, .count = 1};
+    rf_lance_buffers buffers = {.form = RF_FORM_BLOCK, .count = 1};
     RF_TRY(rf_lance_get(w->r, w->page, 2, 0, w->page->sizes[2], buffers.items));
     return rf_lance_decode_values(w->r, rf_pb_child(w->layout, DICTIONARY_CODING), &buffers,
                                   rf_pb_number(w->layout, DICTIONARY_SIZE), &out->values);
@@ -123,7 +124,7 @@ static rf_status look_up(rf_lance_walk *w, const rf_lance_values *dictionary,
             return rf_lance_damaged(w->r->err, "a page's dictionary");
         memcpy(data + i * width, dictionary->data + index * width, width);
     }
-    *values = (rf_lance_values){values->count, width, data};
+    *values = (rf_lance_values){.count = values->count, .width = width, .data = data};
     return RF_OK;
 }
 
@@ -146,7 +147,8 @@ static rf_status make_chunk(rf_lance_walk *w, const void *user, rf_lance_block *
     rf_cursor definition = rf_pb_child(w->layout, DEFINITION_CODING);
     uint64_t whole = wanted->chunk->size, sizes[RF_LANCE_CHUNK_BUFFERS];
     RF_TRY(rf_lance_get(r, w->page, 1, wanted->chunk->offset, whole, &c));
-    rf_lance_buffers buffers = {RF_FORM_CHUNK, .count = rf_pb_number(w->layout, VALUE_BUFFERS)};
+    rf_lance_buffers buffers = {.form = RF_FORM_CHUNK,
+                                .count = rf_pb_number(w->layout, VALUE_BUFFERS)};
     if (buffers.count > RF_LANCE_CHUNK_BUFFERS)
         return damaged(w);
     out->levels = rf_take_u16(&c);

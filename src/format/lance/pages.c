@@ -66,7 +66,11 @@ static bool fill_table(page_table *table, uint32_t column, rf_cursor metadata)
     rf_pb_field field;
     for (uint32_t p = 0; rf_pb_take(&metadata, 2, &field); p++) {
         rf_lance_page *page = &table->pages[p];
-        *page = (rf_lance_page){column, p, rows, .first_item = items, .is_blob = is_blob};
+        *page = (rf_lance_page){.column = column,
+                                .number = p,
+                                .first_row = rows,
+                                .first_item = items,
+                                .is_blob = is_blob};
         if (!read_page(field.bytes, page))
             return false;
         table->ends[p] = rows = rf_add(rows, page->rows);

@@ -135,7 +135,7 @@ static rf_status read_field(walk *w, rf_lance_leaf leaf, const char *outer_name,
 
 rf_status rf_lance_read_schema(rf_lance_table *table, rf_cursor manifest, rf_error *err)
 {
-    walk w = {table, manifest, .err = err};
+    walk w = {.table = table, .rest = manifest, .err = err};
     w.has_next = rf_pb_take(&w.rest, 1, &w.next);
     while (next_is_child_of(&w, NO_PARENT))
         RF_TRY(read_field(&w, (rf_lance_leaf){0}, "", false, 0));

@@ -69,7 +69,7 @@ static rf_status read_table(opening *o, rf_error *err)
 rf_status rf_lance_open(rf_plan *plan, rf_source *folder, uint64_t version, rf_lance_table **out,
                         rf_error *err)
 {
-    opening o = {rf_calloc(1, sizeof *o.table), plan};
+    opening o = {.table = rf_calloc(1, sizeof *o.table), .plan = plan};
     if (!o.table)
         return rf_no_memory(err);
     o.table->refs = 1;

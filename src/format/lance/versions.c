@@ -26,8 +26,8 @@ typedef struct search {
 static rf_status look_for(const search *s, const char *name, rf_source **out)
 {
     *out = rf_source_create(s->versions, "%s/%s", s->versions->path, name);
-    rf_status status =
-        *out ? rf_index_read(s->plan->index, (rf_read){*out}, s->err) : rf_no_memory(s->err);
+    rf_status status = *out ? rf_index_read(s->plan->index, (rf_read){.source = *out}, s->err)
+                            : rf_no_memory(s->err);
     return status == RF_ERR_DENIED || (status == RF_OK && (*out)->size == RF_SIZE_UNKNOWN)
                ? RF_ABSENT
                : status;
@@ -56,9 +56,12 @@ static rf_status read_hint(const search *s, uint64_t *version)
     rf_source *source;
     rf_status status = look_for(s, "latest_version_hint.json", &source);
     if (status == RF_OK)
-        status = rf_index_read(
-            s->plan->index,
-            (rf_read){source, 0, rf_min(source->size, sizeof text - 1), (uint8_t *)text}, s->err);
+        status = rf_index_read(s->plan->index,
+                               (rf_read){.source = source,
+                                         .offset = 0,
+                                         .size = rf_min(source->size, sizeof text - 1),
+                                         .dest = (uint8_t *)text},
+                               s->err);
     rf_source_release(source);
     *version = rf_min(rf_max(strtoull(text + strcspn(text, "0123456789"), NULL, 10), 1), INT64_MAX);
     return status == RF_ABSENT ? RF_OK : status;

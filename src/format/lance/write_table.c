@@ -64,7 +64,9 @@ static int32_t add_field(rf_lance_table_writer *w, const char *name, int32_t par
 rf_status rf_lance_table_declare(rf_lance_table_writer *w, const char *name, const rf_column *like,
                                  const char *bytes_type, bool is_blob, rf_error *err)
 {
-    rf_lance_leaf leaf = {(char *)name, .dtype = like->dtype, .ndim = like->ndim,
+    rf_lance_leaf leaf = {.name = (char *)name,
+                          .dtype = like->dtype,
+                          .ndim = like->ndim,
                           .lists = like->is_variable && !rf_dtype_is_text(like->dtype),
                           .is_blob = is_blob};
     memcpy(leaf.shape, like->shape, sizeof leaf.shape);

@@ -30,7 +30,8 @@ static rf_status npy_locate(const rf_column *column, rf_rows rows, rf_plan *plan
         if (status < 0)
             rf_error_name_file(err, npy->member.source->path);
         RF_TRY(rf_note_miss(status, &missed));
-        rf_unit unit = {column, rf_rows_between(rows, first, end),
+        rf_unit unit = {.column = column,
+                        .rows = rf_rows_between(rows, first, end),
                         .tag = plan->ranges.count - ranges_before > 1 ? bytes : 0};
         unit.scratch_bytes = unit.tag + (column->is_variable ? npy->header.element_bytes : 0);
         unit.value_bytes = column->is_variable ? bytes : 0;
@@ -112,7 +113,10 @@ static void npy_destroy(rf_column *column)
 rf_status rf_npy_column_create(const rf_zip_member *member, const rf_npy_header *header,
                                rf_column **out, rf_error *err)
 {
-    static const rf_column_ops ops = {npy_locate, npy_decode, npy_describe, npy_destroy,
+    static const rf_column_ops ops = {.locate = npy_locate,
+                                      .decode = npy_decode,
+                                      .describe = npy_describe,
+                                      .destroy = npy_destroy,
                                       .identify = npy_identify};
     static const uint64_t one_row = 1;
     rf_column column;

@@ -52,7 +52,8 @@ static rf_status add_place(const rf_zip_member *member, const rf_npy_header *hea
 
 static rf_status open_member(const opening *o, size_t i, rf_stored_array *array, rf_error *err)
 {
-    rf_zip_member member = {NULL, 0, o->source->size, o->source->size};
+    rf_zip_member member = {
+        .source = NULL, .offset = 0, .stored_size = o->source->size, .size = o->source->size};
     if (o->is_zip)
         RF_TRY(rf_zip_member_open(o->index, o->source, &o->entries.items[i], &member, err));
     else
@@ -104,7 +105,8 @@ static rf_status open_arrays(opening *o, rf_error *err)
         rf_stored_array *array = RF_VEC_PUSH(*o->arrays);
         if (array)
             *array = (rf_stored_array){
-                rf_strndup(name, strlen(name) - (rf_path_has_suffix(name, ".npy") ? 4 : 0))};
+                .name =
+                    rf_strndup(name, strlen(name) - (rf_path_has_suffix(name, ".npy") ? 4 : 0))};
         if (!array || !array->name)
             return rf_no_memory(err);
     }
@@ -115,7 +117,7 @@ rf_status rf_npz_open(rf_index_reader *index, rf_source *source, rf_stored_array
                       rf_error *err)
 {
     *out = (rf_stored_arrays){0};
-    opening o = {index, source, .arrays = out};
+    opening o = {.index = index, .source = source, .arrays = out};
     rf_status status = open_arrays(&o, err);
     rf_zip_entries_free(&o.entries);
     if (status != RF_OK)

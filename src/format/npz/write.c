@@ -17,7 +17,10 @@
 rf_status rf_spool_open(rf_spool *spool, const char *path, const char *member,
                         const rf_column *like, rf_error *err)
 {
-    *spool = (rf_spool){*like, rf_format("%s.npy", member), rf_strdup(path), .longest = 1};
+    *spool = (rf_spool){.like = *like,
+                        .member = rf_format("%s.npy", member),
+                        .path = rf_strdup(path),
+                        .longest = 1};
     return spool->member && spool->path ? rf_out_open(&spool->out, path, err) : rf_no_memory(err);
 }
 

@@ -179,7 +179,7 @@ static uint64_t lay_block(const draft *d, uint64_t rows, bool has_levels, uint8_
         if (object)
             bodies[i] = body;
     }
-    rf_parquet_block block = {values, bodies};
+    rf_parquet_block block = {.values = values, .bodies = bodies};
     if (has_levels) {
         uint32_t *starts = lay(object, &used, NULL, (rows + 1) * sizeof *starts);
         block.starts = starts;
@@ -201,7 +201,7 @@ static rf_status make_block(rf_parquet_reader *r, const rf_parquet_segment *segm
 {
     rf_index_reader *index = r->plan->index;
     size_t pins_before = index->pins.count;
-    draft d = {r, rf_parquet_value_bytes(r->leaf)};
+    draft d = {.r = r, .width = rf_parquet_value_bytes(r->leaf)};
     RF_TRY(decode(&d, segment));
     bool has_levels = !is_regular(&d, segment->rows);
     uint64_t size = lay_block(&d, segment->rows, has_levels, NULL);

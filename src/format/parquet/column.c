@@ -39,9 +39,9 @@ rf_status rf_parquet_open_field(const rf_parquet_column *column, size_t file, rf
                                 const rf_parquet_footer **footer, const rf_parquet_node **field)
 {
     const rf_parquet_table *table = column->table;
-    *r = (rf_parquet_reader){r->plan,
-                             r->err,
-                             table->sources.items[file],
+    *r = (rf_parquet_reader){.plan = r->plan,
+                             .err = r->err,
+                             .source = table->sources.items[file],
                              .owner = column->id,
                              .file = file,
                              .dtype = column->column.dtype,
@@ -96,8 +96,10 @@ static rf_status add_text(locator *l, const rf_parquet_block *block, uint64_t sl
     const uint8_t *data = body->data;
     unit->value_bytes += text.size;
     if (!text.size || (!data && !body->is_compressed))
-        return rf_plan_range(r->plan, (rf_range){r->source, body->offset + text.at, text.size},
-                             r->err);
+        return rf_plan_range(
+            r->plan,
+            (rf_range){.source = r->source, .offset = body->offset + text.at, .size = text.size},
+            r->err);
     if (!data && (!body->snappy_blocks || l->column->lists))
         RF_TRY(rf_parquet_body_get(r, body, &data));
     if (data || !body->snappy_blocks)
@@ -105,9 +107,10 @@ static rf_status add_text(locator *l, const rf_parquet_block *block, uint64_t sl
     uint64_t first = text.at / RF_SNAPPY_BLOCK,
              end = rf_ceil_div(text.at + text.size, RF_SNAPPY_BLOCK);
     uint64_t plain = rf_min(end * RF_SNAPPY_BLOCK, body->size) - first * RF_SNAPPY_BLOCK;
-    rf_range range = {r->source, body->offset + body->snappy_blocks[first],
-                      body->snappy_blocks[end] - body->snappy_blocks[first],
-                      plain << 32 | text.at % RF_SNAPPY_BLOCK << 8 | IN_SNAPPY};
+    rf_range range = {.source = r->source,
+                      .offset = body->offset + body->snappy_blocks[first],
+                      .size = body->snappy_blocks[end] - body->snappy_blocks[first],
+                      .tag = plain << 32 | text.at % RF_SNAPPY_BLOCK << 8 | IN_SNAPPY};
     unit->tag = text.size;
     unit->scratch_bytes = plain + range.size + RF_SNAPPY_PREFIX;
     return rf_plan_range(r->plan, range, r->err);
@@ -117,8 +120,9 @@ static rf_status add_value(locator *l, rf_rows row, rf_value value)
 {
     RF_TRY(rf_plan_pinned(l->r.plan, value.data, value.size, value.data ? AS_IT_IS : IS_NULL,
                           l->r.err));
-    return rf_plan_unit(l->r.plan, (rf_unit){&l->column->column, row, .value_bytes = value.size},
-                        l->r.err);
+    return rf_plan_unit(
+        l->r.plan, (rf_unit){.column = &l->column->column, .rows = row, .value_bytes = value.size},
+        l->r.err);
 }
 
 static rf_status add_null_array(locator *l, rf_rows row)
@@ -154,7 +158,7 @@ static rf_status add_row(locator *l, const rf_parquet_block *block, uint64_t at,
     }
     if (size)
         return add_value(l, row, rf_value_of(block->values + first * size, count * size));
-    rf_unit unit = {column, row};
+    rf_unit unit = {.column = column, .rows = row};
     for (uint64_t slot = first; slot < first + count; slot++)
         RF_TRY(add_text(l, block, slot, &unit));
     return rf_plan_unit(l->r.plan, unit, l->r.err);
@@ -215,7 +219,7 @@ static rf_status locate_file(locator *l, size_t file, rf_rows rows)
 
 static rf_status parquet_locate(const rf_column *column, rf_rows rows, rf_plan *plan, rf_error *err)
 {
-    locator l = {(const rf_parquet_column *)column, {plan, err}};
+    locator l = {.column = (const rf_parquet_column *)column, .r = {.plan = plan, .err = err}};
     const rf_parquet_table *table = l.column->table;
     bool missed = plan->index->wanted;
     for (size_t first = 0, end = 0; first < rows.count && !plan->index->wanted; first = end) {
@@ -282,5 +286,8 @@ static void parquet_destroy(rf_column *column)
     rf_free(parquet);
 }
 
-const rf_column_ops rf_parquet_column_ops = {parquet_locate, parquet_decode, parquet_describe,
-                                             parquet_destroy, .identify = parquet_identify};
+const rf_column_ops rf_parquet_column_ops = {.locate = parquet_locate,
+                                             .decode = parquet_decode,
+                                             .describe = parquet_describe,
+                                             .destroy = parquet_destroy,
+                                             .identify = parquet_identify};

@@ -121,7 +121,11 @@ static rf_status parse(rf_cursor c, rf_index_reader *index, rf_key key,
                                groups * sizeof(uint64_t) + chunks * sizeof *footer->chunks +
                                schema.left,
                            (uint8_t **)&footer, err));
-    *footer = (rf_parquet_footer){0, nodes, 0, groups, (rf_parquet_node *)(footer + 1)};
+    *footer = (rf_parquet_footer){.rows = 0,
+                                  .node_count = nodes,
+                                  .leaf_count = 0,
+                                  .group_count = groups,
+                                  .nodes = (rf_parquet_node *)(footer + 1)};
     footer->group_ends = (uint64_t *)(footer->nodes + nodes);
     footer->chunks = (rf_parquet_chunk *)(footer->group_ends + groups);
     RF_TRY(rf_parquet_read_schema(schema, footer, (char *)(footer->chunks + chunks), err));

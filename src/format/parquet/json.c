@@ -68,13 +68,14 @@ static rf_status add_slot(rf_parquet_reader *r, const descent *d, const rf_parqu
         if (!is_there)
             break;
         if ((*node)->is_repeated)
-            p = (place){settle(p, json_array()), NULL, d->indexes[(*node)->rep]};
+            p = (place){
+                .in = settle(p, json_array()), .key = NULL, .index = d->indexes[(*node)->rep]};
         if (!node[1]) {
             RF_TRY(make_value(r, block, slot, &value));
             break;
         }
         if (!(*node)->is_wrapper)
-            p = (place){settle(p, json_object()), node[1]->name};
+            p = (place){.in = settle(p, json_object()), .key = node[1]->name};
     }
     return settle(p, value) ? RF_OK : rf_parquet_damaged(r->err, "a row's structure or text");
 }
@@ -87,7 +88,7 @@ static rf_status add_leaf(rf_parquet_reader *r, const rf_parquet_node *field, ui
     r->dtype = r->leaf->dtype;
     RF_TRY(rf_parquet_find_segment(r, row, &segment));
     RF_TRY(rf_parquet_block_get(r, &segment, &block));
-    descent d = {{field}};
+    descent d = {.path = {field}};
     for (const rf_parquet_node **node = d.path; *node != r->leaf; node++)
         for (node[1] = *node + 1; node[1] + node[1]->size <= r->leaf;)
             node[1] += node[1]->size;
@@ -96,7 +97,7 @@ static rf_status add_leaf(rf_parquet_reader *r, const rf_parquet_node *field, ui
         d.indexes[block->rep[slot]]++;
         for (size_t level = block->rep[slot] + 1u; level <= r->leaf->rep; level++)
             d.indexes[level] = 0;
-        RF_TRY(add_slot(r, &d, block, slot, (place){holder}));
+        RF_TRY(add_slot(r, &d, block, slot, (place){.in = holder}));
     }
     return RF_OK;
 }

@@ -129,8 +129,12 @@ rf_status rf_parquet_open_page(rf_parquet_reader *r, const rf_parquet_page *page
     rf_cursor reps = rf_take_cursor(&c, page->rep_bytes),
               defs = rf_take_cursor(&c, page->def_bytes);
     uint64_t skipped = stored.size - c.left;
-    *body = (rf_parquet_body){c.at, c.left, offset + skipped, c.left,
-                              page->is_compressed && r->chunk->codec != RF_PARQUET_UNCOMPRESSED};
+    *body = (rf_parquet_body){.data = c.at,
+                              .size = c.left,
+                              .offset = offset + skipped,
+                              .stored_size = c.left,
+                              .is_compressed = page->is_compressed &&
+                                               r->chunk->codec != RF_PARQUET_UNCOMPRESSED};
     if (body->is_compressed) {
         uint8_t *plain;
         body->size = page->plain_size - skipped;

@@ -169,7 +169,7 @@ static bool read_node(walk *w, uint32_t parent, unsigned depth)
 rf_status rf_parquet_read_schema(rf_cursor elements, rf_parquet_footer *footer, char *names,
                                  rf_error *err)
 {
-    walk w = {elements, footer, names};
+    walk w = {.c = elements, .footer = footer, .names = names};
     return read_node(&w, 0, 0) && w.next == footer->node_count
                ? RF_OK
                : rf_parquet_damaged(err, "the schema");

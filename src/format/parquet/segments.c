@@ -26,8 +26,10 @@ static rf_status get_bytes(walk *w, uint64_t at, uint64_t size, rf_cursor *out)
     }
     RF_TRY(rf_parquet_take(r, size, &data));
     *out = rf_cursor_over(data, size);
-    return rf_index_read(r->plan->index, (rf_read){r->source, r->chunk->offset + at, size, data},
-                         r->err);
+    return rf_index_read(
+        r->plan->index,
+        (rf_read){.source = r->source, .offset = r->chunk->offset + at, .size = size, .dest = data},
+        r->err);
 }
 
 /* Gives where its bytes begin. */
@@ -84,7 +86,7 @@ static rf_status add_page(walk *w)
                   (last->plain_size >= SEGMENT_BYTES || last->slots >= SEGMENT_SLOTS))) {
         if (!(last = RF_VEC_PUSH(w->segments)))
             return rf_no_memory(w->r->err);
-        *last = (rf_parquet_segment){w->r->chunk->offset + start, .first_row = w->rows};
+        *last = (rf_parquet_segment){.offset = w->r->chunk->offset + start, .first_row = w->rows};
     }
     last->size += w->at - start;
     last->rows += page.is_data ? page.rows : 0;
@@ -100,7 +102,7 @@ static rf_status make_segments(rf_parquet_reader *r, rf_key key, rf_cursor *out)
 {
     rf_index_reader *index = r->plan->index;
     size_t pins_before = index->pins.count;
-    walk w = {r, {.failed = true}};
+    walk w = {.r = r, .whole = {.failed = true}};
     if (r->chunk->size <= MOST_AT_ONCE)
         RF_TRY(rf_index_get(index, r->source, r->chunk->offset, r->chunk->size, &w.whole, r->err));
     else
@@ -123,8 +125,12 @@ static rf_status make_segments(rf_parquet_reader *r, rf_key key, rf_cursor *out)
 rf_status rf_parquet_find_segment(rf_parquet_reader *r, uint64_t row, rf_parquet_segment *out)
 {
     const rf_parquet_chunk *chunk = r->chunk;
-    *out = (rf_parquet_segment){chunk->offset, chunk->size,       0,
-                                r->rows,       chunk->plain_size, chunk->slots};
+    *out = (rf_parquet_segment){.offset = chunk->offset,
+                                .size = chunk->size,
+                                .first_row = 0,
+                                .rows = r->rows,
+                                .plain_size = chunk->plain_size,
+                                .slots = chunk->slots};
     if (!rf_within(chunk->offset, chunk->size, r->source->size))
         return rf_parquet_damaged(r->err, "the place of a column's data");
     /* The block of large values is small, so there is nothing to gain from a walk. */

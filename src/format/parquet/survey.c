@@ -91,7 +91,7 @@ static rf_status look(void *user, size_t step, rf_error *err)
 {
     survey *s = user;
     rf_parquet_column *column = s->column;
-    rf_parquet_reader r = {s->plan, err};
+    rf_parquet_reader r = {.plan = s->plan, .err = err};
     const rf_parquet_footer *footer;
     const rf_parquet_node *field;
     RF_TRY(rf_parquet_open_field(column, column->table->sample, &r, &footer, &field));
@@ -157,8 +157,12 @@ rf_status rf_parquet_column_create(rf_plan *plan, rf_parquet_table *table, const
     if (!column)
         return rf_no_memory(err);
     rf_ref(&table->refs);
-    *column = (rf_parquet_column){{0}, table, rf_unique_id(), rf_hash_text(0, name), form};
-    rf_status status = set_up(&(survey){plan, column}, err);
+    *column = (rf_parquet_column){.column = {0},
+                                  .table = table,
+                                  .id = rf_unique_id(),
+                                  .path_hash = rf_hash_text(0, name),
+                                  .form = form};
+    rf_status status = set_up(&(survey){.plan = plan, .column = column}, err);
     if (status == RF_OK) {
         *out = &column->column;
         return RF_OK;

@@ -4,7 +4,7 @@ rf_parquet_table *rf_parquet_create(void)
 {
     rf_parquet_table *table = rf_malloc(sizeof *table);
     if (table)
-        *table = (rf_parquet_table){1, rf_unique_id()};
+        *table = (rf_parquet_table){.refs = 1, .id = rf_unique_id()};
     return table;
 }
 

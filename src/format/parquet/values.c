@@ -152,7 +152,7 @@ static void decode_plain(const rf_parquet_reader *r, rf_parquet_values *v)
 /* Goes on with bytes that are in no file. */
 static void switch_body(rf_parquet_values *v, const uint8_t *data, uint64_t size)
 {
-    *v->body = (rf_parquet_body){data, size};
+    *v->body = (rf_parquet_body){.data = data, .size = size};
     v->in = rf_cursor_over(data, size);
 }
 

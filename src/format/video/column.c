@@ -31,7 +31,7 @@ static rf_status add_unit(const rf_column *column, const rf_video_table *table,
     for (size_t i = 0; i < rows.count; i++)
         last = rf_max(last, table->frames[rf_row(rows, i)]);
     RF_TRY(rf_plan_pinned(plan, (const uint8_t *)table, sizeof *table, 0, err));
-    rf_range range = {bytes.source};
+    rf_range range = {.source = bytes.source};
     for (const rf_packet *packet = &table->packets[key]; packet <= &table->packets[last];
          packet++) {
         if (packet->offset & RF_PACKET_HELD || !packet->size)
@@ -44,10 +44,12 @@ static rf_status add_unit(const rf_column *column, const rf_video_table *table,
         range.size += packet->size;
     }
     RF_TRY(rf_plan_range(plan, range, err));
-    rf_unit unit = {column, rows,
+    rf_unit unit = {.column = column,
+                    .rows = rows,
                     .scratch_bytes =
                         rf_max(rf_video_rgb_bytes(&table->info.params), column->row_bytes),
-                    .extra_rows = rf_sub(last - key + 1, rows.count), .tag = last};
+                    .extra_rows = rf_sub(last - key + 1, rows.count),
+                    .tag = last};
     return rf_plan_unit(plan, unit, err);
 }
 
@@ -206,7 +208,7 @@ static rf_status run_pass(pass *p, rf_error *err)
 
 static rf_status video_decode(const rf_decode *work, rf_error *err)
 {
-    pass p = {work, (const rf_video_table *)work->ranges->data};
+    pass p = {.work = work, .table = (const rf_video_table *)work->ranges->data};
     rf_status status =
         rf_video_begin(work->codecs, &p.table->info.params, p.table->setup,
                        ((const video_column *)work->unit->column)->file.id, &p.decoder, err);
@@ -268,9 +270,9 @@ static rf_status find_checked(void *user, size_t step, rf_error *err)
 rf_status rf_video_column_bytes(const rf_column *column, rf_plan *plan, rf_range *out,
                                 rf_error *err)
 {
-    finding f = {column, plan};
+    finding f = {.column = column, .plan = plan};
     RF_TRY(rf_index_run(plan->index, find_checked, &f, 1, err));
-    *out = (rf_range){f.bytes.source, f.bytes.offset, f.bytes.size};
+    *out = (rf_range){.source = f.bytes.source, .offset = f.bytes.offset, .size = f.bytes.size};
     return RF_OK;
 }
 
@@ -278,7 +280,10 @@ rf_status rf_video_column_create(const rf_video_file *file, uint64_t rows,
                                  const rf_video_info *like, const float *levels, rf_column **out,
                                  rf_error *err)
 {
-    static const rf_column_ops ops = {video_locate, video_decode, video_describe, video_destroy,
+    static const rf_column_ops ops = {.locate = video_locate,
+                                      .decode = video_decode,
+                                      .describe = video_describe,
+                                      .destroy = video_destroy,
                                       .identify = video_identify};
     video_column *video = rf_calloc(1, sizeof *video);
     if (!video)

@@ -108,9 +108,12 @@ static rf_status read_description(rf_cursor box, rf_video_draft *draft, rf_error
         const char *type, *setup;
         enum AVCodecID codec;
         bool is_in_band; /* each key frame brings its own set-up */
-    } known[] = {{"avc1", "avcC", AV_CODEC_ID_H264},      {"avc3", "avcC", AV_CODEC_ID_H264},
-                 {"hvc1", "hvcC", AV_CODEC_ID_HEVC},      {"hev1", "hvcC", AV_CODEC_ID_HEVC},
-                 {"av01", "av1C", AV_CODEC_ID_AV1, true}, {"vp09", "vpcC", AV_CODEC_ID_VP9, true}};
+    } known[] = {{.type = "avc1", .setup = "avcC", .codec = AV_CODEC_ID_H264},
+                 {.type = "avc3", .setup = "avcC", .codec = AV_CODEC_ID_H264},
+                 {.type = "hvc1", .setup = "hvcC", .codec = AV_CODEC_ID_HEVC},
+                 {.type = "hev1", .setup = "hvcC", .codec = AV_CODEC_ID_HEVC},
+                 {"av01", "av1C", AV_CODEC_ID_AV1, true},
+                 {"vp09", "vpcC", AV_CODEC_ID_VP9, true}};
     rf_take(&box, 4);
     uint32_t count = rf_take_be32(&box);
     if (box.failed || !count)

@@ -36,7 +36,10 @@ static const uint8_t *get_bytes(scanner *s, uint64_t at, uint64_t size)
             (void)rf_no_memory(&s->failure);
             return NULL;
         }
-        rf_read read = {s->file.source, s->file.offset + at, s->window.count, s->window.items};
+        rf_read read = {.source = s->file.source,
+                        .offset = s->file.offset + at,
+                        .size = s->window.count,
+                        .dest = s->window.items};
         if (rf_index_read(s->plan->index, read, &s->failure) != RF_OK)
             return NULL;
     }
@@ -175,13 +178,13 @@ static rf_status read_stream(scanner *s, AVFormatContext *format, rf_error *err)
         return rf_fail(err, RF_ERR_FORMAT, "the file has no video stream");
     const AVCodecParameters *codec = format->streams[stream]->codecpar;
     rf_video_draft *draft = s->draft;
-    draft->params = (rf_video_params){codec->codec_id,
-                                      codec->codec_tag,
-                                      (uint32_t)codec->width,
-                                      (uint32_t)codec->height,
-                                      codec->color_space,
-                                      codec->color_range,
-                                      turns_of(format->streams[stream])};
+    draft->params = (rf_video_params){.codec = codec->codec_id,
+                                      .codec_tag = codec->codec_tag,
+                                      .width = (uint32_t)codec->width,
+                                      .height = (uint32_t)codec->height,
+                                      .matrix = codec->color_space,
+                                      .range = codec->color_range,
+                                      .quarter_turns = turns_of(format->streams[stream])};
     static const rf_edit all = {INT64_MIN, NOT_SHOWN};
     if (!RF_VEC_APPEND(draft->setup, codec->extradata, (size_t)codec->extradata_size) ||
         !RF_VEC_APPEND(draft->edits, &all, 1))
@@ -212,7 +215,7 @@ static rf_status read_container(scanner *s, AVIOContext *io, rf_error *err)
 rf_status rf_video_scan(rf_plan *plan, rf_video_bytes file, rf_video_draft *draft, rf_error *err)
 {
     rf_ffmpeg_quiet();
-    scanner s = {plan, file, draft};
+    scanner s = {.plan = plan, .file = file, .draft = draft};
     uint8_t *buffer = av_malloc(BUFFER_BYTES);
     AVIOContext *io =
         buffer ? avio_alloc_context(buffer, BUFFER_BYTES, 0, &s, on_read, NULL, on_seek) : NULL;

@@ -129,7 +129,7 @@ static void *append(uint8_t **at, const void *data, size_t bytes)
 static rf_status store(rf_video_draft *draft, uint64_t file_bytes, rf_index_reader *index,
                        rf_key key, rf_cursor *out, rf_error *err)
 {
-    rf_video_info info = {draft->params};
+    rf_video_info info = {.params = draft->params};
     info.params.setup_bytes = (uint32_t)draft->setup.count;
     uint64_t pixels = (uint64_t)info.params.width * info.params.height;
     if (!pixels || pixels > RF_MAX_ROW_BYTES / 3)
@@ -144,8 +144,9 @@ static rf_status store(rf_video_draft *draft, uint64_t file_bytes, rf_index_read
     RF_TRY(rf_index_create(index, key, size, &at, err));
     *out = rf_cursor_over(at, size);
     rf_video_table *table = append(&at, NULL, sizeof *table);
-    *table =
-        (rf_video_table){info, draft->packets.count, draft->edits.count == 1 ? draft->tick : 0};
+    *table = (rf_video_table){.info = info,
+                              .packet_count = draft->packets.count,
+                              .tick = draft->edits.count == 1 ? draft->tick : 0};
     table->packets = append(&at, draft->packets.items, packet_bytes);
     uint32_t *frames = append(&at, NULL, info.frames * sizeof *frames);
     list_frames(draft, frames);

@@ -20,7 +20,7 @@ static inline bool rf_pb_next(rf_cursor *message, rf_pb_field *field)
         return false;
     rf_cursor start = *message;
     uint64_t tag = rf_take_varint(message), type = tag & 7;
-    *field = (rf_pb_field){tag >> 3, .bytes = {.failed = true}};
+    *field = (rf_pb_field){.number = tag >> 3, .bytes = {.failed = true}};
     if (type == 0)
         field->value = rf_take_varint(message);
     else if (type == 2)

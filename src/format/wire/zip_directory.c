@@ -108,7 +108,11 @@ rf_status rf_zip_member_open(rf_index_reader *index, rf_source *source, const rf
     if (!is_header || !rf_within(offset, entry->stored_size, source->size) ||
         entry->size > rf_mul(entry->stored_size, is_deflated ? 1032 : 1))
         return damaged(err);
-    *out = (rf_zip_member){
-        rf_source_retain(source), offset, entry->stored_size, entry->size, entry->crc, is_deflated};
+    *out = (rf_zip_member){.source = rf_source_retain(source),
+                           .offset = offset,
+                           .stored_size = entry->stored_size,
+                           .size = entry->size,
+                           .crc = entry->crc,
+                           .is_deflated = is_deflated};
     return RF_OK;
 }

@@ -91,8 +91,10 @@ static rf_status scan(const rf_zip_member *member, rf_index_reader *index, z_str
             stream->next_in = buffers;
             stream->avail_in = (unsigned)rf_min(READ_BYTES, member->stored_size - stream->total_in);
             RF_TRY(rf_index_read(index,
-                                 (rf_read){member->source, member->offset + stream->total_in,
-                                           stream->avail_in, buffers},
+                                 (rf_read){.source = member->source,
+                                           .offset = member->offset + stream->total_in,
+                                           .size = stream->avail_in,
+                                           .dest = buffers},
                                  err));
         }
         uint64_t end = rf_min(all->count * RF_ZIP_SPAN_BYTES, member->size);
@@ -161,7 +163,9 @@ rf_status rf_zip_member_plan(const rf_zip_member *member, rf_plan *plan, uint64_
 {
     if (!member->is_deflated)
         return rf_plan_range(
-            plan, (rf_range){member->source, member->offset + offset, .size = size}, err);
+            plan,
+            (rf_range){.source = member->source, .offset = member->offset + offset, .size = size},
+            err);
     for (uint64_t here; size; offset += here, size -= here) {
         rf_cursor span;
         RF_TRY(get_span(member, plan->index, offset / RF_ZIP_SPAN_BYTES, &span, err));

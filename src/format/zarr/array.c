@@ -35,7 +35,7 @@ static rf_status find_in_shard(const rf_zarr_array *array, rf_index_reader *inde
     rf_cursor c;
     RF_TRY(rf_index_get_verified(
         index, file->source, file->offset + (array->index_is_first ? 0 : file->size - size), size,
-        (rf_checksum){array->index_has_crc ? rf_crc32c_passes : NULL}, &c, err));
+        (rf_checksum){.passes = array->index_has_crc ? rf_crc32c_passes : NULL}, &c, err));
     rf_take(&c, entry * ENTRY_BYTES);
     uint64_t offset = rf_take_u64(&c), bytes = rf_take_u64(&c);
     if (offset == UINT64_MAX && bytes == UINT64_MAX)
@@ -136,11 +136,14 @@ rf_status rf_zarr_column_create(rf_zarr_store *store, const char *folder,
     if (!z)
         return rf_no_memory(err);
     rf_ref(&store->refs);
-    *z = (zarr_chunks){{zarr_find, zarr_destroy, zarr_survey,
-                        .is_remote = rf_source_is_remote(store->source), .omits_fill = true},
-                       store,
-                       *array,
-                       rf_strdup(folder)};
+    *z = (zarr_chunks){.chunks = {.find = zarr_find,
+                                  .destroy = zarr_destroy,
+                                  .survey = zarr_survey,
+                                  .is_remote = rf_source_is_remote(store->source),
+                                  .omits_fill = true},
+                       .store = store,
+                       .array = *array,
+                       .folder = rf_strdup(folder)};
     rf_chunked_spec spec = array->spec;
     for (uint32_t d = 0; d < spec.rank; d++)
         z->files[d] = rf_ceil_div(spec.shape[d], spec.chunk[d] * array->per_file[d]);
@@ -153,7 +156,7 @@ rf_status rf_zarr_column_create(rf_zarr_store *store, const char *folder,
         return rf_no_memory(err);
     }
     if (store->has_deflated)
-        spec.filters.items[spec.filters.count++] = (rf_filter){RF_FILTER_DEFLATE};
+        spec.filters.items[spec.filters.count++] = (rf_filter){.kind = RF_FILTER_DEFLATE};
     spec.fill = spec.element.dtype == RF_STRING ? NULL : (const uint8_t *)&array->fill;
     return rf_chunked_column_create(&spec, &z->chunks, out, err);
 }

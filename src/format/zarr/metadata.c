@@ -42,7 +42,7 @@ static rf_status read_type(const json_t *value, rf_element *out, rf_error *err)
     }
     for (rf_dtype number = RF_BOOL; number <= RF_FLOAT64; number++)
         if (is(name, rf_dtype_name(number)))
-            *out = (rf_element){number, (uint32_t)rf_dtype_size(number)};
+            *out = (rf_element){.dtype = number, .size = (uint32_t)rf_dtype_size(number)};
     return out->dtype ? RF_OK
                       : rf_fail(err, RF_ERR_UNSUPPORTED, "the type %s is not supported", name);
 }
@@ -69,7 +69,8 @@ static rf_status add_filter(rf_chunked_spec *spec, const char *name, const json_
             continue;
         uint64_t width = rf_json_count(json_object_get(settings, "elementsize"));
         spec->filters.items[spec->filters.count++] =
-            (rf_filter){known[i].kind, width <= UINT32_MAX ? (uint32_t)width : spec->element.size};
+            (rf_filter){.kind = known[i].kind,
+                        .width = width <= UINT32_MAX ? (uint32_t)width : spec->element.size};
         return RF_OK;
     }
     return rf_fail(err, RF_ERR_UNSUPPORTED, "the codec %s is not supported", name);

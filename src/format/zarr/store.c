@@ -83,7 +83,7 @@ rf_status rf_zarr_store_open(rf_index_reader *index, rf_source *source, bool is_
     rf_zarr_store *store = rf_malloc(sizeof *store);
     if (!store)
         return rf_no_memory(err);
-    *store = (rf_zarr_store){1, rf_source_retain(source), is_zip};
+    *store = (rf_zarr_store){.refs = 1, .source = rf_source_retain(source), .is_zip = is_zip};
     rf_status status =
         is_zip ? rf_index_run(index, list_zip, &(listing){index, store}, 1, err) : RF_OK;
     if (status == RF_OK)
@@ -105,16 +105,19 @@ void rf_zarr_store_release(rf_zarr_store *store)
 static rf_status find_member(const rf_zarr_store *store, rf_index_reader *index, const char *name,
                              rf_zarr_file *out, rf_error *err)
 {
-    const rf_zip_entry *entry = store->entries.count
-                                    ? bsearch(&(rf_zip_entry){(char *)name}, store->entries.items,
-                                              store->entries.count, sizeof *entry, by_name)
-                                    : NULL;
+    const rf_zip_entry *entry =
+        store->entries.count ? bsearch(&(rf_zip_entry){.name = (char *)name}, store->entries.items,
+                                       store->entries.count, sizeof *entry, by_name)
+                             : NULL;
     if (!entry)
         return RF_OK;
     rf_zip_member member;
     RF_TRY(rf_zip_member_open(index, store->source, entry, &member, err));
-    *out = (rf_zarr_file){store->source, member.offset, member.stored_size, member.size,
-                          member.is_deflated};
+    *out = (rf_zarr_file){.source = store->source,
+                          .offset = member.offset,
+                          .size = member.stored_size,
+                          .plain_size = member.size,
+                          .is_deflated = member.is_deflated};
     rf_zip_member_close(&member);
     return RF_OK;
 }
@@ -141,7 +144,8 @@ rf_status rf_zarr_find(const rf_zarr_store *store, rf_index_reader *index, const
         RF_TRY(rf_index_source(index, key, store->source, name, &source, err));
     rf_status status = rf_index_probe(index, source, err);
     if (status == RF_OK)
-        *out = (rf_zarr_file){source, 0, source->size, source->size};
+        *out = (rf_zarr_file){
+            .source = source, .offset = 0, .size = source->size, .plain_size = source->size};
     out->may_be_elsewhere = status == RF_ERR_NOT_FOUND && !rf_source_is_surely_absent(source);
     return status == RF_ERR_NOT_FOUND ? RF_OK : status;
 }

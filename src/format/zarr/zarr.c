@@ -151,7 +151,7 @@ rf_status rf_zarr_open(rf_plan *plan, rf_source *source, bool is_zip, rf_stored_
                        rf_error *err)
 {
     *out = (rf_stored_arrays){0};
-    return run_walk((walk){plan, .arrays = out}, source, is_zip, err);
+    return run_walk((walk){.plan = plan, .arrays = out}, source, is_zip, err);
 }
 
 rf_status rf_zarr_has_attributes(rf_plan *plan, rf_source *source, bool is_zip, bool *out,
@@ -159,8 +159,8 @@ rf_status rf_zarr_has_attributes(rf_plan *plan, rf_source *source, bool is_zip, 
 {
     rf_stored_arrays arrays = {0};
     *out = false;
-    rf_status status =
-        run_walk((walk){plan, .arrays = &arrays, .has_attributes = out}, source, is_zip, err);
+    rf_status status = run_walk((walk){.plan = plan, .arrays = &arrays, .has_attributes = out},
+                                source, is_zip, err);
     rf_stored_arrays_free(&arrays);
     return status;
 }

@@ -134,7 +134,8 @@ static rf_status ask_until_answered(CURL *curl, const rf_question *q, const atom
         if (is_cancelled(cancelled))
             return rf_fail(err, RF_ERR_CANCELLED, "stopped");
         if (q->absence && (code || (status >= 400 && status <= 405))) {
-            *q->absence = (rf_absence){connected_at > 0, code == CURLE_OPERATION_TIMEDOUT};
+            *q->absence = (rf_absence){.has_connected = connected_at > 0,
+                                       .has_timed_out = code == CURLE_OPERATION_TIMEDOUT};
             return RF_ABSENT;
         }
         if (!code && status == 200)

@@ -58,7 +58,8 @@ void rf_reply_take_header(rf_reply *reply, const rf_store_ops *ops, const char *
     line[strcspn(line, "\r\n")] = '\0';
     if (strncmp(line, "HTTP/", 5) == 0) { /* a proxy's reply may have come first */
         rf_free(reply->next);
-        *reply = (rf_reply){strtol(line + strcspn(line, " "), NULL, 10), .total = RF_SIZE_UNKNOWN};
+        *reply = (rf_reply){.status = strtol(line + strcspn(line, " "), NULL, 10),
+                            .total = RF_SIZE_UNKNOWN};
     }
     copy_value(reply->etag, sizeof reply->etag, line, "ETag");
     copy_value(reply->modified, sizeof reply->modified, line, "Last-Modified");

@@ -48,7 +48,7 @@ void rf_store_release(rf_store *store)
 
 rf_status rf_document_get(rf_io *io, const rf_source *about, rf_document *document, rf_error *err)
 {
-    return rf_io_read(io, &(rf_read){about, .document = document}, 1, NULL, err);
+    return rf_io_read(io, &(rf_read){.source = about, .document = document}, 1, NULL, err);
 }
 
 void rf_document_free(rf_document *document)

@@ -44,7 +44,7 @@ static void on_doctype(void *user, const char *name, const char *system, const c
 
 rf_status rf_xml_read(const char *xml, size_t size, rf_xml_fn *take, void *user, rf_error *err)
 {
-    reader r = {XML_ParserCreate(NULL), .take = take, .user = user, .err = err};
+    reader r = {.parser = XML_ParserCreate(NULL), .take = take, .user = user, .err = err};
     if (!r.parser)
         return rf_no_memory(err);
     XML_SetUserData(r.parser, &r);
@@ -74,7 +74,7 @@ static rf_status take_if_wanted(void *user, const char *name, const char *text, 
 
 char *rf_xml_find(const char *xml, size_t size, const char *name)
 {
-    search s = {name};
+    search s = {.name = name};
     (void)rf_xml_read(xml, size, take_if_wanted, &s, NULL);
     return s.found;
 }

@@ -68,7 +68,7 @@ static void serve(void *user, size_t thread, rf_link *const *all, size_t count)
         const rf_mount *mount = &file_at(batch[first])->mount;
         do {
             const rf_read *read = &request_at(batch[end])->read;
-            pages[end] = (rf_page){read->offset, read->size, read->dest};
+            pages[end] = (rf_page){.offset = read->offset, .size = read->size, .data = read->dest};
             transfers[end] = (rf_transfer){file_at(batch[end])->fd, &pages[end],
                                            request_at(batch[end])->cancelled};
         } while (++end < count && strcmp(file_at(batch[end])->mount.path, mount->path) == 0);

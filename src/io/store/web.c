@@ -75,7 +75,7 @@ rf_status rf_web_read_listing(const char *html, size_t size, rf_listing *listing
 static rf_status read_index(rf_io *io, const rf_source *folder, rf_listing *listing,
                             rf_names *folders, rf_error *err)
 {
-    rf_document document = {""};
+    rf_document document = {.address = ""};
     rf_status status = rf_document_get(io, folder, &document, err);
     if (status == RF_OK && document.body.count)
         status =

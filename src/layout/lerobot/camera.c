@@ -169,7 +169,8 @@ static rf_status add_span(void *user, uint64_t e, rf_source *source)
     const builder *b = user;
     const rf_dataset *dataset = b->l->o.dataset;
     camera *c = b->c;
-    if (source && !RF_VEC_APPEND(c->videos, (&(video){{source, .id = rf_unique_id()}}), 1)) {
+    if (source && !RF_VEC_APPEND(c->videos,
+                                 (&(video){.file = {.source = source, .id = rf_unique_id()}}), 1)) {
         rf_source_release(source);
         return rf_no_memory(b->l->o.err);
     }
@@ -186,7 +187,10 @@ static rf_status add_span(void *user, uint64_t e, rf_source *source)
 
 static rf_status fill(builder *b, const char *name, const json_t *feature)
 {
-    static const rf_column_ops ops = {camera_locate, NULL, camera_describe, camera_destroy};
+    static const rf_column_ops ops = {.locate = camera_locate,
+                                      .decode = NULL,
+                                      .describe = camera_describe,
+                                      .destroy = camera_destroy};
     const rf_opener *o = &b->l->o;
     camera *c = b->c;
     rf_video_info like;
@@ -213,14 +217,14 @@ rf_status rf_lerobot_add_camera(const rf_lerobot *l, const char *name, const jso
     if (o->opts->columns && !o->described->columns &&
         !rf_has_name(o->opts->columns, rf_count_names(o->opts->columns), name))
         return RF_OK;
-    builder b = {l, rf_malloc(sizeof(camera))};
+    builder b = {.l = l, .c = rf_malloc(sizeof(camera))};
     if (!b.c)
         return rf_no_memory(o->err);
-    *b.c = (camera){{0},
-                    o->dataset->info.fps,
-                    episodes,
-                    rf_calloc(episodes, sizeof(uint64_t)),
-                    rf_calloc(episodes, sizeof(episode_span)),
+    *b.c = (camera){.column = {0},
+                    .fps = o->dataset->info.fps,
+                    .episodes = episodes,
+                    .ends = rf_calloc(episodes, sizeof(uint64_t)),
+                    .spans = rf_calloc(episodes, sizeof(episode_span)),
                     .timestamps = l->timestamps ? rf_column_retain(l->timestamps) : NULL};
     rf_status status = fill(&b, name, feature);
     rf_array_release(b.froms);

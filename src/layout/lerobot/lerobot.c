@@ -186,8 +186,8 @@ static rf_status build(data *d)
 
 static rf_status open_lerobot(const rf_opener *o)
 {
-    rf_lerobot l = {*o};
-    data d = {&l};
+    rf_lerobot l = {.o = *o};
+    data d = {.l = &l};
     rf_status status = rf_lerobot_read_json(o, "meta/info.json", &l.info);
     if (status != RF_OK)
         return status == RF_ABSENT ? RF_DECLINED : status;

@@ -74,7 +74,7 @@ rf_status rf_lerobot_read_stats(rf_dataset *dataset, json_t **out, rf_error *err
     rf_own_plan own;
     rf_error failure;
     RF_TRY(rf_own_plan_begin(&own, err));
-    rf_opener o = {dataset, .plan = &own.plan, .err = &failure};
+    rf_opener o = {.dataset = dataset, .plan = &own.plan, .err = &failure};
     const char *version =
         rf_json_text(json_object_get(dataset->metadata, "info"), "codebase_version");
     *out = json_object();

@@ -139,7 +139,7 @@ static rf_status add_found(const builder *b, const rf_stored_array *found)
     if (!b->offsets)
         return rf_dataset_add_column(o->dataset, found->name, found->column, o->err);
     rf_column *column;
-    RF_TRY(rf_opener_join(o, make_rows, &(parts){b, found->column}, &column));
+    RF_TRY(rf_opener_join(o, make_rows, &(parts){.b = b, .array = found->column}, &column));
     return rf_opener_add(o, found->name, column);
 }
 
@@ -165,8 +165,9 @@ static rf_status add_videos(const builder *b, const char *name, const rf_source 
     size_t count = o->dataset->info.episodes, made = 0;
     rf_video_file *files = rf_calloc(count, sizeof *files);
     for (; files && made < count; made++) {
-        files[made] = (rf_video_file){rf_source_create(folder, "%s/ep_%zu.mp4", folder->path, made),
-                                      .id = rf_unique_id()};
+        files[made] =
+            (rf_video_file){.source = rf_source_create(folder, "%s/ep_%zu.mp4", folder->path, made),
+                            .id = rf_unique_id()};
         if (!files[made].source)
             break;
     }
@@ -204,7 +205,9 @@ static rf_status add_camera(const builder *b, const char *name, rf_source *folde
         if (!i)
             return add_videos(b, name, folder);
         rf_column *files;
-        RF_TRY(rf_opener_join(o, make_files, &(parts){b, NULL, folder, suffixes[i]}, &files));
+        RF_TRY(rf_opener_join(
+            o, make_files, &(parts){.b = b, .array = NULL, .folder = folder, .suffix = suffixes[i]},
+            &files));
         return rf_opener_add_bytes(o, name, files, true);
     }
     return RF_DECLINED;
@@ -271,7 +274,7 @@ static rf_status from_folder(const rf_opener *o)
         return RF_DECLINED;
     o->dataset->info.format = "folder";
     RF_TRY(rf_opener_set_layout(o, RF_WORLDMODEL));
-    builder b = {o};
+    builder b = {.o = o};
     rf_status status = read_episodes(&b, names);
     if (status == RF_OK)
         status = add_entries(&b, "", names, 0);

@@ -28,8 +28,12 @@ typedef struct target {
 static rf_status folder_end_episode(rf_transaction *t, uint64_t rows, rf_error *err)
 {
     target *d = t->target;
-    RF_TRY(rf_spool_add(&d->lengths, (rf_values){1, (uint8_t *)&rows, sizeof(int32_t)}, err));
-    RF_TRY(rf_spool_add(&d->starts, (rf_values){1, (uint8_t *)&d->rows, sizeof d->rows}, err));
+    RF_TRY(rf_spool_add(&d->lengths,
+                        (rf_values){.rows = 1, .data = (uint8_t *)&rows, .bytes = sizeof(int32_t)},
+                        err));
+    RF_TRY(rf_spool_add(
+        &d->starts, (rf_values){.rows = 1, .data = (uint8_t *)&d->rows, .bytes = sizeof d->rows},
+        err));
     d->rows += rows;
     return RF_OK;
 }
@@ -172,7 +176,9 @@ static rf_status spool_metadata(const rf_transaction *t, rf_spool *spool, rf_err
         status = rf_spool_open(spool, rf_path_of("%s/metadata", t->stage->work.chars).chars,
                                RF_METADATA_NAME, &like, err);
     if (status == RF_OK && text)
-        status = rf_spool_add(spool, (rf_values){strlen(text), (uint8_t *)text, strlen(text)}, err);
+        status = rf_spool_add(
+            spool,
+            (rf_values){.rows = strlen(text), .data = (uint8_t *)text, .bytes = strlen(text)}, err);
     rf_free(text);
     return status;
 }

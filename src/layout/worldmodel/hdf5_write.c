@@ -245,9 +245,12 @@ static rf_status write_attribute(const target *h, const rf_field *f, array *a, r
         shape[d + 1] = f->stored.shape[d];
     const void *data;
     void *owned;
-    rf_status status = rf_libhdf5_buffer(
-        f->name, &f->stored, (rf_values){a->next, a->bytes.items, a->bytes.count, a->offsets.items},
-        &data, &owned, err);
+    rf_status status = rf_libhdf5_buffer(f->name, &f->stored,
+                                         (rf_values){.rows = a->next,
+                                                     .data = a->bytes.items,
+                                                     .bytes = a->bytes.count,
+                                                     .offsets = a->offsets.items},
+                                         &data, &owned, err);
     if (status == RF_OK) {
         a->type = rf_libhdf5_type(f->stored.dtype);
         hid_t space = H5Screate_simple((int)f->stored.ndim + 1, shape, NULL);

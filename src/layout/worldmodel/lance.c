@@ -50,7 +50,7 @@ static rf_status find_episodes(const rf_opener *o, rf_lance_table *table, rf_epi
 {
     rf_column *column;
     RF_TRY(rf_lance_episode_column(o, table, &column));
-    runs r = {ids};
+    runs r = {.ids = ids};
     rf_status status = RF_OK;
     for (uint64_t first = 0; status == RF_OK && first < table->rows; first += WINDOW_ROWS) {
         const rf_array *window = NULL;

@@ -163,7 +163,7 @@ static bool tables_own(const void *owner, const char *name, const rf_walk_entry 
 
 static rf_status guard_folder_of_tables(const char *path, rf_error *err)
 {
-    tables t = {rf_table_in_folder(path)};
+    tables t = {.main = rf_table_in_folder(path)};
     if (rf_has_entry(t.main.chars, "_versions")) {
         /* A writer that appends has its stage in here. This fails if it lives, or else tidies up.
          */

@@ -202,6 +202,6 @@ rf_status rf_lance_add_side_tables(const rf_opener *o, const rf_episode_ids *ids
 {
     if (!ids->count || !rf_path_has_suffix(o->dataset->source->path, ".lance"))
         return RF_OK;
-    RF_TRY(add_side((side){o, ids}, RF_VIDEOS_ENDING, has_incoming, add_videos));
-    return add_side((side){o, ids}, RF_EPISODES_ENDING, has_incoming, add_episode_data);
+    RF_TRY(add_side((side){.o = o, .ids = ids}, RF_VIDEOS_ENDING, has_incoming, add_videos));
+    return add_side((side){.o = o, .ids = ids}, RF_EPISODES_ENDING, has_incoming, add_episode_data);
 }

@@ -151,7 +151,8 @@ static rf_status lance_begin(rf_transaction *t, rf_error *err)
     if (t->existing) {
         rf_own_plan own;
         RF_TRY(rf_own_plan_begin(&own, err));
-        rf_status status = go_on(t, &(rf_opener){t->existing, NULL, &own.plan, err});
+        rf_status status = go_on(
+            t, &(rf_opener){.dataset = t->existing, .opts = NULL, .plan = &own.plan, .err = err});
         rf_own_plan_end(&own);
         return status;
     }
@@ -190,7 +191,8 @@ static rf_status put_counting(rf_lance_table_writer *w, const char *name, int64_
         uint64_t count = rf_min(rows - done, INDEX_WINDOW);
         for (uint64_t i = 0; i < count; i++, done++)
             memcpy(bytes + i * width, &(int64_t){first + step * (int64_t)done}, width);
-        RF_TRY(rf_lance_file_put(file, leaf, (rf_values){count, bytes, count * width}, err));
+        RF_TRY(rf_lance_file_put(
+            file, leaf, (rf_values){.rows = count, .data = bytes, .bytes = count * width}, err));
     }
     return RF_OK;
 }
@@ -216,8 +218,9 @@ static rf_status lance_put(rf_transaction *t, const rf_piece *piece, rf_error *e
     if (!piece->video)
         return rf_lance_file_put(file, rf_lance_table_leaf(w, f->name), piece->values, err);
     uint64_t length = strlen(f->name);
-    RF_TRY(rf_lance_file_put(file, rf_lance_table_leaf(w, "video_key"),
-                             (rf_values){1, (const uint8_t *)f->name, length}, err));
+    RF_TRY(rf_lance_file_put(
+        file, rf_lance_table_leaf(w, "video_key"),
+        (rf_values){.rows = 1, .data = (const uint8_t *)f->name, .bytes = length}, err));
     RF_TRY(rf_lance_file_put_blob(file, rf_lance_table_leaf(w, "video_bytes"), piece->video, err));
     unlink(piece->video);
     return RF_OK;

@@ -101,7 +101,10 @@ static void run_usrbio(rf_channel *channel, const rf_transfer *transfers, size_t
                 break;
             if (!size)
                 continue;
-            *end = (segment){&transfers[next], page->done, size, c->memory.base + used};
+            *end = (segment){.transfer = &transfers[next],
+                             .skip = page->done,
+                             .size = size,
+                             .staged = c->memory.base + used};
             out += start(c, end++);
             used += size;
         }

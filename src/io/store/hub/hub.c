@@ -72,7 +72,7 @@ static rf_status hub_list(rf_io *io, const rf_source *folder, rf_listing *listin
         char *address = name && query ? rf_format("tree%s%s%s%s", commit_of(folder).chars,
                                                   *name ? "/" : "", name, query)
                                       : NULL;
-        rf_document document = {address};
+        rf_document document = {.address = address};
         status = address ? rf_document_get(io, folder, &document, err) : rf_no_memory(err);
         if (status == RF_OK)
             status = rf_hub_read_listing(document.body.items, document.body.count,

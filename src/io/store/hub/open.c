@@ -86,7 +86,7 @@ static rf_status ask_for_commit(opening *o, rf_io *io, const char *url, rf_error
          *address = revision ? rf_format("revision/%s?expand=sha", revision) : NULL;
     rf_source *about =
         address ? rf_source_create(&(rf_source){.store = o->store}, "%s", url) : NULL;
-    rf_document document = {address};
+    rf_document document = {.address = address};
     rf_status status = about ? rf_document_get(io, about, &document, err) : rf_no_memory(err);
     json_t *root =
         status == RF_OK ? json_loadb(document.body.items, document.body.count, 0, NULL) : NULL;

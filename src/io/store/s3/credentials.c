@@ -36,12 +36,12 @@ static rf_status copy_keys(const rf_credentials *c, rf_keys *out, rf_error *err)
     const rf_keys *keys = &c->keys;
     if (c->failure.status != RF_OK)
         return rf_error_copy(err, &c->failure);
-    *out = (rf_keys){keys->id ? rf_strdup(keys->id) : NULL,
-                     keys->id ? rf_strdup(keys->secret) : NULL,
-                     keys->token ? rf_strdup(keys->token) : NULL,
-                     keys->expires,
-                     keys->generation,
-                     keys->is_unsure};
+    *out = (rf_keys){.id = keys->id ? rf_strdup(keys->id) : NULL,
+                     .secret = keys->id ? rf_strdup(keys->secret) : NULL,
+                     .token = keys->token ? rf_strdup(keys->token) : NULL,
+                     .expires = keys->expires,
+                     .generation = keys->generation,
+                     .is_unsure = keys->is_unsure};
     return (keys->id && (!out->id || !out->secret)) || (keys->token && !out->token)
                ? rf_no_memory(err)
                : RF_OK;

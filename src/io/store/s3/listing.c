@@ -72,7 +72,7 @@ rf_status rf_s3_list(rf_io *io, const rf_source *folder, rf_listing *listing, rf
     rf_status status = prefix ? RF_OK : rf_no_memory(err);
     for (bool has_more = true; status == RF_OK && has_more;) {
         char *query = make_query(prefix, token, listing), *next = NULL;
-        rf_document document = {query};
+        rf_document document = {.address = query};
         status = query ? rf_document_get(io, folder, &document, err) : rf_no_memory(err);
         if (status == RF_OK)
             status = rf_s3_read_listing(document.body.items, document.body.count, prefix, listing,

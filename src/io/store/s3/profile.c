@@ -132,7 +132,7 @@ rf_status rf_profile_load(const rf_store_settings *settings, rf_profile *out, rf
 {
     const char *name = settings->of[RF_AWS_PROFILE] ? settings->of[RF_AWS_PROFILE]
                                                     : settings->of[RF_AWS_ENV_PROFILE];
-    *out = (rf_profile){name ? name : "default"};
+    *out = (rf_profile){.name = name ? name : "default"};
     RF_TRY(read_file(settings, false, out, err));
     RF_TRY(read_file(settings, true, out, err));
     if (!out->is_found && strcmp(out->name, "default") != 0)

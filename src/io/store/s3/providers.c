@@ -47,8 +47,10 @@ static rf_status set_keys(rf_keys *keys, const char *id, const char *secret, con
     if (!rf_is_one_line(id) || !rf_is_one_line(token) || (expires && !read_time(expires)))
         return rf_fail(err, RF_ERR_DENIED, "the credentials are malformed");
     bool has_token = token && *token;
-    *keys = (rf_keys){rf_strdup(id), rf_strdup(secret), has_token ? rf_strdup(token) : NULL,
-                      expires ? read_time(expires) : 0};
+    *keys = (rf_keys){.id = rf_strdup(id),
+                      .secret = rf_strdup(secret),
+                      .token = has_token ? rf_strdup(token) : NULL,
+                      .expires = expires ? read_time(expires) : 0};
     return keys->id && keys->secret && (keys->token || !has_token) ? RF_OK : rf_no_memory(err);
 }
 
@@ -225,13 +227,13 @@ static rf_status from_instance(search *s)
                                                         : "http://169.254.169.254";
     int length = (int)strlen(root) - rf_path_has_suffix(root, "/");
     rf_absence absence = {0};
-    rf_question q = {hold(s, rf_format("%.*s/latest/api/token", length, root)),
-                     "PUT",
-                     "X-aws-ec2-metadata-token-ttl-seconds",
-                     "60",
-                     "",
-                     true,
-                     &absence};
+    rf_question q = {.url = hold(s, rf_format("%.*s/latest/api/token", length, root)),
+                     .method = "PUT",
+                     .header_name = "X-aws-ec2-metadata-token-ttl-seconds",
+                     .header_value = "60",
+                     .form = "",
+                     .is_near = true,
+                     .absence = &absence};
     rf_status status = ask(s, q);
     s->keys->is_unsure = absence.has_timed_out;
     /* In a container, the token's reply may be allowed one hop too few. Version 1 needs none. */
@@ -239,13 +241,13 @@ static rf_status from_instance(search *s)
                             rf_is_true(s->set[RF_AWS_NO_METADATA_V1])))
         return status;
     q = (rf_question){
-        hold(s, rf_format("%.*s/latest/meta-data/iam/security-credentials/", length, root)),
-        NULL,
-        "X-aws-ec2-metadata-token",
-        status == RF_OK ? hold(s, rf_strdup(s->answer.items)) : NULL,
-        NULL,
-        true,
-        &absence};
+        .url = hold(s, rf_format("%.*s/latest/meta-data/iam/security-credentials/", length, root)),
+        .method = NULL,
+        .header_name = "X-aws-ec2-metadata-token",
+        .header_value = status == RF_OK ? hold(s, rf_strdup(s->answer.items)) : NULL,
+        .form = NULL,
+        .is_near = true,
+        .absence = &absence};
     status = ask(s, q);
     s->keys->is_unsure |= absence.has_timed_out;
     RF_TRY(status);
@@ -266,7 +268,8 @@ rf_status rf_keys_look_up(const rf_store *store, const atomic_bool *cancelled, r
         {"the storage options", from_options},   {"the environment", from_environment},
         {"the web identity", from_web_identity}, {"the profile", from_profile},
         {"the container", from_container},       {"the instance's role", from_instance}};
-    search s = {store, store->settings.of, cancelled, out, err};
+    search s = {
+        .store = store, .set = store->settings.of, .cancelled = cancelled, .keys = out, .err = err};
     rf_status status = RF_ABSENT;
     for (size_t i = 0;
          status == RF_ABSENT && !rf_is_true(s.set[RF_SET_ANONYMOUS]) && i < RF_COUNT_OF(providers);
