@@ -81,6 +81,7 @@ rf_status rf_unit_identify(const rf_unit *unit, rf_plan *plan, rf_digest *out, r
     rf_digest_text(out, RF_VERSION); /* for our own parsers */
     if (unit->pipeline)
         rf_pipeline_identify(unit->pipeline, out);
-    return rf_column_identify(unit->outer ? unit->outer : unit->column, rf_row(unit->rows, 0), plan,
-                              out, err);
+    if (unit->outer)
+        RF_TRY(rf_column_identify(unit->outer, 0, plan, out, err));
+    return rf_column_identify(unit->column, rf_row(unit->rows, 0), plan, out, err);
 }

@@ -66,13 +66,14 @@ static void decode_row(rf_sink *own, const uint64_t *id, rf_decoded row)
         d->status = decode_value(own, id, 0, value, d->err);
 }
 
+/* Only the decoding: the files' bytes are the unit's own column's. */
 static rf_status image_identify(const rf_column *column, uint64_t row, rf_plan *plan,
                                 rf_digest *digest, rf_error *err)
 {
     const image_column *image = (const image_column *)column;
     rf_image_identify_decoders(digest);
     rf_digest_number(digest, image->info.is_bgr);
-    return rf_column_identify(image->encoded, row, plan, digest, err);
+    return RF_OK;
 }
 
 static rf_status image_decode(const rf_decode *work, rf_error *err)

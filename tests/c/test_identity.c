@@ -51,7 +51,7 @@ typedef struct probe {
     rf_sink sink;
     rf_clips *clips;
     rf_own_plan own;
-    uint64_t id;
+    uint64_t episode, row, id;
     rf_digest digest;
     const rf_batch *truth;
     uint32_t offered; /* a bit for each row */
@@ -72,6 +72,7 @@ static void begin(probe *p, rf_dataset *dataset, const char *key, const char *tr
     rf_clips_opts opts =
         RF_CLIPS_OPTS(.keys_to_load = (const char *[]){key, NULL}, .transforms = transforms);
     require_ok(rf_clips_create(dataset, &opts, &p->clips, &err));
+    p->id = p->clips->windows->starts[p->episode] + p->row;
     require_ok(rf_own_plan_begin(&p->own, &err));
     p->own.plan.sink = &p->sink;
     require_ok(rf_index_run(&p->own.index, locate_and_identify, p, 1, &err));
@@ -83,14 +84,16 @@ static void end(probe *p)
     rf_clips_release(p->clips);
 }
 
-/* Of an episode's row 5. As a view, the episode is selected first. */
+/* Of an episode's row 5. As a view, the episode is put before the others. */
 static rf_digest identify(const kind *k, const char *key, uint64_t episode, bool as_view,
                           const char *transforms)
 {
-    rf_dataset *dataset, *view;
+    rf_dataset *dataset, *chosen, *view;
     require_ok(rf_dataset_open(k->path, NULL, &dataset, &err));
-    require_ok(rf_dataset_select(dataset, &episode, 1, &view, &err));
-    probe p = {.id = (as_view ? 0 : episode * ROWS) + 5};
+    require_ok(rf_dataset_select(dataset, &episode, 1, &chosen, &err));
+    require_ok(rf_dataset_concat((rf_dataset *[]){chosen, dataset}, 2, &view, &err));
+    rf_dataset_release(chosen);
+    probe p = {.episode = as_view ? 0 : episode, .row = 5};
     begin(&p, as_view ? view : dataset, key, transforms);
     rf_digest_number(&p.digest, rf_row(p.own.plan.units.items->rows, 0));
     end(&p);
@@ -162,7 +165,7 @@ static void test_a_video_offers_the_frames_that_it_passes(void **state)
     rf_batch *truth;
     require_ok(rf_dataset_open(k.path, NULL, &dataset, &err));
     require_ok(rf_dataset_episode(dataset, 0, (const char *[]){"pixels", NULL}, &truth, &err));
-    probe p = {.sink = {.ops = &ops}, .id = 8, .truth = truth};
+    probe p = {.sink = {.ops = &ops}, .row = 8, .truth = truth};
     begin(&p, dataset, "pixels", NULL);
     rf_plan *plan = &p.own.plan;
     for (rf_range *range = plan->ranges.items; range < plan->ranges.items + plan->ranges.count;
