@@ -20,12 +20,16 @@ enum rf_loader_flags {
     RF_LOADER_ENDLESS = 8,
     /* Batches are page-locked. Release an array only once any copy from it has ended. */
     RF_LOADER_PINNED = 16,
+    /* Every frame goes to the frame_folder, even if the loader has to wait for the disk. */
+    RF_LOADER_FILLS_FOLDER = 32,
 };
 
 #define RF_THREADS_CALLER (-1) /* no workers: rf_loader_next does the work */
 #define RF_WAIT_FOREVER (-1)
-#define RF_FRAME_CACHE_AUTO                                                                        \
-    UINT64_MAX /* what the frames need, up to three quarters of the budget */
+/* For `frame_cache`: none; and the default's size, but also for frames that cost nothing to read
+ * again. */
+#define RF_FRAME_CACHE_OFF (UINT64_MAX - 1)
+#define RF_FRAME_CACHE_AUTO UINT64_MAX
 
 /* Writes the clips of an epoch, in their order. It must give the same on all ranks, and again after
  * a restore. It is called inside the loader's calls, perhaps an epoch ahead; returning false fails
@@ -54,8 +58,8 @@ typedef struct rf_loader_opts {
     void *sampler_user;
     uint64_t sampler_length;
     const char *transforms; /* as in rf_clips_opts, and after those */
-    /* Bytes of `memory` that keep decoded frames, transformed up to the first random step. It fills
-     * up and then keeps what it has. */
+    /* Bytes of `memory` that keep the decoded frames which are wanted soonest. 0: what the batches
+     * leave, for frames that are compressed, remote or resized. */
     uint64_t frame_cache;
     uint32_t local_ranks; /* that share this machine; 0: as the launcher's variables say */
     uint32_t cuda_device; /* whose context locks the pages */
@@ -68,6 +72,11 @@ typedef struct rf_loader_opts {
     /* Of a sampler that gives only one rank's part, and so takes the place of `rank` and
      * `world_size`. They keep the ranks' random draws apart. */
     uint32_t sampler_rank, sampler_world_size;
+    uint64_t block_size; /* of a block shuffle: the clips in play, over all ranks; 0: 4096 */
+    /* Where decoded frames are kept on disk too, for other ranks and later runs. NULL: the variable
+     * REELFEED_FRAME_CACHE, or else nowhere. */
+    const char *frame_folder;
+    uint64_t frame_folder_size; /* 0: REELFEED_FRAME_CACHE_SIZE, or else half the free space */
 } rf_loader_opts;
 
 #define RF_LOADER_OPTS(...) ((rf_loader_opts){.struct_size = sizeof(rf_loader_opts), __VA_ARGS__})
@@ -104,7 +113,14 @@ typedef struct rf_loader_stats {
     double wait_seconds;      /* spent inside rf_loader_next */
     /* That, divided by what the threads were doing or waiting for. */
     double wait_plan_seconds, wait_read_seconds, wait_decode_seconds, wait_memory_seconds;
-    char bottleneck[256]; /* a sentence for people */
+    char bottleneck[256];                            /* a sentence for people */
+    uint64_t frame_folder_hits, frame_folder_writes; /* frames that came from it, and went to it */
+    /* Estimates of the frames that a sample decodes once an exact shuffle is under way: with no
+     * cache, with this budget's, and with a block shuffle instead. With a frame_folder of
+     * `all_frames_bytes`, or so much more memory, it is none after the first epoch. */
+    double frames_without_cache, frames_with_cache, frames_with_blocks;
+    uint64_t all_frames_bytes;
+    char advice[512]; /* the same, for people; empty if there is nothing to gain */
 } rf_loader_stats;
 
 #define RF_LOADER_STATS_INIT ((rf_loader_stats){.struct_size = sizeof(rf_loader_stats)})

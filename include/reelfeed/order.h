@@ -8,6 +8,7 @@ typedef enum rf_shuffle {
     RF_SHUFFLE_EXACT = 0,   /* each epoch is a new permutation of all clips */
     RF_SHUFFLE_NONE = 1,    /* the dataset's order */
     RF_SHUFFLE_GROUPED = 2, /* of runs of clips that share frames; only with round robin */
+    RF_SHUFFLE_BLOCK = 3,   /* exact within blocks of random stretches of episodes; likewise */
 } rf_shuffle;
 
 /* But for the first, each gives a rank a set of clips, which it then shuffles. */

@@ -40,6 +40,7 @@
 #include <reelfeed/clips.h>
 #include <reelfeed/core.h>
 #include <reelfeed/dataset.h>
+#include <reelfeed/frame_cache.h>
 #include <reelfeed/loader.h>
 #include <reelfeed/memory.h>
 #include <reelfeed/order.h>

@@ -84,6 +84,9 @@ static const field loader_fields[] = {
     FIELD(rf_loader_opts, sampler_world_size),
     FIELD(rf_loader_opts, transforms),
     FIELD(rf_loader_opts, frame_cache),
+    FIELD(rf_loader_opts, frame_folder),
+    FIELD(rf_loader_opts, frame_folder_size),
+    FIELD(rf_loader_opts, block_size),
     FIELD(rf_loader_opts, local_ranks),
     FIELD(rf_loader_opts, cuda_device),
     FIELD(rf_loader_opts, most_skipped),
@@ -275,7 +278,14 @@ static const field stats_fields[] = {
     FIELD(rf_loader_stats, frame_cache_hits),
     FIELD(rf_loader_stats, frame_cache_misses),
     FIELD(rf_loader_stats, frame_cache_bytes),
+    FIELD(rf_loader_stats, frame_folder_hits),
+    FIELD(rf_loader_stats, frame_folder_writes),
+    FIELD(rf_loader_stats, frames_without_cache),
+    FIELD(rf_loader_stats, frames_with_cache),
+    FIELD(rf_loader_stats, frames_with_blocks),
+    FIELD(rf_loader_stats, all_frames_bytes),
     FIELD(rf_loader_stats, threads),
+
     FIELD(rf_loader_stats, memory_budget),
     FIELD(rf_loader_stats, memory_peak),
     FIELD(rf_loader_stats, mean_load_seconds),
@@ -298,21 +308,47 @@ static PyObject *loader_stats(PyObject *module, PyObject *args)
     WITHOUT_GIL(status = rf_loader_get_stats(loader, &stats, &err));
     if (status != RF_OK)
         return raise_error(&err);
-    PyObject *dict = dict_of_fields(stats_fields, &stats),
-             *bottleneck = dict ? text(stats.bottleneck) : NULL;
-    if (!bottleneck || PyDict_SetItemString(dict, "bottleneck", bottleneck) != 0)
+    PyObject *dict = dict_of_fields(stats_fields, &stats);
+    PyObject *words =
+        dict ? Py_BuildValue("{ss ss}", "bottleneck", stats.bottleneck, "advice", stats.advice)
+             : NULL;
+    if (!words || PyDict_Update(dict, words) != 0)
         Py_CLEAR(dict);
-    Py_XDECREF(bottleneck);
+    Py_XDECREF(words);
     return dict;
 }
 
+static PyObject *frame_folder_bytes(PyObject *module, PyObject *args)
+{
+    const char *folder;
+    if (!PyArg_ParseTuple(args, "y", &folder))
+        return NULL;
+    rf_frame_folder_usage usage = RF_FRAME_FOLDER_USAGE_INIT;
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_frame_folder_measure(folder, &usage, &err));
+    return status == RF_OK ? PyLong_FromUnsignedLongLong(usage.bytes) : raise_error(&err);
+}
+
+static PyObject *frame_folder_clear(PyObject *module, PyObject *args)
+{
+    const char *folder;
+    if (!PyArg_ParseTuple(args, "y", &folder))
+        return NULL;
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_frame_folder_clear(folder, &err));
+    return none_or_error(status, &err);
+}
+
 PyMethodDef loader_methods[] = {
-    METHOD(loader_create),     METHOD(loader_start),
-    METHOD(loader_reset),      METHOD(loader_load_checkpoint),
-    METHOD(loader_seek),       METHOD(loader_get_state),
-    METHOD(loader_set_state),  METHOD(loader_rebalance),
-    METHOD(loader_set_epoch),  {"loader_next", loader_next, METH_O, NULL},
-    METHOD(loader_next_ahead), METHOD(loader_confirm),
-    METHOD(loader_rewind),     METHOD(loader_stats),
+    METHOD(frame_folder_bytes), METHOD(frame_folder_clear),
+    METHOD(loader_create),      METHOD(loader_start),
+    METHOD(loader_reset),       METHOD(loader_load_checkpoint),
+    METHOD(loader_seek),        METHOD(loader_get_state),
+    METHOD(loader_set_state),   METHOD(loader_rebalance),
+    METHOD(loader_set_epoch),   {"loader_next", loader_next, METH_O, NULL},
+    METHOD(loader_next_ahead),  METHOD(loader_confirm),
+    METHOD(loader_rewind),      METHOD(loader_stats),
     {NULL, NULL, 0, NULL},
 };

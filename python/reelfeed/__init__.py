@@ -27,9 +27,10 @@ from ._errors import (
     UnknownOptionError,
     UnsupportedError,
 )
+from ._frame_cache import DiskCache
 from ._loader import Loader, RankReport, Skip
 from ._memory import MemoryReport, MemoryUsage, measure_memory, memory_usage
-from ._order import Adaptive, Contiguous, Custom, Grouped, Hash, Range, RoundRobin, Stratified
+from ._order import Adaptive, BlockShuffle, Contiguous, Custom, Grouped, Hash, Range, RoundRobin, Stratified
 from ._page_file import PageFile
 from ._transforms import (
     Brightness,
@@ -69,6 +70,7 @@ __all__ = [
     "Adaptive",
     "ArgumentError",
     "Augmenter",
+    "BlockShuffle",
     "Brightness",
     "BudgetError",
     "Cast",
@@ -84,6 +86,7 @@ __all__ = [
     "Dataset",
     "DatasetWarning",
     "DeniedError",
+    "DiskCache",
     "Error",
     "ExistsError",
     "FormatError",

@@ -13,9 +13,10 @@ from ._arrays import Batch
 from ._clips import Clips
 from ._dataset import Dataset
 from ._errors import ArgumentError, Error, SkipWarning, StateError, warn
+from ._frame_cache import FrameCache, pack_frame_cache
 from ._hints import checks_keywords, hint
 from ._launch import Place, complete_place, find_place
-from ._order import Grouped, Partition, pack_partition, pack_shuffle
+from ._order import Partition, Shuffle, pack_partition, pack_shuffle
 from ._sampler import Sampler, Sampling, is_sharded
 from ._transforms import Transforms, describe_by_key
 
@@ -81,7 +82,8 @@ class Loader:
 
     Args:
         source: Clips, or a dataset for its plain rows.
-        shuffle: True, False, or for videos with long GOPs "grouped" or a `Grouped`.
+        shuffle: True or False; for data far larger than memory, "block" or a `BlockShuffle`; or
+            "grouped" or a `Grouped`.
         sampler: Gives each epoch's clips for all ranks, in place of a shuffle. If it is random, it
             needs a `set_epoch` that fixes them, unless it draws from torch's global generator.
         rank, world_size: By default 0 and 1. Under a launcher such as torchrun they must be given.
@@ -98,8 +100,9 @@ class Loader:
         prefetch: The most batches to make ahead.
         memory: Bytes, or a size such as "1GiB": the most that the engine holds. Batches leave
             the budget when they are delivered.
-        frame_cache: How much of it keeps decoded frames, transformed up to the first random step.
-            True takes what they need, up to three quarters.
+        frame_cache: By default, what the batches leave of `memory` keeps the decoded frames that
+            are wanted soonest, where that saves work. False turns this off, a size sets its share,
+            True keeps plain frames too, and a `DiskCache` keeps them on disk as well.
         local_ranks: That share this machine's cores and memory. By default, as the launcher says.
         pin_memory: Page-locks the batches, through `cuda_device`. Hold an array until any copy from
             it has ended, which `reelfeed.torch.Loader` sees to.
@@ -111,7 +114,7 @@ class Loader:
         source: Clips | Dataset,
         batch_size: int = 1,
         *,
-        shuffle: bool | str | Grouped = True,
+        shuffle: Shuffle = True,
         sampler: Sampler | None = None,
         seed: int = 0,
         rank: int | None = None,
@@ -128,7 +131,7 @@ class Loader:
         threads: int | None = None,
         prefetch: int | None = None,
         memory: int | str | None = None,
-        frame_cache: bool | int | str = False,
+        frame_cache: FrameCache = None,
         local_ranks: int | None = None,
         pin_memory: bool = False,
         cuda_device: int = 0,
@@ -138,8 +141,6 @@ class Loader:
             raise ArgumentError(f"a loader takes clips or a dataset, not {type(source).__name__}")
         if isinstance(memory, str):
             memory = _native.parse_bytes(memory)
-        if isinstance(frame_cache, str):
-            frame_cache = _native.parse_bytes(frame_cache)
         self.clips = clips
         rank, world_size = _choose_place(rank, world_size, sampler)
         self.rank = integer("rank", rank, 0)
@@ -172,11 +173,7 @@ class Loader:
             "threads": _pack_threads(threads),
             "prefetch": _optional("prefetch", prefetch),
             "memory": _optional("memory", memory, UINT64_MAX),
-            "frame_cache": (
-                UINT64_MAX
-                if frame_cache is True
-                else integer("frame_cache", frame_cache or 0, 0, 2**63)
-            ),
+            **pack_frame_cache(frame_cache),
             "local_ranks": _optional("local_ranks", local_ranks),
             "pinned": pin_memory,
             "cuda_device": integer("cuda_device", cuda_device, 0),

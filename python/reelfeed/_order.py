@@ -75,10 +75,20 @@ class Grouped:
     """Runs that are played at once. By default, the batch size of all ranks together."""
 
 
+@dataclass(frozen=True)
+class BlockShuffle:
+    """Shuffles exactly among random stretches of episodes, so each frame is decoded once an epoch."""
+
+    size: int | None = None
+    """The clips that are in play at a time, over all ranks. By default, 4096."""
+
+
+Shuffle = bool | str | Grouped | BlockShuffle
 Partition = str | RoundRobin | Contiguous | Hash | Range | Stratified | Custom | Adaptive
 
 # By rf_partition_kind in reelfeed/order.h.
 _KINDS: list[type] = [RoundRobin, Contiguous, Hash, Range, Stratified, Custom]
+_SHUFFLES: dict[str, Shuffle] = {"block": BlockShuffle(), "grouped": Grouped()}
 _NAMED: dict[str, Partition] = {
     "round_robin": RoundRobin(),
     "contiguous": Contiguous(),
@@ -87,20 +97,22 @@ _NAMED: dict[str, Partition] = {
 }
 
 
-def pack_shuffle(shuffle: bool | str | Grouped) -> dict[str, int]:
-    """Its fields of rf_loader_opts."""
+def pack_shuffle(given: Shuffle) -> dict[str, int]:
+    """Its fields of rf_loader_opts. The numbers are those of rf_shuffle."""
+    shuffle = _SHUFFLES.get(given, given) if isinstance(given, str) else given
     if isinstance(shuffle, bool | np.bool_):
         return {"shuffle": 0 if shuffle else 1}
-    grouped = Grouped() if shuffle == "grouped" else shuffle
-    if not isinstance(grouped, Grouped):
-        given = f"{shuffle!r}{hint(shuffle, ['grouped'])}"
-        raise ArgumentError(f'shuffle must be True or False, "grouped" or Grouped, not {given}')
-    lanes = 0 if grouped.lanes is None else integer("lanes", grouped.lanes, 1)
-    return {
-        "shuffle": 2,
-        "lanes": lanes,
-        "run_length": integer("run_length", grouped.run_length, 1),
-    }
+    if isinstance(shuffle, Grouped):
+        lanes = 0 if shuffle.lanes is None else integer("lanes", shuffle.lanes, 1)
+        run_length = integer("run_length", shuffle.run_length, 1)
+        return {"shuffle": 2, "lanes": lanes, "run_length": run_length}
+    if isinstance(shuffle, BlockShuffle):
+        size = 0 if shuffle.size is None else integer("size", shuffle.size, 1, 2**48)
+        return {"shuffle": 3, "block_size": size}
+    raise ArgumentError(
+        'shuffle must be True or False, "block" or a BlockShuffle, or "grouped" or a Grouped, '
+        f"not {given!r}{hint(given, _SHUFFLES)}"
+    )
 
 
 def _pack_ranges(ranges: Sequence[tuple[int, int] | range], world_size: int) -> bytes:

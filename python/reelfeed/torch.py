@@ -22,10 +22,11 @@ from ._data_loader import DataLoader, EpochSetter
 from ._device import OnDevice, make_fence
 from ._errors import ArgumentError, StateError, TimedOutError
 from ._fence import Fence
+from ._frame_cache import FrameCache
 from ._hints import checks_keywords
 from ._hooks import Failure, Stage, Timing
 from ._launch import Place, complete_place, find_place
-from ._order import Grouped, Partition
+from ._order import Partition, Shuffle
 from ._sampler import is_sharded
 from ._sources import Adapter, Hook, resolve
 from ._tensors import collate, map_tensors, pin, samples_of
@@ -89,7 +90,7 @@ class Loader:
         source: Any,
         batch_size: int = 1,
         *,
-        shuffle: bool | str | Grouped | None = True,
+        shuffle: Shuffle | None = True,
         sampler: Any = None,
         seed: int | None = None,
         generator: Any = None,
@@ -108,7 +109,7 @@ class Loader:
         threads: int | None = None,
         prefetch: int | None = None,
         memory: int | str | None = None,
-        frame_cache: bool | int | str = False,
+        frame_cache: FrameCache = None,
         local_ranks: int | None = None,
         on_sample: Hook | None = None,
         collate_fn: Callable[[list[Batch]], Any] | None = None,

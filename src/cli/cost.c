@@ -24,7 +24,8 @@ static bool measure(rf_dataset *dataset, const rf_clips_opts *opts, cost *out, r
 {
     rf_loader_opts one_by_one =
         RF_LOADER_OPTS(.shuffle = RF_SHUFFLE_EXACT, .flags = RF_LOADER_ENDLESS,
-                       .threads = RF_THREADS_CALLER, .prefetch = 1);
+                       .threads = RF_THREADS_CALLER, .prefetch = 1,
+                       .frame_cache = RF_FRAME_CACHE_OFF);
     rf_loader_stats a = RF_LOADER_STATS_INIT, b = a;
     rf_clips *clips = NULL;
     rf_loader *loader = NULL;

@@ -57,8 +57,9 @@ static bool read_batch(rf_dataset *dataset, const choices *c, rf_batch **out, rf
 {
     json_t *name = cli_string(c->column);
     char *key = json_dumps(name, JSON_ENCODE_ANY), *transforms = NULL;
-    rf_loader_opts opts = RF_LOADER_OPTS((uint32_t)(c->frames + CLIP_STEPS - 1) / CLIP_STEPS,
-                                         RF_SHUFFLE_EXACT, c->seed, .prefetch = 1);
+    rf_loader_opts opts =
+        RF_LOADER_OPTS(.batch_size = (uint32_t)(c->frames + CLIP_STEPS - 1) / CLIP_STEPS,
+                       .frame_cache = RF_FRAME_CACHE_OFF, .seed = c->seed, .prefetch = 1);
     rf_clips *clips = NULL;
     rf_loader *loader = NULL;
     bool ok = (key && (transforms = rf_format("{%s: %s}", key, c->transforms))) ||

@@ -33,7 +33,7 @@ rf_status rf_reader_read(rf_reader *reader, uint64_t epoch, const uint64_t *ids,
                         .user = &(listed){reader, epoch, ids},
                         .samples = count,
                         .batch_size = rf_max(count, 1),
-                        .frame_cache = reader->cache};
+                        .caches = {.frames = reader->cache, .takes_all = true, .is_forced = true}};
     rf_blame blame;
     rf_status status = rf_run_now(&spec, out, &blame, err);
     if (status != RF_OK)
@@ -47,7 +47,8 @@ rf_status rf_clips_read(rf_clips *clips, const uint64_t *ids, size_t count, rf_b
     return rf_reader_read(&(rf_reader){.clips = clips}, 0, ids, count, out, err);
 }
 
-static rf_frame_cache *make_cache(const rf_clips *owner, uint64_t entries)
+static rf_status make_cache(const rf_clips *owner, uint64_t entries, rf_frame_cache **out,
+                            rf_error *err)
 {
     uint64_t rows = 0, bytes = 0;
     for (const rf_output *o = owner->outputs; o < owner->outputs + owner->output_count; o++) {
@@ -55,9 +56,11 @@ static rf_frame_cache *make_cache(const rf_clips *owner, uint64_t entries)
             continue;
         uint64_t own = rf_min(rf_mul(entries, o->rows), o->column->rows);
         rows = rf_add(rows, own);
-        bytes = rf_add(bytes, rf_mul(own, rf_frame_cache_cost(rf_column_cached_bytes(o->column))));
+        bytes =
+            rf_add(bytes, rf_mul(own, rf_frame_cache_cost(rf_column_most_cached_bytes(o->column))));
     }
-    return rf_frame_cache_create(bytes, rows, true);
+    return rf_frame_cache_create(
+        &(rf_frame_cache_opts){.bytes = bytes, .most_rows = rows, .is_ample = true}, out, err);
 }
 
 rf_status rf_reader_create(rf_clips *clips, const rf_reader_opts *user_opts, rf_reader **out,
@@ -69,10 +72,12 @@ rf_status rf_reader_create(rf_clips *clips, const rf_reader_opts *user_opts, rf_
     if (!reader)
         return rf_no_memory(err);
     *reader = (rf_reader){.clips = rf_clips_retain(clips), .seed = opts.seed};
-    if (opts.cache_entries &&
-        !(reader->cache = make_cache(rf_clips_output_owner(clips), opts.cache_entries))) {
+    rf_status status = opts.cache_entries ? make_cache(rf_clips_output_owner(clips),
+                                                       opts.cache_entries, &reader->cache, err)
+                                          : RF_OK;
+    if (status != RF_OK) {
         rf_reader_free(reader);
-        return rf_no_memory(err);
+        return status;
     }
     *out = reader;
     return RF_OK;
@@ -89,6 +94,7 @@ void rf_reader_free(rf_reader *reader)
 
 rf_cache_stats rf_reader_cache_stats(const rf_reader *reader)
 {
-    const rf_frame_cache *c = reader->cache;
-    return c ? (rf_cache_stats){c->hits, c->misses, c->bytes} : (rf_cache_stats){0};
+    rf_frame_cache_stats stats =
+        reader->cache ? rf_frame_cache_get_stats(reader->cache) : (rf_frame_cache_stats){0};
+    return (rf_cache_stats){stats.hits, stats.misses, stats.bytes};
 }

@@ -14,6 +14,7 @@ void rf_codecs_destroy(rf_codecs *codecs)
     ZSTD_freeDCtx(codecs->zstd);
     rf_jpeg_free(codecs->jpeg);
     rf_video_decoders_free(codecs->video);
+    rf_video_converters_free(codecs->converters);
     rf_free(codecs->spill);
     rf_free(codecs->transform_scratch);
     *codecs = (rf_codecs){0};

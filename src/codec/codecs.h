@@ -15,6 +15,7 @@ typedef struct rf_codecs {
     struct ZSTD_DCtx_s *zstd;
     struct rf_jpeg *jpeg;
     struct rf_video_decoders *video;
+    struct rf_video_converters *converters;
     uint8_t *spill, *transform_scratch;
     size_t spill_bytes, transform_scratch_bytes;
 } rf_codecs;

@@ -256,3 +256,13 @@ void rf_filters_identify(const rf_filters *filters, rf_digest *digest)
             rf_digest_number(digest, rf_jpegxl_version());
     }
 }
+
+bool rf_filters_compress(const rf_filters *filters)
+{
+    for (uint32_t i = 0; i < filters->count; i++) {
+        rf_filter_kind kind = filters->items[i].kind;
+        if (kind != RF_FILTER_FLETCHER32 && kind != RF_FILTER_CRC32C && kind != RF_FILTER_SHUFFLE)
+            return true;
+    }
+    return false;
+}

@@ -40,6 +40,9 @@ typedef struct rf_filters {
 
 const char *rf_filter_name(rf_filter_kind kind);
 
+/* Whether any does more than check or reorder the bytes. */
+bool rf_filters_compress(const rf_filters *filters);
+
 /* Adds the filters, and the versions of any libraries whose results may differ between versions. */
 void rf_filters_identify(const rf_filters *filters, rf_digest *digest);
 

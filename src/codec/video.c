@@ -2,6 +2,8 @@
  * uses one again for any stream with the same parameters. */
 #include <pthread.h>
 
+#include <libavutil/cpu.h>
+#include <libavutil/pixdesc.h>
 #include <libswscale/swscale.h>
 
 #include "base/alloc.h"
@@ -50,7 +52,6 @@ static void close_decoder(rf_video_decoder *decoder)
 {
     if (!decoder)
         return;
-    sws_freeContext(decoder->converter);
     av_packet_free(&decoder->packet);
     av_frame_free(&decoder->frame);
     avcodec_free_context(&decoder->context);
@@ -206,4 +207,48 @@ void rf_video_identify_decoders(rf_digest *digest)
     rf_digest_text(digest, av_version_info());
     rf_digest_number(digest, avcodec_version());
     rf_digest_number(digest, swscale_version());
+    rf_digest_number(digest, (unsigned)av_get_cpu_flags()); /* its scalar code rounds otherwise */
+}
+
+static rf_status check_size(const rf_video_params *params, const AVFrame *frame, rf_error *err)
+{
+    if ((uint32_t)frame->width != params->width || (uint32_t)frame->height != params->height)
+        return rf_fail(err, RF_ERR_CORRUPT, "the frame is %dx%d, but the video's header says %ux%u",
+                       frame->width, frame->height, params->width, params->height);
+    return RF_OK;
+}
+
+rf_status rf_video_to_levels(rf_video_decoder *decoder, const float *levels, float *out,
+                             rf_error *err)
+{
+    const AVFrame *frame = decoder->frame;
+    const AVPixFmtDescriptor *format = av_pix_fmt_desc_get(frame->format);
+    RF_TRY(check_size(&decoder->params, frame, err));
+    if (!format || format->flags & (AV_PIX_FMT_FLAG_BE | AV_PIX_FMT_FLAG_RGB) ||
+        format->comp[0].depth != 12 || format->comp[0].step != 2 || format->comp[0].shift ||
+        decoder->params.quarter_turns)
+        return rf_fail(err, RF_ERR_UNSUPPORTED,
+                       "a video of depth must be upright, with 12 bits of brightness");
+    for (ptrdiff_t y = 0; y < frame->height; y++) {
+        const uint16_t *line = (const uint16_t *)(frame->data[0] + y * frame->linesize[0]);
+        for (int x = 0; x < frame->width; x++)
+            *out++ = levels[line[x] % RF_VIDEO_LEVELS];
+    }
+    return RF_OK;
+}
+
+rf_status rf_video_last_frame(const rf_video_decoder *decoder, rf_video_frame *out, rf_error *err)
+{
+    const rf_video_params *params = &decoder->params;
+    const AVFrame *frame = decoder->frame;
+    RF_TRY(check_size(params, frame, err));
+    out->form = (rf_video_form){.width = params->width,
+                                .height = params->height,
+                                .quarter_turns = params->quarter_turns,
+                                .format = frame->format,
+                                .matrix = (int32_t)frame->colorspace,
+                                .range = (int32_t)frame->color_range};
+    memcpy(out->planes, frame->data, sizeof out->planes);
+    memcpy(out->strides, frame->linesize, sizeof out->strides);
+    return RF_OK;
 }

@@ -1,10 +1,10 @@
-/* Video packets to RGB frames, through libavcodec and libswscale. */
+/* Video packets to frames, through libavcodec. */
 #ifndef RF_CODEC_VIDEO_H
 #define RF_CODEC_VIDEO_H
 
 #include "base/digest.h"
 #include "codec/codecs.h"
-#include "codec/region.h"
+#include "codec/video_frame.h"
 
 /* What the container says of a stream. It has no padding, so that two can be compared. */
 typedef struct rf_video_params {
@@ -44,12 +44,9 @@ rf_status rf_video_drain(rf_video_decoder *decoder, rf_error *err);
 /* RF_ABSENT if no frame is ready. Call until then after each of the two above. */
 rf_status rf_video_receive(rf_video_decoder *decoder, int64_t *stamp, rf_error *err);
 
-/* Turns the frame last received into upright (H, W, 3), which `scratch` then begins with. */
-uint64_t rf_video_rgb_bytes(const rf_video_params *params);
-rf_status rf_video_to_rgb(rf_video_decoder *decoder, rf_region region, uint8_t *scratch,
-                          rf_error *err);
-
-/* Or looks up each 12-bit brightness, for (H, W). */
+/* The frame last received, which lasts until the next call on the decoder. */
+rf_status rf_video_last_frame(const rf_video_decoder *decoder, rf_video_frame *out, rf_error *err);
+/* Or looks up each of its 12-bit brightnesses, for (H, W). */
 #define RF_VIDEO_LEVELS 4096
 rf_status rf_video_to_levels(rf_video_decoder *decoder, const float *levels, float *out,
                              rf_error *err);

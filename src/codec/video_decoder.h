@@ -1,15 +1,10 @@
-/* What video.c, video_rgb.c and video_nal.c share. */
+/* What video.c and video_nal.c share. */
 #ifndef RF_CODEC_VIDEO_DECODER_H
 #define RF_CODEC_VIDEO_DECODER_H
 
 #include <libavcodec/avcodec.h>
 
 #include "codec/video.h"
-
-/* What a converter was made for. */
-typedef struct rf_video_colour {
-    int format, matrix, range;
-} rf_video_colour;
 
 struct rf_video_decoder {
     rf_video_params params;
@@ -21,8 +16,6 @@ struct rf_video_decoder {
     bool is_tied; /* the stream has changed its set-up, so no other can follow it */
     bool has_given_frame;
     bool had_damage; /* what it remembers cannot be trusted */
-    struct SwsContext *converter;
-    rf_video_colour colour;
 };
 
 typedef struct rf_packet_traits {

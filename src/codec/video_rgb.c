@@ -1,129 +1,136 @@
-/* Converts as torchcodec does: libswscale, bicubic, with the stream's matrix and range. */
+#include <string.h>
+
 #include <libavutil/pixdesc.h>
 #include <libswscale/swscale.h>
 
+#include "base/alloc.h"
 #include "base/checked.h"
-#include "codec/video_decoder.h"
+#include "codec/video.h"
+
+#define RECENT_CONVERTERS 4
+
+typedef struct converter {
+    rf_video_form form;
+    struct SwsContext *context;
+} converter;
+
+typedef struct rf_video_converters {
+    converter recent[RECENT_CONVERTERS]; /* the last used first */
+} rf_video_converters;
 
 /* libswscale's vector loops need space for whole groups of pixels, or leave the last ones out. */
-static size_t stride_of(const rf_video_params *params)
+static size_t stride_of(uint32_t width)
 {
-    return 3 * rf_round_up(params->width, 32);
+    return 3 * rf_round_up(width, 32);
 }
 
-static size_t picture_bytes(const rf_video_params *params)
+static size_t picture_bytes(uint32_t width, uint32_t height)
 {
-    return rf_round_up(stride_of(params) * params->height + 128, 64);
+    return rf_round_up(stride_of(width) * height + 128, 64);
 }
 
-uint64_t rf_video_rgb_bytes(const rf_video_params *params)
+uint64_t rf_video_rgb_bytes(uint32_t width, uint32_t height, uint32_t quarter_turns)
 {
-    return picture_bytes(params) * (params->quarter_turns ? 2 : 1);
+    return picture_bytes(width, height) * (quarter_turns ? 2 : 1);
 }
 
-static rf_status make_converter(rf_video_decoder *decoder, rf_video_colour colour, rf_error *err)
+static struct SwsContext *make_context(const rf_video_form *form)
 {
-    int width = decoder->frame->width, height = decoder->frame->height;
+    int width = (int)form->width, height = (int)form->height;
     int flags = SWS_BICUBIC | (width % 2 ? SWS_FULL_CHR_H_INT : 0);
-    sws_freeContext(decoder->converter);
-    decoder->converter = sws_getContext(width, height, colour.format, width, height,
-                                        AV_PIX_FMT_RGB24, flags, NULL, NULL, NULL);
-    if (!decoder->converter)
-        return rf_fail(err, RF_ERR_UNSUPPORTED, "pixels of the format %s cannot be made RGB",
-                       av_get_pix_fmt_name(colour.format));
-    decoder->colour = colour;
+    rf_ffmpeg_quiet();
+    struct SwsContext *context = sws_getContext(width, height, form->format, width, height,
+                                                AV_PIX_FMT_RGB24, flags, NULL, NULL, NULL);
     int *from, *to, is_full, to_full, brightness, contrast, saturation;
-    if (sws_getColorspaceDetails(decoder->converter, &from, &is_full, &to, &to_full, &brightness,
-                                 &contrast, &saturation) >= 0) {
-        const int *matrix = sws_getCoefficients(colour.matrix);
-        sws_setColorspaceDetails(decoder->converter, matrix,
-                                 is_full || colour.range == AVCOL_RANGE_JPEG, matrix, to_full,
-                                 brightness, contrast, saturation);
+    if (context && sws_getColorspaceDetails(context, &from, &is_full, &to, &to_full, &brightness,
+                                            &contrast, &saturation) >= 0) {
+        const int *matrix = sws_getCoefficients(form->matrix);
+        sws_setColorspaceDetails(context, matrix, is_full || form->range == AVCOL_RANGE_JPEG,
+                                 matrix, to_full, brightness, contrast, saturation);
     }
+    return context;
+}
+
+static rf_status get_context(rf_codecs *codecs, const rf_video_form *form, struct SwsContext **out,
+                             rf_error *err)
+{
+    if (!codecs->converters && !(codecs->converters = rf_calloc(1, sizeof *codecs->converters)))
+        return rf_no_memory(err);
+    converter *recent = codecs->converters->recent;
+    size_t at = 0;
+    while (at + 1 < RECENT_CONVERTERS && memcmp(&recent[at].form, form, sizeof *form) != 0)
+        at++;
+    converter found = recent[at];
+    memmove(recent + 1, recent, at * sizeof *recent);
+    if (!found.context || memcmp(&found.form, form, sizeof *form) != 0) {
+        sws_freeContext(found.context);
+        found = (converter){*form, make_context(form)};
+    }
+    recent[0] = found;
+    if (!(*out = found.context))
+        return rf_fail(err, RF_ERR_UNSUPPORTED, "pixels of the format %s cannot be made RGB",
+                       av_get_pix_fmt_name(form->format));
     return RF_OK;
 }
 
-static void turn(uint8_t *out, const uint8_t *in, const rf_video_params *params)
+void rf_video_converters_free(rf_video_converters *converters)
 {
-    size_t width = params->width, height = params->height, turns = params->quarter_turns;
+    for (size_t i = 0; converters && i < RECENT_CONVERTERS; i++)
+        sws_freeContext(converters->recent[i].context);
+    rf_free(converters);
+}
+
+static void turn(uint8_t *out, const uint8_t *in, const rf_video_form *form)
+{
+    size_t width = form->width, height = form->height, turns = form->quarter_turns;
     for (size_t y = 0; y < height; y++) {
         for (size_t x = 0; x < width; x++) {
             size_t to = turns == 1   ? x * height + (height - 1 - y)
                         : turns == 2 ? (height - 1 - y) * width + (width - 1 - x)
                                      : (width - 1 - x) * height + y;
-            memcpy(out + 3 * to, in + y * stride_of(params) + 3 * x, 3);
+            memcpy(out + 3 * to, in + y * stride_of(form->width) + 3 * x, 3);
         }
     }
 }
 
-static rf_status check_size(const rf_video_params *params, const AVFrame *frame, rf_error *err)
-{
-    if ((uint32_t)frame->width != params->width || (uint32_t)frame->height != params->height)
-        return rf_fail(err, RF_ERR_CORRUPT, "the frame is %dx%d, but the video's header says %ux%u",
-                       frame->width, frame->height, params->width, params->height);
-    return RF_OK;
-}
-
-rf_status rf_video_to_levels(rf_video_decoder *decoder, const float *levels, float *out,
-                             rf_error *err)
-{
-    const AVFrame *frame = decoder->frame;
-    const AVPixFmtDescriptor *format = av_pix_fmt_desc_get(frame->format);
-    RF_TRY(check_size(&decoder->params, frame, err));
-    if (!format || format->flags & (AV_PIX_FMT_FLAG_BE | AV_PIX_FMT_FLAG_RGB) ||
-        format->comp[0].depth != 12 || format->comp[0].step != 2 || format->comp[0].shift ||
-        decoder->params.quarter_turns)
-        return rf_fail(err, RF_ERR_UNSUPPORTED,
-                       "a video of depth must be upright, with 12 bits of brightness");
-    for (ptrdiff_t y = 0; y < frame->height; y++) {
-        const uint16_t *line = (const uint16_t *)(frame->data[0] + y * frame->linesize[0]);
-        for (int x = 0; x < frame->width; x++)
-            *out++ = levels[line[x] % RF_VIDEO_LEVELS];
-    }
-    return RF_OK;
-}
-
 /* For the usual format, libswscale takes each pair of lines alone, so it can be given some as if
  * they were the first. Where it does otherwise it holds lines back, and this returns false. */
-static bool convert_lines(rf_video_decoder *decoder, rf_region region, uint8_t *out, int stride)
+static bool convert_lines(struct SwsContext *context, const rf_video_frame *frame, rf_region region,
+                          uint8_t *out, int stride)
 {
-    const AVFrame *frame = decoder->frame;
+    const rf_video_form *form = &frame->form;
     int top = (int)region.top / 2 * 2;
-    int lines = (int)rf_min(rf_round_up(region.bottom, 2), (uint64_t)frame->height) - top;
-    if (frame->format != AV_PIX_FMT_YUV420P || frame->width % 2 || frame->height % 2 ||
-        decoder->params.quarter_turns || lines == frame->height)
+    int lines = (int)rf_min(rf_round_up(region.bottom, 2), form->height) - top;
+    if (form->format != AV_PIX_FMT_YUV420P || form->width % 2 || form->height % 2 ||
+        form->quarter_turns || lines == (int)form->height)
         return false;
     const uint8_t *from[4] = {0};
     for (int plane = 0; plane < 3; plane++)
         from[plane] =
-            frame->data[plane] + (ptrdiff_t)(plane ? top / 2 : top) * frame->linesize[plane];
-    return sws_scale(decoder->converter, from, frame->linesize, 0, lines,
+            frame->planes[plane] + (ptrdiff_t)(plane ? top / 2 : top) * frame->strides[plane];
+    return sws_scale(context, from, frame->strides, 0, lines,
                      (uint8_t *[4]){out + (ptrdiff_t)top * stride}, (int[4]){stride}) == lines;
 }
 
-rf_status rf_video_to_rgb(rf_video_decoder *decoder, rf_region region, uint8_t *scratch,
-                          rf_error *err)
+rf_status rf_video_to_rgb(rf_codecs *codecs, const rf_video_frame *frame, rf_region region,
+                          uint8_t *scratch, rf_error *err)
 {
-    const rf_video_params *params = &decoder->params;
-    const AVFrame *frame = decoder->frame;
-    RF_TRY(check_size(params, frame, err));
-    rf_video_colour colour = {frame->format, (int)frame->colorspace, (int)frame->color_range};
-    if (!decoder->converter || memcmp(&colour, &decoder->colour, sizeof colour) != 0)
-        RF_TRY(make_converter(decoder, colour, err));
-
-    size_t stride = stride_of(params), line = (size_t)3 * params->width;
-    uint8_t *planes[4] = {scratch + (params->quarter_turns ? picture_bytes(params) : 0)};
-    int strides[4] = {(int)stride};
-    int lines = convert_lines(decoder, region, *planes, *strides)
-                    ? frame->height
-                    : sws_scale(decoder->converter, (const uint8_t *const *)frame->data,
-                                frame->linesize, 0, frame->height, planes, strides);
-    if (lines != frame->height)
+    const rf_video_form *form = &frame->form;
+    struct SwsContext *context;
+    RF_TRY(get_context(codecs, form, &context, err));
+    size_t stride = stride_of(form->width), line = (size_t)3 * form->width;
+    uint8_t *planes[4] = {scratch +
+                          (form->quarter_turns ? picture_bytes(form->width, form->height) : 0)};
+    int strides[4] = {(int)stride}, height = (int)form->height;
+    int lines = convert_lines(context, frame, region, *planes, *strides)
+                    ? height
+                    : sws_scale(context, frame->planes, frame->strides, 0, height, planes, strides);
+    if (lines != height)
         return rf_ffmpeg_fail(lines, "the frame cannot be made RGB", err);
-    if (params->quarter_turns)
-        turn(scratch, planes[0], params);
+    if (form->quarter_turns)
+        turn(scratch, planes[0], form);
     else if (stride != line)
-        for (size_t y = 1; y < params->height; y++)
+        for (size_t y = 1; y < form->height; y++)
             memmove(scratch + y * line, scratch + y * stride, line);
     return RF_OK;
 }

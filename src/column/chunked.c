@@ -108,6 +108,9 @@ static rf_status measure(rf_chunked *array, rf_error *err)
     if (array->band_chunks > RF_MAX_CHUNKS_PER_ROW)
         return rf_fail(err, RF_ERR_UNSUPPORTED, "rows in more than 2^20 chunks are not supported");
     array->column.unit_bytes = expected_unit_bytes(array);
+    /* Even a checksum has all of a chunk read for one row. */
+    array->column.is_costly =
+        rf_filters_compress(&spec->filters) || (spec->filters.count && spec->chunk[0] > 1);
     return RF_OK;
 }
 

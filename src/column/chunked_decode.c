@@ -154,12 +154,42 @@ static void cache_band(const rf_chunked *array, rf_run run, const uint8_t *band,
     rf_cache_unpin(cache, entry);
 }
 
+static void offer(const rf_chunked *array, const rf_decode *work, uint64_t row, const uint8_t *data)
+{
+    work->sink->ops->offer(
+        work->sink, work->unit, row,
+        (rf_decoded){.data = data, .is_swapped = array->spec.element.big_endian});
+}
+
+enum {
+    UNWANTED,
+    WANTED,
+    OFFERED
+};
+
+/* Says what becomes of each gathered row. */
+static void mark_rows(const rf_chunked *array, const rf_decode *work, rf_run run, uint8_t *marks)
+{
+    const rf_unit *unit = work->unit;
+    uint64_t top = run.band * array->spec.chunk[0];
+    memset(marks, unit->tag == RF_OFFER_BAND ? UNWANTED : WANTED, run.gathered_rows);
+    if (unit->tag != RF_OFFER_BAND)
+        return;
+    for (size_t i = 0; i < unit->rows.count; i++)
+        marks[rf_row(unit->rows, i) - top] = WANTED;
+    for (uint64_t i = 0; i < run.gathered_rows; i++)
+        if (marks[i] == UNWANTED && rf_sink_would_take(work->sink, unit, top + i))
+            marks[i] = OFFERED;
+}
+
 static rf_status decode_gathered(const rf_chunked *array, const rf_decode *work, rf_run run,
                                  rf_error *err)
 {
     rf_rows rows = work->unit->rows;
-    bool caches = work->unit->tag == RF_CACHE_BAND;
+    bool is_whole_band = work->unit->tag;
     uint8_t *gathered = work->scratch, *scratch = gathered + rf_gathered_bytes(array, run);
+    uint8_t *marks = gathered + run.gathered_rows * array->stored_row_bytes;
+    mark_rows(array, work, run, marks);
     const rf_range *ranges = work->ranges;
     uint64_t cell[RF_MAX_RANK] = {run.band};
     for (uint64_t c = 0; c < array->band_chunks; c++, rf_next_cell(&array->spec, cell)) {
@@ -167,16 +197,40 @@ static rf_status decode_gathered(const rf_chunked *array, const rf_decode *work,
         RF_TRY(open_window(array, &ranges, run, scratch, work->codecs, &w, err));
         box b = box_of(&array->spec, cell);
         for (uint64_t i = 0; i < run.gathered_rows; i++)
-            copy_box(&b, b.axes, gathered + i * array->stored_row_bytes + b.offset,
-                     w.data + (caches ? i : rows.ids[i] - rows.ids[0]) * w.stride);
+            if (marks[i] != UNWANTED)
+                copy_box(&b, b.axes, gathered + i * array->stored_row_bytes + b.offset,
+                         w.data + (is_whole_band ? i : rows.ids[i] - rows.ids[0]) * w.stride);
     }
-    if (caches) {
+    if (work->unit->tag == RF_CACHE_BAND)
         cache_band(array, run, gathered, work->cache);
+    for (uint64_t i = 0; i < run.gathered_rows; i++)
+        if (marks[i] == OFFERED)
+            offer(array, work, run.band * array->spec.chunk[0] + i,
+                  gathered + i * array->stored_row_bytes);
+    if (is_whole_band)
         return rf_chunked_emit_band(array, rows, gathered, work->sink, err);
-    }
     for (size_t i = 0; i < rows.count; i++)
         RF_TRY(emit(array, &rows.ids[i], gathered + i * array->stored_row_bytes, work->sink, err));
     return RF_OK;
+}
+
+/* The other rows that the window's one chunk has been decoded for. */
+static void offer_rest(const rf_chunked *array, const rf_decode *work, rf_run run, window w)
+{
+    rf_rows rows = work->unit->rows;
+    uint64_t height = array->spec.chunk[0], top = run.band * height, first = run.first,
+             end = run.end;
+    if ((work->ranges->tag & 0xff) == RF_ACCESS_WHOLE) {
+        w.data -= first * w.stride;
+        first = 0;
+        end = rf_min(height, array->column.rows - top);
+    }
+    for (uint64_t i = first, wanted = 0; i < end; i++) {
+        if (wanted < rows.count && rf_row(rows, wanted) == top + i)
+            wanted++;
+        else if (rf_sink_would_take(work->sink, work->unit, top + i))
+            offer(array, work, top + i, w.data + (i - first) * w.stride);
+    }
 }
 
 rf_status rf_chunked_decode(const rf_decode *work, rf_error *err)
@@ -192,5 +246,7 @@ rf_status rf_chunked_decode(const rf_decode *work, rf_error *err)
     for (size_t i = 0; i < rows.count; i++)
         RF_TRY(emit(array, &rows.ids[i], w.data + (rows.ids[i] - rows.ids[0]) * w.stride,
                     work->sink, err));
+    if (array->column.is_costly && work->sink->ops->offer)
+        offer_rest(array, work, run, w);
     return RF_OK;
 }

@@ -47,8 +47,9 @@ static inline rf_blosc rf_blosc_from_tag(uint64_t tag, uint64_t chunk_bytes)
                       .block_bytes = (uint32_t)(tag >> 32)};
 }
 
-/* A unit's tag: decode the whole band, and cache it. */
+/* A unit's tags. Both decode the whole band: to cache it, or to offer its other rows. */
 #define RF_CACHE_BAND 1
+#define RF_OFFER_BAND 2
 
 typedef struct rf_run {
     uint64_t band;
@@ -60,7 +61,7 @@ static inline rf_run rf_run_of(const rf_chunked *array, const rf_unit *unit)
 {
     uint64_t height = array->spec.chunk[0], band = rf_row(unit->rows, 0) / height;
     uint64_t top = band * height;
-    if (unit->tag == RF_CACHE_BAND) {
+    if (unit->tag) {
         uint64_t rows = rf_min(height, array->column.rows - top);
         return (rf_run){band, 0, rows, rows};
     }
@@ -69,9 +70,10 @@ static inline rf_run rf_run_of(const rf_chunked *array, const rf_unit *unit)
                     array->split ? unit->rows.count : 0};
 }
 
+/* The rows, and then a flag for each. */
 static inline uint64_t rf_gathered_bytes(const rf_chunked *array, rf_run run)
 {
-    return rf_round_up(rf_mul(run.gathered_rows, array->stored_row_bytes), 64);
+    return rf_round_up(rf_mul(run.gathered_rows, array->stored_row_bytes + 1), 64);
 }
 
 static inline rf_key rf_band_key(const rf_chunked *array, uint64_t band)

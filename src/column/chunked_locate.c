@@ -159,10 +159,28 @@ static rf_status add_window(const locator *l, const found_chunk *found, rf_run r
     return rf_plan_range(l->plan, range, err);
 }
 
+/* Rows in several chunks have to be put together, which takes scratch for the whole band. */
+static bool should_gather_band(const locator *l, const rf_unit *unit)
+{
+    const rf_chunked *array = l->array;
+    uint64_t height = array->spec.chunk[0], top = rf_row(unit->rows, 0) / height * height;
+    if (!array->split || rf_mul(height, array->stored_row_bytes) > l->plan->small_bytes / 4)
+        return false;
+    for (uint64_t row = top; row < rf_min(top + height, array->column.rows); row++)
+        if (rf_sink_would_take(l->plan->sink, unit, row))
+            return true;
+    return false;
+}
+
 static rf_status add_unit(const locator *l, rf_rows rows, rf_error *err)
 {
     const rf_chunked *array = l->array;
     rf_unit unit = {.column = &array->column, .rows = rows, .tag = l->caches ? RF_CACHE_BAND : 0};
+    if (!l->caches && array->column.is_costly && band_grain(l) == array->chunk_bytes &&
+        array->spec.chunk[0] > 1) {
+        unit.pass = rf_row(rows, 0) / array->spec.chunk[0] + 1;
+        unit.tag = should_gather_band(l, &unit) ? RF_OFFER_BAND : 0;
+    }
     rf_run run = rf_run_of(array, &unit);
     for (uint64_t i = 0; i < array->band_chunks; i++) {
         uint64_t scratch;

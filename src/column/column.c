@@ -22,6 +22,10 @@ void rf_column_init_like(rf_column *column, const rf_column_ops *ops, const rf_c
     column->delivers_inline = like->delivers_inline;
     column->unit_bytes = like->unit_bytes;
     column->decoder_bytes = like->decoder_bytes;
+    column->is_costly = like->is_costly;
+    column->key_interval = like->key_interval;
+    column->rgb_bytes = like->rgb_bytes;
+    column->cached_bytes = like->cached_bytes;
 }
 
 void rf_column_make_ragged(rf_column *column)
@@ -79,7 +83,7 @@ rf_status rf_unit_identify(const rf_unit *unit, rf_plan *plan, rf_digest *out, r
 {
     *out = (rf_digest){0};
     rf_digest_text(out, RF_VERSION); /* for our own parsers */
-    if (unit->pipeline)
+    if (unit->pipeline && unit->pipeline->fixed_steps)
         rf_pipeline_identify(unit->pipeline, out);
     if (unit->outer)
         RF_TRY(rf_column_identify(unit->outer, 0, plan, out, err));

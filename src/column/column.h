@@ -20,6 +20,9 @@ typedef struct rf_rows {
     const uint64_t *ids;
     size_t count;
     uint64_t base; /* where this column begins, if it is part of a longer one */
+    /* Between these two ids, any other row is `base` away from its id too. Empty if that is not
+     * known. */
+    uint64_t low, high;
 } rf_rows;
 
 static inline uint64_t rf_row(rf_rows rows, size_t i)
@@ -29,7 +32,18 @@ static inline uint64_t rf_row(rf_rows rows, size_t i)
 
 static inline rf_rows rf_rows_between(rf_rows rows, size_t first, size_t end)
 {
-    return (rf_rows){rows.ids + first, end - first, rows.base};
+    rows.ids += first;
+    rows.count = end - first;
+    return rows;
+}
+
+/* For a view, whose rows from `first` up to `end` are one run of the column that it hands them to.
+ */
+static inline rf_rows rf_rows_within(rf_rows rows, uint64_t first, uint64_t end)
+{
+    rows.low = rf_max(rows.low, rows.ids[0] - rf_min(rf_row(rows, 0) - first, rows.ids[0]));
+    rows.high = rf_min(rows.high, rf_add(rows.ids[0], end - rf_row(rows, 0)));
+    return rows;
 }
 
 /* Of runs with these ends, the one that row `first` is in. `end` gets the row after its last. */
@@ -67,8 +81,15 @@ typedef struct rf_unit {
     const rf_column *outer; /* if set, decodes the unit instead, with the help of `column` */
     const rf_pipeline *pipeline; /* that the sink puts its rows through */
     size_t first_range, range_count;
-    uint64_t tag;   /* the column's own */
-    bool is_cached; /* its rows come from a cache, and are not decoded */
+    uint64_t tag; /* the column's own */
+    /* If not 0, it decodes many rows to give a few, and so does any other of its column with this
+     * number. */
+    uint64_t pass;
+    /* The engine's own. */
+    rf_digest identity;
+    bool is_worth_caching, has_identity, is_on_disk;
+    bool needs_new_plan; /* a cache no longer had it */
+    bool is_cached;      /* it stands for rows that the frame cache had */
 } rf_unit;
 
 typedef struct rf_plan {
@@ -130,13 +151,17 @@ struct rf_column {
     bool is_frames;       /* images or video: too large to be cached without being asked */
     bool delivers_inline; /* `locate` gives its rows to the plan's sink, and leaves no units */
 
+    bool is_costly;         /* its rows take more than a local read, so a cache would save work */
     uint64_t decoder_bytes; /* what a thread's decoder holds for it */
+    /* Of video, and else 0: the frames from one key frame to the next, as far as opening has shown,
+     * and the scratch in which one is made RGB. */
+    uint64_t key_interval, rgb_bytes;
+    uint64_t cached_bytes; /* what a row is expected to take in the frame cache; 0: its own size */
     /* What the largest unit is expected to need, input and scratch together. The budget sets this
      * much aside. A unit that needs more still runs if the budget has it. */
     uint64_t unit_bytes;
     /* Of transformed images; else 0. The row's shape and type are those of the result. */
-    uint64_t transform_scratch_bytes,
-        cached_bytes; /* what the sink needs, and a row takes in the frame cache */
+    uint64_t transform_scratch_bytes; /* what the sink needs */
     bool is_channels_last;
 };
 
@@ -164,7 +189,13 @@ static inline bool rf_column_has_frames(const rf_column *column)
 
 static inline uint64_t rf_column_cached_bytes(const rf_column *column)
 {
-    return column->transform_scratch_bytes ? column->cached_bytes : column->row_bytes;
+    return column->cached_bytes ? column->cached_bytes : column->row_bytes;
+}
+
+/* A video may have twice the colour that is expected, and longer lines. */
+static inline uint64_t rf_column_most_cached_bytes(const rf_column *column)
+{
+    return rf_mul(rf_column_cached_bytes(column), column->rgb_bytes ? 2 : 1);
 }
 
 /* A shuffle would otherwise inflate thousands of small rows to deliver one. Frames are too large to

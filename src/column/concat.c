@@ -17,7 +17,8 @@ static rf_status concat_locate(const rf_column *column, rf_rows rows, rf_plan *p
     for (size_t first = 0, end = 0; first < rows.count && !plan->index->wanted; first = end) {
         size_t p = rf_rows_run(rows, first, concat->ends, concat->count, &end);
         const rf_column *part = concat->parts[p];
-        rf_rows own = rf_rows_between(rows, first, end);
+        rf_rows own = rf_rows_within(rf_rows_between(rows, first, end),
+                                     concat->ends[p] - part->rows, concat->ends[p]);
         own.base += concat->ends[p] - part->rows;
         RF_TRY(rf_note_miss(part->ops->locate(part, own, plan, err), &missed));
     }
@@ -106,6 +107,9 @@ rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_colu
         rf_column *part = concat->parts[concat->count] = rf_column_retain(parts[concat->count]);
         column->rows = concat->ends[concat->count] = rf_add(column->rows, part->rows);
         column->is_frames |= part->is_frames;
+        column->is_costly |= part->is_costly;
+        column->key_interval = rf_max(column->key_interval, part->key_interval);
+        column->rgb_bytes = rf_max(column->rgb_bytes, part->rgb_bytes);
         column->delivers_inline |= part->delivers_inline;
         column->transform_scratch_bytes =
             rf_max(column->transform_scratch_bytes, part->transform_scratch_bytes);

@@ -51,7 +51,10 @@ static rf_status decode_value(rf_sink *own, const uint64_t *id, size_t element, 
     wanted.region = is_in_part ? rf_sink_region(sink, id) : (rf_region){0};
     wanted.shrink = is_in_part ? sink->pipeline->shrink : 1;
     RF_TRY(rf_image_decode(work->codecs, file, wanted, work->scratch, err));
-    sink->ops->row(sink, id, (rf_decoded){.data = work->scratch, .is_shrunk = is_in_part});
+    sink->ops->row(sink, id,
+                   (rf_decoded){.data = work->scratch,
+                                .is_shrunk = wanted.shrink > 1,
+                                .is_partial = is_in_part && !rf_region_is_whole(wanted.region)});
     return RF_OK;
 }
 
@@ -136,7 +139,7 @@ rf_status rf_image_column_create(rf_column *encoded, rf_image_info info, bool fl
     uint64_t shape[] = {encoded->rows, info.height, info.width, info.channels};
     rf_column_init(column, &ops, info.bits == 16 ? RF_UINT16 : RF_UINT8, shape,
                    flat_grey && info.channels == 1 ? 3 : 4);
-    column->is_frames = true;
+    column->is_frames = column->is_costly = true;
     /* The pixels, and a file that noise has kept from compressing. */
     column->unit_bytes = rf_add(encoded->unit_bytes, rf_mul(column->row_bytes, 3));
     image->encoded = rf_column_retain(encoded);

@@ -76,7 +76,8 @@ rf_status rf_memory_column_create(const rf_column *like, rf_memory_rows rows, rf
     }
     rf_column_init_like(&memory->column, &ops, like);
     memory->column.unit_bytes = memory->column.decoder_bytes = 0;
-    memory->column.is_frames = false;
+    memory->column.is_frames = memory->column.is_costly = false;
+    memory->column.key_interval = memory->column.rgb_bytes = memory->column.cached_bytes = 0;
     memory->rows = rows;
     *out = &memory->column;
     return RF_OK;

@@ -15,7 +15,8 @@ static rf_status remap_locate(const rf_column *column, rf_rows rows, rf_plan *pl
     bool missed = plan->index->wanted;
     for (size_t first = 0, end = 0; first < rows.count && !plan->index->wanted; first = end) {
         size_t run = rf_rows_run(rows, first, remap->ends, remap->count, &end);
-        rf_rows own = rf_rows_between(rows, first, end);
+        rf_rows own = rf_rows_within(rf_rows_between(rows, first, end),
+                                     run ? remap->ends[run - 1] : 0, remap->ends[run]);
         own.base -= remap->shifts[run];
         RF_TRY(rf_note_miss(remap->whole->ops->locate(remap->whole, own, plan, err), &missed));
     }

@@ -6,6 +6,7 @@
 #define RF_COLUMN_SINK_H
 
 #include "base/error.h"
+#include "codec/video_frame.h"
 #include "transform/pipeline.h"
 
 struct rf_unit;
@@ -27,8 +28,11 @@ static inline rf_value rf_value_of(const uint8_t *data, uint64_t size)
 /* A row of numbers, as its decoder left it. */
 typedef struct rf_decoded {
     const uint8_t *data;
-    bool is_swapped; /* it is in the other byte order */
-    bool is_shrunk;  /* by the factor that the sink's pipeline allows */
+    const rf_video_frame *frame; /* in place of the data, for a sink that takes those */
+    bool is_planar;              /* (3, H, W), which only the engine's sink makes for itself */
+    bool is_partial;             /* only the region that the sink gave has been decoded */
+    bool is_swapped;             /* it is in the other byte order */
+    bool is_shrunk;              /* by the factor that the sink's pipeline allows */
 } rf_decoded;
 
 typedef struct rf_sink rf_sink;
@@ -40,13 +44,15 @@ typedef struct rf_sink_ops {
     rf_status (*value)(rf_sink *sink, const uint64_t *id, size_t element, rf_value value,
                        rf_error *err);
     /* Optional: what will be looked at of this image. The rest may be left undecoded. */
-    rf_region (*region)(const rf_sink *sink, const uint64_t *id);
+    rf_region (*region)(rf_sink *sink, const uint64_t *id);
 
     /* Optional, as a pair: for rows that nobody asked for, which a unit decodes on its way. They
      * are numbered as in the unit's own column. A column asks first, and if the answer is yes it
-     * finishes the row, whole, and offers it. */
+     * finishes the row, whole, and offers it. It may ask while it locates too, to plan a longer
+     * pass. */
     bool (*would_take)(rf_sink *sink, const struct rf_unit *unit, uint64_t row);
     void (*offer)(rf_sink *sink, const struct rf_unit *unit, uint64_t row, rf_decoded decoded);
+    bool takes_video_frames;
 } rf_sink_ops;
 
 struct rf_sink {
@@ -66,7 +72,7 @@ static inline rf_status rf_sink_value(rf_sink *sink, const uint64_t *id, size_t 
     return sink->ops->value(sink, id, element, value, err);
 }
 
-static inline rf_region rf_sink_region(const rf_sink *sink, const uint64_t *id)
+static inline rf_region rf_sink_region(rf_sink *sink, const uint64_t *id)
 {
     return sink->ops->region ? sink->ops->region(sink, id) : RF_WHOLE_IMAGE;
 }

@@ -102,7 +102,11 @@ static rf_status fit_images(transformed_column *t, const rf_transforming *how, r
     column->is_frames = true;
     column->is_channels_last = t->recipe.is_channels_last;
     column->transform_scratch_bytes = rf_pipeline_sink_bytes(&t->pipeline);
-    column->cached_bytes = rf_form_bytes(rf_form_between(t->pipeline.fixed));
+    column->cached_bytes = rf_column_cached_bytes(t->inner);
+    if (t->pipeline.fixed_steps)
+        column->cached_bytes =
+            rf_min(column->cached_bytes, rf_form_bytes(rf_form_between(t->pipeline.fixed)));
+    column->is_costly |= t->pipeline.is_worth_sharing;
     return RF_OK;
 }
 
@@ -113,6 +117,7 @@ static rf_status fit_numbers(transformed_column *t, rf_error *err)
     RF_TRY(rf_numbers_check(&t->recipe, rf_column_width(column),
                             rf_product(column->shape, column->ndim), &dtype, err));
     column->ops = &number_ops;
+    column->cached_bytes = 0;
     set_dtype(column, dtype);
     column->delivers_inline = true;
     column->unit_bytes =

@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 #include "column/sink.h"
-#include "engine/frame_cache.h"
+#include "engine/caching.h"
 #include "transform/kernels.h"
 
 /* A place that wants a row of transformed images. */
@@ -30,25 +30,30 @@ typedef struct rf_batch_sink {
     size_t width;          /* bytes of an element */
     rf_planar3_fn *planar; /* if set, rows of three channels are split into planes */
     bool streams;          /* its writes go past the processor's caches */
-    rf_frame_cache *cache; /* if set, gets the rows too, as those of `column` */
-    const void *column;
+    uint64_t rgb_bytes;    /* the column's */
 
     /* Each planner and task has a copy of the above, and these to itself. */
+    rf_caching caching;
+    rf_codecs *codecs;
+    uint8_t *rgb_scratch;       /* of rf_video_rgb_bytes */
     rf_arena *values;           /* holds copies of values */
     uint8_t *transform_scratch; /* of rf_pipeline_sink_bytes */
-    /* The first row that was not written, for a value outside its pipeline's range. */
+    /* The first row that could not be written, and where it says why. */
     const uint64_t *refused;
-    double refused_value;
-    rf_pixel_range refused_range;
+    rf_error *refusal;
     uint64_t delivered; /* with assertions: the rf_rows_checksum of what it has been given */
 } rf_batch_sink;
 
-extern const rf_sink_ops rf_batch_sink_ops;
+/* The second takes offers. */
+extern const rf_sink_ops rf_batch_sink_ops, rf_caching_sink_ops;
 
-void rf_batch_sink_cached_row(rf_batch_sink *sink, const uint64_t *id, const rf_cached_row *cached);
+/* The size of a row as its column decodes it, for the pipeline at hand. */
+uint64_t rf_batch_sink_input_bytes(const rf_batch_sink *sink);
+/* Delivers a row from a cache, through the pipeline at hand. */
+void rf_batch_sink_cached_row(rf_batch_sink *sink, const uint64_t *id, const rf_row_header *header);
 
 /* After rows have been given to it: fails if it has refused one, whose id `blame` then gets. */
-rf_status rf_batch_sink_check(const rf_batch_sink *sink, uint64_t *blame, rf_error *err);
+rf_status rf_batch_sink_check(rf_batch_sink *sink, uint64_t *blame, rf_error *err);
 
 /* How many places want this row. */
 static inline size_t rf_batch_sink_uses(const rf_batch_sink *sink, const uint64_t *id)

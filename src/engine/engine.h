@@ -5,7 +5,7 @@
 #include <reelfeed/batch.h>
 
 #include "column/column.h"
-#include "engine/frame_cache.h"
+#include "engine/frame_writer.h"
 
 /* Owns threads, I/O, caches and a budget. */
 typedef struct rf_context rf_context;
@@ -22,7 +22,18 @@ typedef struct rf_output {
     uint32_t ndim;
     uint64_t shape[RF_MAX_DIMS - 1]; /* of one sample */
     bool has_steps;                  /* its rows are flattened into steps */
+    bool is_cached;                  /* the frame cache serves it */
 } rf_output;
+
+/* A row's key in the frame cache is its number plus this. Outputs of one column share their rows.
+ */
+static inline uint64_t rf_output_key_base(const rf_output *outputs, const rf_output *output)
+{
+    uint64_t first = 0;
+    while (outputs[first].column != output->column)
+        first++;
+    return first * RF_MAX_ROWS;
+}
 
 /* In place of a row: zeros, or nulls. */
 #define RF_NO_ROW UINT64_MAX
@@ -31,6 +42,15 @@ typedef struct rf_output {
  * column, and its values for each without. Returns what its transforms draw from. Runs on any
  * thread, and perhaps more than once. */
 typedef uint64_t rf_choose_fn(const void *user, uint64_t sample, void *const *slots);
+
+/* Zeros for none. */
+typedef struct rf_cache_spec {
+    rf_frame_cache *frames;
+    rf_frame_writer *writer; /* may be NULL */
+    uint64_t time;           /* of the job's first batch, in the cache's future */
+    bool takes_all;          /* and not only the outputs that say so */
+    bool is_forced;          /* also rows that cost nothing to read again */
+} rf_cache_spec;
 
 /* What this points to must outlive the job. */
 typedef struct rf_job_spec {
@@ -41,7 +61,7 @@ typedef struct rf_job_spec {
     uint64_t samples;
     uint64_t batch_size; /* the last batch may be short; 0: one sample, with no batch axis */
     bool outside_budget; /* the arrays are the caller's from the start */
-    rf_frame_cache *frame_cache; /* may be NULL */
+    rf_cache_spec caches;
 } rf_job_spec;
 
 /* Where a job failed. */
@@ -57,6 +77,8 @@ typedef struct rf_context_opts {
     bool may_grow;         /* raise the budget if one job cannot run in it */
     uint64_t max_idle; /* most bytes in caches and idle buffers; 0: whatever the budget leaves */
     uint64_t recycled_bytes; /* of the budget, for freed plans that wait to be used again */
+    uint64_t small_bytes; /* columns up to this size are cached as they are decoded, at the least */
+    rf_frame_cache *frame_cache; /* may be NULL; it gives of its own bytes if a job cannot run */
     bool is_pinned;
     uint32_t cuda_device;
 } rf_context_opts;

@@ -36,6 +36,7 @@ typedef enum rf_queue {
     RF_QUEUE_RESUMED, /* its bytes have come; it has its memory */
     RF_QUEUE_FILL,    /* gives memory back when it ends */
     RF_QUEUE_PLAN,    /* keeps memory when it ends, so it must leave the reserve alone */
+    RF_QUEUE_BLOCKED, /* it has its memory, and waits for another's claim */
     RF_QUEUE_COUNT,
 } rf_queue;
 
@@ -50,6 +51,13 @@ typedef struct rf_work_ops {
     uint64_t (*end)(rf_work *work);
 } rf_work_ops;
 
+/* A pass over a GOP or a chunk. While one task makes it, others that need the same wait, and then
+ * mostly find their rows in the frame cache. */
+typedef struct rf_claim {
+    const rf_column *column;
+    uint64_t pass;
+} rf_claim;
+
 struct rf_work {
     rf_link link;
     const rf_work_ops *ops;
@@ -58,6 +66,9 @@ struct rf_work {
     bool admitted;   /* the charge has been made */
     uint64_t reads;  /* that it waits for */
     rf_blame blame;
+    rf_claim claim; /* that it holds or waits for */
+    bool holds_claim;
+    rf_link claim_link;
 };
 
 /* One output's rows, over the whole job. */
@@ -109,7 +120,8 @@ struct rf_context {
 
     pthread_mutex_t lock;
     pthread_cond_t work_queued, job_changed;
-    rf_list jobs; /* oldest first */
+    rf_list jobs;   /* oldest first */
+    rf_list claims; /* the work that holds one */
     rf_list spare_runners;
     size_t queued;
     size_t busy;      /* work that is running or waiting for reads */
@@ -135,6 +147,9 @@ void *rf_worker_main(void *runner);
 /* Call before submitting reads, with rf_work_fetched to be called when they end. */
 void rf_work_park(rf_work *work, uint64_t reads);
 rf_fetched_fn rf_work_fetched;
+/* RF_OK once the work holds the claim, which it does until it ends. With RF_AGAIN it has been
+ * parked, and will run again. Work that holds one must not ask for another. */
+rf_status rf_work_claim(rf_work *work, rf_claim claim);
 
 /* cost.c */
 /* What its arrays of a fixed size take in one batch. */
@@ -153,14 +168,6 @@ rf_status rf_row_requests_init(rf_row_requests *requests, size_t count, rf_error
 void rf_row_requests_group(rf_row_requests *requests);
 void rf_row_requests_destroy(rf_row_requests *requests);
 
-/* cached_rows.c */
-extern const rf_column rf_cached_rows_column;
-bool rf_frame_cache_takes(const rf_frame_cache *cache, const rf_column *column);
-/* Before the requests are grouped. Gives the count of those that the cache has. */
-size_t rf_mark_cached(rf_row_requests *requests, rf_frame_cache *cache, const rf_column *column);
-/* Afterwards: they are the last. */
-rf_rows rf_cached_rows(const rf_row_requests *requests);
-
 /* planner.c and task.c */
 typedef struct rf_planner {
     rf_work work;
@@ -171,14 +178,16 @@ typedef struct rf_planner {
     rf_plan plan;
     rf_read *reads; /* the plan's ranges, merged */
     RF_VEC(struct rf_task) tasks;
-    bool has_waited;     /* for misses */
-    size_t users;        /* itself and its tasks */
-    uint64_t plan_bytes; /* the part of its charge that lasts as long as they do */
+    bool passes_over_disk; /* its rows were said to be there, and were not */
+    bool has_waited;       /* for misses */
+    size_t users;          /* itself and its tasks */
+    uint64_t plan_bytes;   /* the part of its charge that lasts as long as they do */
 } rf_planner;
 
 typedef struct rf_task {
     rf_work work;
     rf_planner *planner;
+    size_t first_unit;
     size_t unit, end_unit; /* the next to decode */
     size_t read, end_read; /* the next to read */
     uint64_t scratch_bytes, input_bytes, value_bytes;
@@ -195,9 +204,26 @@ rf_status rf_planner_add(rf_job *job, const rf_output *output, const rf_column *
                          rf_rows rows, uint64_t bytes, rf_list *next, rf_error *err);
 /* Returns the bytes to give back, which are none until the last user leaves. */
 uint64_t rf_planner_leave(rf_planner *planner);
-/* Gives the sink this thread's scratch for transforms. */
+/* Gives the sink this thread's decoders and scratch for transforms, and a place to say why it
+ * refuses a row. */
 rf_status rf_planner_lend_scratch(const rf_planner *planner, rf_batch_sink *sink, rf_codecs *codecs,
-                                  rf_error *err);
+                                  rf_error *refusal, rf_error *err);
 uint64_t rf_task_buffer_bytes(const rf_task *task);
+
+/* cached_rows.c */
+
+extern const rf_column rf_cached_rows_column;
+rf_caching rf_caching_of(const rf_job_spec *spec, const rf_output *output);
+/* Some of an output's ids, which are all marked or all not. */
+rf_rows rf_rows_of_output(const rf_output *output, const uint64_t *ids, size_t count);
+/* After `locate`: says of each unit whether it is worth caching, and whether it is on disk.
+ * Restartable. */
+rf_status rf_find_cached_units(rf_planner *planner, rf_error *err);
+bool rf_unit_is_in_memory(const rf_batch_sink *sink, const rf_unit *unit);
+/* Both give false if a row is not there after all. Some may have been delivered by then. */
+bool rf_deliver_from_memory(rf_batch_sink *sink, const rf_unit *unit);
+bool rf_deliver_from_disk(rf_batch_sink *sink, const rf_unit *unit);
+/* Whether a record of this size is one that the sink can deliver. */
+bool rf_record_fits(const rf_batch_sink *sink, const rf_row_header *header, uint64_t size);
 
 #endif

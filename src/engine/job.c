@@ -148,22 +148,22 @@ static void fill_blanks(rf_row_requests *requests, size_t row_bytes)
 }
 
 static rf_batch_sink sink_for(const rf_job *job, const rf_output *output,
-                              const rf_row_requests *requests)
+                              const rf_row_requests *requests, rf_caching caching)
 {
     const rf_kernels *kernels = rf_kernels_for(rf_cpu_flags());
-    rf_batch_sink sink = {.sink = {.ops = &rf_batch_sink_ops},
-                          .ids = requests->ids,
-                          .first_dest = requests->first_dest,
-                          .dests = requests->dests,
-                          .row_bytes = output->column->row_bytes,
-                          .width = rf_dtype_size(output->dtype),
-                          .has_uses = rf_output_has_uses(output),
-                          .streams = rf_array_buffer_bytes(&job->spec, output) >= STREAMING_BYTES,
-                          .column = output->column};
+    rf_batch_sink sink = {
+        .sink = {.ops = caching.cache ? &rf_caching_sink_ops : &rf_batch_sink_ops},
+        .caching = caching,
+        .ids = requests->ids,
+        .first_dest = requests->first_dest,
+        .dests = requests->dests,
+        .row_bytes = output->column->row_bytes,
+        .width = rf_dtype_size(output->dtype),
+        .has_uses = rf_output_has_uses(output),
+        .streams = rf_array_buffer_bytes(&job->spec, output) >= STREAMING_BYTES,
+        .rgb_bytes = output->column->rgb_bytes};
     if (output->planar && output->column->shape[2] == 3)
         sink.planar = sink.streams ? kernels->planar3_streaming : kernels->planar3;
-    if (rf_frame_cache_takes(job->spec.frame_cache, output->column))
-        sink.cache = job->spec.frame_cache;
     return sink;
 }
 
@@ -171,16 +171,19 @@ static rf_status add_planners(rf_job *job, const rf_output *output, rf_row_reque
                               rf_list *next, rf_error *err)
 {
     const rf_column *column = output->column;
-    rf_frame_cache *cache = job->spec.frame_cache;
+    rf_caching caching = rf_caching_of(&job->spec, output);
     rf_count(&job->context->rows_written, requests->count);
     if (rf_column_has_frames(column))
         rf_count(&job->context->frames_written, requests->count);
-    bool has_cached =
-        rf_frame_cache_takes(cache, column) && rf_mark_cached(requests, cache, column);
+    if (caching.cache)
+        rf_frame_cache_mark(caching.cache, caching.key_base, requests->ids, requests->count,
+                            RF_CACHED_MARK);
     rf_row_requests_group(requests);
-    requests->sink = sink_for(job, output, requests);
-    rf_rows cached = has_cached ? rf_cached_rows(requests) : (rf_rows){0};
-    rf_rows rows = {.ids = requests->ids, .count = requests->count - cached.count};
+    requests->sink = sink_for(job, output, requests, caching);
+    size_t unmarked = rf_first_above(requests->ids, requests->count, RF_CACHED_MARK - 1);
+    rf_rows rows = rf_rows_of_output(output, requests->ids, unmarked);
+    rf_rows cached =
+        rf_rows_of_output(output, requests->ids + unmarked, requests->count - unmarked);
     if (rows.count)
         RF_TRY(rf_planner_add(job, output, column, rows, job->planner_bytes, next, err));
     if (cached.count)

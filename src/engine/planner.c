@@ -62,13 +62,23 @@ static bool is_too_large(const draft *d)
            d->output_bytes > RF_TASK_BYTES;
 }
 
+/* A task that claims a pass has no other unit, so that it never waits while it holds a claim. */
+static bool stands_alone(const rf_planner *planner, size_t unit)
+{
+    return planner->plan.units.items[unit].pass && planner->plan.units.items[unit].is_worth_caching;
+}
+
 static rf_task draft_task(rf_planner *planner, size_t unit, size_t read)
 {
-    draft d = {
-        .task = {
-            .planner = planner, .unit = unit, .end_unit = unit, .read = read, .end_read = read}};
+    draft d = {.task = {.planner = planner,
+                        .first_unit = unit,
+                        .unit = unit,
+                        .end_unit = unit,
+                        .read = read,
+                        .end_read = read}};
     add_unit(&d, planner);
-    while (d.task.end_unit < planner->plan.units.count) {
+    while (d.task.end_unit < planner->plan.units.count && !stands_alone(planner, unit) &&
+           !stands_alone(planner, d.task.end_unit)) {
         rf_task before = d.task;
         rf_read last = d.last;
         add_unit(&d, planner);
@@ -131,8 +141,10 @@ static rf_status split(const rf_planner *planner, rf_list *next, rf_error *err)
 }
 
 rf_status rf_planner_lend_scratch(const rf_planner *planner, rf_batch_sink *sink, rf_codecs *codecs,
-                                  rf_error *err)
+                                  rf_error *refusal, rf_error *err)
 {
+    sink->codecs = codecs;
+    sink->refusal = refusal;
     uint64_t bytes = planner->work.blame.output->column->transform_scratch_bytes;
     if (bytes && !(sink->transform_scratch = rf_codecs_transform_scratch(codecs, bytes)))
         return rf_no_memory(err);
@@ -153,17 +165,24 @@ static bool covers_rows(const rf_planner *planner)
 static rf_status locate(rf_planner *planner, rf_codecs *codecs, rf_error *err)
 {
     const rf_column *column = planner->column;
-    RF_TRY(rf_planner_lend_scratch(planner, &planner->sink, codecs, err));
+    rf_error refusal;
+    RF_TRY(rf_planner_lend_scratch(planner, &planner->sink, codecs, &refusal, err));
+    planner->sink.caching.is_on = planner->sink.caching.cache;
     planner->sink.delivered = 0;
     planner->index.wants_to_block = false;
     planner->plan.codecs = codecs;
     planner->plan.blame = planner->rows.ids;
     rf_status status = column->ops->locate(column, planner->rows, &planner->plan, err);
     planner->work.blame.row = *planner->plan.blame;
+    if (status >= 0 && planner->work.job->file_changes == rf_file_changes())
+        rf_caching_commit(&planner->sink.caching);
+    rf_caching_abort(&planner->sink.caching);
     RF_TRY(rf_batch_sink_check(&planner->sink, &planner->work.blame.row, err));
     RF_TRY(status);
     RF_ASSERT(covers_rows(planner));
-    return planner->plan.caches_decoded ? rf_plan_cache_remote(&planner->plan, err) : RF_OK;
+    if (planner->plan.caches_decoded)
+        RF_TRY(rf_plan_cache_remote(&planner->plan, err));
+    return rf_find_cached_units(planner, err);
 }
 
 /* Locates on a thread of its own, only for what that leaves pinned for the next run. */

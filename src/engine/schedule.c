@@ -6,7 +6,9 @@
  * - Work that keeps memory after it ends leaves `reserve` free, which any expected task fits in.
  * - If the oldest job is stuck all the same, with nothing running, the younger jobs are undone to
  *   start again later. If that is not enough, the budget is too small, and the job fails.
- * - Caches and idle buffers are not charged. They shrink to what is left (rf_context_settle).
+ * - Work that waits for a claim waits for work that has started, and that waits for no claim.
+ * - The frame cache has bytes of its own, and gives them up before a job would fail.
+ * - Other caches and idle buffers are not charged. They shrink to what is left (rf_context_settle).
  *
  * A job is done once none of its work is open. Stopping it ends its queued work at once, and its
  * busy work when that comes back: a buffer is never freed under a read in flight. */
@@ -86,11 +88,34 @@ static void refund(rf_context *context, uint64_t bytes)
     context->used -= bytes;
 }
 
+static bool is_same_claim(rf_claim a, rf_claim b)
+{
+    return a.column == b.column && a.pass == b.pass;
+}
+
+static void release_claim(rf_work *work)
+{
+    rf_context *context = work->job->context;
+    rf_list_remove(&context->claims, &work->claim_link);
+    for (rf_job *job = job_at(context->jobs.first); job; job = job_at(job->link.next)) {
+        for (rf_link *link = job->queues[RF_QUEUE_BLOCKED].first, *next; link; link = next) {
+            next = link->next;
+            if (!is_same_claim(work_at(link)->claim, work->claim))
+                continue;
+            rf_list_remove(&job->queues[RF_QUEUE_BLOCKED], link);
+            rf_list_append(&job->queues[RF_QUEUE_RESUMED], link);
+            pthread_cond_signal(&context->work_queued);
+        }
+    }
+}
+
 static void end_work(rf_work *work)
 {
     rf_job *job = work->job;
     RF_ASSERT(job->open);
     job->open--;
+    if (work->holds_claim)
+        release_claim(work);
     refund(job->context, work->ops->end(work));
 }
 
@@ -138,7 +163,7 @@ static void fail_job(const rf_work *work, const rf_error *err)
         return;
     job->stopping = true;
     job->error = *err;
-    job->blame = work->blame;
+    job->blame = (rf_blame){work->blame.output, work->blame.row & ~RF_CACHED_MARK};
 }
 
 /* Only for a job with nothing busy. */
@@ -198,6 +223,8 @@ static rf_work *unstick(rf_job *job, rf_queue queue)
     uint64_t needed = rf_add(context->used, work->charge);
     if (!fits(context, work->charge) && context->opts.may_grow && needed <= rf_usable_memory() / 2)
         context->limit = needed;
+    if (!fits(context, work->charge) && context->opts.frame_cache)
+        context->limit += rf_frame_cache_yield(context->opts.frame_cache, needed - context->limit);
     if (fits(context, work->charge))
         return take(job, queue);
     rf_error err;
@@ -296,6 +323,27 @@ void rf_work_fetched(void *user, const rf_error *failure)
     pthread_mutex_unlock(&context->lock);
 }
 
+rf_status rf_work_claim(rf_work *work, rf_claim claim)
+{
+    rf_job *job = work->job;
+    rf_context *context = job->context;
+    pthread_mutex_lock(&context->lock);
+    RF_ASSERT(!work->holds_claim);
+    rf_link *holder = context->claims.first;
+    while (holder && !is_same_claim(RF_OUTER(holder, rf_work, claim_link)->claim, claim))
+        holder = holder->next;
+    work->claim = claim;
+    if ((work->holds_claim = !holder)) {
+        rf_list_append(&context->claims, &work->claim_link);
+    } else {
+        context->busy--;
+        enqueue(work, RF_QUEUE_BLOCKED);
+        advance(job);
+    }
+    pthread_mutex_unlock(&context->lock);
+    return holder ? RF_AGAIN : RF_OK;
+}
+
 void *rf_worker_main(void *runner)
 {
     rf_context *context = ((rf_runner *)runner)->context;
@@ -320,7 +368,9 @@ rf_status rf_job_submit(rf_context *context, const rf_job_spec *spec, rf_job **o
     uint64_t reserve = rf_job_reserve(spec);
     uint64_t spare = rf_sub(context->limit, rf_job_min_memory(spec, context->opts.threads));
     job->planner_bytes = rf_min(RF_PLANNER_MIN_BYTES + spare / 64, RF_MIB(8));
-    job->small_bytes = (context->opts.max_idle ? rf_min(spare, context->opts.max_idle) : spare) / 4;
+    job->small_bytes =
+        rf_max((context->opts.max_idle ? rf_min(spare, context->opts.max_idle) : spare) / 4,
+               context->opts.small_bytes);
 
     pthread_mutex_lock(&context->lock);
     context->reserve = context->jobs.first ? rf_max(context->reserve, reserve) : reserve;

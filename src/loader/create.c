@@ -39,9 +39,9 @@ static rf_status check_opts(const rf_loader_opts *opts, rf_error *err)
                        MOST_THREADS);
     if (!(opts->most_skipped >= 0 && opts->most_skipped <= 1))
         return rf_fail(err, RF_ERR_ARGUMENT, "the share of samples to skip must be from 0 to 1");
-    if ((unsigned)opts->shuffle > RF_SHUFFLE_GROUPED ||
+    if ((unsigned)opts->shuffle > RF_SHUFFLE_BLOCK ||
         opts->flags & ~(uint64_t)(RF_LOADER_DROP_LAST | RF_LOADER_UNEVEN | RF_LOADER_WITH_IDS |
-                                  RF_LOADER_ENDLESS | RF_LOADER_PINNED))
+                                  RF_LOADER_ENDLESS | RF_LOADER_PINNED | RF_LOADER_FILLS_FOLDER))
         return rf_fail(err, RF_ERR_ARGUMENT,
                        "a shuffle or flag is unknown to reelfeed " RF_VERSION);
     return RF_OK;
@@ -89,7 +89,7 @@ static rf_status choose_memory(rf_loader *loader, const rf_loader_opts *opts, ui
                                uint64_t *out, rf_error *err)
 {
     rf_job_spec one = spec_of_batches(loader, 1);
-    uint64_t frames = opts->frame_cache == RF_FRAME_CACHE_AUTO ? 0 : opts->frame_cache;
+    uint64_t frames = rf_loader_least_cache(loader, opts);
     uint64_t for_one = rf_job_min_memory(&one, 1),
              for_all = rf_job_min_memory(&one, loader->threads);
     *out = opts->memory;
@@ -124,40 +124,6 @@ static uint64_t spare_of(const rf_loader *loader, uint64_t memory, uint64_t batc
     return rf_sub(memory, rf_job_min_memory(&spec, loader->threads));
 }
 
-/* Takes it out of the memory. */
-static rf_status add_frame_cache(rf_loader *loader, uint64_t bytes, uint64_t *memory, rf_error *err)
-{
-    uint64_t needed = 0, rows = 0, least_cost = UINT64_MAX;
-    for (const rf_output *o = loader->outputs; o < loader->outputs + loader->output_count; o++) {
-        if (!o->column || !rf_column_has_frames(o->column))
-            continue;
-        uint64_t cost = rf_frame_cache_cost(rf_column_cached_bytes(o->column));
-        needed = rf_add(needed, rf_mul(o->column->rows, cost));
-        rows = rf_add(rows, o->column->rows);
-        least_cost = rf_min(least_cost, cost);
-    }
-    if (bytes == RF_FRAME_CACHE_AUTO)
-        bytes = rf_min(*memory / 4 * 3, spare_of(loader, *memory, LEAST_GROUPS));
-    bytes = rf_min(bytes, needed);
-    if (bytes < least_cost)
-        return RF_OK;
-    *memory -= bytes;
-    loader->frame_cache = rf_frame_cache_create(bytes, rf_min(rows, bytes / least_cost), false);
-    return loader->frame_cache ? RF_OK : rf_no_memory(err);
-}
-
-/* A round's clips share frames, so as much of one as fits is planned together. Room for a second
- * group lets the workers go on while the first is taken. */
-static uint64_t batches_of_a_round(const rf_loader *loader, uint64_t memory, uint32_t prefetch)
-{
-    const rf_grouping *g = &loader->order.grouping;
-    rf_job_spec spec = spec_of_batches(loader, 1);
-    uint64_t fitting =
-        rf_sub(memory, rf_job_min_memory(&spec, loader->threads)) / rf_job_bytes(&spec) + 1;
-    uint64_t round = rf_ceil_div(g->lanes * g->run_length, rf_order_global_batch(&loader->order));
-    return rf_min(rf_min(round, prefetch ? prefetch : round), fitting * 2 / 3);
-}
-
 static void size_queue(rf_loader *loader, uint64_t memory, uint32_t prefetch)
 {
     rf_job_spec spec = spec_of_batches(loader, 1);
@@ -168,7 +134,7 @@ static void size_queue(rf_loader *loader, uint64_t memory, uint32_t prefetch)
         if (rf_job_min_memory(&spec, loader->threads) <= memory)
             break;
     }
-    loader->group_batches = batches = rf_max(batches, batches_of_a_round(loader, memory, prefetch));
+    loader->group_batches = batches;
     uint64_t for_workers = rf_min(loader->threads + 1,
                                   QUEUE_BYTES(loader->threads) / rf_max(batches * batch_bytes, 1));
     if (loader->clips->is_remote)
@@ -232,9 +198,16 @@ static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, uint64_t 
                                .may_grow = !opts->memory,
                                .is_pinned = opts->flags & RF_LOADER_PINNED,
                                .cuda_device = opts->cuda_device};
+    rf_loader_choose_cached(loader, opts);
     RF_TRY(choose_memory(loader, opts, held_bytes, &context.memory, err));
     context.threads = loader->threads;
-    RF_TRY(add_frame_cache(loader, opts->frame_cache, &context.memory, err));
+    /* The queue comes first, but for what a remote one would like beyond the least. */
+    size_queue(loader, context.memory, opts->prefetch);
+    uint64_t queued =
+        loader->group_batches *
+        (loader->clips->is_remote ? rf_min(loader->capacity, LEAST_GROUPS) : loader->capacity);
+    RF_TRY(rf_loader_add_caches(loader, opts, spare_of(loader, context.memory, queued), &context,
+                                err));
     context.recycled_bytes =
         rf_min(spare_of(loader, context.memory, LEAST_GROUPS) / 16, MOST_RECYCLED_BYTES);
     size_queue(loader, context.memory, opts->prefetch);
@@ -285,7 +258,10 @@ void rf_loader_release(rf_loader *loader)
         return;
     rf_loader_flush(loader);
     rf_context_destroy(loader->context);
-    rf_frame_cache_destroy(loader->frame_cache);
+    rf_frame_writer_destroy(loader->caches.writer);
+    rf_frame_cache_destroy(loader->caches.frames);
+    rf_clips_lineup_free(&loader->lineup);
+    rf_free(loader->ahead.slots);
     for (size_t k = 0; loader->transformed && k < loader->output_count; k++)
         rf_column_release(loader->transformed[k]);
     rf_free(loader->transformed);

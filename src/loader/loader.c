@@ -7,22 +7,27 @@
 #include "loader/loader.h"
 #include "base/assert.h"
 
-static uint64_t choose_sample(const void *user, uint64_t sample, void *const *slots)
+uint64_t rf_loader_choose(const rf_loader *loader, const rf_epoch_order *order, uint64_t sample,
+                          uint8_t attempt, void *const *slots)
 {
-    const rf_batch_group *group = user;
-    const rf_loader *loader = group->loader;
-    const rf_epoch_order *order = &group->first.order;
-    sample += group->first_sample;
-    rf_pick pick = rf_order_pick(order, group->first.step * order->batch_size + sample);
-    if (group->attempts && group->attempts[sample]) {
+    rf_pick pick = rf_order_pick(order, sample);
+    if (attempt) {
         uint64_t seed = rf_sample_seed((rf_sample_key){
             .seed = loader->order.seed, .epoch = order->epoch, .serial = pick.clip});
-        pick.clip = rf_hash_add(~seed, group->attempts[sample]) % loader->order.partition.clips;
+        pick.clip = rf_hash_add(~seed, attempt) % loader->order.partition.clips;
         pick.is_repeat = true;
     }
     uint64_t id = loader->sampler ? loader->sampled[order->epoch % 2].ids[pick.clip] : pick.clip;
-    rf_sample_key key = {loader->order.seed, order->epoch, loader->order.shuffle != RF_SHUFFLE_NONE,
-                         pick.clip * loader->sampler_world_size + loader->sampler_rank};
+    if (loader->order.shuffle == RF_SHUFFLE_BLOCK) {
+        id = rf_clips_lineup_id(&loader->lineup, loader->clips,
+                                (rf_draw){loader->order.seed, order->epoch}, pick.clip);
+        /* A clip that comes once an epoch draws as it does in any other order. */
+        pick.clip = rf_clips_take_turns(loader->clips) ? pick.clip : id;
+    }
+    rf_sample_key key = {.seed = loader->order.seed,
+                         .epoch = order->epoch,
+                         .is_shuffled = loader->order.shuffle != RF_SHUFFLE_NONE,
+                         .serial = pick.clip * loader->sampler_world_size + loader->sampler_rank};
     rf_place place = rf_clips_choose(loader->clips, id, key, slots);
     size_t own_outputs = rf_clips_output_owner(loader->clips)->output_count;
     if (loader->output_count == own_outputs)
@@ -35,13 +40,22 @@ static uint64_t choose_sample(const void *user, uint64_t sample, void *const *sl
     return rf_sample_seed(key);
 }
 
+static uint64_t choose_sample(const void *user, uint64_t sample, void *const *slots)
+{
+    const rf_batch_group *group = user;
+    const rf_position *at = &group->first;
+    sample += group->first_sample;
+    return rf_loader_choose(group->loader, &at->order, at->step * at->order.batch_size + sample,
+                            group->attempts ? group->attempts[sample] : 0, slots);
+}
+
 rf_job_spec rf_loader_job_spec(const rf_loader *loader, uint64_t batch_size, uint64_t samples)
 {
     return (rf_job_spec){.outputs = loader->outputs,
                          .output_count = loader->output_count,
                          .samples = samples,
                          .batch_size = rf_min(batch_size, loader->largest_batch),
-                         .frame_cache = loader->frame_cache};
+                         .caches = loader->caches};
 }
 
 rf_status rf_loader_submit(rf_loader *loader, rf_batch_group *group, uint64_t batch_size,
@@ -50,6 +64,7 @@ rf_status rf_loader_submit(rf_loader *loader, rf_batch_group *group, uint64_t ba
     rf_job_spec spec = rf_loader_job_spec(loader, batch_size, samples);
     spec.choose = choose_sample;
     spec.user = group;
+    spec.caches.time = group->time;
     return rf_job_submit(loader->context, &spec, &group->job, err);
 }
 
@@ -64,25 +79,16 @@ static rf_batch_group *group_at(const rf_loader *loader, size_t i)
     return &loader->queue[(loader->head + i) % loader->capacity];
 }
 
-static rf_position start_of(const rf_loader *loader, uint64_t epoch)
+rf_position rf_loader_start_of(const rf_loader *loader, uint64_t epoch)
 {
     return (rf_position){
         .order = rf_order_of_epoch(&loader->order,
                                    (rf_origin){.epoch = epoch, .shares = loader->next_shares})};
 }
 
-/* A grouped shuffle's runs are decoded once only if a job has all of a round, so none reaches into
- * the next. */
 static uint64_t batches_from(const rf_loader *loader, const rf_position *at)
 {
-    uint64_t batches =
-        rf_min(loader->singles ? 1 : loader->group_batches, at->order.steps - at->step);
-    if (loader->order.shuffle != RF_SHUFFLE_GROUPED)
-        return batches;
-    uint64_t round = rf_mul(at->order.lanes, loader->order.grouping.run_length);
-    uint64_t left = rf_ceil_div(round - rf_order_position_after(&at->order, at->step) % round,
-                                rf_order_global_batch(&loader->order));
-    return rf_min(batches, rf_ceil_div(left, rf_ceil_div(left, loader->group_batches)));
+    return rf_min(loader->singles ? 1 : loader->group_batches, at->order.steps - at->step);
 }
 
 static rf_status ask_sampler(rf_loader *loader, uint64_t epoch, rf_error *err)
@@ -107,7 +113,7 @@ static rf_status fill_queue(rf_loader *loader, rf_error *err)
     while (loader->queued < loader->capacity) {
         rf_position at = loader->submitted;
         if (at.step == at.order.steps)
-            at = start_of(loader, at.order.epoch + 1);
+            at = rf_loader_start_of(loader, at.order.epoch + 1);
         if (!at.order.steps || (loader->sampler && at.order.epoch - loader->taken.order.epoch > 1))
             break;
         rf_status sampled = loader->sampler ? ask_sampler(loader, at.order.epoch, err) : RF_OK;
@@ -119,9 +125,12 @@ static rf_status fill_queue(rf_loader *loader, rf_error *err)
         if (!loader->queued && loader->skipping.in_batch)
             *group = (rf_batch_group){
                 .loader = loader, .first = at, .batches = 1, .attempts = loader->skipping.attempts};
+        group->time = loader->submitted_time;
+        rf_look_ahead_for(loader, group);
         RF_TRY(rf_loader_submit(loader, group, at.order.batch_size,
                                 samples_from(&at, group->batches), err));
         loader->queued++;
+        loader->submitted_time += group->batches;
         loader->submitted = (rf_position){at.order, at.step + group->batches};
         loader->singles = rf_sub(loader->singles, 1);
     }
@@ -134,6 +143,7 @@ void rf_loader_flush(rf_loader *loader)
     while (loader->queued)
         rf_job_release(group_at(loader, --loader->queued)->job);
     loader->submitted = loader->taken;
+    rf_look_ahead_restart(loader);
     loader->singles = loader->skipping.in_batch = 0;
 }
 
@@ -155,7 +165,7 @@ static void enter_epoch(rf_loader *loader, uint64_t epoch)
     if (loader->shares)
         memcpy(loader->shares, loader->next_shares,
                loader->order.partition.world_size * sizeof *loader->shares);
-    loader->taken = start_of(loader, epoch);
+    loader->taken = rf_loader_start_of(loader, epoch);
     loader->delivered = 0;
     loader->skipping.in_epoch = 0;
     if (!follows_on)
@@ -258,6 +268,8 @@ static rf_status next_batch(rf_loader *loader, uint64_t deadline, rf_batch **out
     *out = rf_job_take(head->job, index);
     if (index + 1 == head->batches) {
         rf_job_release(head->job);
+        if (loader->caches.frames)
+            rf_frame_cache_retire(loader->caches.frames, head->time + head->batches);
         loader->head++;
         loader->queued--;
         if (refills)

@@ -3,7 +3,7 @@
 
 #include <reelfeed/loader.h>
 
-#include "clips/clips.h"
+#include "clips/blocks.h"
 #include "order/state.h"
 
 /* The next batch to be taken, or submitted. */
@@ -18,6 +18,7 @@ typedef struct rf_batch_group {
     rf_position first;
     uint64_t batches;
     rf_job *job;
+    uint64_t time;           /* of the first batch, in the frame cache's future */
     uint64_t first_sample;   /* of the first batch */
     const uint8_t *attempts; /* NULL, or for each of the one batch's samples, which substitute */
 } rf_batch_group;
@@ -37,11 +38,29 @@ typedef struct rf_sampled {
     bool is_filled;
 } rf_sampled;
 
+/* What the frame cache serves, or could. */
+typedef struct rf_frame_needs {
+    uint64_t rows, bytes, most_bytes; /* of all frames: as expected, and at worst */
+    uint64_t least_cost, most_cost;   /* of a frame */
+    uint64_t uses;                    /* by one sample */
+    uint64_t capacity;                /* the bytes that the cache has, or would have */
+} rf_frame_needs;
+
+/* How far the frame cache has been told the future. */
+typedef struct rf_look_ahead {
+    rf_position at;
+    uint64_t sample, time; /* in that batch, and the batch's */
+    bool has_begun;
+    void **slots; /* for one sample */
+    uint64_t *keys;
+} rf_look_ahead;
+
 struct rf_loader {
     rf_refs refs;
     uint64_t fork_generation;
     rf_clips *clips;
     rf_order order;
+    rf_clips_lineup lineup; /* of a block shuffle */
     rf_sampler_fn *sampler;
     void *sampler_user;
     uint32_t sampler_rank, sampler_world_size;
@@ -57,7 +76,8 @@ struct rf_loader {
     rf_output *outputs;      /* the clips', and then the ids */
     rf_column **transformed; /* by output: those that are its own */
     size_t output_count;
-    rf_frame_cache *frame_cache;
+    rf_cache_spec caches;
+    rf_frame_needs needs;
     rf_context *context;
     uint32_t threads;
     uint64_t group_batches;
@@ -66,6 +86,8 @@ struct rf_loader {
 
     pthread_mutex_t lock;
     rf_position taken, submitted;
+    uint64_t submitted_time;
+    rf_look_ahead ahead;
     uint64_t delivered; /* steps of taken's epoch; behind it by the unconfirmed batches */
     bool is_placed;     /* `taken` was set for the next pass, which has not begun */
     bool has_next_epoch, has_moved_since; /* it was set, and a batch was delivered after that */
@@ -99,6 +121,33 @@ void rf_loader_flush(rf_loader *loader);
 
 /* Makes this the place at which the pass under way goes on, or the next begins. */
 void rf_loader_place(rf_loader *loader, rf_origin origin);
+
+/* Fills a sample's slots, as an rf_choose_fn does. With an `attempt`, it is that substitute. */
+uint64_t rf_loader_choose(const rf_loader *loader, const rf_epoch_order *order, uint64_t sample,
+                          uint8_t attempt, void *const *slots);
+rf_position rf_loader_start_of(const rf_loader *loader, uint64_t epoch);
+
+/* caches.c */
+
+/* Says which outputs the frame cache serves, and what they need. */
+void rf_loader_choose_cached(rf_loader *loader, const rf_loader_opts *opts);
+/* The bytes of the budget that the cache cannot do without. */
+uint64_t rf_loader_least_cache(const rf_loader *loader, const rf_loader_opts *opts);
+/* Takes the cache's bytes out of the context's, of which `spare` are not needed for batches. */
+rf_status rf_loader_add_caches(rf_loader *loader, const rf_loader_opts *opts, uint64_t spare,
+                               rf_context_opts *context, rf_error *err);
+
+/* look_ahead.c */
+
+rf_status rf_look_ahead_init(rf_loader *loader, rf_error *err);
+/* Before a group of batches is submitted. It never calls a sampler. */
+void rf_look_ahead_for(rf_loader *loader, const rf_batch_group *group);
+/* For when the batches to come are no longer those that were foreseen. */
+void rf_look_ahead_restart(rf_loader *loader);
+
+/* advice.c */
+
+void rf_loader_advise(const rf_loader *loader, rf_loader_stats *stats);
 
 /* skip.c */
 /* For the next batch to be delivered, with nothing queued. */

@@ -183,6 +183,7 @@ rf_status rf_loader_rebalance(rf_loader *loader, const double *rates, rf_health 
         /* What was made ahead for the next epoch may have the old shares. */
         if (loader->submitted.order.epoch != loader->taken.order.epoch)
             rf_loader_flush(loader);
+        rf_look_ahead_restart(loader);
     }
     for (uint32_t rank = 0; batch_sizes && rank < ranks; rank++)
         batch_sizes[rank] = loader->shares ? loader->next_shares[rank] : loader->order.batch_size;

@@ -41,11 +41,16 @@ static rf_status check_choices(const rf_clips *clips, const rf_loader_opts *opts
     const rf_clips *listed = clips;
     while (listed->kind == RF_CLIPS_LISTED)
         listed = listed->sources[0];
-    bool is_grouped = opts->shuffle == RF_SHUFFLE_GROUPED;
+    bool is_grouped = opts->shuffle == RF_SHUFFLE_GROUPED,
+         is_block = opts->shuffle == RF_SHUFFLE_BLOCK;
     if ((unsigned)kind > RF_PARTITION_CUSTOM)
         return rf_fail(err, RF_ERR_ARGUMENT, "the partition is unknown to reelfeed " RF_VERSION);
-    if (is_grouped && kind != RF_PARTITION_ROUND_ROBIN)
-        return rf_fail(err, RF_ERR_ARGUMENT, "a grouped shuffle needs the round robin partition");
+    if ((is_grouped || is_block) && kind != RF_PARTITION_ROUND_ROBIN)
+        return rf_fail(err, RF_ERR_ARGUMENT, "a %s shuffle needs the round robin partition",
+                       is_block ? "block" : "grouped");
+    if (is_block && opts->sampler)
+        return rf_fail(err, RF_ERR_ARGUMENT,
+                       "a sampler gives the order, so there can be no block shuffle");
     if ((is_grouped || kind == RF_PARTITION_STRATIFIED) && (opts->sampler || !listed->dataset))
         return rf_fail(err, RF_ERR_ARGUMENT,
                        "a grouped shuffle and a stratified partition need the same clips in each "
@@ -95,13 +100,19 @@ rf_status rf_loader_set_order(rf_loader *loader, const rf_loader_opts *opts, rf_
         .even = !(opts->flags & RF_LOADER_UNEVEN),
         .drop_last = opts->flags & RF_LOADER_DROP_LAST,
         .is_given = opts->sampler || clips->kind == RF_CLIPS_MIXED,
-        .rotates = !opts->sampler && clips->kind == RF_CLIPS_MIXED};
+        .rotates =
+            !opts->sampler && opts->shuffle != RF_SHUFFLE_BLOCK && clips->kind == RF_CLIPS_MIXED};
     if (opts->shuffle == RF_SHUFFLE_GROUPED) /* a list of clips is played as one episode */
         order->grouping = (rf_grouping){clips->dataset ? clips->ends : &clips->count,
                                         clips->dataset ? clips->episodes : 1,
                                         rf_clips_output_owner(clips)->frameskip,
                                         opts->run_length ? opts->run_length : DEFAULT_RUN_LENGTH,
                                         opts->lanes ? opts->lanes : rf_order_global_batch(order)};
+    if (opts->shuffle == RF_SHUFFLE_BLOCK) {
+        order->block_size = opts->block_size ? opts->block_size : RF_DEFAULT_BLOCK_SIZE;
+        order->grouping.lanes = rf_block_lanes(order->block_size, opts->world_size);
+        RF_TRY(rf_clips_lineup_init(&loader->lineup, clips, opts->seed, err));
+    }
     if (partition.kind == RF_PARTITION_STRATIFIED)
         RF_TRY(rf_loader_add_strata(&order->partition.strata, clips, &partition, err));
     RF_TRY(rf_partition_set_up(&order->partition, &partition, err));
@@ -113,6 +124,7 @@ rf_status rf_loader_set_order(rf_loader *loader, const rf_loader_opts *opts, rf_
                                                   : clips->lengths_digest,
                          .numbers = clips->numbers_digest,
                          .keys = clips->keys_digest,
+                         .stretches = loader->lineup.digest,
                          .contents_differ = rf_contents_differ,
                          .has_more_dense = clips->has_more_dense};
     rf_loader_place(loader, (rf_origin){0});

@@ -49,24 +49,14 @@ static void explain_decoding(const rf_loader *loader, const rf_loader_stats *sta
 {
     const rf_order *order = &loader->order;
     uint64_t lanes = loader->taken.order.lanes;
-    uint64_t round_batches =
-        rf_ceil_div(rf_mul(lanes, order->grouping.run_length), rf_order_global_batch(order));
-    if (order->shuffle == RF_SHUFFLE_EXACT &&
-        stats->frames_decoded > 3 * rf_context_get_stats(loader->context).frames_written)
-        rf_text_add(text, "; most frames are decoded only on the way to others, so a grouped "
-                          "shuffle or a shorter GOP would help");
-    else if (order->shuffle == RF_SHUFFLE_GROUPED && lanes % order->partition.world_size)
+    if (lanes % order->partition.world_size)
         rf_text_add(text,
-                    "; several ranks decode each run, since the world size of %u does not divide "
-                    "the %" PRIu64 " lanes",
+                    "; several ranks decode the same frames, since the world size of %u does not "
+                    "divide the %" PRIu64 " lanes",
                     order->partition.world_size, lanes);
-    else if (order->shuffle == RF_SHUFFLE_GROUPED &&
-             loader->group_batches < rf_min(round_batches, loader->length))
-        rf_text_add(
-            text,
-            "; each run is decoded several times, since memory and prefetch allow for %" PRIu64
-            " of a round's %" PRIu64 " batches at once",
-            loader->group_batches, round_batches);
+    else if (*stats->advice &&
+             stats->frames_decoded > 3 * rf_context_get_stats(loader->context).frames_written)
+        rf_text_add(text, "; most frames are decoded only on the way to others: see the advice");
 }
 
 static void name_bottleneck(const rf_loader *loader, rf_loader_stats *stats)
@@ -113,13 +103,19 @@ rf_status rf_loader_get_stats(rf_loader *loader, rf_loader_stats *out, rf_error 
     stats.threads = loader->threads;
     stats.memory_budget = engine.memory_budget;
     stats.memory_peak = engine.memory_peak;
-    if (loader->frame_cache) {
-        stats.frame_cache_hits = loader->frame_cache->hits;
-        stats.frame_cache_misses = loader->frame_cache->misses;
-        stats.frame_cache_bytes = loader->frame_cache->bytes;
-        stats.memory_budget += loader->frame_cache->most_bytes;
-        stats.memory_peak += stats.frame_cache_bytes;
+    if (loader->caches.frames) {
+        rf_frame_cache_stats cache = rf_frame_cache_get_stats(loader->caches.frames);
+        stats.frame_cache_hits = cache.hits;
+        stats.frame_cache_misses = cache.misses;
+        stats.frame_cache_bytes = cache.bytes;
+        stats.memory_budget += cache.most_bytes;
+        stats.memory_peak = stats.memory_peak + cache.peak;
     }
+    if (loader->caches.writer) {
+        stats.frame_folder_hits = loader->caches.writer->hits;
+        stats.frame_folder_writes = loader->caches.writer->written;
+    }
+    rf_loader_advise(loader, &stats);
     stats.mean_load_seconds =
         loader->load_seconds / (double)rf_max(stats.prefetch_hits + stats.prefetch_misses, 1);
     name_bottleneck(loader, &stats);

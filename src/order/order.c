@@ -72,6 +72,9 @@ static uint64_t in_sequence(const rf_epoch_order *e, uint64_t position)
     position %= order->partition.clips;
     if (order->shuffle == RF_SHUFFLE_GROUPED)
         return rf_grouped_clip(&order->grouping, &e->permutation, e->lanes, position);
+    if (order->shuffle == RF_SHUFFLE_BLOCK)
+        return rf_block_place(order->partition.clips, order->block_size, e->lanes,
+                              (rf_draw){order->seed, e->epoch}, position);
     return is_permuted(order) ? rf_permute(&e->permutation, position) : position;
 }
 

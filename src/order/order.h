@@ -7,12 +7,14 @@
 #ifndef RF_ORDER_ORDER_H
 #define RF_ORDER_ORDER_H
 
+#include "order/block.h"
 #include "order/grouped.h"
 #include "order/partition.h"
 
 typedef struct rf_order {
     rf_partition partition;
-    rf_grouping grouping;
+    rf_grouping grouping; /* its lanes are a block shuffle's too */
+    uint64_t block_size;
     uint64_t seed;
     uint32_t batch_size;
     rf_shuffle shuffle;
@@ -25,7 +27,7 @@ typedef struct rf_order {
 /* Where a rank begins in an epoch, and with what that epoch is played. */
 typedef struct rf_origin {
     uint64_t epoch, position;
-    uint64_t lanes;         /* of a grouped shuffle; 0: the order's */
+    uint64_t lanes;         /* of a grouped or a block shuffle; 0: the order's */
     const uint32_t *shares; /* the ranks' batch sizes; NULL: equal */
 } rf_origin;
 
@@ -42,7 +44,7 @@ typedef struct rf_epoch_order {
 } rf_epoch_order;
 
 typedef struct rf_pick {
-    uint64_t clip;
+    uint64_t clip;  /* with a block shuffle, a place in the line-up */
     bool is_repeat; /* it is only there to keep the ranks level */
 } rf_pick;
 

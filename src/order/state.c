@@ -29,15 +29,22 @@ static json_t *digest(uint64_t value)
 
 static json_t *describe(const rf_order *order, rf_fingerprint print, bool is_adaptive)
 {
-    static const char *const shuffles[] = {"exact", "none", "grouped"};
+    static const char *const shuffles[] = {"exact", "none", "grouped", "block"};
     static const char *const partitions[] = {"round_robin", "contiguous", "hash",
                                              "range",       "stratified", "custom"};
     const rf_partition *p = &order->partition;
-    return json_pack("{so so so so ss so ss so sb}", "episodes", number(print.episodes), "clips",
-                     number(p->clips), "episode_lengths", digest(print.lengths), "keys_and_windows",
-                     digest(print.keys), "shuffle", shuffles[order->shuffle], "run_length",
-                     number(order->grouping.run_length), "partition", partitions[p->kind],
-                     "partition_options", digest(p->digest), "adaptive", is_adaptive);
+    json_t *all =
+        json_pack("{so so so so ss so ss so sb}", "episodes", number(print.episodes), "clips",
+                  number(p->clips), "episode_lengths", digest(print.lengths), "keys_and_windows",
+                  digest(print.keys), "shuffle", shuffles[order->shuffle], "run_length",
+                  number(order->grouping.run_length), "partition", partitions[p->kind],
+                  "partition_options", digest(p->digest), "adaptive", is_adaptive);
+    if (order->shuffle != RF_SHUFFLE_BLOCK ||
+        (json_object_set_new(all, "block_size", number(order->block_size)) == 0 &&
+         json_object_set_new(all, "stretches", digest(print.stretches)) == 0))
+        return all;
+    json_decref(all);
+    return NULL;
 }
 
 /* With what version 1 did not have. */
@@ -182,7 +189,7 @@ static rf_status read_state(const rf_order *order, rf_fingerprint fingerprint, c
         !read_number(json_object_get(root, "position"), &out->position) ||
         !read_number(json_object_get(root, "lanes"), &out->lanes) ||
         out->position > rf_max(p->clips, rf_mul(p->most, p->world_size)) ||
-        (order->shuffle == RF_SHUFFLE_GROUPED && !out->lanes))
+        (order->shuffle >= RF_SHUFFLE_GROUPED && !out->lanes))
         return rf_fail(err, RF_ERR_ARGUMENT, "the state's epoch, position or lanes are damaged");
     if (out->shares && (!read_shares(order, root, "shares", most_share, out->shares) ||
                         !read_shares(order, root, "next_shares", most_share, out->next_shares)))

@@ -7,7 +7,7 @@
 
 /* Digests of what a position means nothing without. They say nothing of where the files are. */
 typedef struct rf_fingerprint {
-    uint64_t episodes, lengths, numbers, keys;
+    uint64_t episodes, lengths, numbers, keys, stretches;
     const json_t *contents; /* NULL or a null if they are not known */
     bool (*contents_differ)(const json_t *a, const json_t *b);
     bool has_more_dense; /* by default, than the clips of version 1 had */

@@ -235,7 +235,7 @@ static rf_status make_loader(const survey *s, rf_loader **out)
                rf_min(s->samples, MOST_BATCH));
     held = rf_add(held, rf_add(rf_min(summaries, s->pass_bytes), rf_mul(batch_size, sample_bytes)));
     rf_loader_opts opts =
-        RF_LOADER_OPTS(.batch_size = (uint32_t)batch_size,
+        RF_LOADER_OPTS(.batch_size = (uint32_t)batch_size, .frame_cache = RF_FRAME_CACHE_OFF,
                        .shuffle = s->samples < s->clips->count ? RF_SHUFFLE_EXACT : RF_SHUFFLE_NONE,
                        .seed = s->opts.seed, .threads = s->opts.threads);
     return rf_loader_create_beside(s->clips, &opts, held, out, s->err);

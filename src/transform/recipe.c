@@ -112,16 +112,24 @@ static rf_status add_special(rf_recipe_parser *p, const char *name, const json_t
     return refuse_name(name, p->err);
 }
 
-/* By the options' texts, so that none can be forgotten. Another spelling is only another identity.
- */
+/* By the options' texts, so that none can be forgotten. One that only repeats its default is left
+ * out, since Python gives all and a file gives few. */
 static rf_digest identity_of(const rf_transform *transform, const rf_option_spec *specs,
-                             const json_t *options)
+                             const json_t *options, rf_step *trial, rf_arena *arena)
 {
     rf_digest identity = {0};
     rf_digest_text(&identity, transform->name);
     for (const rf_option_spec *spec = specs; spec->name; spec++) {
-        const json_t *value = rf_option_value(options, spec->name);
-        rf_digest_text(&identity, json_string_value(value));
+        json_t *value = rf_option_value(options, spec->name);
+        const char *text = json_string_value(value);
+        rf_option_input input = {
+            .spec = spec, .value = value, .text = text ? text : "", .arena = arena};
+        memcpy(trial, transform->defaults, transform->step_bytes);
+        if (!value || (spec->read(&input, (char *)trial + spec->offset) == RF_OK &&
+                       memcmp(trial, transform->defaults, transform->step_bytes) == 0))
+            continue;
+        rf_digest_text(&identity, spec->name);
+        rf_digest_text(&identity, text);
         rf_digest_number(&identity, json_array_size(value));
         for (size_t i = 0; i < json_array_size(value); i++)
             rf_digest_text(&identity, json_string_value(json_array_get(value, i)));
@@ -137,9 +145,10 @@ static rf_status make_step(rf_recipe *recipe, const rf_transform *transform, jso
     rf_step *step = *out = rf_arena_take_aligned(&recipe->memory, transform->step_bytes);
     if (!step)
         return rf_no_memory(err);
+    rf_digest identity = identity_of(transform, specs, options, step, &recipe->memory);
     memcpy(step, transform->defaults, transform->step_bytes);
     step->transform = transform;
-    step->identity = identity_of(transform, specs, options);
+    step->identity = identity;
     rf_status status = rf_options_read(specs, options, "option", step, &recipe->memory, err);
     if (status != RF_OK)
         rf_error_prefix(err, "%s", transform->name);

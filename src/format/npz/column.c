@@ -133,6 +133,7 @@ rf_status rf_npy_column_create(const rf_zip_member *member, const rf_npy_header 
                        member->size, column.rows);
     column.unit_bytes =
         2 * (UNIT_BYTES + stored_row_bytes) + (member->is_deflated ? 6 * RF_ZIP_SPAN_BYTES : 0);
+    column.is_costly = member->is_deflated;
     npy_column *npy = rf_malloc(sizeof *npy);
     if (!npy)
         return rf_no_memory(err);

@@ -5,6 +5,9 @@
 #include "format/video/table.h"
 #include "io/identity.h"
 
+/* x264's and x265's, taken for files that are too short to show theirs. */
+#define USUAL_KEY_INTERVAL 250
+
 typedef struct video_column {
     rf_column column;
     rf_video_file file;
@@ -24,12 +27,76 @@ static const rf_packet *packet_of(const rf_video_table *table, rf_rows rows, siz
     return &table->packets[table->frames[rf_row(rows, i)]];
 }
 
+/* A pass that decodes fewer than this is not worth waiting for. */
+#define LEAST_SHARED_PASS 4
+
+/* The row at which a packet's frame is shown, if a pass for that row would start where this one
+ * did. Where edits repeat frames the search may miss one, which only costs an offer. */
+static bool find_shown(const rf_video_table *table, const rf_unit *unit, int64_t stamp,
+                       uint64_t *row)
+{
+    if (stamp < 0 || (uint64_t)stamp >= table->packet_count ||
+        table->packets[stamp].key != packet_of(table, unit->rows, 0)->key)
+        return false;
+    uint64_t low = 0, high = table->info.frames;
+    while (low < high) {
+        uint64_t middle = (low + high) / 2;
+        if (table->packets[table->frames[middle]].time < table->packets[stamp].time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *row = low;
+    return low < table->info.frames && table->frames[low] == stamp;
+}
+
+static bool would_be_taken(const rf_video_table *table, const rf_unit *unit, rf_sink *sink,
+                           uint64_t packet)
+{
+    uint64_t row;
+    return sink->ops->would_take && find_shown(table, unit, (int64_t)packet, &row) &&
+           sink->ops->would_take(sink, unit, row);
+}
+
+static uint64_t last_wanted(const rf_video_table *table, rf_rows rows)
+{
+    uint64_t last = 0;
+    for (size_t i = 0; i < rows.count; i++)
+        last = rf_max(last, table->frames[rf_row(rows, i)]);
+    return last;
+}
+
+/* Where a pass ends: at the last packet up to `most` whose frame is wanted or would be taken. */
+static uint64_t last_of_pass(const rf_video_table *table, const rf_unit *unit, rf_sink *sink,
+                             uint64_t most)
+{
+    uint64_t least = last_wanted(table, unit->rows);
+    while (most > least && !would_be_taken(table, unit, sink, most))
+        most--;
+    return most;
+}
+
+static uint64_t end_of_gop(const rf_video_table *table, uint64_t packet)
+{
+    while (packet + 1 < table->packet_count && table->packets[packet + 1].key != packet + 1)
+        packet++;
+    return packet;
+}
+
+static uint64_t rgb_bytes_of(const rf_video_params *params)
+{
+    return rf_video_rgb_bytes(params->width, params->height, params->quarter_turns);
+}
+
 static rf_status add_unit(const rf_column *column, const rf_video_table *table,
                           rf_video_bytes bytes, rf_rows rows, rf_plan *plan, rf_error *err)
 {
-    uint64_t key = packet_of(table, rows, 0)->key, last = 0;
-    for (size_t i = 0; i < rows.count; i++)
-        last = rf_max(last, table->frames[rf_row(rows, i)]);
+    rf_unit unit = {.column = column,
+                    .rows = rows,
+                    .scratch_bytes = rf_max(rgb_bytes_of(&table->info.params), column->row_bytes)};
+    uint64_t key = packet_of(table, rows, 0)->key, last = last_wanted(table, rows);
+    if (plan->sink->ops->would_take)
+        last = last_of_pass(table, &unit, plan->sink, end_of_gop(table, last));
     RF_TRY(rf_plan_pinned(plan, (const uint8_t *)table, sizeof *table, 0, err));
     rf_range range = {.source = bytes.source};
     for (const rf_packet *packet = &table->packets[key]; packet <= &table->packets[last];
@@ -44,12 +111,9 @@ static rf_status add_unit(const rf_column *column, const rf_video_table *table,
         range.size += packet->size;
     }
     RF_TRY(rf_plan_range(plan, range, err));
-    rf_unit unit = {.column = column,
-                    .rows = rows,
-                    .scratch_bytes =
-                        rf_max(rf_video_rgb_bytes(&table->info.params), column->row_bytes),
-                    .extra_rows = rf_sub(last - key + 1, rows.count),
-                    .tag = last};
+    unit.extra_rows = rf_sub(last - key + 1, rows.count);
+    unit.pass = last - key + 1 >= LEAST_SHARED_PASS ? key + 1 : 0;
+    unit.tag = last;
     return rf_plan_unit(plan, unit, err);
 }
 
@@ -93,6 +157,7 @@ typedef struct pass {
     const rf_decode *work;
     const rf_video_table *table;
     rf_video_decoder *decoder;
+    rf_video_frame frame;
     size_t delivered;
 } pass;
 
@@ -111,33 +176,20 @@ static size_t find_row(const pass *p, const rf_packet *packet)
     return low < rows.count && packet_of(p->table, rows, low) == packet ? low : rows.count;
 }
 
-/* The row at which a packet's frame is shown, if a pass for that row would start where this one
- * did. Where edits repeat frames the search may miss one, which only costs an offer. */
-static bool find_shown(const pass *p, int64_t stamp, uint64_t *row)
+/* The frame last received, in a form that the sink takes. */
+static rf_status finish_frame(pass *p, rf_decoded *out, rf_error *err)
 {
-    const rf_video_table *table = p->table;
-    if (stamp < 0 || (uint64_t)stamp >= table->packet_count ||
-        table->packets[stamp].key != packet_of(table, p->work->unit->rows, 0)->key)
-        return false;
-    uint64_t low = 0, high = table->info.frames;
-    while (low < high) {
-        uint64_t middle = (low + high) / 2;
-        if (table->packets[table->frames[middle]].time < table->packets[stamp].time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    *row = low;
-    return low < table->info.frames && table->frames[low] == stamp;
-}
-
-/* Puts the frame last received in the scratch, as a row. */
-static rf_status finish_frame(const pass *p, rf_region region, rf_error *err)
-{
-    const float *levels = ((const video_column *)p->work->unit->column)->levels;
+    const rf_decode *work = p->work;
+    const float *levels = ((const video_column *)work->unit->column)->levels;
+    *out = (rf_decoded){.data = work->scratch};
     if (levels)
-        return rf_video_to_levels(p->decoder, levels, (float *)p->work->scratch, err);
-    return rf_video_to_rgb(p->decoder, region, p->work->scratch, err);
+        return rf_video_to_levels(p->decoder, levels, (float *)work->scratch, err);
+    RF_TRY(rf_video_last_frame(p->decoder, &p->frame, err));
+    if (work->sink->ops->takes_video_frames) {
+        *out = (rf_decoded){.frame = &p->frame};
+        return RF_OK;
+    }
+    return rf_video_to_rgb(work->codecs, &p->frame, RF_WHOLE_IMAGE, work->scratch, err);
 }
 
 /* The frame last received, which is no wanted one. */
@@ -145,11 +197,12 @@ static rf_status offer_frame(pass *p, int64_t stamp, rf_error *err)
 {
     const rf_decode *work = p->work;
     uint64_t row;
-    if (!work->sink->ops->offer || !find_shown(p, stamp, &row) ||
+    rf_decoded frame;
+    if (!work->sink->ops->offer || !find_shown(p->table, work->unit, stamp, &row) ||
         !rf_sink_would_take(work->sink, work->unit, row))
         return RF_OK;
-    RF_TRY(finish_frame(p, RF_WHOLE_IMAGE, err));
-    work->sink->ops->offer(work->sink, work->unit, row, (rf_decoded){.data = work->scratch});
+    RF_TRY(finish_frame(p, &frame, err));
+    work->sink->ops->offer(work->sink, work->unit, row, frame);
     return RF_OK;
 }
 
@@ -167,8 +220,9 @@ static rf_status deliver_frames(pass *p, rf_error *err)
             RF_TRY(offer_frame(p, stamp, err));
             continue;
         }
-        RF_TRY(finish_frame(p, rf_sink_region(work->sink, &rows.ids[p->delivered]), err));
-        rf_sink_row(work->sink, &rows.ids[p->delivered++], work->scratch);
+        rf_decoded frame;
+        RF_TRY(finish_frame(p, &frame, err));
+        work->sink->ops->row(work->sink, &rows.ids[p->delivered++], frame);
         *work->blame = rows.ids[rf_min(p->delivered, rows.count - 1)];
     }
 }
@@ -180,7 +234,8 @@ static rf_status run_pass(pass *p, rf_error *err)
     const rf_packet *key = &table->packets[packet_of(table, unit->rows, 0)->key];
     const rf_range *range = p->work->ranges;
     rf_cursor input = {0};
-    for (const rf_packet *packet = key; packet <= &table->packets[unit->tag]; packet++) {
+    const rf_packet *last = &table->packets[last_of_pass(table, unit, p->work->sink, unit->tag)];
+    for (const rf_packet *packet = key; packet <= last; packet++) {
         bool is_held = packet->offset & RF_PACKET_HELD;
         if (!is_held && packet->size && !input.left) {
             range++;
@@ -191,8 +246,10 @@ static rf_status run_pass(pass *p, rf_error *err)
                                          : NULL,
                           packet->size};
         int64_t stamp = packet->time < key->time ? RF_VIDEO_LEADING : packet - table->packets;
-        rf_status status =
-            rf_video_send(p->decoder, bytes, stamp, find_row(p, packet) < unit->rows.count, err);
+        bool is_wanted =
+            find_row(p, packet) < unit->rows.count ||
+            would_be_taken(table, unit, p->work->sink, (uint64_t)(packet - table->packets));
+        rf_status status = rf_video_send(p->decoder, bytes, stamp, is_wanted, err);
         if (status == RF_DECLINED)
             continue;
         RF_TRY(status);
@@ -291,12 +348,17 @@ rf_status rf_video_column_create(const rf_video_file *file, uint64_t rows,
     uint64_t shape[] = {rows, 0, 0, levels ? 1 : 3};
     upright_shape(&like->params, shape + 1);
     rf_column_init(&video->column, &ops, levels ? RF_FLOAT32 : RF_UINT8, shape, 4);
-    video->column.is_frames = true;
+    video->column.is_frames = video->column.is_costly = true;
+    video->column.key_interval = like->longest_gop < like->frames
+                                     ? like->longest_gop
+                                     : rf_max(like->frames, USUAL_KEY_INTERVAL);
+    video->column.rgb_bytes = rgb_bytes_of(&like->params);
+    video->column.cached_bytes =
+        levels ? 0 : video->column.row_bytes / 2; /* nearly all are 4:2:0 */
     video->column.decoder_bytes = rf_video_decoder_bytes(&like->params);
     /* Other files of the column may be busier. */
-    video->column.unit_bytes =
-        rf_add(rf_max(rf_video_rgb_bytes(&like->params), video->column.row_bytes),
-               rf_mul(like->largest_gop_bytes, 4));
+    video->column.unit_bytes = rf_add(rf_max(rgb_bytes_of(&like->params), video->column.row_bytes),
+                                      rf_mul(like->largest_gop_bytes, 4));
     video->file = *file;
     video->levels = levels;
     if (file->source)

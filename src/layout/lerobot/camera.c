@@ -31,24 +31,65 @@ typedef struct camera {
     float *depths; /* by level; NULL for colour */
 } camera;
 
-/* With NULL times, the rows are evenly spaced. */
-static rf_status add_frames(const camera *c, const episode_span *s, rf_rows rows,
-                            uint64_t first_row, const double *times, rf_plan *plan, rf_error *err)
+/* Rows of one episode, and how they find their frames. */
+typedef struct frame_search {
+    const camera *c;
+    const episode_span *span;
+    uint64_t first_row, end_row; /* of the episode */
+    uint64_t gop;                /* the file's longest */
+    const double *times;         /* of the wanted rows; NULL if all rows are evenly spaced */
+    rf_plan *plan;
+} frame_search;
+
+static rf_status frame_at(const frame_search *f, double seconds, uint64_t *out, rf_error *err)
 {
-    const video *v = &c->videos.items[s->file];
+    seconds += isnan(f->span->from) ? 0 : f->span->from;
+    return rf_video_frame_at(&f->c->videos.items[f->span->file].file, f->plan, seconds, f->c->fps,
+                             TOLERANCE, out, err);
+}
+
+static bool has_frame(const frame_search *f, uint64_t row, uint64_t frame)
+{
+    uint64_t found;
+    return frame_at(f, (double)(row - f->first_row) / f->c->fps, &found, NULL) == RF_OK &&
+           found == frame;
+}
+
+/* Narrows the run's bounds to the rows around it that are seen to go one to one with frames too, so
+ * that a frame which is offered is never taken for another row's. */
+static rf_rows bound_run(const frame_search *f, rf_rows run, uint64_t first_frame)
+{
+    uint64_t reach = f->gop, row = rf_row(run, 0), low = row, high = row;
+    if (f->times || !f->plan->sink->ops->offer)
+        return rf_rows_within(run, row, row);
+    while (low > f->first_row && row - low < reach &&
+           has_frame(f, low - 1, first_frame - (row - low) - 1))
+        low--;
+    while (high < rf_min(f->end_row, rf_row(run, run.count - 1) + reach) &&
+           has_frame(f, high, first_frame + high - row))
+        high++;
+    return rf_rows_within(run, low, high);
+}
+
+/* Locates runs of rows that lie near each other, and as far from their frames. */
+static rf_status add_frames(const frame_search *f, rf_rows rows, rf_error *err)
+{
+    const rf_column *frames = f->c->videos.items[f->span->file].column;
     uint64_t shift = 0, before = 0;
     for (size_t first = 0, i = 0; i <= rows.count; i++, before = shift) {
-        uint64_t frame = 0;
         if (i < rows.count) {
-            double seconds = times ? times[i] : (double)(rf_row(rows, i) - first_row) / c->fps;
-            plan->blame = &rows.ids[i];
-            RF_TRY(rf_video_frame_at(&v->file, plan, (isnan(s->from) ? 0 : s->from) + seconds,
-                                     c->fps, TOLERANCE, &frame, err));
+            uint64_t frame;
+            f->plan->blame = &rows.ids[i];
+            RF_TRY(frame_at(
+                f, f->times ? f->times[i] : (double)(rf_row(rows, i) - f->first_row) / f->c->fps,
+                &frame, err));
             shift = rows.ids[i] - frame;
         }
-        if (i && (i == rows.count || shift != before)) {
-            RF_TRY(v->column->ops->locate(v->column, (rf_rows){rows.ids + first, i - first, before},
-                                          plan, err));
+        bool is_far = i && i < rows.count && rows.ids[i] - rows.ids[i - 1] > rf_max(f->gop, 1);
+        if (i && (i == rows.count || shift != before || is_far)) {
+            rf_rows run = bound_run(f, rf_rows_between(rows, first, i), rows.ids[first] - before);
+            run.base = before;
+            RF_TRY(frames->ops->locate(frames, run, f->plan, err));
             first = i;
         }
     }
@@ -65,6 +106,7 @@ static rf_status locate_episode(const camera *c, uint64_t e, rf_rows rows, rf_pl
     plan->blame = rows.ids;
     RF_TRY(rf_video_describe(&v->file, plan, &info, err));
     if (isnan(s->from) && info.frames == v->rows) {
+        rows = rf_rows_within(rows, first_row, c->ends[e]);
         rows.base += first_row - s->rows_before;
         return v->column->ops->locate(v->column, rows, plan, err);
     }
@@ -79,8 +121,15 @@ static rf_status locate_episode(const camera *c, uint64_t e, rf_rows rows, rf_pl
         s->is_even || !c->timestamps
             ? RF_OK
             : rf_read_numbers_inline(plan, c->timestamps, rows, &scratch, &times, err);
+    frame_search search = {.c = c,
+                           .span = s,
+                           .first_row = first_row,
+                           .end_row = c->ends[e],
+                           .gop = info.longest_gop,
+                           .times = times,
+                           .plan = plan};
     if (status == RF_OK)
-        status = add_frames(c, s, rows, first_row, times, plan, err);
+        status = add_frames(&search, rows, err);
     rf_scratch_free(&scratch, plan->index);
     return status;
 }
