@@ -97,7 +97,7 @@ test-torch: python-checked
 test-memory: python-checked
 	$(IN_TEST_SITE) $(PYTHON_ENV)/bin/python tests/memory/suite.py
 
-# Without liburing or any call beyond POSIX. POSIX_TESTS=tests runs all of the Python tests there.
+# Without liburing or any call beyond POSIX. POSIX_TESTS= runs all of the Python tests there.
 POSIX_TESTS ?= tests/storage tests/loader/test_life_cycle.py tests/remote/test_http.py \
 	tests/write/test_writer.py
 test-posix:
@@ -106,7 +106,7 @@ test-posix:
 		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-O1 $(WITH_NUMPY))
 	$(CTEST) build/posix
 	$(call site_of,posix)
-	$(WITH_MINIO) $(call in_site,posix/site) $(PYTEST) -k usual $(POSIX_TESTS)
+	REELFEED_TEST_OS=posix $(WITH_MINIO) $(call in_site,posix/site) $(PYTEST) -k usual $(POSIX_TESTS)
 
 check: lint asan tsan neon fuzz sweep
 

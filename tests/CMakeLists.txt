@@ -5,6 +5,7 @@ if(REELFEED_TESTS)
   add_library(test_support STATIC c/support.c)
   target_include_directories(test_support PUBLIC ../src)
   target_link_libraries(test_support PUBLIC reelfeed_static PkgConfig::hdf5 PkgConfig::jansson
+                                            PkgConfig::libavutil
                                             ${test_dependencies})
 
   file(GLOB test_sources CONFIGURE_DEPENDS c/test_*.c)

@@ -8,7 +8,9 @@ import reelfeed as rf
 from tests.support.checks import smallest_budget
 from tests.support.public_files import find_public_data
 
-pytest_plugins = [f"tests.support.{name}" for name in ("remote", "aws", "fake_3fs", "fake_cuda")]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("remote", "aws", "costly", "fake_3fs", "fake_cuda")
+]
 
 settings.register_profile(
     "reelfeed",
@@ -36,6 +38,7 @@ def engine(request, monkeypatch):
     name = getattr(request, "param", "usual")
     gc.collect()  # the settings are read once no dataset is left open
     monkeypatch.setenv("REELFEED_IO", "scrambled" if "scrambled" in name else "auto")
+    monkeypatch.delenv("REELFEED_FRAME_CACHE", raising=False)
     monkeypatch.setenv("REELFEED_MEMORY", "1" if "smallest" in name else "")
     return name
 

@@ -20,7 +20,8 @@ enum rf_loader_flags {
     RF_LOADER_ENDLESS = 8,
     /* Batches are page-locked. Release an array only once any copy from it has ended. */
     RF_LOADER_PINNED = 16,
-    /* Every frame goes to the frame_folder, even if the loader has to wait for the disk. */
+    /* For one pass that fills the frame_folder: it waits for the disk, also at its end, and looks
+     * no further. */
     RF_LOADER_FILLS_FOLDER = 32,
 };
 
@@ -120,6 +121,7 @@ typedef struct rf_loader_stats {
      * `all_frames_bytes`, or so much more memory, it is none after the first epoch. */
     double frames_without_cache, frames_with_cache, frames_with_blocks;
     uint64_t all_frames_bytes;
+    bool is_frame_folder_full;
     char advice[512]; /* the same, for people; empty if there is nothing to gain */
 } rf_loader_stats;
 

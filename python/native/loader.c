@@ -309,9 +309,10 @@ static PyObject *loader_stats(PyObject *module, PyObject *args)
     if (status != RF_OK)
         return raise_error(&err);
     PyObject *dict = dict_of_fields(stats_fields, &stats);
-    PyObject *words =
-        dict ? Py_BuildValue("{ss ss}", "bottleneck", stats.bottleneck, "advice", stats.advice)
-             : NULL;
+    PyObject *words = dict ? Py_BuildValue("{ss ss sO}", "bottleneck", stats.bottleneck, "advice",
+                                           stats.advice, "is_frame_folder_full",
+                                           stats.is_frame_folder_full ? Py_True : Py_False)
+                           : NULL;
     if (!words || PyDict_Update(dict, words) != 0)
         Py_CLEAR(dict);
     Py_XDECREF(words);

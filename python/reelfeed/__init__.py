@@ -30,7 +30,17 @@ from ._errors import (
 from ._frame_cache import DiskCache
 from ._loader import Loader, RankReport, Skip
 from ._memory import MemoryReport, MemoryUsage, measure_memory, memory_usage
-from ._order import Adaptive, BlockShuffle, Contiguous, Custom, Grouped, Hash, Range, RoundRobin, Stratified
+from ._order import (
+    Adaptive,
+    BlockShuffle,
+    Contiguous,
+    Custom,
+    Grouped,
+    Hash,
+    Range,
+    RoundRobin,
+    Stratified,
+)
 from ._page_file import PageFile
 from ._transforms import (
     Brightness,

@@ -72,7 +72,7 @@ void rf_disk_table_close(rf_disk_table *table)
     if (table->header)
         munmap(table->header, rf_disk_table_bytes(table->slot_count));
     if (table->fd >= 0)
-        close(table->fd);
+        rf_os_close_marked(table->fd);
 }
 
 void rf_disk_table_hold(const rf_disk_table *table, uint32_t owner)

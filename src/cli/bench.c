@@ -97,13 +97,17 @@ static void run_entry(report *r, json_t *item)
 static void print_report(const report *r, bool as_json)
 {
     const bench_settings *s = &r->settings;
+    static const char *const orders[] = {[RF_SHUFFLE_EXACT] = "shuffled",
+                                         [RF_SHUFFLE_NONE] = "in order",
+                                         [RF_SHUFFLE_GROUPED] = "grouped",
+                                         [RF_SHUFFLE_BLOCK] = "block"};
     if (as_json) {
         json_t *settings = json_pack(
             "{sI sI sI sI sI sI so sI}", "num_steps", (json_int_t)s->num_steps, "frameskip",
             (json_int_t)s->frameskip, "batch_size", (json_int_t)s->batch_size, "threads",
             (json_int_t)r->threads, "warmup", (json_int_t)s->warmup, "steps", (json_int_t)s->steps,
             "shuffle",
-            s->shuffle == RF_SHUFFLE_GROUPED ? json_string("grouped")
+            s->shuffle >= RF_SHUFFLE_GROUPED ? json_string(orders[s->shuffle])
                                              : json_boolean(s->shuffle == RF_SHUFFLE_EXACT),
             "seed", (json_int_t)s->seed);
         cli_print_json(json_pack("{so sO sO}", "benchmark", settings, "results", r->results,
@@ -114,11 +118,8 @@ static void print_report(const report *r, bool as_json)
         return;
     printf("Order: %s. Threads: %" PRIu64 "%s. Batch %" PRIu64 ", num_steps %" PRIu64
            ", frameskip %" PRIu64 "; %" PRIu64 " steps timed.\n\n",
-           s->shuffle == RF_SHUFFLE_GROUPED ? "grouped"
-           : s->shuffle == RF_SHUFFLE_EXACT ? "shuffled"
-                                            : "in order",
-           r->threads, r->threads ? "" : " (the calling thread)", s->batch_size, s->num_steps,
-           s->frameskip, s->steps);
+           orders[s->shuffle], r->threads, r->threads ? "" : " (the calling thread)", s->batch_size,
+           s->num_steps, s->frameskip, s->steps);
     cli_print_table(json_incref(r->table), "llllrrr");
 }
 

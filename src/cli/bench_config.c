@@ -11,10 +11,21 @@ static rf_status read_shuffle(rf_option_input *in, void *field)
     bool is_on = true;
     if (strcasecmp(in->text, "grouped") == 0)
         *(rf_shuffle *)field = RF_SHUFFLE_GROUPED;
+    else if (strcasecmp(in->text, "block") == 0)
+        *(rf_shuffle *)field = RF_SHUFFLE_BLOCK;
     else if (rf_parse_flag(in->text, &is_on))
         *(rf_shuffle *)field = is_on ? RF_SHUFFLE_EXACT : RF_SHUFFLE_NONE;
     else
-        return rf_option_expect(in, "true, false or grouped");
+        return rf_option_expect(in, "true, false, block or grouped");
+    return RF_OK;
+}
+
+static rf_status read_frame_cache(rf_option_input *in, void *field)
+{
+    bool is_on;
+    if (!rf_parse_flag(in->text, &is_on))
+        return rf_option_size(in, field);
+    *(uint64_t *)field = is_on ? RF_FRAME_CACHE_AUTO : RF_FRAME_CACHE_OFF;
     return RF_OK;
 }
 
@@ -32,7 +43,7 @@ static const rf_option_spec settings[] = {
     SETTING(shuffle, .read = read_shuffle),
     SETTING(seed, .read = rf_option_count, .most = 0x1p63 - 1024),
     SETTING(memory, .read = rf_option_size),
-    SETTING(frame_cache, .read = rf_option_size),
+    SETTING(frame_cache, .read = read_frame_cache),
     {0},
 };
 

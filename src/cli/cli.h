@@ -18,6 +18,7 @@ enum {
 #define CLI_COUNT(array) (sizeof(array) / sizeof(array)[0])
 
 int cli_bench(int argc, char **argv);
+int cli_cache(int argc, char **argv);
 int cli_convert(int argc, char **argv);
 int cli_inspect(int argc, char **argv);
 int cli_preview(int argc, char **argv);

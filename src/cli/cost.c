@@ -48,14 +48,14 @@ static const char *advise(cost c, const rf_column_info *image)
     for (uint32_t d = 0; d < image->ndim; d++)
         size *= (double)image->shape[d];
     if (c.frames > 2 * c.delivered)
-        return "most frames are decoded only on the way to others: use the grouped shuffle or the "
-               "frame cache, or convert it, which gives a short GOP";
+        return "most frames are decoded only on the way to others: see below, or convert it, "
+               "which gives a short GOP";
     if (c.bytes > 2 * size || c.requests > 3 * c.delivered)
         return "a frame shares its chunks with others: convert it, which gives a frame a chunk";
     if (c.bytes > size / 2)
         return "the frames are hardly compressed: from a slow disk or a server, convert it to "
                "lance";
-    return strstr(image->storage, "PNG") ? "PNG decodes slowly: use the frame cache" : NULL;
+    return strstr(image->storage, "PNG") ? "PNG decodes slowly: see below" : NULL;
 }
 
 static void add_cost(json_t *costs, rf_dataset *dataset, rf_clips_opts opts,
@@ -81,7 +81,7 @@ static void add_cost(json_t *costs, rf_dataset *dataset, rf_clips_opts opts,
 
 json_t *cli_measure_cost(rf_dataset *dataset, uint32_t num_steps, uint32_t frameskip)
 {
-    rf_clips_opts opts = RF_CLIPS_OPTS(num_steps, frameskip);
+    rf_clips_opts opts = RF_CLIPS_OPTS(.num_steps = num_steps, .frameskip = frameskip);
     json_t *costs = json_array();
     const char **rest = calloc(rf_dataset_describe(dataset)->columns + 1, sizeof *rest);
     const rf_column_info *column;
@@ -120,4 +120,53 @@ void cli_print_cost(const json_t *costs)
                                               figure(c, "requests"), note ? note : ""));
     }
     cli_print_table(rows, "lrrrl");
+}
+
+json_t *cli_estimate_caches(rf_dataset *dataset, const rf_clips_opts *opts, uint32_t batch_size,
+                            uint64_t memory)
+{
+    rf_clips *clips = NULL;
+    rf_loader *loader = NULL;
+    rf_loader_stats s = RF_LOADER_STATS_INIT;
+    rf_error err;
+    /* With its cache off it only estimates, and makes no folder. */
+    rf_loader_opts loading = RF_LOADER_OPTS(.batch_size = batch_size, .memory = memory,
+                                            .frame_cache = RF_FRAME_CACHE_OFF);
+    bool ok = rf_clips_create(dataset, opts, &clips, &err) == RF_OK &&
+              rf_loader_create(clips, &loading, &loader, &err) == RF_OK &&
+              rf_loader_get_stats(loader, &s, &err) == RF_OK;
+    rf_loader_release(loader);
+    rf_clips_release(clips);
+    if (!ok)
+        return json_pack("{so}", "error", cli_string(err.message));
+    return json_pack("{sI sI sI sf sf sf}", "memory", (json_int_t)s.memory_budget, "batch_size",
+                     (json_int_t)batch_size, "all_frames_bytes", (json_int_t)s.all_frames_bytes,
+                     "frames_without_cache", s.frames_without_cache, "frames_with_cache",
+                     s.frames_with_cache, "frames_with_blocks", s.frames_with_blocks);
+}
+
+static cli_size size_at(const json_t *object, const char *key)
+{
+    return cli_format_size((uint64_t)json_integer_value(json_object_get(object, key)));
+}
+
+void cli_print_caches(const json_t *estimate)
+{
+    const char *error = json_string_value(json_object_get(estimate, "error"));
+    if (error || !json_integer_value(json_object_get(estimate, "all_frames_bytes"))) {
+        cli_print_plain(stdout, error ? error : "No cache would save it any work.");
+        putchar('\n');
+        return;
+    }
+    cli_print_table(json_pack("[[os] [so] [so] [so] [os]]",
+                              cli_format("With %s of memory", size_at(estimate, "memory").text),
+                              "Frames decoded a sample, about", "no cache",
+                              figure(estimate, "frames_without_cache"),
+                              "the frame cache, which is the default",
+                              figure(estimate, "frames_with_cache"), "and the block shuffle",
+                              figure(estimate, "frames_with_blocks"),
+                              cli_format("and a disk cache of %s, after one epoch",
+                                         size_at(estimate, "all_frames_bytes").text),
+                              "0.0"),
+                    "lr");
 }

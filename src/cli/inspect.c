@@ -4,6 +4,8 @@
 #include "cli/cost.h"
 #include "cli/reading.h"
 
+#define BATCH_SIZE 64
+
 static const char usage[] =
     "Usage: reelfeed inspect [OPTIONS] PATH\n"
     "\n"
@@ -12,7 +14,9 @@ static const char usage[] =
     "\n"
     "  --json         print JSON, with every episode's length\n"
     "  --num-steps N  of those samples (default 1)\n"
-    "  --frameskip N  likewise\n" CLI_READING_USAGE "\n"
+    "  --frameskip N  likewise\n"
+    "  --memory SIZE  the budget of a loader of batches of 64, for what its caches would "
+    "save\n" CLI_READING_USAGE "\n"
     "Example: reelfeed inspect pusht.h5\n";
 
 static json_t *numbers(const uint64_t *values, uint64_t count)
@@ -37,7 +41,8 @@ static json_t *columns_json(const rf_dataset *dataset, column_fn *column)
     return list;
 }
 
-static void print_json(const rf_dataset *dataset, uint64_t stored_bytes, json_t *costs)
+static void print_json(const rf_dataset *dataset, uint64_t stored_bytes, json_t *costs,
+                       json_t *caches)
 {
     const rf_dataset_info *info = rf_dataset_describe(dataset);
     json_t *skipped = json_array();
@@ -47,13 +52,13 @@ static void print_json(const rf_dataset *dataset, uint64_t stored_bytes, json_t 
                                                  cli_string(s->reason)));
     }
     cli_print_json(json_pack(
-        "{so ss ss so* sI sI sI so so so sO so}", "path", cli_string(info->path), "format",
+        "{so ss ss so* sI sI sI so so so sO sO so}", "path", cli_string(info->path), "format",
         info->format, "layout", info->layout, "version",
         info->version ? json_integer((json_int_t)info->version) : NULL, "stored_bytes",
         (json_int_t)stored_bytes, "episodes", (json_int_t)info->episodes, "rows",
         (json_int_t)info->rows, "columns", columns_json(dataset, rf_dataset_column),
         "episode_columns", columns_json(dataset, rf_dataset_episode_column), "skipped", skipped,
-        "sample_cost", costs, "lengths", numbers(info->lengths, info->episodes)));
+        "sample_cost", costs, "caches", caches, "lengths", numbers(info->lengths, info->episodes)));
 }
 
 static json_t *shape_text(const rf_column_info *column)
@@ -76,7 +81,8 @@ static void print_columns(const rf_dataset *dataset, const char *heading, column
     cli_print_table(rows, "lllll");
 }
 
-static void print_text(const rf_dataset *dataset, uint64_t stored_bytes, json_t *costs)
+static void print_text(const rf_dataset *dataset, uint64_t stored_bytes, json_t *costs,
+                       json_t *caches)
 {
     const rf_dataset_info *info = rf_dataset_describe(dataset);
     uint64_t shortest = info->rows, longest = 0;
@@ -97,6 +103,8 @@ static void print_text(const rf_dataset *dataset, uint64_t stored_bytes, json_t 
         print_columns(dataset, "Episode column", rf_dataset_episode_column);
     putchar('\n');
     cli_print_cost(costs);
+    putchar('\n');
+    cli_print_caches(caches);
     if (!info->skipped)
         return;
     putchar('\n');
@@ -110,7 +118,7 @@ static void print_text(const rf_dataset *dataset, uint64_t stored_bytes, json_t 
 
 typedef struct choices {
     bool as_json;
-    uint64_t num_steps, frameskip;
+    uint64_t num_steps, frameskip, memory;
 } choices;
 
 static int run(void *user, rf_dataset *dataset, char **arguments)
@@ -121,7 +129,11 @@ static int run(void *user, rf_dataset *dataset, char **arguments)
     if (rf_dataset_stored_bytes(dataset, &bytes, &err) != RF_OK)
         return cli_fail(CLI_FAILED, "%s", err.message);
     json_t *costs = cli_measure_cost(dataset, (uint32_t)c->num_steps, (uint32_t)c->frameskip);
-    (c->as_json ? print_json : print_text)(dataset, bytes, costs);
+    rf_clips_opts opts =
+        RF_CLIPS_OPTS(.num_steps = (uint32_t)c->num_steps, .frameskip = (uint32_t)c->frameskip);
+    json_t *caches = cli_estimate_caches(dataset, &opts, BATCH_SIZE, c->memory);
+    (c->as_json ? print_json : print_text)(dataset, bytes, costs, caches);
+    json_decref(caches);
     json_decref(costs);
     return CLI_OK;
 }
@@ -129,6 +141,8 @@ static int run(void *user, rf_dataset *dataset, char **arguments)
 static bool take_option(void *user, int code, rf_error *err)
 {
     choices *c = user;
+    if (code == 'm')
+        return rf_parse_bytes(optarg, &c->memory, err) == RF_OK;
     c->as_json |= code == 'j';
     return code == 'j' ||
            cli_parse_count(code == 'n' ? "--num-steps" : "--frameskip", optarg, 1, UINT32_MAX,
@@ -140,11 +154,12 @@ int cli_inspect(int argc, char **argv)
     static const struct option options[] = {{"json", no_argument, NULL, 'j'},
                                             {"num-steps", required_argument, NULL, 'n'},
                                             {"frameskip", required_argument, NULL, 'f'},
+                                            {"memory", required_argument, NULL, 'm'},
                                             CLI_READING_OPTIONS};
     return cli_read(&(cli_reading){.usage = usage,
                                    .options = options,
                                    .take = take_option,
-                                   .user = &(choices){false, 1, 1},
+                                   .user = &(choices){.num_steps = 1, .frameskip = 1},
                                    .run = run},
                     argc, argv);
 }

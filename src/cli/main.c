@@ -8,6 +8,7 @@ static const struct {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"bench", "measure how fast datasets load", cli_bench},
+    {"cache", "fill, show or clear the disk cache of decoded frames", cli_cache},
     {"convert", "write datasets in another format, or as one", cli_convert},
     {"inspect", "show a dataset's layout and columns, and what a sample costs", cli_inspect},
     {"preview", "draw an episode or an augmented batch as a PNG", cli_preview},

@@ -6,6 +6,7 @@
 #include "base/assert.h"
 #include "base/checked.h"
 #include "base/hash.h"
+#include "os/system.h"
 
 #define ALLOCATOR_BYTES 48
 #define TABLE_BYTES (2 * sizeof(rf_cached_row *)) /* a row */
@@ -190,7 +191,10 @@ void rf_frame_cache_destroy(rf_frame_cache *cache)
     for (uint32_t i = 0; i < cache->heap_count; i++)
         rf_free(cache->heap[i]);
     rf_future_destroy(&cache->future);
+    bool was_large = cache->stats.bytes > RF_MIB(64);
     rf_free(cache);
+    if (was_large)
+        rf_os_return_memory();
 }
 
 rf_frame_cache_stats rf_frame_cache_get_stats(rf_frame_cache *cache)
@@ -380,8 +384,8 @@ rf_cached_row *rf_frame_cache_reserve(rf_frame_cache *cache, rf_candidate candid
         rf_free(row);
         row = NULL;
     }
-    if (takes && !row)
-        row = rf_malloc_for(RF_PURPOSE_RESULT_CACHE, sizeof *row + bytes);
+    if (takes && !row && (row = rf_malloc_for(RF_PURPOSE_RESULT_CACHE, sizeof *row + bytes)))
+        rf_os_populate(row->data, bytes);
     rf_cached_row fresh = {.pins = 1,
                            .key = candidate.key,
                            .goes_to_disk = candidate.goes_to_disk,

@@ -76,6 +76,14 @@ bool rf_frame_writer_has_space(rf_frame_writer *w)
     return has_space;
 }
 
+void rf_frame_writer_wait(rf_frame_writer *w)
+{
+    pthread_mutex_lock(&w->lock);
+    while (w->bytes)
+        pthread_cond_wait(&w->changed, &w->lock);
+    pthread_mutex_unlock(&w->lock);
+}
+
 void rf_frame_writer_add(rf_frame_writer *w, rf_cached_row *row)
 {
     pthread_mutex_lock(&w->lock);

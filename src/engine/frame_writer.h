@@ -30,6 +30,8 @@ void rf_frame_writer_destroy(rf_frame_writer *writer);
 
 /* Whether to make another row for it. It may wait a moment for the disk. */
 bool rf_frame_writer_has_space(rf_frame_writer *writer);
+/* Until nothing is waiting. */
+void rf_frame_writer_wait(rf_frame_writer *writer);
 /* Takes over the pin. */
 void rf_frame_writer_add(rf_frame_writer *writer, rf_cached_row *row);
 

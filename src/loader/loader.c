@@ -112,6 +112,8 @@ static rf_status fill_queue(rf_loader *loader, rf_error *err)
     RF_ASSERT_LOCKED(&loader->lock);
     while (loader->queued < loader->capacity) {
         rf_position at = loader->submitted;
+        if (at.step == at.order.steps && loader->fills_folder)
+            break;
         if (at.step == at.order.steps)
             at = rf_loader_start_of(loader, at.order.epoch + 1);
         if (!at.order.steps || (loader->sampler && at.order.epoch - loader->taken.order.epoch > 1))
@@ -251,6 +253,8 @@ static rf_status next_batch(rf_loader *loader, uint64_t deadline, rf_batch **out
         start_pass(loader);
     if (loader->is_endless && loader->delivered == at->order.steps)
         start_pass(loader);
+    if (at->step == at->order.steps && loader->fills_folder && loader->caches.writer)
+        rf_frame_writer_wait(loader->caches.writer);
     if (at->step == at->order.steps)
         return RF_END;
     RF_TRY(wait_for_head(loader, deadline, err));

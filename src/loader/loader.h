@@ -68,7 +68,7 @@ struct rf_loader {
     rf_fingerprint fingerprint;
     uint64_t length;        /* of an epoch */
     uint64_t largest_batch; /* that this rank can come to have */
-    bool is_endless;
+    bool is_endless, fills_folder;
     double threshold;
     uint32_t most_share;
     char *checkpoint_path;

@@ -59,6 +59,8 @@ static bool expect_sample(rf_loader *loader, uint64_t sample)
 static bool is_known(const rf_loader *loader, const rf_epoch_order *order)
 {
     const rf_sampled *sampled = &loader->sampled[order->epoch % 2];
+    if (loader->fills_folder && order->epoch != loader->taken.order.epoch)
+        return false;
     return order->steps &&
            (!loader->sampler || (sampled->is_filled && sampled->epoch == order->epoch));
 }

@@ -90,6 +90,7 @@ rf_status rf_loader_set_order(rf_loader *loader, const rf_loader_opts *opts, rf_
     loader->sampler_user = opts->sampler_user;
     loader->sampler_rank = opts->sampler_rank;
     loader->sampler_world_size = (uint32_t)rf_max(opts->sampler_world_size, 1);
+    loader->fills_folder = opts->flags & RF_LOADER_FILLS_FOLDER;
     loader->is_endless = opts->flags & RF_LOADER_ENDLESS;
     uint64_t count = opts->sampler ? opts->sampler_length : clips->count;
     *order = (rf_order){

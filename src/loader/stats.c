@@ -113,6 +113,7 @@ rf_status rf_loader_get_stats(rf_loader *loader, rf_loader_stats *out, rf_error 
     }
     if (loader->caches.writer) {
         stats.frame_folder_hits = loader->caches.writer->hits;
+        stats.is_frame_folder_full = loader->caches.writer->store->is_full;
         stats.frame_folder_writes = loader->caches.writer->written;
     }
     rf_loader_advise(loader, &stats);

@@ -27,6 +27,9 @@ int rf_os_random(void *out, size_t size);
 /* Whole pages, as large as the system has them. NULL if memory ran out. */
 void *rf_os_map(size_t bytes);
 void rf_os_unmap(void *data, size_t bytes);
+/* Hints: these new bytes are about to be written; and much that malloc gave has been freed. */
+void rf_os_populate(void *data, size_t bytes);
+void rf_os_return_memory(void);
 /* The first place where `wanted` lies in `bytes`, or NULL. */
 const void *rf_os_search(const void *bytes, size_t size, const void *wanted, size_t wanted_size);
 
@@ -88,9 +91,10 @@ typedef struct rf_file_lock {
 int rf_os_lock(const char *path, int flags, mode_t mode, bool waits, rf_file_lock *out);
 /* Closes the file too. */
 void rf_os_unlock(const rf_file_lock *lock);
-/* Marks a number as in use, for as long as the descriptor is open. */
+/* Marks a number as in use, until the descriptor is given to rf_os_close_marked. */
 void rf_os_mark(int fd, uint32_t number);
-/* By another descriptor of the file, or in posix/ by another process. True if it cannot tell. */
+void rf_os_close_marked(int fd);
+/* By another descriptor of the file. True if it cannot tell. */
 bool rf_os_is_marked(int fd, uint32_t number);
 
 #endif

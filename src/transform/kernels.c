@@ -112,8 +112,14 @@ KERNEL void store_halves(uint16_t *to, floats values)
 
 #include "transform/line_kernels.h"
 
-const rf_kernels rf_kernels_scalar = {planar3,    planar3,      copy,          publish,
-                                      blend_rows, split_blends, blend_columns, LINE_KERNELS};
+const rf_kernels rf_kernels_scalar = {.planar3 = planar3,
+                                      .planar3_streaming = planar3,
+                                      .copy_streaming = copy,
+                                      .publish = publish,
+                                      .blend_rows = blend_rows,
+                                      .split_blends = split_blends,
+                                      .blend_columns = blend_columns,
+                                      LINE_KERNELS};
 
 const rf_kernels *rf_kernels_for(unsigned cpu_flags)
 {

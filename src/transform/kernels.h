@@ -2,6 +2,7 @@
 #ifndef RF_TRANSFORM_KERNELS_H
 #define RF_TRANSFORM_KERNELS_H
 
+#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -27,6 +28,30 @@ typedef struct rf_bounds {
     bool cuts;
 } rf_bounds;
 
+/* Where a line's first pixel lies in the source, and the way to the next, with 24 bits after the
+ * point. */
+typedef struct rf_source_walk {
+    int64_t y, x, down, right;
+} rf_source_walk;
+
+/* One line of an affine transform of bytes. */
+typedef struct rf_warp {
+    const uint8_t *data;
+    uint32_t height, width;
+    size_t pixel_bytes, line_bytes, channel_bytes;
+    rf_source_walk walk;
+    bool is_nearest;
+} rf_warp;
+
+/* Whether a line's places fit in 32 bits, and the image has the four bytes that are fetched at
+ * once. */
+static inline bool rf_warp_fits_lanes(const rf_warp *w, size_t count)
+{
+    double steps = (double)(count + RF_KERNEL_SLACK);
+    return w->width >= 4 && fabs((double)w->walk.y) + steps * fabs((double)w->walk.down) < 0x1p53 &&
+           fabs((double)w->walk.x) + steps * fabs((double)w->walk.right) < 0x1p53;
+}
+
 /* Splits `pixels` triples of bytes into three planes that begin `stride` bytes apart. */
 typedef void rf_planar3_fn(uint8_t *out, size_t stride, const uint8_t *in, size_t pixels);
 typedef void rf_narrow_fn(void *out, const float *in, size_t count);
@@ -46,6 +71,9 @@ typedef struct rf_kernels {
     /* `taps` is a multiple of 8, and the tables are filled up to a multiple of 8 columns. */
     void (*blend_columns)(float *out, const int16_t *in, const uint32_t *starts,
                           const int16_t *weights, size_t taps, size_t count);
+
+    /* NULL where there is no instruction to gather with. Its scalar twin is in sample.c. */
+    void (*warp_bytes)(const rf_warp *warp, const rf_line *out);
 
     void (*widen)(float *out, const uint8_t *in, size_t count);
     rf_narrow_fn *to_bytes, *to_float16, *to_bfloat16; /* the first takes whole levels */

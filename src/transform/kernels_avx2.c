@@ -201,8 +201,89 @@ KERNEL void store_halves(uint16_t *to, floats values)
     _mm_storeu_si128((__m128i *)to, _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
 }
 
+/* Eight places along one axis. */
+typedef struct axis_places {
+    ints whole;
+    floats fraction;
+} axis_places;
+
+KERNEL axis_places places_from(int64_t first, int64_t step)
+{
+    const ints lane = {0, 1, 2, 3, 4, 5, 6, 7};
+    ints fraction = (int32_t)(first & 0xffffff) + lane * (int32_t)(step & 0xffffff);
+    return (axis_places){(int32_t)(first >> 24) + lane * (int32_t)(step >> 24) + (fraction >> 24),
+                         floats_of(fraction & 0xffffff) * 0x1p-24f};
+}
+
+KERNEL ints is_within(ints values, uint32_t size)
+{
+    return (values >= 0) & (values < (int32_t)size);
+}
+
+/* The bytes from each offset on, up to four. It never reads past the image, whose last word is at
+ * `last`. */
+KERNEL words fetch(const uint8_t *data, ints offsets, int32_t last)
+{
+    ints safe = (ints)_mm256_min_epi32((__m256i)offsets, _mm256_set1_epi32(last));
+    return (words)_mm256_srlv_epi32(_mm256_i32gather_epi32((const int *)data, (__m256i)safe, 1),
+                                    (__m256i)((offsets - safe) * 8));
+}
+
+/* Of eight pixels, each channel, with zeros outside the image. */
+KERNEL void fetch_pixels(const rf_warp *w, uint32_t channels, ints y, ints x, floats *out)
+{
+    ints is_inside = is_within(y, w->height) & is_within(x, w->width);
+    ints offsets =
+        (y & is_inside) * (int32_t)w->line_bytes + (x & is_inside) * (int32_t)w->pixel_bytes;
+    int32_t last = (int32_t)((w->height - 1) * w->line_bytes + w->width * w->pixel_bytes - 4);
+    words bytes = {0};
+    for (uint32_t c = 0; c < channels; c++, bytes >>= 8) {
+        if (!c || w->pixel_bytes == 1)
+            bytes = fetch(w->data + c * w->channel_bytes, offsets, last) & (words)is_inside;
+        out[c] = floats_of((ints)(bytes & 0xff));
+    }
+}
+
+__attribute__((always_inline)) KERNEL void warp_channels(rf_warp w, uint32_t channels, rf_line out)
+{
+    for (size_t i = 0; i < out.count;
+         i += LANES, w.walk.y += LANES * w.walk.down, w.walk.x += LANES * w.walk.right) {
+        axis_places y = places_from(w.walk.y, w.walk.down), x = places_from(w.walk.x, w.walk.right);
+        floats sums[3] = {0}, values[3];
+        if (w.is_nearest)
+            fetch_pixels(&w, channels, y.whole, x.whole, sums);
+#pragma GCC unroll 4
+        for (int corner = 0; corner < 4; corner++) {
+            if (w.is_nearest)
+                break;
+            floats weight = (corner / 2 ? y.fraction : 1 - y.fraction) *
+                            (corner % 2 ? x.fraction : 1 - x.fraction);
+            fetch_pixels(&w, channels, y.whole + corner / 2, x.whole + corner % 2, values);
+            for (uint32_t c = 0; c < channels; c++)
+                sums[c] += weight * values[c];
+        }
+        for (uint32_t c = 0; c < channels; c++)
+            store(out.of[c] + i, sums[c]);
+    }
+}
+
+KERNEL void warp_bytes(const rf_warp *warp, const rf_line *out)
+{
+    if (out->channels == 3)
+        warp_channels(*warp, 3, *out);
+    else
+        warp_channels(*warp, 1, *out);
+}
+
 #include "transform/line_kernels.h"
 
-const rf_kernels rf_kernels_avx2 = {planar3,    planar3_streaming, copy_streaming, publish,
-                                    blend_rows, split_blends,      blend_columns,  LINE_KERNELS};
+const rf_kernels rf_kernels_avx2 = {.planar3 = planar3,
+                                    .planar3_streaming = planar3_streaming,
+                                    .copy_streaming = copy_streaming,
+                                    .publish = publish,
+                                    .blend_rows = blend_rows,
+                                    .split_blends = split_blends,
+                                    .blend_columns = blend_columns,
+                                    .warp_bytes = warp_bytes,
+                                    LINE_KERNELS};
 #endif

@@ -164,7 +164,8 @@ KERNEL void add_noise(float *values, size_t count, uint64_t seed, float mean, fl
 }
 
 #define LINE_KERNELS                                                                               \
-    widen, to_bytes, to_float16, to_bfloat16, reverse, scale, grey, saturate, turn_hue, sharpen,   \
-        add_noise
+    .widen = widen, .to_bytes = to_bytes, .to_float16 = to_float16, .to_bfloat16 = to_bfloat16,    \
+    .reverse = reverse, .scale = scale, .grey = grey, .saturate = saturate, .turn_hue = turn_hue,  \
+    .sharpen = sharpen, .add_noise = add_noise
 
 #endif

@@ -67,20 +67,14 @@ static inline const uint8_t *pixel_at(const rf_picture *p, int64_t y, int64_t x)
                : NULL;
 }
 
-/* Places have 24 bits after the point. */
 #define ONE 0x1p24
 #define WHOLE(place) ((place) >> 24)
 #define FRACTION(place) ((float)((place)&0xffffff) * 0x1p-24f)
 
-/* Where a line's first pixel lies in the source, and the way to the next. */
-typedef struct walk {
-    int64_t y, x, down, right;
-} walk;
-
 /* These are compiled once more for each usual form, which is then constant. */
 #define SPECIALISED __attribute__((always_inline)) static inline
 
-SPECIALISED void take_nearest(rf_picture p, walk w, rf_line out)
+SPECIALISED void take_nearest(rf_picture p, rf_source_walk w, rf_line out)
 {
     for (size_t i = 0; i < out.count; i++, w.y += w.down, w.x += w.right) {
         const uint8_t *at = pixel_at(&p, WHOLE(w.y), WHOLE(w.x));
@@ -90,7 +84,7 @@ SPECIALISED void take_nearest(rf_picture p, walk w, rf_line out)
     }
 }
 
-SPECIALISED void take_bilinear(rf_picture p, walk w, rf_line out)
+SPECIALISED void take_bilinear(rf_picture p, rf_source_walk w, rf_line out)
 {
     for (size_t i = 0; i < out.count; i++, w.y += w.down, w.x += w.right) {
         float sums[3] = {0};
@@ -111,8 +105,8 @@ SPECIALISED void take_bilinear(rf_picture p, walk w, rf_line out)
     }
 }
 
-SPECIALISED void take(rf_picture p, rf_dtype dtype, uint32_t channels, bool is_nearest, walk w,
-                      rf_line out)
+SPECIALISED void take(rf_picture p, rf_dtype dtype, uint32_t channels, bool is_nearest,
+                      rf_source_walk w, rf_line out)
 {
     p.form = (rf_form){dtype, p.form.height, p.form.width, channels};
     if (is_nearest)
@@ -127,10 +121,22 @@ static void warp_line(const rf_pass *pass, uint32_t y, uint32_t x, const rf_line
     rf_form form = pass->source.form;
     bool is_nearest = pass->sampler.interpolation != RF_BILINEAR;
     double half = is_nearest ? 0.5 : 0;
-    walk w = {.down = llrint(m[3] * ONE), .right = llrint(m[0] * ONE)};
+    rf_source_walk w = {.down = llrint(m[3] * ONE), .right = llrint(m[0] * ONE)};
     w.y = llrint((m[4] * y + m[5] + half) * ONE) + x * w.down;
     w.x = llrint((m[1] * y + m[2] + half) * ONE) + x * w.right;
-    if (form.dtype == RF_UINT8 && form.channels == 3)
+    const rf_picture *p = &pass->source;
+    rf_warp warp = {.data = p->data,
+                    .height = form.height,
+                    .width = form.width,
+                    .pixel_bytes = p->pixel_bytes,
+                    .line_bytes = p->line_bytes,
+                    .channel_bytes = p->channel_bytes,
+                    .walk = w,
+                    .is_nearest = is_nearest};
+    if (form.dtype == RF_UINT8 && pass->kernels->warp_bytes &&
+        rf_warp_fits_lanes(&warp, out->count))
+        pass->kernels->warp_bytes(&warp, out);
+    else if (form.dtype == RF_UINT8 && form.channels == 3)
         take(pass->source, RF_UINT8, 3, is_nearest, w, *out);
     else
         take(pass->source, form.dtype, form.channels == 3 ? 3 : 1, is_nearest, w, *out);

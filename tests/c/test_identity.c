@@ -1,9 +1,11 @@
-/* What names a row between runs, and the frames that a sink is offered. */
+/* What names a row between runs, the frames that a sink is offered, and the caches that rest on
+ * both. */
 #include "support.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/xxh3.h"
 #include "clips/clips.h"
 
 enum {
@@ -192,6 +194,47 @@ static void test_a_video_offers_the_frames_that_it_passes(void **state)
     rf_dataset_release(dataset);
 }
 
+static uint64_t digest_of_epochs(rf_clips *clips, rf_loader_opts opts)
+{
+    rf_loader *loader;
+    uint64_t digest = 0;
+    opts.flags = RF_LOADER_ENDLESS;
+    opts.batch_size = 3;
+    opts.shuffle = RF_SHUFFLE_BLOCK;
+    require_ok(rf_loader_create(clips, &opts, &loader, &err));
+    for (int i = 0; i < 40; i++) {
+        rf_batch *batch;
+        require_ok(rf_loader_next(loader, RF_WAIT_FOREVER, &batch, &err));
+        const rf_array *pixels = rf_batch_get(batch, "pixels");
+        digest = rf_xxh3(pixels->data, pixels->bytes, digest);
+        rf_batch_release(batch);
+        if (i % 13 == 0) /* which stops tasks that hold claims, or wait for them */
+            require_ok(rf_loader_reset(loader, &err));
+    }
+    rf_loader_release(loader);
+    return digest;
+}
+
+static void test_threads_share_passes_and_caches(void **state)
+{
+    const kind k = {.path = "shared", .format = "video", .codec = "vp9"};
+    record(&k, 0);
+    rf_dataset *dataset;
+    rf_clips *clips;
+    require_ok(rf_dataset_open(k.path, NULL, &dataset, &err));
+    require_ok(rf_clips_create(dataset, &RF_CLIPS_OPTS(.num_steps = 2), &clips, &err));
+    uint64_t plain = digest_of_epochs(clips, RF_LOADER_OPTS(.frame_cache = RF_FRAME_CACHE_OFF));
+    for (int i = 0; i < 12; i++)
+        assert_int_equal(
+            plain,
+            digest_of_epochs(clips, RF_LOADER_OPTS(.threads = 4, .prefetch = 3,
+                                                   .frame_cache = i % 2 ? 12000 : 0,
+                                                   .frame_folder = i < 8 ? NULL : "frames")));
+    rf_clips_release(clips);
+    rf_dataset_release(dataset);
+    assert_int_equal(rf_memory_total().current, 0);
+}
+
 int main(void)
 {
     static kind kinds[] = {{"a.h5", "hdf5", "blosc"},
@@ -207,6 +250,7 @@ int main(void)
         cmocka_unit_test_prestate(test_a_row_is_known_by_what_it_depends_on, &kinds[4]),
         cmocka_unit_test(test_a_file_that_was_touched_is_another),
         cmocka_unit_test(test_a_video_offers_the_frames_that_it_passes),
+        cmocka_unit_test(test_threads_share_passes_and_caches),
     };
     return cmocka_run_group_tests(tests, enter_temporary_folder, leave_temporary_folder);
 }

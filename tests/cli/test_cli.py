@@ -175,7 +175,7 @@ def test_bench_skips_what_fails_and_says_so(folder):
     [
         ("benchmark: {batch_sise: 4}", "no key 'batch_sise'"),
         ("benchmark: {steps: 0}", "'steps' must be a whole number"),
-        ("benchmark: {shuffle: perhaps}", "true, false or grouped"),
+        ("benchmark: {shuffle: perhaps}", "true, false, block or grouped"),
         ("a: [", "line 2"),
         ("a: &a [*a]", "too deep"),
         ("- a", "must be a mapping"),

@@ -46,7 +46,7 @@ def test_the_cost_of_a_sample():
     assert "a frame a chunk" in packed["advice"]
     assert (rest["columns"], rest["frames_decoded"]) == (["x"], 0)
     write_video("long.mp4", moving(60))
-    assert "grouped shuffle" in run("inspect", "long.mp4").stdout
+    assert "the block shuffle" in run("inspect", "long.mp4").stdout
     assert "no episode is long enough" in run("inspect", "long.mp4", "--num-steps=99").stdout
 
 

@@ -82,6 +82,12 @@ def test_loading(root, name, kind):
     sweep(kind, "load", root / name)
 
 
+@pytest.mark.parametrize("kind", ["allocation", "read", "thread"])
+def test_loading_through_the_disk_cache_of_frames(root, monkeypatch, kind):
+    monkeypatch.setenv("REELFEED_FRAME_CACHE", "frames")
+    sweep(kind, "load", root / "video")
+
+
 @pytest.mark.parametrize("kind", ["allocation", "thread"])
 @pytest.mark.parametrize(
     "arguments", [["a.lance"], ["npz"], ["groups.h5", "output/cache"]], ids=lambda a: a[0]

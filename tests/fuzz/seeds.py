@@ -304,6 +304,10 @@ SEEDS = {
     "cache": lambda: [bytes(400)],
     "config": config,
     "filters": filters,
+    "frames": lambda: [
+        bytes(1900),
+        struct.pack("<QI3I3i12x", 448, 2, 16, 16, 0, 0, 2, 1) + bytes(448),
+    ],
     "hdf5": hdf5,
     "image": images,
     "lance": lance_folders,

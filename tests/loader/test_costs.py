@@ -1,6 +1,6 @@
 """What a sample costs, in counts that no noise can move. A rise is a regression in speed.
 
-The bounds come from the files, through their own libraries.
+The frame cache is off, but where it says otherwise. The bounds come from the files, through their own libraries.
 """
 
 import av
@@ -41,7 +41,9 @@ def costs_of(path, epoch=0, **options):
     """Of a sample. With no threads and no prefetch, nothing is done ahead of the batches."""
     dataset = rf.open(path)
     clips = dataset.clips(STEPS, SKIP, keys_to_cache=dataset.columns.keys() & {"action"})
-    loader = rf.Loader(clips, BATCH, **{"threads": 0, "prefetch": 1} | options)
+    loader = rf.Loader(
+        clips, BATCH, **{"threads": 0, "prefetch": 1, "frame_cache": False} | options
+    )
     for _ in range(epoch + 1):
         before = loader.stats()
         for _ in loader:
@@ -88,7 +90,7 @@ def test_video_leaves_out_what_no_wanted_frame_needs(root):
     requests, _, frames = costs_of(root / "videos")
     assert STEPS < frames <= referenced * up_to_the_last + STEPS < up_to_the_last
     assert requests <= 1.1
-    _, _, grouped = costs_of(root / "videos", shuffle="grouped", prefetch=8)
+    _, _, grouped = costs_of(root / "videos", shuffle="grouped", frame_cache=150 * FRAME)
     assert 0 < grouped <= frames / 3
 
 

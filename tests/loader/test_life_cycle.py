@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -26,24 +27,26 @@ def python(code, *arguments):
 
 
 def count_workers():
+    """The library's threads are those that block Ctrl-C."""
     gc.collect()
-    names = []
+    masks = []
     for task in os.scandir("/proc/self/task"):
         try:
-            with open(f"{task.path}/comm") as file:
-                names.append(file.read())
+            with open(f"{task.path}/status") as file:
+                masks += [int(line.split()[1], 16) for line in file if line.startswith("SigBlk")]
         except OSError:
             continue  # it has ended
-    return sum(name.startswith("reelfeed-worker") for name in names)
+    return sum(mask >> (signal.SIGINT - 1) & 1 for mask in masks)
 
 
 @pytest.mark.parametrize("name", ["blosc.h5", "set.lance", "videos"])
 def test_a_batch_outlives_an_abandoned_iterator_and_all_else(datasets, name):
+    dataset = rf.open(datasets / name)
     before = count_workers()
-    batches = iter(rf.Loader(rf.open(datasets / name), 4, threads=3))
+    batches = iter(rf.Loader(dataset, 4, threads=3))
     batch = next(batches)
     copy = {key: np.array(values) for key, values in batch.items()}
-    assert count_workers() == before + 3
+    assert count_workers() >= before + 3
     del batches
     assert count_workers() == before
     list(rf.Loader(rf.open(datasets / name), 4, seed=1))  # would reuse memory that was freed

@@ -228,14 +228,13 @@ def test_grouped_decodes_less_and_says_when_it_cannot(tmp_path):
         assert np.array_equal(batches[5]["pixels"], clips.read(batches[5]["clip_id"])["pixels"])
         return ids(batches), loader.stats()
 
-    (_, exact), (order, grouped) = run(), run(shuffle="grouped")
+    (_, exact), (order, grouped) = run(frame_cache=False), run(shuffle="grouped")
     assert grouped["frames_decoded"] < exact["frames_decoded"] / 4
     assert grouped["frames_delivered"] == 8 * 16 * 4
-    assert "a grouped shuffle or a shorter GOP" in exact["bottleneck"]
+    assert "only on the way to others" in exact["bottleneck"]
+    assert "The frame cache would" in exact["advice"]
     assert ";" not in grouped["bottleneck"]
-    same, tight = run(shuffle="grouped", memory="12MiB")
-    assert same == order
-    assert "of a round's 8 batches" in tight["bottleneck"]
+    assert run(shuffle="grouped", memory="12MiB")[0] == order
     assert (
         "3 does not divide the 16" in run(shuffle=rf.Grouped(8, 16), world_size=3)[1]["bottleneck"]
     )

@@ -15,7 +15,13 @@ from tests.support.media import write_video
 from tests.support.orders import fresh_ids, ids, loader_of, ranks_of, take, write_rows
 
 CLIPS = 123
-ORDERS = [{}, {"shuffle": False}, {"shuffle": "grouped"}, {"partition": "hash"}]
+ORDERS = [
+    {},
+    {"shuffle": False},
+    {"shuffle": "grouped"},
+    {"shuffle": "block"},
+    {"partition": "hash"},
+]
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +50,7 @@ def test_restoring_after_every_batch_changes_no_byte(rows, make_loader, order, d
 
 
 @one_engine
-@given(st.data(), st.sampled_from([True, False, "grouped"]), st.booleans())
+@given(st.data(), st.sampled_from([True, False, "grouped", rf.BlockShuffle(9)]), st.booleans())
 def test_any_ranks_state_resumes_on_any_ranks_and_batches(rows, data, shuffle, even):
     state, seen = None, []
     while state is None or state["position"] < CLIPS:

@@ -18,20 +18,22 @@ import reelfeed as rf
 CHECKPOINT_ROUNDS = 5
 
 
-def open_loader(path, options, seed):
+def open_loader(path, options, seed, folder):
     dataset = rf.open(path, storage_options=options)
     images = [name for name, column in dataset.columns.items() if column.kind == "image"]
     return rf.Loader(
         dataset.clips(num_steps=2, frameskip=2),
         4,
-        shuffle="grouped" if seed % 3 == 0 else True,
+        shuffle=["grouped", True, rf.BlockShuffle(16)][seed % 3],
         seed=seed,
         endless=True,
         transforms={name: [{"random_crop": {"size": 12}}, "light"] for name in images[seed % 2 :]},
         # None of these may change a byte.
         threads=random.choice([0, 1, 3]),
         prefetch=random.choice([1, 3]),
-        frame_cache=random.choice([False, "1MiB"]),
+        frame_cache=random.choice(
+            [False, None, "64KiB", rf.DiskCache(Path(folder, "frames"), "2MiB")]
+        ),
         memory="64MiB",
     )
 
@@ -44,7 +46,7 @@ def digest_of(batches):
 
 
 def main(plan, folder, rounds=None):
-    loaders = [open_loader(*source, seed) for seed, source in enumerate(json.loads(plan))]
+    loaders = [open_loader(*source, seed, folder) for seed, source in enumerate(json.loads(plan))]
     checkpoint, first = Path(folder, "checkpoint"), 0
     if checkpoint.exists():
         first, states = json.loads(checkpoint.read_text())

@@ -216,6 +216,7 @@ def test_mixes(stored, make_loader, data, count, seed, world_size):
         mixed = mixed.split([2, 1], seed, by="clip")[0]
     mixed = pickle.loads(pickle.dumps(mixed))
     options = {"seed": seed, "rank": world_size - 1, "world_size": world_size, "with_ids": True}
+    options["shuffle"] = data.draw(st.sampled_from([True, rf.BlockShuffle(7)]))
     options["transforms"] = {"action": rf.MinMax(-4, 4, to=(1, 9)), "state": rf.ZScore(-1, 1)}
     loader, resumed = (make_loader(mixed, 5, **options) for _ in "ab")
     list(loader)

@@ -60,6 +60,10 @@ def test_the_old_data_or_the_new(tmp_path, faults, format, mode, kind):
     path, outcomes = target(tmp_path / "run", format), []
     options = [f"--format={format}", *([f"--{mode}"] if old else [])]
     for succeeded in runs(faults, kind, original, path.parent, source, path, *options):
+        if (
+            os.environ.get("REELFEED_TEST_OS") == "posix"
+        ):  # it cannot swap folders, as in the next test
+            rf.Writer(path, format, mode="append").close()
         found = seeds_in(path, format) if path.exists() else []
         assert found == new or (found == old and not succeeded)
         # The next writer clears up, and then other readers must agree too.

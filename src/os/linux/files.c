@@ -170,3 +170,8 @@ bool rf_os_is_marked(int fd, uint32_t number)
     struct flock lock = byte_lock(number, F_WRLCK);
     return fcntl(fd, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
 }
+
+void rf_os_close_marked(int fd)
+{
+    close(fd);
+}

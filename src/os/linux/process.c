@@ -1,4 +1,5 @@
 /* The threads and the memory of os/system.h. */
+#include <malloc.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -70,4 +71,20 @@ void rf_os_unmap(void *data, size_t bytes)
 const void *rf_os_search(const void *bytes, size_t size, const void *wanted, size_t wanted_size)
 {
     return memmem(bytes, size, wanted, wanted_size);
+}
+
+void rf_os_populate(void *data, size_t bytes)
+{
+#ifdef MADV_POPULATE_WRITE /* one call costs half as much as a fault for each page */
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), lead = -(uintptr_t)data % page;
+    if (bytes >= lead + 4 * page)
+        madvise((char *)data + lead, (bytes - lead) / page * page, MADV_POPULATE_WRITE);
+#endif
+}
+
+void rf_os_return_memory(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }

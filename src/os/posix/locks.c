@@ -69,14 +69,47 @@ void rf_os_unlock(const rf_file_lock *lock)
     claims[lock->slot] = 0;
 }
 
+/* A process does not see its own locks, so its marks are listed too: each a descriptor + 1, and a
+ * number. */
+static _Atomic uint64_t marks[MOST_LOCKS];
+
+static int fd_of(uint64_t mark)
+{
+    return (int)(mark >> 32) - 1;
+}
+
 void rf_os_mark(int fd, uint32_t number)
 {
     struct flock lock = lock_of(number, 1, F_RDLCK);
     fcntl(fd, F_SETLK, &lock);
+    for (size_t i = 0; i < MOST_LOCKS; i++)
+        if (atomic_compare_exchange_strong(&marks[i], &(uint64_t){0},
+                                           (uint64_t)(fd + 1) << 32 | number))
+            return;
+}
+
+void rf_os_close_marked(int fd)
+{
+    for (size_t i = 0; i < MOST_LOCKS; i++)
+        if (fd_of(marks[i]) == fd)
+            marks[i] = 0;
+    close(fd);
+    /* That has let go of the locks of the file's other descriptors too. */
+    for (size_t i = 0; i < MOST_LOCKS; i++) {
+        uint64_t mark = marks[i];
+        struct flock lock = lock_of((uint32_t)mark, 1, F_RDLCK);
+        if (mark)
+            fcntl(fd_of(mark), F_SETLK, &lock);
+    }
 }
 
 bool rf_os_is_marked(int fd, uint32_t number)
 {
+    for (size_t i = 0; i < MOST_LOCKS; i++) {
+        uint64_t mark = marks[i];
+        if (mark && (uint32_t)mark == number && fd_of(mark) != fd)
+            return true;
+    }
     struct flock lock = lock_of(number, 1, F_WRLCK);
     return fcntl(fd, F_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
 }

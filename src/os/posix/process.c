@@ -63,3 +63,11 @@ const void *rf_os_search(const void *bytes, size_t size, const void *wanted, siz
             return (const uint8_t *)bytes + at;
     return NULL;
 }
+
+void rf_os_populate(void *data, size_t bytes)
+{
+}
+
+void rf_os_return_memory(void)
+{
+}
