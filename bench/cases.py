@@ -21,7 +21,23 @@ FPS = 30
 CAMERAS = ["observation.images.top", "observation.images.wrist"]
 WINDOWS = {key: [-1 / FPS, 0] for key in [*CAMERAS, "observation.state"]}
 WINDOWS["action"] = [step / FPS for step in range(16)]
-GROUPED = {"grouped shuffle": {"shuffle": "grouped"}}
+
+
+@dataclass
+class Caching:
+    """A way to run reelfeed with its frame cache, which is timed in whole epochs."""
+
+    part: int = 0
+    """`memory` is 1/part of the frames as delivered. With 0, it is the default."""
+    options: dict = field(default_factory=dict)
+    ranks: int = 1
+    """They share a batch, and run one after the other."""
+    on_disk: bool = False
+
+
+THIRD = {"a third": Caching(3)}
+BLOCK = {"a third, block shuffle": Caching(3, {"shuffle": "block"})}
+DEFAULT = {"default memory": Caching()}
 
 
 @dataclass
@@ -32,11 +48,11 @@ class Case:
     """hdf5, lance, video or lerobot."""
     rivals: tuple[str, ...] = ("peer",)
     """In rivals.py."""
-    variants: dict[str, dict] = field(default_factory=dict)
-    """Further rows, each with options for reelfeed alone."""
+    cachings: dict[str, Caching] = field(default_factory=dict)
     shuffle: bool = True
     storage: str = "warm"
     """Or cold, or remote."""
+    is_resized: bool = False
 
     @property
     def cameras(self):
@@ -45,7 +61,7 @@ class Case:
     def clips(self, path):
         dataset = rf.open(path)
         if self.kind == "lerobot":
-            resize = {key: [rf.Resize((SIDE, SIDE))] for key in CAMERAS}
+            resize = {key: [rf.Resize((SIDE, SIDE))] for key in CAMERAS if self.is_resized}
             return dataset.clips(delta_timestamps=WINDOWS, transforms=resize)
         return dataset.clips(**CLIPS)
 
@@ -57,34 +73,52 @@ class Case:
         starts = np.concatenate([np.arange(n - span + 1) for n in clips.dataset.lengths])
         return np.flatnonzero(starts % span < CLIPS["frameskip"])
 
-    def loader(self, path, variant="", **options):
+    def loader(self, path, batch_size=BATCH_SIZE, **options):
+        """With no frame cache, unless the options ask for one."""
         clips = self.clips(path)
         clips = clips.select(self.chosen(clips)) if self.storage == "cold" else clips
-        options = {"shuffle": self.shuffle, **self.variants.get(variant, {}), **options}
-        return rf.Loader(clips, BATCH_SIZE, **options)
+        options = {"shuffle": self.shuffle, "frame_cache": False, **options}
+        return rf.Loader(clips, batch_size, **options)
+
+    def options_for(self, path, caching, folder):
+        """`folder` is for a disk cache."""
+        clips = self.clips(path)
+        frames = sum(clips[0][key][0].nbytes for key in self.cameras) * sum(clips.dataset.lengths)
+        return caching.options | {
+            "memory": int(frames) // caching.part if caching.part else None,
+            "frame_cache": rf.DiskCache(folder) if caching.on_disk else None,
+        }
 
 
 BOTH = ("peer", "expert")
 CASES = {
     "hdf5": Case("HDF5, plain", lambda: drawn("none"), "hdf5"),
-    "blosc": Case("HDF5, Blosc", lambda: drawn("blosc"), "hdf5"),
-    "lance": Case("Lance, JPEG", lambda: converted(drawn("none"), "lance"), "lance", BOTH),
-    "video": Case(
-        "H.264, long GOP", lambda: converted(drawn("none"), "video"), "video", BOTH, GROUPED
-    ),
+    "blosc": Case("HDF5, Blosc", lambda: drawn("blosc"), "hdf5", cachings=DEFAULT),
+    "lance": Case("Lance, JPEG", lambda: converted(drawn("none"), "lance"), "lance", BOTH, THIRD),
+    "video": Case("H.264, long GOP", lambda: converted(drawn("none"), "video"), "video", BOTH),
 }
-for name, make in [
-    ("blosc", filmed),
-    ("lance", lambda: converted(filmed(), "lance")),
-    ("video", lambda: converted(filmed(), "video")),
+FOR_VIDEO = THIRD | {"a seventh": Caching(7)} | BLOCK
+FOR_VIDEO["a third, block shuffle, 8 ranks"] = Caching(3, {"shuffle": "block"}, ranks=8)
+FOR_VIDEO["a third, grouped shuffle"] = Caching(3, {"shuffle": "grouped"})
+for name, make, cachings in [
+    ("blosc", filmed, THIRD),
+    ("lance", lambda: converted(filmed(), "lance"), THIRD),
+    ("video", lambda: converted(filmed(), "video"), FOR_VIDEO),
 ]:
-    CASES[f"filmed-{name}"] = replace(CASES[name], title=f"Filmed: {CASES[name].title}", make=make)
-CASES["lerobot"] = Case(
+    title = f"Filmed: {CASES[name].title}"
+    CASES[f"filmed-{name}"] = replace(CASES[name], title=title, make=make, cachings=cachings)
+CASES["lerobot-full"] = Case(
     "Filmed: LeRobot, AV1",
     lambda: lerobot_cameras(os.environ["LEROBOT_PYTHON"]),
     "lerobot",
-    (*BOTH, "on_lance"),
-    GROUPED | {"frame cache warm": {"frame_cache": True}},
+    cachings={"a seventh, disk cache": Caching(7, on_disk=True)},
+)
+CASES["lerobot"] = replace(
+    CASES["lerobot-full"],
+    title="Filmed: LeRobot, AV1, resized",
+    rivals=(*BOTH, "on_lance"),
+    cachings={"a third, disk cache": Caching(3, on_disk=True)},
+    is_resized=True,
 )
 for prefix, words, names, changes in [
     ("ordered", "In order", ["blosc", "lance", "video"], {"shuffle": False}),
@@ -92,5 +126,10 @@ for prefix, words, names, changes in [
     ("cold", "Cold disk", ["hdf5"], {"storage": "cold"}),
 ]:
     for name in names:
-        changes |= {"title": f"{words}: {CASES[name].title}", "rivals": ("peer",), "variants": {}}
+        changes |= {"title": f"{words}: {CASES[name].title}", "rivals": ("peer",), "cachings": {}}
         CASES[f"{prefix}-{name}"] = replace(CASES[name], **changes)
+CASES["ordered-blosc"].cachings = DEFAULT
+# The peer does not read video from S3.
+CASES["s3-filmed-video"] = replace(
+    CASES["filmed-video"], title="S3: Filmed: H.264", rivals=(), cachings=BLOCK, storage="remote"
+)

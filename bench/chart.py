@@ -2,7 +2,7 @@
 
 from html import escape
 
-LABELS, BARS, ROW = 290, 330, 26
+LABELS, BARS, ROW = 420, 330, 26
 STYLE = "text{font:13px sans-serif;fill:#222}rect{fill:#2a7ab0}.peer{fill:#aaa}.page{fill:#fff}"
 
 

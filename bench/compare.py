@@ -18,7 +18,7 @@ from bench.cases import CASES
 from bench.corpora import chill, warm
 from bench.floor import Floor, fio
 from bench.serving import served
-from bench.timing import note, rate_cell
+from bench.timing import note
 
 HERE = Path(__file__).parent
 
@@ -53,15 +53,15 @@ def rival(name, place, side, seconds):
 
 
 def compare(name, options):
-    """Gives the rounds of each side. reelfeed's go by the names of its variants."""
+    """Gives the rounds of each side. reelfeed's go by the names of its cachings."""
     case, seconds = CASES[name], options.seconds
     warm(path := case.make())
     with ExitStack() as stack:
         place = stack.enter_context(served(path)) if case.storage == "remote" else path
-        sides = {v: partial(time_reelfeed, name, place, v, seconds) for v in ["", *case.variants]}
+        sides = {v: partial(time_reelfeed, name, place, v, seconds) for v in ["", *case.cachings]}
         if case.storage == "cold":
             sides["floor"] = partial(fio, path, seconds)
-        elif case.storage == "warm" and case.shuffle:
+        elif case.storage == "warm" and case.shuffle and name != "lerobot-full":
             sides["floor"] = partial(Floor(case, path), seconds)
         for side in [] if options.alone else case.rivals:
             sides[side] = stack.enter_context(rival(name, place, side, seconds))
@@ -71,7 +71,7 @@ def compare(name, options):
                 if case.storage == "cold":
                     chill(path)
                 rounds[side].append(one_round())
-    note(f"{name}: " + "; ".join(f"{s or 'reelfeed'} {rate_cell(r)}" for s, r in rounds.items()))
+    note("\n".join(report.tables({name: rounds})))
     return rounds
 
 

@@ -31,7 +31,7 @@ def frames():
 def ours(jitter):
     steps = [rf.RandomResizedCrop(224), rf.ColorJitter(*jitter), rf.Normalize(MEAN, STD)]
     clips = rf.from_arrays({"pixels": frames()}).clips(1, transforms={"pixels": steps})
-    with rf.Loader(clips, 64, endless=True) as loader:
+    with rf.Loader(clips, 64, endless=True, frame_cache=False) as loader:
         skip(iter(loader), 8)
         loader.set_epoch(10**6)  # drops what was made ahead, so that it does not count
         return rate(iter(loader), SECONDS)

@@ -18,7 +18,7 @@ CASES = {
 
 
 def measure(clips):
-    with rf.Loader(clips, 64, endless=True) as loader:
+    with rf.Loader(clips, 64, endless=True, frame_cache=False) as loader:
         batches, samples = iter(loader), 0
         start = time.perf_counter() + SECONDS / 2
         while time.perf_counter() < start:

@@ -1,4 +1,4 @@
-"""What the order costs at a billion clips, and what a grouped shuffle gives up."""
+"""What the order costs at a billion clips, and what the block and grouped shuffles give up."""
 
 import tempfile
 import time
@@ -13,6 +13,7 @@ import reelfeed as rf
 PARTITIONS = {
     "round robin": {},
     "round robin, grouped": {"shuffle": "grouped"},
+    "round robin, block": {"shuffle": "block"},
     "contiguous": {"partition": "contiguous"},
     "hash": {"partition": rf.Hash(1024)},
     "stratified by episode": {"partition": rf.Stratified(np.arange(10**6) % 10)},
@@ -46,7 +47,7 @@ def time_orders(clips):
 
 def measure_mixing(clips):
     print("\n| Shuffle | Episodes in a batch | Frames that the batch before had |\n|---|--:|--:|")
-    for shuffle in (True, rf.Grouped(4), rf.Grouped(8), rf.Grouped(16)):
+    for shuffle in (True, rf.BlockShuffle(1024), "block", rf.Grouped(4), rf.Grouped(16), "grouped"):
         batches = list(islice(rf.Loader(clips, 64, shuffle=shuffle, with_ids=True), 256))
         episodes = np.mean([len(set(batch["episode_id"])) for batch in batches])
         starts = [batch["episode_id"] * 1000 + batch["row_id"] for batch in batches]

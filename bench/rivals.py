@@ -9,24 +9,27 @@ import json
 import os
 import signal
 import sys
+import tempfile
 
 import numpy as np
 import psutil
 from torch.utils.data import DataLoader, Subset, default_collate
 
 from bench.cases import BATCH_SIZE, CASES, CLIPS, WINDOWS
-from bench.corpora import SIDE, lerobot_on_lance
+from bench.corpora import DATA, SIDE, lerobot_on_lance
 from bench.experts import EXPERTS
 from bench.timing import endless, note, rate, skip
 
 
-def open_peer(kind, path):
+def open_peer(case, path):
+    kind = case.kind
     if kind == "lerobot":
         from torchvision.transforms.v2 import Resize
 
         from bench.lerobot_sets import open_peer
 
-        return open_peer(path, delta_timestamps=WINDOWS, image_transforms=Resize((SIDE, SIDE)))
+        resize = Resize((SIDE, SIDE)) if case.is_resized else None
+        return open_peer(path, delta_timestamps=WINDOWS, image_transforms=resize)
     from stable_worldmodel import data
 
     if kind == "hdf5":
@@ -40,7 +43,7 @@ def open_peer(kind, path):
 
 class Peer:
     def __init__(self, case, path, ids):
-        self.case, self.ids, self.dataset = case, ids, open_peer(case.kind, path)
+        self.case, self.ids, self.dataset = case, ids, open_peer(case, path)
         self.count = len(self.dataset)
         self.may_fork = "://" not in path and not path.endswith("lance")  # s3fs and Lance hang
 
@@ -70,19 +73,19 @@ class Peer:
         return endless(loader)
 
 
-def check(case, path, rival):
-    for variant in ["", *case.variants]:
-        again = {"sampler": range(0, 320, 5)} if "cache" in variant else {}
-        loader = case.loader(path, variant, with_ids=True, **again)
-        skip(loader, 1)
+def check(case, path, rival, **options):
+    """The batch is one that has been made before, so any cache has served it."""
+    with case.loader(path, with_ids=True, **options) as loader:
+        skip(loader, 2)
+        loader.set_epoch(0)
         ours = next(iter(loader))
-        count = 8 if case.storage == "remote" else 32
-        theirs = rival.take(ours["clip_id"][:count])
-        for key in WINDOWS if case.kind == "lerobot" else CLIPS["keys_to_load"]:
-            is_resized = case.kind == "lerobot" and key in case.cameras  # and so rounded twice
-            a, b = ours[key][:count], np.asarray(theirs[key])
-            assert (a.shape, a.dtype) == (b.shape, b.dtype), key
-            np.testing.assert_allclose(a.astype(float), b, 0, is_resized, err_msg=key)
+    count = 8 if case.storage == "remote" else 32
+    theirs = rival.take(ours["clip_id"][:count])
+    for key in WINDOWS if case.kind == "lerobot" else CLIPS["keys_to_load"]:
+        is_resized = case.is_resized and key in case.cameras  # and so rounded twice
+        a, b = ours[key][:count], np.asarray(theirs[key])
+        assert (a.shape, a.dtype) == (b.shape, b.dtype), key
+        np.testing.assert_allclose(a.astype(float), b, 0, is_resized, err_msg=key)
 
 
 def warmed(rival, workers):
@@ -101,6 +104,9 @@ def main(name, path, side, seconds):
         rival, counts = Peer(case, place, case.chosen(clips)), [0, cores, cores + 1]
     assert rival.count == len(clips)
     check(case, path, rival)
+    for caching in case.cachings.values():
+        with tempfile.TemporaryDirectory(dir=DATA) as folder:
+            check(case, path, rival, **case.options_for(path, caching, folder))
     trials = {}
     for workers in [2 * cores, 4 * cores] if case.storage == "remote" else counts:
         trials[workers] = round(rate(warmed(rival, workers), seconds / 2, max(workers, 1)))

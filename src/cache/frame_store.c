@@ -22,12 +22,22 @@ typedef struct slot {
 
 #define TABLE_BYTES (RF_RECORDS_A_FILE * sizeof(slot))
 
+typedef struct file_name {
+    char chars[64];
+} file_name;
+
+static file_name name_of(rf_digest identity, uint64_t row)
+{
+    file_name name;
+    snprintf(name.chars, sizeof name.chars, "%016" PRIx64 "%016" PRIx64 "-%" PRIu64, identity.high,
+             identity.low, row / RF_RECORDS_A_FILE);
+    return name;
+}
+
 static int open_file(const rf_frame_store *store, rf_digest identity, uint64_t row, int flags)
 {
-    char name[64];
-    snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64 "-%" PRIu64, identity.high,
-             identity.low, row / RF_RECORDS_A_FILE);
-    return openat(store->folder, name, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+    return openat(store->folder, name_of(identity, row).chars,
+                  flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
 }
 
 static off_t slot_offset(uint64_t row)
@@ -102,16 +112,6 @@ bool rf_frame_store_expect(rf_frame_store *store, rf_digest identity, const uint
     return has_all;
 }
 
-static void strike_out(const rf_frame_store *store, rf_digest identity, uint64_t row)
-{
-    int fd = open_file(store, identity, row, O_WRONLY);
-    if (fd < 0)
-        return;
-    (void)!pwrite(fd, &(slot){0}, sizeof(slot),
-                  slot_offset(row)); /* if not, it is only tried again */
-    close(fd);
-}
-
 uint64_t rf_frame_store_read(rf_frame_store *store, rf_digest identity, uint64_t row, void *out,
                              uint64_t capacity)
 {
@@ -125,8 +125,9 @@ uint64_t rf_frame_store_read(rf_frame_store *store, rf_digest identity, uint64_t
                    pread(fd, out, s.size, (off_t)s.offset) == (ssize_t)s.size &&
                    checksum_of(identity, row, out, s.size) == s.checksum;
     close(fd);
+    /* Damage seldom keeps to one record. The ledger counts the file until the next survey. */
     if (!is_good && s.size)
-        strike_out(store, identity, row);
+        unlinkat(store->folder, name_of(identity, row).chars, 0);
     return is_good ? s.size : 0;
 }
 

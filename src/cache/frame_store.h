@@ -39,7 +39,7 @@ bool rf_frame_store_has(rf_frame_store *store, rf_store_cursor *cursor, rf_diges
 /* Whether it has these ascending rows, each less `base`. If so, the disk begins to read them. */
 bool rf_frame_store_expect(rf_frame_store *store, rf_digest identity, const uint64_t *rows,
                            size_t count, uint64_t base);
-/* Gives the record's size, or 0. One that is there but cannot be used is struck out. */
+/* Gives the record's size, or 0. If it is there but damaged, its file is removed. */
 uint64_t rf_frame_store_read(rf_frame_store *store, rf_digest identity, uint64_t row, void *out,
                              uint64_t capacity);
 

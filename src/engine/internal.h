@@ -52,10 +52,11 @@ typedef struct rf_work_ops {
 } rf_work_ops;
 
 /* A pass over a GOP or a chunk. While one task makes it, others that need the same wait, and then
- * mostly find their rows in the frame cache. */
+ * mostly find their rows in the frame cache. Or the index pages that a planner is fetching. */
 typedef struct rf_claim {
     const rf_column *column;
     uint64_t pass;
+    const rf_index_reader *index;
 } rf_claim;
 
 struct rf_work {
@@ -150,6 +151,10 @@ rf_fetched_fn rf_work_fetched;
 /* RF_OK once the work holds the claim, which it does until it ends. With RF_AGAIN it has been
  * parked, and will run again. Work that holds one must not ask for another. */
 rf_status rf_work_claim(rf_work *work, rf_claim claim);
+/* The same for the misses of an index. It leaves to other claims what they are fetching, and waits
+ * only if that is all. Once its own have come, the second call shares them and ends the claim. */
+rf_status rf_work_claim_misses(rf_work *work, rf_index_reader *index);
+void rf_work_share_fetched(rf_work *work, rf_index_reader *index);
 
 /* cost.c */
 /* What its arrays of a fixed size take in one batch. */

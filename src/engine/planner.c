@@ -196,6 +196,8 @@ static void *locate_blocking(void *arg)
     planner->index.may_block = false;
     rf_plan_clear(&planner->plan);
     rf_codecs_destroy(&codecs);
+    if (status == RF_AGAIN)
+        rf_index_take_back(&planner->index);
     if (status == RF_AGAIN && rf_index_has_misses(&planner->index))
         rf_index_submit(&planner->index, rf_work_fetched, &planner->work);
     else
@@ -207,6 +209,10 @@ static rf_status park(rf_planner *planner)
 {
     rf_plan_clear(&planner->plan);
     planner->has_waited = true;
+    if (!planner->index.wants_to_block) {
+        rf_index_take_back(&planner->index);
+        RF_TRY(rf_work_claim_misses(&planner->work, &planner->index));
+    }
     rf_work_park(&planner->work, 1);
     pthread_t thread;
     rf_error err;
@@ -223,7 +229,11 @@ static rf_status run_planner(rf_work *work, rf_runner *runner, rf_list *next, rf
 {
     rf_planner *planner = (rf_planner *)work;
     rf_context_settle(runner->context);
-    rf_index_fetched(&planner->index);
+    if (work->holds_claim)
+        rf_work_share_fetched(work, &planner->index);
+    else
+        rf_index_fetched(&planner->index);
+    rf_index_collect_left(&planner->index);
     rf_status status = planner->index.wanted ? RF_AGAIN : locate(planner, &runner->codecs, err);
     if (status == RF_AGAIN && !planner->index.wanted)
         return park(planner);

@@ -90,13 +90,14 @@ static void refund(rf_context *context, uint64_t bytes)
 
 static bool is_same_claim(rf_claim a, rf_claim b)
 {
-    return a.column == b.column && a.pass == b.pass;
+    return a.column == b.column && a.pass == b.pass && a.index == b.index;
 }
 
 static void release_claim(rf_work *work)
 {
     rf_context *context = work->job->context;
     rf_list_remove(&context->claims, &work->claim_link);
+    work->holds_claim = false;
     for (rf_job *job = job_at(context->jobs.first); job; job = job_at(job->link.next)) {
         for (rf_link *link = job->queues[RF_QUEUE_BLOCKED].first, *next; link; link = next) {
             next = link->next;
@@ -323,25 +324,60 @@ void rf_work_fetched(void *user, const rf_error *failure)
     pthread_mutex_unlock(&context->lock);
 }
 
-rf_status rf_work_claim(rf_work *work, rf_claim claim)
+static rf_work *holder_at(const rf_link *link)
+{
+    return RF_OUTER(link, rf_work, claim_link);
+}
+
+static rf_status hold_or_block(rf_work *work, rf_claim claim, bool is_free)
 {
     rf_job *job = work->job;
-    rf_context *context = job->context;
-    pthread_mutex_lock(&context->lock);
     RF_ASSERT(!work->holds_claim);
-    rf_link *holder = context->claims.first;
-    while (holder && !is_same_claim(RF_OUTER(holder, rf_work, claim_link)->claim, claim))
-        holder = holder->next;
     work->claim = claim;
-    if ((work->holds_claim = !holder)) {
-        rf_list_append(&context->claims, &work->claim_link);
-    } else {
-        context->busy--;
-        enqueue(work, RF_QUEUE_BLOCKED);
-        advance(job);
+    if ((work->holds_claim = is_free)) {
+        rf_list_append(&job->context->claims, &work->claim_link);
+        return RF_OK;
     }
+    job->context->busy--;
+    enqueue(work, RF_QUEUE_BLOCKED);
+    advance(job);
+    return RF_AGAIN;
+}
+
+rf_status rf_work_claim(rf_work *work, rf_claim claim)
+{
+    rf_context *context = work->job->context;
+    pthread_mutex_lock(&context->lock);
+    const rf_work *holder = holder_at(context->claims.first);
+    while (holder && !is_same_claim(holder->claim, claim))
+        holder = holder_at(holder->claim_link.next);
+    rf_status status = hold_or_block(work, claim, !holder);
     pthread_mutex_unlock(&context->lock);
-    return holder ? RF_AGAIN : RF_OK;
+    return status;
+}
+
+rf_status rf_work_claim_misses(rf_work *work, rf_index_reader *index)
+{
+    rf_context *context = work->job->context;
+    const rf_index_reader *awaited = NULL;
+    pthread_mutex_lock(&context->lock);
+    for (const rf_work *w = holder_at(context->claims.first); w; w = holder_at(w->claim_link.next))
+        if (w->claim.index && rf_index_leave_misses(index, w->claim.index))
+            awaited = w->claim.index;
+    bool fetches = !awaited || rf_index_has_misses(index);
+    rf_status status = hold_or_block(work, (rf_claim){.index = fetches ? index : awaited}, fetches);
+    pthread_mutex_unlock(&context->lock);
+    return status;
+}
+
+void rf_work_share_fetched(rf_work *work, rf_index_reader *index)
+{
+    rf_context *context = work->job->context;
+    pthread_mutex_lock(
+        &context->lock); /* others look at its misses for as long as it has the claim */
+    rf_index_fetched(index);
+    release_claim(work);
+    pthread_mutex_unlock(&context->lock);
 }
 
 void *rf_worker_main(void *runner)

@@ -120,7 +120,7 @@ static rf_status run_unit(rf_task *task, rf_unit *unit, rf_decode *decode, rf_ru
     /* Another task may have brought its rows since it was planned. */
     bool is_in_memory = unit->is_cached || rf_unit_is_in_memory(sink, unit);
     if (!is_in_memory && unit->pass && unit->is_worth_caching && !task->work.holds_claim) {
-        RF_TRY(rf_work_claim(&task->work, (rf_claim){unit->column, unit->pass}));
+        RF_TRY(rf_work_claim(&task->work, (rf_claim){.column = unit->column, .pass = unit->pass}));
         is_in_memory = rf_unit_is_in_memory(sink, unit);
     }
     sink->delivered = 0;

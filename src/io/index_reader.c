@@ -8,6 +8,8 @@
 
 /* Of a structure that a writer keeps changing under the read. */
 #define MOST_REREADS 8
+/* A remote file of so few pages is fetched whole, since a round trip costs more than its bytes. */
+#define PAGES_OF_SMALL_FILE 4
 
 void rf_index_init(rf_index_reader *index, rf_io *io, rf_cache *cache, uint64_t allowance)
 {
@@ -151,9 +153,14 @@ static rf_status fill_if_at_hand(rf_index_reader *index, rf_pin *pin, const rf_s
     return RF_OK;
 }
 
+static bool has_been_seen(const rf_source *source)
+{
+    return source->version && source->size != RF_SIZE_UNKNOWN;
+}
+
 rf_status rf_index_look(rf_index_reader *index, const rf_source *source, rf_error *err)
 {
-    if (source->version && source->size != RF_SIZE_UNKNOWN)
+    if (has_been_seen(source))
         return RF_OK;
     rf_key key = {source->id, 0, 0};
     rf_pin *pin = own_pin(index, key);
@@ -199,13 +206,27 @@ rf_status rf_index_read(rf_index_reader *index, rf_read read, rf_error *err)
     return status == RF_AGAIN ? rf_io_read(index->io, &read, 1, index->cancelled, err) : status;
 }
 
-/* The entry that holds the whole pages around a span. Its key is their offset and size. */
+static bool is_small_file(const rf_index_reader *index, const rf_source *source)
+{
+    return rf_source_is_remote(source) &&
+           source->size <= PAGES_OF_SMALL_FILE * rf_io_tuning_for(index->io, source).page_bytes;
+}
+
+/* Of the entry that holds the whole pages around a span: their offset and size. */
+static rf_key key_of_pages(const rf_index_reader *index, const rf_source *source, uint64_t offset,
+                           uint64_t size)
+{
+    if (is_small_file(index, source))
+        return (rf_key){source->pages_id, 0, source->size};
+    uint64_t mask = rf_io_tuning_for(index->io, source).page_bytes - 1, start = offset & ~mask;
+    return (rf_key){source->pages_id, start,
+                    rf_min((offset + size + mask) & ~mask, source->size) - start};
+}
+
 static rf_status get_pages(rf_index_reader *index, const rf_source *source, uint64_t offset,
                            uint64_t size, rf_entry **out, rf_error *err)
 {
-    uint64_t mask = rf_io_tuning_for(index->io, source).page_bytes - 1, start = offset & ~mask;
-    rf_key key = {source->pages_id, start,
-                  rf_min((offset + size + mask) & ~mask, source->size) - start};
+    rf_key key = key_of_pages(index, source, offset, size);
     rf_pin *pin;
     rf_status status = find_pin(index, key, &pin, err);
     if (status == RF_ABSENT) {
@@ -252,6 +273,17 @@ rf_status rf_index_get(rf_index_reader *index, const rf_source *source, uint64_t
                        uint64_t size, rf_cursor *out, rf_error *err)
 {
     return get_once(index, source, offset, size, (rf_checksum){0}, out, err);
+}
+
+rf_status rf_index_peek(rf_index_reader *index, const rf_source *source, uint64_t offset,
+                        uint64_t size, rf_cursor *out, rf_error *err)
+{
+    if (!is_small_file(index, source) || !rf_source_holds(source, offset, size))
+        return RF_ABSENT;
+    rf_pin *pin;
+    RF_TRY(find_pin(index, key_of_pages(index, source, offset, size), &pin, err));
+    *out = rf_cursor_over(pin->entry->data + offset, size);
+    return pin->missing_from ? RF_ABSENT : RF_OK;
 }
 
 rf_status rf_index_get_verified(rf_index_reader *index, const rf_source *source, uint64_t offset,
@@ -309,10 +341,49 @@ rf_status rf_index_store(rf_index_reader *index, rf_key key, const void *data, s
     return RF_OK;
 }
 
+static bool is_own_miss(const rf_pin *pin)
+{
+    return pin && pin->missing_from && !pin->is_left;
+}
+
+bool rf_index_leave_misses(rf_index_reader *index, const rf_index_reader *other)
+{
+    bool has_left = false;
+    for (size_t i = 0; i < index->pins.count; i++) {
+        rf_pin *pin = &index->pins.items[i];
+        if (is_own_miss(pin) && is_own_miss(own_pin(other, pin->entry->key)))
+            has_left = pin->is_left = true;
+    }
+    return has_left;
+}
+
+void rf_index_collect_left(rf_index_reader *index)
+{
+    for (size_t i = 0; i < index->pins.count; i++) {
+        rf_pin *pin = &index->pins.items[i];
+        const rf_source *source = pin->missing_from;
+        if (!source || !pin->is_left)
+            continue;
+        rf_entry *found = pin->entry->size ? rf_cache_find(index->cache, pin->entry->key) : NULL;
+        if (found) {
+            rf_cache_unpin(index->cache, pin->entry);
+            *pin = (rf_pin){.entry = found};
+        } else if (!pin->entry->size && has_been_seen(source)) {
+            mark_filled(index, pin);
+        }
+    }
+}
+
+void rf_index_take_back(rf_index_reader *index)
+{
+    for (size_t i = 0; i < index->pins.count; i++)
+        index->pins.items[i].is_left = false;
+}
+
 bool rf_index_has_misses(const rf_index_reader *index)
 {
     for (size_t i = 0; i < index->pins.count; i++)
-        if (index->pins.items[i].missing_from)
+        if (is_own_miss(&index->pins.items[i]))
             return true;
     return false;
 }
@@ -326,7 +397,7 @@ static rf_status list_misses(const rf_index_reader *index, rf_read **reads, size
     if (!*reads)
         return rf_no_memory(err);
     for (size_t i = 0; i < index->pins.count; i++)
-        if (index->pins.items[i].missing_from)
+        if (is_own_miss(&index->pins.items[i]))
             (*reads)[(*count)++] = read_for(&index->pins.items[i]);
     /* Running again would loop for ever. */
     return *count ? RF_OK : rf_fail(err, RF_ERR_STATE, "internal error: a parser missed nothing");
@@ -347,7 +418,7 @@ void rf_index_submit(rf_index_reader *index, rf_fetched_fn *fetched, void *user)
 void rf_index_fetched(rf_index_reader *index)
 {
     for (size_t i = 0; i < index->pins.count; i++)
-        if (index->pins.items[i].missing_from)
+        if (is_own_miss(&index->pins.items[i]))
             mark_filled(index, &index->pins.items[i]);
 }
 

@@ -13,6 +13,7 @@
 typedef struct rf_pin {
     rf_entry *entry;
     const rf_source *missing_from; /* NULL once the entry is filled */
+    bool is_left;                  /* to another reader, which is fetching the same */
     rf_source *held;               /* released with the pin */
 } rf_pin;
 
@@ -44,6 +45,10 @@ rf_status rf_index_source(rf_index_reader *index, rf_key key, const rf_source *f
 
 rf_status rf_index_get(rf_index_reader *index, const rf_source *source, uint64_t offset,
                        uint64_t size, rf_cursor *out, rf_error *err);
+
+/* The same only for a small remote file, and only if it is cached. Otherwise RF_ABSENT. */
+rf_status rf_index_peek(rf_index_reader *index, const rf_source *source, uint64_t offset,
+                        uint64_t size, rf_cursor *out, rf_error *err);
 
 typedef struct rf_checksum {
     bool (*passes)(const uint8_t *data, size_t size, size_t at);
@@ -89,6 +94,14 @@ static inline void rf_index_let_go(rf_index_reader *index, size_t keep)
         rf_index_unpin(index, keep);
 }
 
+/* Readers that miss the same pages fetch them once. The first leaves to `other` the misses that it
+ * is fetching, and says if there are any. The second fills those that have since come into the
+ * cache. The third makes the rest its own again. */
+bool rf_index_leave_misses(rf_index_reader *index, const rf_index_reader *other);
+void rf_index_collect_left(rf_index_reader *index);
+void rf_index_take_back(rf_index_reader *index);
+
+/* These three mean the misses that are not left to another. */
 bool rf_index_has_misses(const rf_index_reader *index);
 /* Fetches the misses. After `fetched` reports success, call rf_index_fetched and run again. */
 void rf_index_submit(rf_index_reader *index, rf_fetched_fn *fetched, void *user);

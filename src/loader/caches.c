@@ -81,10 +81,11 @@ static uint64_t bytes_for_the_rest(const rf_loader *loader, uint64_t spare)
     uint64_t working = loader->clips->is_remote
                            ? rf_min(spare / 4, RF_MIB(768))
                            : rf_min(spare / 16, RF_MIB(16) * rf_max(loader->threads, 1));
-    /* The batch that the consumer holds is outside the budget, but a full cache should allow for
-     * some of it. */
+    /* The batch that the consumer holds is outside the budget, but a full cache must leave space
+     * for it. */
     rf_job_spec batch = rf_loader_job_spec(loader, loader->largest_batch, loader->largest_batch);
-    return working + rf_min(rf_job_bytes(&batch), spare / 16) + rf_min(bytes, spare / 2);
+    return rf_min(working + rf_min(rf_job_bytes(&batch), spare / 2) + rf_min(bytes, spare / 2),
+                  spare);
 }
 
 static uint64_t uses_for(const rf_loader *loader, uint64_t bytes)

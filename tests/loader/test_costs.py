@@ -104,6 +104,6 @@ def test_a_server_is_asked_at_most_once_a_frame(root, serve, name):
     server = serve(files_in(root))
     clips = rf.open(f"{server.url}/{name}").clips(STEPS, SKIP).select(range(0, 480, 5))
     assert len(server.requests) <= 16
-    list(rf.Loader(clips, BATCH, threads=0, prefetch=1))
+    list(rf.Loader(clips, BATCH, threads=0, prefetch=1, frame_cache=False))
     ranges = {(request.target, request.headers["Range"]) for request in server.requests}
     assert len(clips) < len(ranges) <= STEPS * len(clips) + 16

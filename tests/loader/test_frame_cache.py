@@ -198,8 +198,15 @@ def test_the_cache_is_inside_the_budget_and_its_estimate_is_near(long_gops):
         0.7 * ALL_AS_RGB / 3 < stats["frame_cache_bytes"] < stats["memory_peak"] <= ALL_AS_RGB // 3
     )
     assert 0.5 < stats["frames_with_cache"] / frames < 2
-    assert "block shuffle" in stats["advice"]
     assert "disk cache of 0.038" in stats["advice"]
+
+
+@one_engine
+def test_the_block_shuffle_is_advised_only_if_a_block_fits(long_gops):
+    clips = rf.open(long_gops).clips(4, 5)
+    for world_size, is_advised in [(1, False), (8, True)]:
+        loader = rf.Loader(clips, 16, memory=ALL_AS_RGB // 4, rank=0, world_size=world_size, **ALONE)
+        assert ("block shuffle" in loader.stats()["advice"]) == is_advised
 
 
 @one_engine
@@ -222,7 +229,7 @@ def test_and_fetches_each_byte_once(long_gops, serve):
     loader = rf.Loader(clips, 16, shuffle=rf.BlockShuffle(1024), frame_cache=ALL_AS_RGB // 3)
     list(loader)
     stored = sum(path.stat().st_size for path in long_gops.iterdir())
-    assert loader.stats()["bytes_read"] < 2.3 * stored  # finding a small file's index takes it all
+    assert loader.stats()["bytes_read"] < 1.5 * stored
 
 
 @one_engine
@@ -333,7 +340,7 @@ def test_frames_that_a_camera_dropped_are_not_taken_for_other_rows(tmp_path):
 @one_engine
 def test_it_gives_way_to_a_batch_that_needs_more(tmp_path):
     frames = moving(200, 128, 128)
-    with rf.Writer(tmp_path / "a.lance", atomic=True) as writer:
+    with rf.Writer(tmp_path / "a.lance", atomic=True, codec="png") as writer:
         writer.write_episode({"pixels": frames, "blob": [b""] * 199 + [bytes(6 << 20)]})
     loader = rf.Loader(rf.open(tmp_path / "a.lance"), 1, shuffle=False, memory="24MiB", threads=1)
     assert sum(len(batch["blob"][0]) for batch in loader) == 6 << 20

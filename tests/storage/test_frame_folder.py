@@ -109,8 +109,7 @@ def test_damage_is_a_miss_and_heals(costly, tmp_path, damage):
     if damage == "ledger":
         (files[0].parent / "ledger").write_bytes(b"\xff" * 16)
     assert load(path, cache, frames) > 0
-    for _ in range(3):  # a record is struck out only when it is read
-        load(path, cache, frames)
+    load(path, cache, frames)  # damage is found only when it is read
     assert load(path, cache, frames) == 0
 
 

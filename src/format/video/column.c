@@ -88,6 +88,19 @@ static uint64_t rgb_bytes_of(const rf_video_params *params)
     return rf_video_rgb_bytes(params->width, params->height, params->quarter_turns);
 }
 
+/* A small remote file has come whole with its index. */
+static rf_status add_range(rf_plan *plan, rf_range range, rf_error *err)
+{
+    rf_cursor bytes;
+    rf_status status =
+        rf_index_peek(plan->index, range.source, range.offset, range.size, &bytes, err);
+    if (status == RF_OK) {
+        range.data = bytes.at;
+        range.is_pinned = plan->needs_pins = true;
+    }
+    return status == RF_OK || status == RF_ABSENT ? rf_plan_range(plan, range, err) : status;
+}
+
 static rf_status add_unit(const rf_column *column, const rf_video_table *table,
                           rf_video_bytes bytes, rf_rows rows, rf_plan *plan, rf_error *err)
 {
@@ -104,13 +117,13 @@ static rf_status add_unit(const rf_column *column, const rf_video_table *table,
         if (packet->offset & RF_PACKET_HELD || !packet->size)
             continue;
         if (range.size && range.offset + range.size != bytes.offset + packet->offset) {
-            RF_TRY(rf_plan_range(plan, range, err));
+            RF_TRY(add_range(plan, range, err));
             range.size = 0;
         }
         range.offset = range.size ? range.offset : bytes.offset + packet->offset;
         range.size += packet->size;
     }
-    RF_TRY(rf_plan_range(plan, range, err));
+    RF_TRY(add_range(plan, range, err));
     unit.extra_rows = rf_sub(last - key + 1, rows.count);
     unit.pass = last - key + 1 >= LEAST_SHARED_PASS ? key + 1 : 0;
     unit.tag = last;
