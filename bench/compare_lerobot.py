@@ -40,7 +40,7 @@ def windows_of(name):
 
 def open_loader(name, **options):
     clips = rf.open(path_of(name)).clips(delta_timestamps=windows_of(name))
-    return rf.Loader(clips, CASES[name].batch_size, **options)
+    return rf.Loader(clips, CASES[name].batch_size, frame_cache=False, **options)
 
 
 def make(name):

@@ -47,7 +47,7 @@ def time_orders(clips):
 
 def measure_mixing(clips):
     print("\n| Shuffle | Episodes in a batch | Frames that the batch before had |\n|---|--:|--:|")
-    for shuffle in (True, rf.BlockShuffle(1024), "block", rf.Grouped(4), rf.Grouped(16), "grouped"):
+    for shuffle in (True, rf.BlockShuffle(1024), "block", *map(rf.Grouped, (4, 8, 16))):
         batches = list(islice(rf.Loader(clips, 64, shuffle=shuffle, with_ids=True), 256))
         episodes = np.mean([len(set(batch["episode_id"])) for batch in batches])
         starts = [batch["episode_id"] * 1000 + batch["row_id"] for batch in batches]

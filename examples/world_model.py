@@ -36,7 +36,7 @@ def open_loader(path):
         "action": [rf.ZScore(action["mean"], action["std"]), rf.ReplaceNan()],
     }
     clips = dataset.clips(2, FRAMESKIP, keys_to_load=transforms, transforms=transforms)
-    return rf.torch.Loader(clips, 32, endless=True, frame_cache=True)
+    return rf.torch.Loader(clips, 32, endless=True)
 
 
 def main():

@@ -48,9 +48,20 @@ def test_the_page_file_example(tmp_path, monkeypatch):
 
 
 @one_engine
+def test_the_cache_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    subprocess.run(shlex.split("reelfeed synth pusht-video --format video --episodes 2"), check=True)
+    subprocess.run(shlex.split(blocks("docs/caches.md", "sh")[0]), check=True)
+    exec(blocks("docs/caches.md", "python")[0], names := {})
+    names["loader"].close()
+    assert rf.DiskCache("frames").used_bytes() > 0
+
+
+@one_engine
 def test_command_examples(tmp_path):
     (tmp_path / "bench.yaml").write_text(blocks("docs/command.md", "yaml")[0])
-    for line in [*blocks("docs/command.md", "sh"), "reelfeed bench --config bench.yaml"]:
+    lines = "".join(blocks("docs/command.md", "sh")).splitlines()
+    for line in [*lines, "reelfeed bench --config bench.yaml"]:
         assert subprocess.run(shlex.split(line), cwd=tmp_path).returncode == 0
 
 

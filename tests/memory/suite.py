@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections import deque
 from functools import partial
 from itertools import islice
@@ -107,6 +108,18 @@ def ten_budgets(folder, threads, pause=0):
         time.sleep(pause)
 
 
+def ten_budgets_cached(folder, name, **options):
+    clips = rf.open(folder / name).clips(4, 5)
+    yield
+    with rf.Loader(clips, 4, memory=BUDGET, endless=True, **options) as loader:
+        drain(loader, 500)
+        assert loader.stats()["frame_cache_bytes"] > BUDGET / 4
+
+
+def ten_budgets_on_disk(folder):
+    yield from ten_budgets_cached(folder, "frames.lance", frame_cache=rf.DiskCache(folder))
+
+
 def leak_of_batches(folder):
     yield
     for batch in islice(rf.Loader(open_frames(folder), 16), 3):
@@ -133,6 +146,11 @@ SCENARIOS = {
     "ten budgets of data, 1 thread": (partial(ten_budgets, threads=1), IN_BUDGET, 10),
     "the same, 16 threads": (partial(ten_budgets, threads=16), IN_BUDGET, 10),
     "the same, a slow consumer": (partial(ten_budgets, threads=16, pause=0.01), IN_BUDGET, 10),
+    "the same, JPEG in the frame cache": (
+        partial(ten_budgets_cached, name="frames.lance"), IN_BUDGET, 10),
+    "the same, video in blocks": (
+        partial(ten_budgets_cached, name="video", shuffle=rf.BlockShuffle(512)), IN_BUDGET, 10),
+    "the same, with a disk cache": (ten_budgets_on_disk, IN_BUDGET, 10),
     "planted: batches that are never released": (leak_of_batches, 200, 10),
     "planted: a leak past the tracker": (leak_past_the_tracker, 200, 10),
 }
@@ -185,6 +203,10 @@ def write_frames(path, rows=3300):
 
 def main(folder):
     write_frames(folder / "frames.h5")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", rf.LossWarning)
+        rf.convert(folder / "frames.h5", folder / "frames.lance")
+        rf.convert(folder / "frames.h5", folder / "video", format="video")
     print("| Scenario | Tracked: initial, peak, final, net | Resident MB | Allocations | Faults |")
     print("|---|--:|--:|--:|---|")
     is_right = True
