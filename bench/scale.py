@@ -70,7 +70,11 @@ def compare_sizes(title, suffix, **options):
         warm(path)
     for turn, path in enumerate(paths * len(rates)):
         with rf.Loader(
-            rf.open(path).clips(**CLIPS), BATCH_SIZE, memory="256MiB", frame_cache=False, endless=True
+            rf.open(path).clips(**CLIPS),
+            BATCH_SIZE,
+            memory="256MiB",
+            frame_cache=False,
+            endless=True,
         ) as loader:
             skip(loader, 5)
             loader.set_epoch(1)

@@ -76,7 +76,9 @@ def epoch_rate(loader):
 def compare_cache(title, path, folder):
     with served(path) as url:
         sets = [rf.open(url, cache_dir=folder, cache_size="4GiB"), rf.open(path)]
-        remote, local = (rf.Loader(dataset.clips(**CLIPS), BATCH_SIZE, frame_cache=False) for dataset in sets)
+        remote, local = (
+            rf.Loader(dataset.clips(**CLIPS), BATCH_SIZE, frame_cache=False) for dataset in sets
+        )
         first, _ = epoch_rate(remote), epoch_rate(local)
         os.sync()
         before = remote.stats()["requests"]

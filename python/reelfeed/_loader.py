@@ -53,7 +53,7 @@ def _most_skipped(on_error: str | Skip) -> float:
     return Skip.most_share if on_error == "skip" else 0
 
 
-def _optional(name: str, value: object, most: int = 2**32 - 1) -> int | None:
+def _optional(name: str, value: int | None, most: int = 2**32 - 1) -> int | None:
     return None if value is None else integer(name, value, 1, most)
 
 

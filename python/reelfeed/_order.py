@@ -77,7 +77,7 @@ class Grouped:
 
 @dataclass(frozen=True)
 class BlockShuffle:
-    """Shuffles exactly among random stretches of episodes, so each frame is decoded once an epoch."""
+    """Shuffles exactly among random stretches of episodes, so a frame is decoded once an epoch."""
 
     size: int | None = None
     """The clips that are in play at a time, over all ranks. By default, 4096."""

@@ -52,12 +52,15 @@ class Sampling:
         if not self.length:
             raise ArgumentError("the sampler is empty")
 
+    def _rank(self) -> int:
+        rank = getattr(self.sampler, "rank", 0) if is_sharded(self.sampler) else 0
+        return integer("the sampler's rank", rank, 0)
+
     def pack(self) -> dict[str, object]:
         """Its fields of rf_loader_opts."""
         fields = {"sampler_user": self, "sampler_length": self.length}
         if is_sharded(self.sampler):
-            rank = getattr(self.sampler, "rank", 0)
-            fields["sampler_rank"] = integer("the sampler's rank", rank, 0)
+            fields["sampler_rank"] = self._rank()
             fields["sampler_world_size"] = integer("num_replicas", self.sampler.num_replicas, 1)
         return fields
 
@@ -78,7 +81,7 @@ class Sampling:
         from ._torch_random import Probe
 
         torch_seed = 0 if self._is_shared else sys.modules["torch"].initial_seed()
-        seeds = np.random.SeedSequence([self._seed, epoch, self.pack()[1], torch_seed])
+        seeds = np.random.SeedSequence([self._seed, epoch, self._rank(), torch_seed])
         return Probe(int(seeds.generate_state(1, np.uint64)[0]))
 
     def __call__(self, epoch: int) -> bytes | None:

@@ -111,9 +111,13 @@ static rf_status open_folder(rf_loader *loader, const rf_loader_opts *opts, uint
                         opts->frame_folder ? "the frame cache's folder" : "REELFEED_FRAME_CACHE");
     if (!store)
         return status;
-    return rf_frame_writer_create(
-        store, loader->caches.frames, rf_min(cache_bytes / 2, MOST_WAITING_BYTES),
-        opts->flags & RF_LOADER_FILLS_FOLDER, &loader->caches.writer, err);
+    /* Rows that wait crowd out no others if all fit. */
+    uint64_t waiting = loader->needs.most_bytes <= cache_bytes
+                           ? cache_bytes
+                           : rf_min(cache_bytes / 2, MOST_WAITING_BYTES);
+    return rf_frame_writer_create(store, loader->caches.frames, waiting,
+                                  opts->flags & RF_LOADER_FILLS_FOLDER, &loader->caches.writer,
+                                  err);
 }
 
 rf_status rf_loader_add_caches(rf_loader *loader, const rf_loader_opts *opts, uint64_t spare,

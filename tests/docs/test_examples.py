@@ -50,7 +50,9 @@ def test_the_page_file_example(tmp_path, monkeypatch):
 @one_engine
 def test_the_cache_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    subprocess.run(shlex.split("reelfeed synth pusht-video --format video --episodes 2"), check=True)
+    subprocess.run(
+        shlex.split("reelfeed synth pusht-video --format video --episodes 2"), check=True
+    )
     subprocess.run(shlex.split(blocks("docs/caches.md", "sh")[0]), check=True)
     exec(blocks("docs/caches.md", "python")[0], names := {})
     names["loader"].close()

@@ -1,6 +1,7 @@
 """What a sample costs, in counts that no noise can move. A rise is a regression in speed.
 
-The frame cache is off, but where it says otherwise. The bounds come from the files, through their own libraries.
+The frame cache is off, but where it says otherwise. The bounds come from the files, through
+their own libraries.
 """
 
 import av

@@ -5,7 +5,9 @@ import itertools
 import pickle
 import shutil
 
+import lance
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -21,7 +23,7 @@ from tests.support.costly import (
     write_videos,
 )
 from tests.support.lerobot import frames_of, rows_in, write_frames, write_v3
-from tests.support.media import moving
+from tests.support.media import encode_image, moving
 from tests.support.orders import take
 from tests.support.servers import files_in
 
@@ -205,7 +207,9 @@ def test_the_cache_is_inside_the_budget_and_its_estimate_is_near(long_gops):
 def test_the_block_shuffle_is_advised_only_if_a_block_fits(long_gops):
     clips = rf.open(long_gops).clips(4, 5)
     for world_size, is_advised in [(1, False), (8, True)]:
-        loader = rf.Loader(clips, 16, memory=ALL_AS_RGB // 4, rank=0, world_size=world_size, **ALONE)
+        loader = rf.Loader(
+            clips, 16, memory=ALL_AS_RGB // 4, rank=0, world_size=world_size, **ALONE
+        )
         assert ("block shuffle" in loader.stats()["advice"]) == is_advised
 
 
@@ -327,7 +331,7 @@ def test_damage_fails_the_same_samples_as_without_it(costly, tmp_path, packet):
 
 
 def test_frames_that_a_camera_dropped_are_not_taken_for_other_rows(tmp_path):
-    """The second episode has an extra frame between two of its own, so later rows lie one further on."""
+    """The second episode has an extra frame among its own, so later rows lie one further on."""
     root = write_v3(tmp_path, [6, 20], {"pixels": 2})
     times = np.insert(np.arange(26.0), 15, 14.5) / 30
     rows = np.insert(np.arange(26), 15, 99)
@@ -340,8 +344,9 @@ def test_frames_that_a_camera_dropped_are_not_taken_for_other_rows(tmp_path):
 @one_engine
 def test_it_gives_way_to_a_batch_that_needs_more(tmp_path):
     frames = moving(200, 128, 128)
-    with rf.Writer(tmp_path / "a.lance", atomic=True, codec="png") as writer:
-        writer.write_episode({"pixels": frames, "blob": [b""] * 199 + [bytes(6 << 20)]})
+    table = {"episode_idx": [0] * 200, "pixels": [encode_image(frame, "png") for frame in frames]}
+    table["blob"] = [b""] * 199 + [np.random.default_rng(0).bytes(6 << 20)]
+    lance.write_dataset(pa.table(table), tmp_path / "a.lance")
     loader = rf.Loader(rf.open(tmp_path / "a.lance"), 1, shuffle=False, memory="24MiB", threads=1)
     assert sum(len(batch["blob"][0]) for batch in loader) == 6 << 20
     assert loader.stats()["memory_peak"] <= loader.stats()["memory_budget"] == 24 << 20

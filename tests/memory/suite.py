@@ -95,7 +95,7 @@ def steady(folder):
     transforms = {"pixels": [rf.Resize(64), "medium"], "action": rf.ZScore(0, 2)}
     loader = rf.Loader(open_frames(folder), 16, transforms=transforms, threads=0, endless=True)
     batches = iter(loader)
-    drain(batches, 50)
+    drain(batches, len(loader) + 50)  # which fills the frame cache
     yield
     drain(batches, 100)
     yield
@@ -109,8 +109,8 @@ def ten_budgets(folder, threads, pause=0):
 
 
 def ten_budgets_cached(folder, name, **options):
-    clips = rf.open(folder / name).clips(4, 5)
     yield
+    clips = rf.open(folder / name).clips(4, 5)
     with rf.Loader(clips, 4, memory=BUDGET, endless=True, **options) as loader:
         drain(loader, 500)
         assert loader.stats()["frame_cache_bytes"] > BUDGET / 4
@@ -147,9 +147,15 @@ SCENARIOS = {
     "the same, 16 threads": (partial(ten_budgets, threads=16), IN_BUDGET, 10),
     "the same, a slow consumer": (partial(ten_budgets, threads=16, pause=0.01), IN_BUDGET, 10),
     "the same, JPEG in the frame cache": (
-        partial(ten_budgets_cached, name="frames.lance"), IN_BUDGET, 10),
+        partial(ten_budgets_cached, name="frames.lance"),
+        IN_BUDGET,
+        10,
+    ),
     "the same, video in blocks": (
-        partial(ten_budgets_cached, name="video", shuffle=rf.BlockShuffle(512)), IN_BUDGET, 10),
+        partial(ten_budgets_cached, name="video", shuffle=rf.BlockShuffle(512)),
+        IN_BUDGET,
+        10,
+    ),
     "the same, with a disk cache": (ten_budgets_on_disk, IN_BUDGET, 10),
     "planted: batches that are never released": (leak_of_batches, 200, 10),
     "planted: a leak past the tracker": (leak_past_the_tracker, 200, 10),

@@ -51,7 +51,7 @@ def test_faults_of_every_kind_and_a_token_that_expires(tmp_path, datasets, minio
         if i == 0:
             (tmp_path / "keys").write_text(json.dumps(new))
             expired = True
-    assert refused or name == "arrays.npz"  # which is read whole at first
+    assert refused or name in ("arrays.npz", "vidéo+1")  # which are read whole at first
 
 
 @one_engine

@@ -1,4 +1,4 @@
-"""Small datasets whose frames take decoding, each with its frames as the format's library gives them."""
+"""Small datasets whose frames take decoding, and those frames from the format's library."""
 
 import av
 import h5py
