@@ -9,6 +9,7 @@
 
 #include "engine/internal.h"
 #include "loader/loader.h"
+#include "os/system.h"
 
 #define BATCH_SIZE 64
 #define BATCHES 20000

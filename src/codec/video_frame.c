@@ -32,7 +32,8 @@ void rf_video_pack(const rf_video_frame *frame, uint8_t *data)
     const rf_video_form *form = &frame->form;
     size_t bytes = rf_video_packed_bytes(form);
     /* The gaps go to disk too, and must not carry what the memory held before. */
-    bool has_gaps = form->width % (LINE_ALIGN << av_pix_fmt_desc_get(form->format)->log2_chroma_w);
+    bool has_gaps =
+        form->width % ((uint32_t)LINE_ALIGN << av_pix_fmt_desc_get(form->format)->log2_chroma_w);
     size_t cleared = has_gaps ? bytes : SLACK_BYTES;
     memset(data + bytes - cleared, 0, cleared);
     av_image_copy_to_buffer(data, (int)bytes, frame->planes, frame->strides, form->format,

@@ -145,7 +145,7 @@ void rf_video_to_planar(const rf_video_frame *frame, rf_region region, uint8_t *
 {
     size_t width = frame->form.width, height = frame->form.height;
     size_t end = rf_min(rf_round_up(region.right, 2), width),
-           first = rf_min(region.left / 2 * 2, end);
+           first = rf_min((size_t)region.left / 2 * 2, end);
     factors f = factors_of(&frame->form);
     streams &= end - first == width && width % GROUP == 0 && (uintptr_t)out % GROUP == 0;
     for (size_t y = region.top; y < rf_min(region.bottom, height); y++) {

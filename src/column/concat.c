@@ -138,7 +138,8 @@ rf_status rf_concat_column_make(rf_part_fn *make, const void *user, size_t count
         made += parts[made] != NULL;
     }
     if (status == RF_OK)
-        status = rf_concat_column_create(parts, made, out, err);
+        status = made ? rf_concat_column_create(parts, made, out, err)
+                      : rf_fail(err, RF_ERR_STATE, "internal error: a column has no parts");
     while (made)
         rf_column_release(parts[--made]);
     rf_free(parts);

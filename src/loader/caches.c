@@ -88,10 +88,15 @@ static uint64_t bytes_for_the_rest(const rf_loader *loader, uint64_t spare)
                   spare);
 }
 
+static uint64_t most_frames_in(const rf_frame_needs *needs, uint64_t bytes)
+{
+    return bytes / rf_max(needs->least_cost, 1);
+}
+
 static uint64_t uses_for(const rf_loader *loader, uint64_t bytes)
 {
     const rf_frame_needs *needs = &loader->needs;
-    uint64_t for_cache = rf_mul(bytes / needs->least_cost, USES_A_FRAME);
+    uint64_t for_cache = rf_mul(most_frames_in(needs, bytes), USES_A_FRAME);
     uint64_t for_two_epochs = rf_mul(rf_mul(loader->order.partition.clips, 2), needs->uses);
     return rf_min(rf_min(for_cache, for_two_epochs),
                   rf_min(bytes / 16 / rf_future_bytes(1), MOST_USES));
@@ -136,7 +141,7 @@ rf_status rf_loader_add_caches(rf_loader *loader, const rf_loader_opts *opts, ui
     /* A mix's smaller frames are not known one by one, so more may fit than seem to. */
     rf_frame_cache_opts cache = {
         .bytes = bytes,
-        .most_rows = rf_min(rf_mul(bytes / needs->least_cost, 4), rf_mul(needs->rows, 2)),
+        .most_rows = rf_min(rf_mul(most_frames_in(needs, bytes), 4), rf_mul(needs->rows, 2)),
         .most_uses = (uint32_t)uses_for(loader, bytes),
         .is_ample = needs->bytes / 4 <= bytes || is_forced(opts)};
     if (!opts->memory && !is_sized(opts))

@@ -100,7 +100,7 @@ rf_status rf_option_around_1(rf_option_input *in, void *field)
 
 static bool read_whole_numbers(const rf_option_input *in, size_t most_count, uint32_t *out)
 {
-    double numbers[2];
+    double numbers[2] = {0};
     if (count_values(in) > most_count ||
         !read_numbers(in, in->spec->least, in->spec->most, numbers))
         return false;

@@ -43,10 +43,10 @@ rf_status rf_choose_target(const char *asked, const char *found, const char *pat
                            const rf_target **out, rf_error *err)
 {
     const rf_target *existing = target_named(found);
-    *out = asked || found ? target_named(asked ? asked : found) : target_by_suffix(path);
     rf_choices choices = {.given = asked ? asked : ""};
-    for (size_t i = 0; !*out && i < RF_COUNT_OF(targets); i++)
+    for (size_t i = 0; i < RF_COUNT_OF(targets); i++)
         rf_choices_add(&choices, targets[i]->name);
+    *out = asked || found ? target_named(asked ? asked : found) : target_by_suffix(path);
     if (asked && !*out)
         return rf_choices_refuse(&choices, RF_ERR_ARGUMENT, "format", err);
     if (found && (!existing || (*out)->ops != existing->ops))

@@ -37,8 +37,8 @@ static void try_file(const uint8_t *data, size_t size)
     uint8_t right[RECORD_BYTES], got[RECORD_BYTES];
     if (!mkdtemp(folder) || rf_frame_store_open(folder, RF_MIB(1), &store, NULL) != RF_OK || !store)
         abort();
-    for (uint8_t row = 0; row < ROWS; row++)
-        rf_frame_store_write(store, (rf_digest){0}, row, memset(right, row, sizeof right),
+    for (uint32_t row = 0; row < ROWS; row++)
+        rf_frame_store_write(store, (rf_digest){0}, row, memset(right, (int)row, sizeof right),
                              sizeof right);
     overlay(store, data, size);
     for (uint64_t row = 0; row <= ROWS; row++) {
