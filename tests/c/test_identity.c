@@ -76,6 +76,8 @@ static void begin(probe *p, rf_dataset *dataset, const char *key, const char *tr
     require_ok(rf_clips_create(dataset, &opts, &p->clips, &err));
     p->id = p->clips->windows->starts[p->episode] + p->row;
     require_ok(rf_own_plan_begin(&p->own, &err));
+    static const rf_sink_ops takes_nothing = {0};
+    p->sink.ops = p->sink.ops ? p->sink.ops : &takes_nothing;
     p->own.plan.sink = &p->sink;
     require_ok(rf_index_run(&p->own.index, locate_and_identify, p, 1, &err));
 }
@@ -157,7 +159,7 @@ static void take_offer(rf_sink *sink, const rf_unit *unit, uint64_t row, rf_deco
     ((probe *)sink)->offered |= 1u << row;
 }
 
-static void test_a_video_offers_the_frames_that_it_passes(void **state)
+static void test_a_video_offers_the_frames_of_its_gop(void **state)
 {
     static const rf_sink_ops ops = {
         .row = take_row, .would_take = takes_even_rows, .offer = take_offer};
@@ -188,7 +190,7 @@ static void test_a_video_offers_the_frames_that_it_passes(void **state)
                       .blame = &(uint64_t){0},
                       .frames = &(uint64_t){0}};
     require_ok(rf_unit_decode(&work, &err));
-    assert_int_equal(p.offered, 1 << 0 | 1 << 2 | 1 << 4 | 1 << 6);
+    assert_int_equal(p.offered, 1 << 0 | 1 << 2 | 1 << 4 | 1 << 6 | 1 << 10);
     end(&p);
     rf_batch_release(truth);
     rf_dataset_release(dataset);
@@ -249,7 +251,7 @@ int main(void)
         cmocka_unit_test_prestate(test_a_row_is_known_by_what_it_depends_on, &kinds[3]),
         cmocka_unit_test_prestate(test_a_row_is_known_by_what_it_depends_on, &kinds[4]),
         cmocka_unit_test(test_a_file_that_was_touched_is_another),
-        cmocka_unit_test(test_a_video_offers_the_frames_that_it_passes),
+        cmocka_unit_test(test_a_video_offers_the_frames_of_its_gop),
         cmocka_unit_test(test_threads_share_passes_and_caches),
     };
     return cmocka_run_group_tests(tests, enter_temporary_folder, leave_temporary_folder);
