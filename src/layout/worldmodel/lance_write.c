@@ -3,6 +3,7 @@
  * An append commits the side tables first, and readers ignore their rows until the main table has
  * those episodes. A new dataset is staged with its side tables inside the main one, so that one
  * rename brings in all of them. They are moved out afterwards. */
+#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -255,11 +256,12 @@ rf_status rf_lance_settle_sides(const rf_stage *stage, const char *table, rf_err
         RF_TRY(rf_guard_side(table, endings[side], &is_old_side, err));
         if (is_old_side)
             RF_TRY(rf_stage_discard(stage, outer.chars, err));
-        if (rf_is_taken(inner.chars))
-            RF_TRY(rf_move(inner.chars, outer.chars, false, err));
+        if (rmdir(inner.chars) == 0) /* an empty one says that there is no such side */
+            continue;
+        if (errno != ENOTEMPTY && errno != EEXIST)
+            return rf_fail_errno(err, errno, inner.chars);
+        RF_TRY(rf_move(inner.chars, outer.chars, false, err));
     }
-    for (int side = 0; side < MAIN; side++)
-        rmdir(rf_path_of("%s/%s", incoming.chars, endings[side]).chars);
     rmdir(incoming.chars);
     return rf_sync(table, err);
 }
