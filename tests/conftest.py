@@ -8,9 +8,7 @@ import reelfeed as rf
 from tests.support.checks import smallest_budget
 from tests.support.public_files import find_public_data
 
-pytest_plugins = [
-    f"tests.support.{name}" for name in ("remote", "aws", "costly", "fake_3fs", "fake_cuda")
-]
+pytest_plugins = [f"tests.support.{name}" for name in ("remote", "aws", "fake_3fs", "fake_cuda")]
 
 settings.register_profile(
     "reelfeed",
@@ -58,3 +56,10 @@ def make_loader(engine):
 @pytest.fixture(scope="session")
 def public_data():
     return find_public_data()
+
+
+@pytest.fixture(scope="session")
+def costly(tmp_path_factory):
+    from tests.support.costly import write_costly  # which torch's environment cannot import
+
+    return write_costly(tmp_path_factory.mktemp("costly"))

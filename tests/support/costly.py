@@ -6,7 +6,6 @@ import hdf5plugin
 import lance
 import numpy as np
 import pyarrow as pa
-import pytest
 
 import reelfeed as rf
 from tests.support.checks import delivered
@@ -36,10 +35,9 @@ def packets_of(path):
         return [(packet.pos, packet.size) for packet in file.demux(video=0) if packet.size]
 
 
-@pytest.fixture(scope="session")
-def costly(tmp_path_factory):
+def write_costly(root):
     """For each name, a path and all its frames. `open_costly` calls their column "pixels"."""
-    root, sets = tmp_path_factory.mktemp("costly"), {}
+    sets = {}
     episodes = [moving(length, *SHAPE[:2], seed) for seed, length in enumerate(LENGTHS)]
     pixels = np.concatenate(episodes)
     for name, arguments, options in [
