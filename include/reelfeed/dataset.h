@@ -33,7 +33,7 @@ typedef struct rf_dataset_opts {
 
 typedef enum rf_kind {
     RF_KIND_NUMERIC = 1,
-    RF_KIND_IMAGE = 2, /* rows of (H, W, 1 or 3), delivered as (C, H, W) */
+    RF_KIND_IMAGE = 2, /* delivered channels first; rows of (H, W, 1 or 3) unless declared */
     RF_KIND_STRING = 3,
     RF_KIND_BYTES = 4,
     RF_KIND_RAGGED = 5, /* each row is a list of numbers, of any length */

@@ -1,5 +1,6 @@
 #include "native.h"
 
+#include "column/column.h"
 #include "config/choices.h"
 #include "os/machine.h"
 
@@ -12,6 +13,19 @@ static PyObject *parse_bytes(PyObject *module, PyObject *args)
     rf_error err;
     return rf_parse_bytes(size, &bytes, &err) == RF_OK ? PyLong_FromUnsignedLongLong(bytes)
                                                        : raise_error(&err);
+}
+
+/* Whether a dataset would take such rows for images, if nothing declared them. */
+static PyObject *is_image_shape(PyObject *module, PyObject *args)
+{
+    int is_uint8;
+    unsigned long long height, width, channels;
+    if (!PyArg_ParseTuple(args, "pKKK", &is_uint8, &height, &width, &channels))
+        return NULL;
+    rf_column column;
+    rf_column_init(&column, NULL, is_uint8 ? RF_UINT8 : RF_FLOAT32,
+                   (uint64_t[]){1, height, width, channels}, 4);
+    return PyBool_FromLong(column.is_image);
 }
 
 /* Of a tuple of names, or None if none is near. */
@@ -39,11 +53,9 @@ static PyObject *version(PyObject *module, PyObject *args)
     return text(rf_version());
 }
 
-static PyMethodDef methods[] = {METHOD(parse_bytes),
-                                METHOD(nearest_name),
-                                METHOD(launcher_local_ranks),
-                                METHOD(version),
-                                {NULL, NULL, 0, NULL}};
+static PyMethodDef methods[] = {METHOD(parse_bytes),    METHOD(nearest_name),
+                                METHOD(is_image_shape), METHOD(launcher_local_ranks),
+                                METHOD(version),        {NULL, NULL, 0, NULL}};
 
 static struct PyModuleDef definition = {
     .m_base = PyModuleDef_HEAD_INIT, .m_name = "reelfeed._native", .m_methods = methods};

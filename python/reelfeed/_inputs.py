@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import numpy.typing as npt
 
-from . import _arguments
+from . import _arguments, _native
 from ._errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -37,6 +37,14 @@ def _pack_texts(name: str, values: Any) -> tuple[str, tuple[int, ...], npt.NDArr
     return dtype, array.shape, np.frombuffer(b"".join(items), np.uint8), offsets.tobytes()
 
 
+def _is_channels_first(array: npt.NDArray[Any]) -> bool:
+    """Whether these are images as a dataset delivers them, and would be again once stored."""
+    if array.ndim != 4 or array.shape[1] not in (1, 3) or array.shape[3] in (1, 3):
+        return False
+    _, channels, height, width = array.shape
+    return _native.is_image_shape(array.dtype == np.uint8, height, width, channels)
+
+
 def _pack_numbers(name: str, values: Any, has_rows: bool) -> npt.NDArray[Any]:
     try:
         array = np.asarray(values)
@@ -44,8 +52,8 @@ def _pack_numbers(name: str, values: Any, has_rows: bool) -> npt.NDArray[Any]:
         raise ArgumentError(f"the rows of {name!r} differ in shape") from error
     if array.dtype.kind not in "biuf" or array.itemsize > 8:
         raise ArgumentError(f"{name!r} is {array.dtype}, which cannot be written")
-    if has_rows and array.ndim == 4 and array.shape[1] in (1, 3) and array.shape[3] not in (1, 3):
-        array = array.transpose(0, 2, 3, 1)  # images as a dataset delivers them
+    if has_rows and _is_channels_first(array):
+        array = array.transpose(0, 2, 3, 1)
     return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
 
 

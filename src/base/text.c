@@ -73,6 +73,20 @@ bool rf_is_utf8(rf_cursor text)
     return !text.failed;
 }
 
+size_t rf_utf8_from_utf32(uint8_t *out, rf_cursor in, bool is_big_endian)
+{
+    size_t size = 0;
+    while (in.left) {
+        uint32_t code = is_big_endian ? rf_take_be32(&in) : rf_take_u32(&in);
+        code = code <= 0x10ffff ? code : 0xfffd;
+        int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+        out[size++] = (uint8_t)((more ? 0xff80u >> more : 0) | code >> 6 * more);
+        while (more--)
+            out[size++] = (uint8_t)(0x80 | (code >> 6 * more & 0x3f));
+    }
+    return size;
+}
+
 static bool is_control(uint32_t code)
 {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||

@@ -14,6 +14,8 @@ char *rf_take_until(char **text, char separator);
 /* Fails the cursor at what is not UTF-8. */
 uint32_t rf_take_character(rf_cursor *text);
 bool rf_is_utf8(rf_cursor text);
+/* Writes at most as many bytes as it is given, and returns how many. */
+size_t rf_utf8_from_utf32(uint8_t *out, rf_cursor in, bool is_big_endian);
 /* Puts '?' in place of what could drive a terminal or reorder a line. */
 void rf_make_plain(char *text);
 

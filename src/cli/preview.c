@@ -158,7 +158,7 @@ static int run(void *user, rf_dataset *dataset, char **arguments)
         return cli_fail(CLI_USAGE, "the sheet's name must end in .png");
     const rf_column_info *column;
     for (size_t i = 0; !c->column && (column = rf_dataset_column(dataset, i)); i++)
-        c->column = column->kind == RF_KIND_IMAGE ? column->name : NULL;
+        c->column = column->kind == RF_KIND_IMAGE && column->ndim == 3 ? column->name : NULL;
     if (!c->column)
         return cli_fail(CLI_FAILED, "the dataset has no column of images");
     rf_batch *batch = NULL;

@@ -36,7 +36,8 @@ static rf_status find_form(const rf_clips *mix, const rf_window *first, rf_windo
         const rf_column *a = first->column, *b = w->column;
         bool can_widen = can_differ(a) && can_differ(b) && rf_columns_align(a, b);
         if ((!can_widen && !rf_column_same_rows(a, b)) ||
-            a->is_channels_last != b->is_channels_last || w->axis != first->axis ||
+            a->is_channels_last != b->is_channels_last || a->is_image != b->is_image ||
+            w->axis != first->axis ||
             (w->axis == RF_AXIS_STEPS && (w->count != first->count || w->steps != first->steps)))
             return rf_fail(
                 err, RF_ERR_ARGUMENT,

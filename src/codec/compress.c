@@ -1,5 +1,6 @@
 #include "codec/compress.h"
 
+#include <brotli/decode.h>
 #include <libdeflate.h>
 #include <lz4.h>
 #include <lzf.h>
@@ -67,6 +68,10 @@ rf_status rf_decompress(rf_codecs *codecs, rf_compression compression, rf_bytes 
         *size = (size_t)got;
         return got >= 0 ? RF_OK : damaged(err, "LZ4");
     }
+    if (compression == RF_BROTLI)
+        return BrotliDecoderDecompress(in.size, in.data, size, out) == BROTLI_DECODER_RESULT_SUCCESS
+                   ? RF_OK
+                   : damaged(err, "Brotli");
     if (compression == RF_SNAPPY)
         return snappy_uncompress((const char *)in.data, in.size, (char *)out, size) == SNAPPY_OK
                    ? RF_OK

@@ -12,6 +12,7 @@ typedef enum rf_compression {
     RF_GZIP,
     RF_DEFLATE,
     RF_SNAPPY,
+    RF_BROTLI,
 } rf_compression;
 
 /* `*size` is the capacity of `out`, and then what was written. LZ4, LZF and Snappy need no codecs.

@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "codec/blosc.h"
+#include "codec/blosc2.h"
 #include "codec/crc32c.h"
 #include "codec/fletcher.h"
 #include "codec/image.h"
@@ -11,6 +12,7 @@
 /* One filter's work. `size` is the capacity of `out`, and then what was written. */
 typedef struct stage {
     const rf_filter *filter;
+    const rf_transposition *transposition;
     rf_codecs *codecs;
     rf_bytes in;
     uint8_t *out, *spare;
@@ -36,6 +38,8 @@ const char *rf_filter_name(rf_filter_kind kind)
         [RF_FILTER_CRC32C] = "crc32c",
         [RF_FILTER_JPEGXL] = "JPEG XL",
         [RF_FILTER_IMAGE] = "JPEG or PNG",
+        [RF_FILTER_BLOSC2] = "blosc2",
+        [RF_FILTER_TRANSPOSE] = "transposed",
     };
     return names[kind];
 }
@@ -50,7 +54,7 @@ uint64_t rf_filters_plain_bound(const rf_filters *filters, uint64_t stored_bytes
 {
     for (uint32_t i = 0; i < filters->count; i++) {
         rf_filter_kind kind = filters->items[i].kind;
-        if (kind == RF_FILTER_JPEGXL || kind == RF_FILTER_IMAGE)
+        if (kind == RF_FILTER_JPEGXL || kind == RF_FILTER_IMAGE || kind == RF_FILTER_BLOSC2)
             stored_bytes = rf_mul(stored_bytes, UINT64_MAX);
         else if (kind != RF_FILTER_SHUFFLE && kind != RF_FILTER_BITSHUFFLE &&
                  kind != RF_FILTER_FLETCHER32 && kind != RF_FILTER_CRC32C)
@@ -165,11 +169,33 @@ static rf_status undo_image(stage *s, rf_error *err)
 {
     rf_image_info info;
     RF_TRY(rf_image_describe(s->codecs, s->in, &info, err));
-    uint64_t size = (uint64_t)info.height * info.width * info.channels * (info.bits / 8);
+    uint64_t size = rf_image_bytes(info);
     if (size > s->size)
         return damaged(s, err);
     s->size = size;
     return rf_image_decode(s->codecs, s->in, info, s->out, err);
+}
+
+static rf_status undo_transposition(stage *s, rf_error *err)
+{
+    const rf_transposition *t = s->transposition;
+    uint64_t steps[RF_MAX_RANK] = {0}, index[RF_MAX_RANK] = {0}, width = s->filter->width;
+    uint64_t bytes = width;
+    for (uint32_t d = t->rank; d--; bytes = rf_mul(bytes, t->shape[t->order[d]]))
+        steps[t->order[d]] = bytes;
+    if (!bytes || bytes != s->in.size || bytes > s->size)
+        return damaged(s, err);
+    s->size = bytes;
+    for (uint64_t to = 0, from = 0; to < bytes; to += width) {
+        memcpy(s->out + to, s->in.data + from, width);
+        for (uint32_t d = t->rank; d--; index[d] = 0) {
+            from += steps[d];
+            if (++index[d] < t->shape[d])
+                break;
+            from -= steps[d] * t->shape[d];
+        }
+    }
+    return RF_OK;
 }
 
 static rf_status undo(stage *s, rf_error *err)
@@ -198,6 +224,10 @@ static rf_status undo(stage *s, rf_error *err)
         return undo_lz4(s, err);
     case RF_FILTER_BLOSC:
         return rf_blosc_decode(s->in, s->out, &s->size, err);
+    case RF_FILTER_BLOSC2:
+        return rf_blosc2_decode(s->in, s->out, &s->size, err);
+    case RF_FILTER_TRANSPOSE:
+        return undo_transposition(s, err);
     case RF_FILTER_SHUFFLE:
         if (s->in.size > s->size)
             return damaged(s, err);
@@ -209,11 +239,12 @@ static rf_status undo(stage *s, rf_error *err)
     }
 }
 
-rf_status rf_filters_undo(const rf_filters *filters, uint32_t skipped, rf_codecs *codecs,
-                          rf_bytes in, size_t chunk_bytes, uint8_t *scratch, const uint8_t **out,
-                          rf_error *err)
+rf_status rf_filters_undo_unsized(const rf_filters *filters, uint32_t skipped, rf_codecs *codecs,
+                                  rf_bytes *bytes, size_t capacity, uint8_t *scratch, rf_error *err)
 {
-    size_t capacity = rf_filters_stored_bound(chunk_bytes), turn = 0;
+    rf_bytes in = *bytes;
+    size_t turn = 0;
+    capacity = rf_filters_stored_bound(capacity);
     for (uint32_t i = filters->count; i-- > 0;) {
         const rf_filter *filter = &filters->items[i];
         if (skipped >> i & 1 || (filter->kind == RF_FILTER_SHUFFLE && filter->width <= 1))
@@ -229,6 +260,7 @@ rf_status rf_filters_undo(const rf_filters *filters, uint32_t skipped, rf_codecs
             continue;
         }
         stage s = {.filter = filter,
+                   .transposition = &filters->transposition,
                    .codecs = codecs,
                    .in = in,
                    .out = scratch + turn++ % 2 * capacity,
@@ -237,6 +269,15 @@ rf_status rf_filters_undo(const rf_filters *filters, uint32_t skipped, rf_codecs
         RF_TRY(undo(&s, err));
         in = (rf_bytes){s.out, s.size};
     }
+    *bytes = in;
+    return RF_OK;
+}
+
+rf_status rf_filters_undo(const rf_filters *filters, uint32_t skipped, rf_codecs *codecs,
+                          rf_bytes in, size_t chunk_bytes, uint8_t *scratch, const uint8_t **out,
+                          rf_error *err)
+{
+    RF_TRY(rf_filters_undo_unsized(filters, skipped, codecs, &in, chunk_bytes, scratch, err));
     if (in.size != chunk_bytes)
         return rf_fail(err, RF_ERR_CORRUPT, "a chunk is damaged: it holds %zu bytes, not %zu",
                        in.size, chunk_bytes);
@@ -254,6 +295,8 @@ void rf_filters_identify(const rf_filters *filters, rf_digest *digest)
             rf_image_identify_decoders(digest);
         else if (filter->kind == RF_FILTER_JPEGXL)
             rf_digest_number(digest, rf_jpegxl_version());
+        else if (filter->kind == RF_FILTER_TRANSPOSE)
+            rf_digest_bytes(digest, filters->transposition.order, filters->transposition.rank);
     }
 }
 

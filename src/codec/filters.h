@@ -3,6 +3,7 @@
 #define RF_CODEC_FILTERS_H
 
 #include "base/digest.h"
+#include "base/limits.h"
 #include "codec/compress.h"
 
 #define RF_MAX_FILTERS 8
@@ -23,7 +24,9 @@ typedef enum rf_filter_kind {
     RF_FILTER_SIZED_LZ4, /* one block, after its plain size */
     RF_FILTER_CRC32C,
     RF_FILTER_JPEGXL,
-    RF_FILTER_IMAGE, /* a JPEG or a PNG */
+    RF_FILTER_IMAGE, /* any of codec/image.h */
+    RF_FILTER_BLOSC2,
+    RF_FILTER_TRANSPOSE,
     RF_FILTER_KINDS,
 } rf_filter_kind;
 
@@ -33,9 +36,16 @@ typedef struct rf_filter {
     uint32_t block; /* bitshuffle: elements of a block; 0 for its default */
 } rf_filter;
 
+/* A chunk of this shape is stored with its axis order[0] first, and so on. */
+typedef struct rf_transposition {
+    uint32_t shape[RF_MAX_RANK];
+    uint8_t rank, order[RF_MAX_RANK];
+} rf_transposition;
+
 typedef struct rf_filters {
     uint32_t count;
     rf_filter items[RF_MAX_FILTERS]; /* in the order of writing */
+    rf_transposition transposition;  /* if one of them does that */
 } rf_filters;
 
 const char *rf_filter_name(rf_filter_kind kind);
@@ -57,5 +67,10 @@ uint64_t rf_filters_scratch_bytes(const rf_filters *filters, uint64_t chunk_byte
 rf_status rf_filters_undo(const rf_filters *filters, uint32_t skipped, rf_codecs *codecs,
                           rf_bytes in, size_t chunk_bytes, uint8_t *scratch, const uint8_t **out,
                           rf_error *err);
+
+/* The same for a chunk of unknown size, of which the result may have up to `capacity` bytes. */
+rf_status rf_filters_undo_unsized(const rf_filters *filters, uint32_t skipped, rf_codecs *codecs,
+                                  rf_bytes *bytes, size_t capacity, uint8_t *scratch,
+                                  rf_error *err);
 
 #endif

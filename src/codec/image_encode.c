@@ -134,7 +134,7 @@ rf_status rf_jpeg_quality_of(rf_bytes file, uint32_t *out, rf_error *err)
         trial.count = 0;
         status = rf_image_encode(
             (rf_image_info){
-                .format = RF_IMAGE_JPEG, .height = 1, .width = 1, .channels = 1, .bits = 8},
+                .format = RF_IMAGE_JPEG, .height = 1, .width = 1, .channels = 1, .dtype = RF_UINT8},
             (int)*out, &(uint8_t){0}, &trial, err);
         const uint8_t *header =
             status == RF_OK ? rf_os_search(trial.items, trial.count, table_header, header_bytes)

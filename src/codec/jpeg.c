@@ -37,11 +37,13 @@ static void on_error(j_common_ptr decoder)
     longjmp(((rf_jpeg *)decoder)->escape, 1);
 }
 
-/* After a warning libjpeg goes on with grey or shifted blocks. These two are only about labels. */
+/* After most warnings libjpeg goes on with grey or shifted blocks. These are only about labels, and
+ * about the bytes that webcams leave before a marker. */
 static void on_message(j_common_ptr decoder, int level)
 {
     int code = decoder->err->msg_code;
-    if (level < 0 && code != JWRN_JFIF_MAJOR && code != JWRN_ADOBE_XFORM)
+    if (level < 0 && code != JWRN_JFIF_MAJOR && code != JWRN_ADOBE_XFORM &&
+        code != JWRN_NOT_SEQUENTIAL && code != JWRN_EXTRANEOUS_DATA)
         on_error(decoder);
 }
 
@@ -83,6 +85,20 @@ static void read_lines(struct jpeg_decompress_struct *decoder, rf_region region,
     }
 }
 
+/* Inks are stored inverted, as Adobe's programs and Pillow take them. */
+static void read_inks(struct jpeg_decompress_struct *decoder, bool is_bgr, uint8_t *out)
+{
+    JSAMPARRAY line = decoder->mem->alloc_sarray((j_common_ptr)decoder, JPOOL_IMAGE,
+                                                 decoder->output_width * 4, 1);
+    while (decoder->output_scanline < decoder->output_height) {
+        jpeg_read_scanlines(decoder, line, 1);
+        const uint8_t *inks = *line;
+        for (size_t x = 0; x < decoder->output_width; x++, inks += 4, out += 3)
+            for (size_t c = 0; c < 3; c++)
+                out[is_bgr ? 2 - c : c] = (uint8_t)((inks[c] * inks[3] + 127) / 255);
+    }
+}
+
 static rf_status run(rf_jpeg *jpeg, rf_bytes file, rf_image_info *info, uint8_t *out, rf_error *err)
 {
     struct jpeg_decompress_struct *decoder = &jpeg->decoder;
@@ -100,11 +116,12 @@ static rf_status run(rf_jpeg *jpeg, rf_bytes file, rf_image_info *info, uint8_t 
     }
     jpeg_mem_src(decoder, file.data, file.size);
     jpeg_read_header(decoder, TRUE);
+    bool is_cmyk = decoder->num_components == 4;
     rf_image_info found = {.format = RF_IMAGE_JPEG,
                            .height = decoder->image_height,
                            .width = decoder->image_width,
-                           .channels = (uint32_t)decoder->num_components,
-                           .bits = 8};
+                           .channels = is_cmyk ? 3 : (uint32_t)decoder->num_components,
+                           .dtype = RF_UINT8};
     if (found.channels != 1 && found.channels != 3)
         return rf_fail(err, RF_ERR_UNSUPPORTED, "a JPEG of %u channels is not supported",
                        found.channels);
@@ -113,12 +130,16 @@ static rf_status run(rf_jpeg *jpeg, rf_bytes file, rf_image_info *info, uint8_t 
         return RF_OK;
     }
     RF_TRY(rf_image_check(found, *info, err));
-    decoder->out_color_space = info->channels == 1 ? JCS_GRAYSCALE
-                               : info->is_bgr      ? JCS_EXT_BGR
-                                                   : JCS_RGB;
+    decoder->out_color_space = is_cmyk               ? JCS_CMYK
+                               : info->channels == 1 ? JCS_GRAYSCALE
+                               : info->is_bgr        ? JCS_EXT_BGR
+                                                     : JCS_RGB;
     decoder->scale_denom = (unsigned)rf_max(info->shrink, 1);
     jpeg_start_decompress(decoder);
-    read_lines(decoder, info->region, out);
+    if (is_cmyk)
+        read_inks(decoder, info->is_bgr, out);
+    else
+        read_lines(decoder, info->region, out);
     jpeg_finish_decompress(decoder);
     return RF_OK;
 }

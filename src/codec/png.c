@@ -2,11 +2,26 @@
 
 #include <spng.h>
 
+#include "base/alloc.h"
+
 static rf_status fail(int code, rf_error *err)
 {
     return code == SPNG_EMEM
                ? rf_no_memory(err)
                : rf_fail(err, RF_ERR_CORRUPT, "the PNG is damaged: %s", spng_strerror(code));
+}
+
+/* The library drops alpha only from 8 bits. */
+static rf_status decode_without_alpha(spng_ctx *png, uint32_t channels, rf_image_info info,
+                                      uint8_t *out, rf_error *err)
+{
+    size_t pixels = (size_t)info.height * info.width, bytes = pixels * channels * sizeof(uint16_t);
+    uint8_t *all = rf_malloc(bytes);
+    int code = all ? spng_decode_image(png, all, bytes, SPNG_FMT_PNG, 0) : SPNG_EMEM;
+    if (!code)
+        rf_image_keep_channels(out, all, pixels, channels, info);
+    rf_free(all);
+    return code ? fail(code, err) : RF_OK;
 }
 
 static rf_status run(spng_ctx *png, rf_bytes file, rf_image_info *info, uint8_t *out, rf_error *err)
@@ -18,24 +33,23 @@ static rf_status run(spng_ctx *png, rf_bytes file, rf_image_info *info, uint8_t 
     code = code ? code : spng_get_ihdr(png, &header);
     if (code)
         return fail(code, err);
-    bool is_grey = header.color_type == SPNG_COLOR_TYPE_GRAYSCALE;
+    bool is_wide = header.bit_depth == 16;
+    bool is_grey = header.color_type == SPNG_COLOR_TYPE_GRAYSCALE ||
+                   (is_wide && header.color_type == SPNG_COLOR_TYPE_GRAYSCALE_ALPHA);
     rf_image_info found = {.format = RF_IMAGE_PNG,
                            .height = header.height,
                            .width = header.width,
                            .channels = is_grey ? 1 : 3,
-                           .bits = header.bit_depth == 16 ? 16 : 8};
-    if (found.bits == 16 && !is_grey && header.color_type != SPNG_COLOR_TYPE_TRUECOLOR)
-        return rf_fail(err, RF_ERR_UNSUPPORTED, "a 16-bit PNG with alpha is not supported");
+                           .dtype = is_wide ? RF_UINT16 : RF_UINT8};
     if (!out) {
         *info = found;
         return RF_OK;
     }
     RF_TRY(rf_image_check(found, *info, err));
-    int format = found.bits == 16      ? SPNG_FMT_PNG
-                 : info->channels == 1 ? SPNG_FMT_G8
-                                       : SPNG_FMT_RGB8;
-    size_t bytes = (size_t)found.height * found.width * info->channels * found.bits / 8;
-    code = spng_decode_image(png, out, bytes, format, 0);
+    if (is_wide && header.color_type >= SPNG_COLOR_TYPE_GRAYSCALE_ALPHA)
+        return decode_without_alpha(png, found.channels + 1, *info, out, err);
+    int format = is_wide ? SPNG_FMT_PNG : info->channels == 1 ? SPNG_FMT_G8 : SPNG_FMT_RGB8;
+    code = spng_decode_image(png, out, rf_image_bytes(*info), format, 0);
     return code ? fail(code, err) : RF_OK;
 }
 

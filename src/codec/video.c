@@ -148,7 +148,7 @@ rf_status rf_video_begin(rf_codecs *codecs, const rf_video_params *params, const
         }
     }
     decoder->stream = stream;
-    decoder->has_given_frame = false;
+    decoder->has_given_frame = decoder->may_have_leading = false;
     *out = recent[0] = decoder;
     return RF_OK;
 }
@@ -163,8 +163,10 @@ rf_status rf_video_send(rf_video_decoder *decoder, rf_bytes packet, int64_t stam
                         rf_error *err)
 {
     rf_packet_traits traits = rf_video_packet_traits(decoder, packet);
-    /* H.264 numbers its references, so one that is left out would shift the others. */
-    if (stamp == RF_VIDEO_LEADING && decoder->params.codec != AV_CODEC_ID_H264)
+    /* H.264 numbers its references, so one that is left out would shift the others. In XviD's packed
+     * streams a packet may set off the decoding of the one before. */
+    uint32_t codec = decoder->params.codec;
+    if (stamp == RF_VIDEO_LEADING && codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_MPEG4)
         return RF_DECLINED;
     if (!packet.size || (traits.is_unreferenced && !wanted))
         return RF_DECLINED;
@@ -187,7 +189,8 @@ rf_status rf_video_receive(rf_video_decoder *decoder, int64_t *stamp, rf_error *
     if (code == AVERROR(EAGAIN) || code == AVERROR_EOF)
         return RF_ABSENT;
     RF_TRY(check(decoder, code, err));
-    *stamp = frame->pts;
+    bool is_leading = decoder->may_have_leading && !decoder->has_given_frame && frame->pict_type == AV_PICTURE_TYPE_B;
+    *stamp = is_leading ? RF_VIDEO_LEADING : frame->pts;
     if (*stamp == RF_VIDEO_LEADING)
         return RF_OK;
     if (!decoder->has_given_frame && decoder->params.codec == AV_CODEC_ID_H264 &&
@@ -200,6 +203,16 @@ rf_status rf_video_receive(rf_video_decoder *decoder, int64_t *stamp, rf_error *
         return RF_OK;
     decoder->had_damage = true;
     return rf_fail(err, RF_ERR_CORRUPT, "the video is damaged: part of a frame cannot be decoded");
+}
+
+void rf_video_expect_leading(rf_video_decoder *decoder)
+{
+    decoder->may_have_leading = true;
+}
+
+bool rf_video_is_predicted(const rf_video_decoder *decoder)
+{
+    return decoder->frame->pict_type == AV_PICTURE_TYPE_B || decoder->frame->pict_type == AV_PICTURE_TYPE_P;
 }
 
 void rf_video_identify_decoders(rf_digest *digest)
@@ -226,13 +239,41 @@ rf_status rf_video_to_levels(rf_video_decoder *decoder, const float *levels, flo
     RF_TRY(check_size(&decoder->params, frame, err));
     if (!format || format->flags & (AV_PIX_FMT_FLAG_BE | AV_PIX_FMT_FLAG_RGB) ||
         format->comp[0].depth != 12 || format->comp[0].step != 2 || format->comp[0].shift ||
-        decoder->params.quarter_turns)
+        decoder->params.orientation)
         return rf_fail(err, RF_ERR_UNSUPPORTED,
                        "a video of depth must be upright, with 12 bits of brightness");
     for (ptrdiff_t y = 0; y < frame->height; y++) {
         const uint16_t *line = (const uint16_t *)(frame->data[0] + y * frame->linesize[0]);
         for (int x = 0; x < frame->width; x++)
             *out++ = levels[line[x] % RF_VIDEO_LEVELS];
+    }
+    return RF_OK;
+}
+
+uint32_t rf_video_grey_bits(int format)
+{
+    const AVPixFmtDescriptor *own = av_pix_fmt_desc_get(format);
+    bool is_grey = own && own->nb_components == 1 && !(own->flags & ~(uint64_t)AV_PIX_FMT_FLAG_BE);
+    return is_grey && own->comp[0].depth > 8 && own->comp[0].step == 2
+               ? (uint32_t)own->comp[0].depth
+               : 0;
+}
+
+rf_status rf_video_to_grey(const rf_video_decoder *decoder, uint16_t *out, rf_error *err)
+{
+    const AVFrame *frame = decoder->frame;
+    const rf_video_params *params = &decoder->params;
+    RF_TRY(check_size(params, frame, err));
+    if (!rf_video_grey_bits(frame->format))
+        return rf_fail(err, RF_ERR_CORRUPT,
+                       "the frame is %s, but the column's first is grey with over 8 bits",
+                       av_get_pix_fmt_name(frame->format));
+    bool is_big_endian = av_pix_fmt_desc_get(frame->format)->flags & AV_PIX_FMT_FLAG_BE;
+    for (size_t y = 0; y < params->height; y++) {
+        const uint8_t *line = frame->data[0] + (ptrdiff_t)y * frame->linesize[0];
+        for (size_t x = 0; x < params->width; x++)
+            out[rf_upright_place(x, y, params->width, params->height, params->orientation)] =
+                (uint16_t)(line[2 * x + is_big_endian] | line[2 * x + !is_big_endian] << 8);
     }
     return RF_OK;
 }
@@ -244,7 +285,7 @@ rf_status rf_video_last_frame(const rf_video_decoder *decoder, rf_video_frame *o
     RF_TRY(check_size(params, frame, err));
     out->form = (rf_video_form){.width = params->width,
                                 .height = params->height,
-                                .quarter_turns = params->quarter_turns,
+                                .orientation = params->orientation,
                                 .format = frame->format,
                                 .matrix = (int32_t)frame->colorspace,
                                 .range = (int32_t)frame->color_range};

@@ -12,7 +12,7 @@ typedef struct rf_video_params {
     uint32_t codec_tag;
     uint32_t width, height;
     uint32_t matrix, range; /* an AVColorSpace and an AVColorRange; the stream's own come first */
-    uint32_t quarter_turns; /* clockwise, to show it upright */
+    uint32_t orientation;   /* see RF_MIRRORED */
     uint32_t setup_bytes;   /* of the codec's set-up data */
 } rf_video_params;
 
@@ -35,6 +35,8 @@ rf_status rf_video_begin(rf_codecs *codecs, const rf_video_params *params, const
                          uint64_t stream, rf_video_decoder **out, rf_error *err);
 /* The stamp of a frame that is shown before the key frame, and needs the GOP before it. */
 #define RF_VIDEO_LEADING (-1)
+/* For a stream without times: B-frames that come out before the first key frame get that stamp. */
+void rf_video_expect_leading(rf_video_decoder *decoder);
 /* The packet's frame will come out with this stamp. Unless `wanted`, a packet that no other refers
  * to is passed over, and the result is RF_DECLINED. */
 rf_status rf_video_send(rf_video_decoder *decoder, rf_bytes packet, int64_t stamp, bool wanted,
@@ -44,8 +46,14 @@ rf_status rf_video_drain(rf_video_decoder *decoder, rf_error *err);
 /* RF_ABSENT if no frame is ready. Call until then after each of the two above. */
 rf_status rf_video_receive(rf_video_decoder *decoder, int64_t *stamp, rf_error *err);
 
+/* Whether the frame last received is made from others. */
+bool rf_video_is_predicted(const rf_video_decoder *decoder);
 /* The frame last received, which lasts until the next call on the decoder. */
 rf_status rf_video_last_frame(const rf_video_decoder *decoder, rf_video_frame *out, rf_error *err);
+/* Or gives deep grey as it is stored, upright. */
+rf_status rf_video_to_grey(const rf_video_decoder *decoder, uint16_t *out, rf_error *err);
+/* The bits of a pixel format that is grey with more than 8, and else 0. */
+uint32_t rf_video_grey_bits(int format);
 /* Or looks up each of its 12-bit brightnesses, for (H, W). */
 #define RF_VIDEO_LEVELS 4096
 rf_status rf_video_to_levels(rf_video_decoder *decoder, const float *levels, float *out,

@@ -14,7 +14,7 @@ struct rf_video_decoder {
     AVPacket *packet;
     uint64_t stream;
     bool is_tied; /* the stream has changed its set-up, so no other can follow it */
-    bool has_given_frame;
+    bool has_given_frame, may_have_leading;
     bool had_damage; /* what it remembers cannot be trusted */
 };
 

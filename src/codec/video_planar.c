@@ -193,7 +193,7 @@ bool rf_video_has_planar_path(rf_codecs *codecs, const rf_video_form *form)
 {
     static _Atomic agreement found[AVCOL_SPC_NB][2];
     bool is_usual = form->format == AV_PIX_FMT_YUV420P || form->format == AV_PIX_FMT_YUVJ420P;
-    if (!is_usual || form->width % 2 || form->height % 2 || form->quarter_turns ||
+    if (!is_usual || form->width % 2 || form->height % 2 || form->orientation ||
         (uint32_t)form->matrix >= AVCOL_SPC_NB || !(rf_cpu_flags() & RF_CPU_AVX2))
         return false;
     _Atomic agreement *known = &found[form->matrix][is_full_range(form)];

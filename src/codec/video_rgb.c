@@ -29,9 +29,9 @@ static size_t picture_bytes(uint32_t width, uint32_t height)
     return rf_round_up(stride_of(width) * height + 128, 64);
 }
 
-uint64_t rf_video_rgb_bytes(uint32_t width, uint32_t height, uint32_t quarter_turns)
+uint64_t rf_video_rgb_bytes(uint32_t width, uint32_t height, uint32_t orientation)
 {
-    return picture_bytes(width, height) * (quarter_turns ? 2 : 1);
+    return picture_bytes(width, height) * (orientation ? 2 : 1);
 }
 
 static struct SwsContext *make_context(const rf_video_form *form)
@@ -82,15 +82,10 @@ void rf_video_converters_free(rf_video_converters *converters)
 
 static void turn(uint8_t *out, const uint8_t *in, const rf_video_form *form)
 {
-    size_t width = form->width, height = form->height, turns = form->quarter_turns;
-    for (size_t y = 0; y < height; y++) {
-        for (size_t x = 0; x < width; x++) {
-            size_t to = turns == 1   ? x * height + (height - 1 - y)
-                        : turns == 2 ? (height - 1 - y) * width + (width - 1 - x)
-                                     : (width - 1 - x) * height + y;
-            memcpy(out + 3 * to, in + y * stride_of(form->width) + 3 * x, 3);
-        }
-    }
+    for (size_t y = 0; y < form->height; y++)
+        for (size_t x = 0; x < form->width; x++)
+            memcpy(out + 3 * rf_upright_place(x, y, form->width, form->height, form->orientation),
+                   in + y * stride_of(form->width) + 3 * x, 3);
 }
 
 /* For the usual format, libswscale takes each pair of lines alone, so it can be given some as if
@@ -102,7 +97,7 @@ static bool convert_lines(struct SwsContext *context, const rf_video_frame *fram
     int top = (int)region.top / 2 * 2;
     int lines = (int)rf_min(rf_round_up(region.bottom, 2), form->height) - top;
     if (form->format != AV_PIX_FMT_YUV420P || form->width % 2 || form->height % 2 ||
-        form->quarter_turns || lines == (int)form->height)
+        form->orientation || lines == (int)form->height)
         return false;
     const uint8_t *from[4] = {0};
     for (int plane = 0; plane < 3; plane++)
@@ -120,14 +115,14 @@ rf_status rf_video_to_rgb(rf_codecs *codecs, const rf_video_frame *frame, rf_reg
     RF_TRY(get_context(codecs, form, &context, err));
     size_t stride = stride_of(form->width), line = (size_t)3 * form->width;
     uint8_t *planes[4] = {scratch +
-                          (form->quarter_turns ? picture_bytes(form->width, form->height) : 0)};
+                          (form->orientation ? picture_bytes(form->width, form->height) : 0)};
     int strides[4] = {(int)stride}, height = (int)form->height;
     int lines = convert_lines(context, frame, region, *planes, *strides)
                     ? height
                     : sws_scale(context, frame->planes, frame->strides, 0, height, planes, strides);
     if (lines != height)
         return rf_ffmpeg_fail(lines, "the frame cannot be made RGB", err);
-    if (form->quarter_turns)
+    if (form->orientation)
         turn(scratch, planes[0], form);
     else if (stride != line)
         for (size_t y = 1; y < form->height; y++)

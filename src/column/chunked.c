@@ -37,8 +37,8 @@ static rf_status chunked_identify(const rf_column *column, uint64_t row, rf_plan
 {
     const rf_chunked *array = (const rf_chunked *)column;
     const rf_chunked_spec *spec = &array->spec;
-    const uint64_t element[] = {spec->element.size, spec->element.big_endian,
-                                spec->element.padding};
+    const uint64_t element[] = {spec->element.size, spec->element.big_endian, spec->element.padding,
+                                array->part_offset};
     rf_digest_bytes(digest, element, sizeof element);
     rf_digest_bytes(digest, spec->chunk, spec->rank * sizeof *spec->chunk);
     rf_filters_identify(&spec->filters, digest);
@@ -98,7 +98,8 @@ static rf_status measure(rf_chunked *array, rf_error *err)
         rf_mul(rf_product(spec->chunk + 1, spec->rank - 1), spec->element.size);
     array->chunk_bytes = rf_mul(spec->chunk[0], array->chunk_row_bytes);
     if (!spec->element.dtype)
-        array->column.row_bytes = array->stored_row_bytes;
+        array->column.row_bytes =
+            rf_mul(rf_product(spec->shape + 1, spec->rank - 1), array->part_bytes);
     if (rf_max(array->stored_row_bytes, array->chunk_row_bytes) > RF_MAX_ROW_BYTES ||
         array->column.row_bytes > RF_MAX_ROW_BYTES)
         return rf_fail(err, RF_ERR_UNSUPPORTED, "rows of more than 1 GiB are not supported");
@@ -111,6 +112,25 @@ static rf_status measure(rf_chunked *array, rf_error *err)
     /* Even a checksum has all of a chunk read for one row. */
     array->column.is_costly =
         rf_filters_compress(&spec->filters) || (spec->filters.count && spec->chunk[0] > 1);
+    return RF_OK;
+}
+
+static rf_status set_shape(rf_chunked *array, const rf_column_ops *ops, const rf_chunked_spec *spec,
+                           rf_error *err)
+{
+    rf_element_part part =
+        spec->part ? *spec->part : (rf_element_part){.item_bytes = spec->element.size};
+    uint64_t shape[RF_MAX_RANK], bytes = rf_mul(rf_product(part.shape, part.rank), part.item_bytes);
+    if (spec->rank + part.rank > RF_MAX_RANK)
+        return rf_fail(err, RF_ERR_UNSUPPORTED, "over %d axes are not supported", RF_MAX_RANK);
+    if (spec->part && (!bytes || !rf_within(part.offset, bytes, spec->element.size)))
+        return rf_fail(err, RF_ERR_CORRUPT, "a member of its type lies outside it");
+    memcpy(shape, spec->shape, sizeof shape);
+    memcpy(shape + spec->rank, part.shape, part.rank * sizeof *shape);
+    rf_column_init(&array->column, ops, spec->element.dtype, shape, spec->rank + part.rank);
+    array->part_offset = part.offset;
+    array->part_bytes = (uint32_t)bytes;
+    array->item_bytes = part.item_bytes;
     return RF_OK;
 }
 
@@ -128,13 +148,15 @@ rf_status rf_chunked_column_create(const rf_chunked_spec *spec, rf_chunk_store *
         store->destroy(store);
         return rf_no_memory(err);
     }
-    rf_column_init(&array->column, &ops, spec->element.dtype, spec->shape, spec->rank);
     array->spec = *spec;
+    array->spec.part = NULL;
     if (spec->fill)
         array->spec.fill = memcpy(array + 1, spec->fill, spec->element.size);
     array->store = store;
     array->id = rf_unique_id();
-    rf_status status = measure(array, err);
+    rf_status status = set_shape(array, &ops, spec, err);
+    if (status == RF_OK)
+        status = measure(array, err);
     if (status == RF_OK)
         *out = &array->column;
     else

@@ -10,14 +10,22 @@ typedef enum rf_padding {
     RF_PAD_TERMINATED, /* a string ends at its first NUL */
     RF_PAD_NUL,        /* trailing NULs are not part of it */
     RF_PAD_SPACE,
+    RF_PAD_NONE,
 } rf_padding;
 
 typedef struct rf_element {
-    rf_dtype dtype; /* a number, RF_STRING of a fixed size, or 0 for bytes passed on as they are */
+    rf_dtype dtype; /* a number, text of a fixed size, or 0 for bytes passed on as they are */
     uint32_t size;
-    bool big_endian;
+    bool big_endian, is_utf32;
     rf_padding padding;
 } rf_element;
+
+/* Of elements that are records or arrays themselves, the part that a column gives: an array of
+ * items of the element's dtype, whose axes follow the stored ones. */
+typedef struct rf_element_part {
+    uint32_t offset, item_bytes, rank;
+    uint64_t shape[RF_MAX_RANK - 1];
+} rf_element_part;
 
 typedef struct rf_chunk {
     const rf_source *source; /* NULL: never written, so it holds the fill value */
@@ -56,8 +64,9 @@ typedef struct rf_chunked_spec {
     uint32_t rank; /* at least 1 */
     uint64_t shape[RF_MAX_RANK], chunk[RF_MAX_RANK];
     rf_filters filters;
-    const uint8_t *fill; /* one element as stored, which is copied; NULL for zeros */
-    const char *label;   /* static; describes the storage in place of the chunk's shape */
+    const uint8_t *fill;         /* one element as stored, which is copied; NULL for zeros */
+    const rf_element_part *part; /* NULL for all of it. It is not kept */
+    const char *label;           /* static; describes the storage in place of the chunk's shape */
 } rf_chunked_spec;
 
 /* Takes over the store, also when it fails. */

@@ -7,28 +7,61 @@ typedef struct window {
     uint64_t stride;
 } window;
 
-static size_t string_length(const uint8_t *text, rf_element element)
+static size_t text_length(const uint8_t *text, size_t length, rf_padding padding)
 {
-    if (element.padding == RF_PAD_TERMINATED)
-        return strnlen((const char *)text, element.size);
-    size_t length = element.size;
-    while (length && element.padding == RF_PAD_SPACE && text[length - 1] == ' ')
+    if (padding == RF_PAD_TERMINATED)
+        return strnlen((const char *)text, length);
+    while (length && padding == RF_PAD_SPACE && text[length - 1] == ' ')
         length--;
-    while (length && !text[length - 1])
+    while (length && padding != RF_PAD_NONE && !text[length - 1])
         length--;
     return length;
+}
+
+static rf_status emit_texts(const rf_chunked *array, const uint64_t *id, const uint8_t *row,
+                            uint8_t *spare, rf_sink *sink, rf_error *err)
+{
+    rf_element element = array->spec.element;
+    size_t items = array->part_bytes / array->item_bytes;
+    for (size_t e = 0; e < array->column.row_bytes / sizeof(rf_value); e++) {
+        const uint8_t *text = row + e / items * element.size + e % items * array->item_bytes;
+        size_t length = array->item_bytes;
+        if (element.is_utf32) {
+            length = rf_utf8_from_utf32(spare, rf_cursor_over(text, length), element.big_endian);
+            text = spare;
+        }
+        RF_TRY(rf_sink_value(sink, id, e,
+                             rf_value_of(text, text_length(text, length, element.padding)), err));
+    }
+    return RF_OK;
+}
+
+/* Whether a row's numbers have other parts of its elements between them. */
+static bool is_scattered(const rf_chunked *array)
+{
+    size_t size = array->spec.element.size;
+    return !array->column.is_variable && array->part_bytes < size && array->stored_row_bytes > size;
 }
 
 static rf_status emit(const rf_chunked *array, const uint64_t *id, const uint8_t *row,
                       rf_sink *sink, rf_error *err)
 {
     rf_element element = array->spec.element;
-    if (element.dtype == RF_STRING)
-        for (size_t e = 0; e < array->stored_row_bytes / element.size; e++, row += element.size)
-            RF_TRY(rf_sink_value(sink, id, e, rf_value_of(row, string_length(row, element)), err));
+    uint8_t *spare = NULL;
+    row += array->part_offset;
+    if ((element.is_utf32 || is_scattered(array)) && !(spare = rf_malloc(array->stored_row_bytes)))
+        return rf_no_memory(err);
+    for (size_t e = 0; spare && is_scattered(array) && e < array->stored_row_bytes / element.size;
+         e++)
+        memcpy(spare + e * array->part_bytes, row + e * element.size, array->part_bytes);
+    rf_status status = RF_OK;
+    if (array->column.is_variable)
+        status = emit_texts(array, id, row, spare, sink, err);
     else
-        sink->ops->row(sink, id, (rf_decoded){.data = row, .is_swapped = element.big_endian});
-    return RF_OK;
+        sink->ops->row(sink, id,
+                       (rf_decoded){.data = spare ? spare : row, .is_swapped = element.big_endian});
+    rf_free(spare);
+    return status;
 }
 
 rf_status rf_chunked_emit_band(const rf_chunked *array, rf_rows rows, const uint8_t *band,
@@ -156,9 +189,10 @@ static void cache_band(const rf_chunked *array, rf_run run, const uint8_t *band,
 
 static void offer(const rf_chunked *array, const rf_decode *work, uint64_t row, const uint8_t *data)
 {
-    work->sink->ops->offer(
-        work->sink, work->unit, row,
-        (rf_decoded){.data = data, .is_swapped = array->spec.element.big_endian});
+    if (!is_scattered(array))
+        work->sink->ops->offer(work->sink, work->unit, row,
+                               (rf_decoded){.data = data + array->part_offset,
+                                            .is_swapped = array->spec.element.big_endian});
 }
 
 enum {

@@ -19,6 +19,7 @@ typedef struct rf_chunked {
     uint64_t stored_row_bytes; /* of a whole row */
     uint64_t chunk_row_bytes;  /* of the part of a row that a chunk has space for */
     uint64_t chunk_bytes;
+    uint32_t part_offset, part_bytes, item_bytes; /* see rf_element_part */
     rf_missing_rule missing;
     bool split; /* a row must be put together from parts */
 } rf_chunked;

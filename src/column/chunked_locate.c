@@ -188,7 +188,7 @@ static rf_status add_unit(const locator *l, rf_rows rows, rf_error *err)
         unit.scratch_bytes = rf_max(unit.scratch_bytes, scratch);
     }
     unit.scratch_bytes = rf_add(unit.scratch_bytes, rf_gathered_bytes(array, run));
-    if (array->column.dtype == RF_STRING)
+    if (array->column.is_variable)
         unit.value_bytes = rf_mul(rows.count, array->stored_row_bytes);
     return rf_plan_unit(l->plan, unit, err);
 }
@@ -235,7 +235,7 @@ rf_status rf_chunked_locate(const rf_column *column, rf_rows rows, rf_plan *plan
         return RF_OK;
     found_chunk lone;
     locator l = {.array = array, .plan = plan, .chunks = &lone};
-    l.caches = plan->caches_decoded && array->spec.filters.count && column->dtype != RF_STRING &&
+    l.caches = plan->caches_decoded && array->spec.filters.count && !column->is_variable &&
                rf_mul(array->band_chunks, array->chunk_bytes) <= RF_CACHED_BAND_BYTES;
     if (array->band_chunks == 1)
         return locate_bands(&l, rows, err);

@@ -1,5 +1,43 @@
 #include "column/column.h"
 
+/* Below this, rows are more likely a hand's keypoints or a body's rotations than pixels. */
+#define LEAST_IMAGE_SIDE 8
+/* Up to this side, so are rows that are over twice as long as they are wide. */
+#define MOST_POINTS_SIDE 32
+
+static rf_channel_axis guess_channel_axis(const rf_column *column)
+{
+    if (column->is_variable || column->ndim < 3)
+        return RF_NO_CHANNEL_AXIS;
+    uint64_t last = column->shape[column->ndim - 1], first = column->shape[column->ndim - 3];
+    if (last == 1 || last == 3 || last == 4)
+        return RF_CHANNELS_LAST;
+    return first == 1 || first == 3 || first == 4 ? RF_CHANNELS_FIRST : RF_NO_CHANNEL_AXIS;
+}
+
+rf_image_shape rf_column_image_shape(const rf_column *column)
+{
+    rf_channel_axis axis = column->channel_axis;
+    uint32_t stacked = column->ndim - 2 - (axis != RF_NO_CHANNEL_AXIS);
+    const uint64_t *own = column->shape + stacked, *sides = own + (axis == RF_CHANNELS_FIRST);
+    return (rf_image_shape){.count = rf_product(column->shape, stacked),
+                            .height = sides[0],
+                            .width = sides[1],
+                            .channels = axis == RF_CHANNELS_LAST    ? own[2]
+                                        : axis == RF_CHANNELS_FIRST ? own[0]
+                                                                    : 1};
+}
+
+bool rf_column_resembles_images(const rf_column *column)
+{
+    if (column->channel_axis == RF_NO_CHANNEL_AXIS)
+        return false;
+    rf_image_shape shape = rf_column_image_shape(column);
+    uint64_t shorter = rf_min(shape.height, shape.width),
+             longer = rf_max(shape.height, shape.width);
+    return shorter >= MOST_POINTS_SIDE || (shorter >= LEAST_IMAGE_SIDE && longer <= 2 * shorter);
+}
+
 void rf_column_init(rf_column *column, const rf_column_ops *ops, rf_dtype dtype,
                     const uint64_t *shape, uint32_t rank)
 {
@@ -9,6 +47,9 @@ void rf_column_init(rf_column *column, const rf_column_ops *ops, rf_dtype dtype,
     column->is_variable = rf_dtype_is_text(dtype);
     column->row_bytes = rf_mul(rf_product(column->shape, column->ndim),
                                column->is_variable ? sizeof(rf_value) : rf_dtype_size(dtype));
+    column->channel_axis = guess_channel_axis(column);
+    column->is_image = rf_column_could_be_plain_image(column) &&
+                       (dtype == RF_UINT8 || rf_column_resembles_images(column));
 }
 
 void rf_column_init_like(rf_column *column, const rf_column_ops *ops, const rf_column *like)
@@ -18,6 +59,8 @@ void rf_column_init_like(rf_column *column, const rf_column_ops *ops, const rf_c
     rf_column_init(column, ops, like->dtype, shape, like->ndim + 1);
     if (like->is_variable && !column->is_variable)
         rf_column_make_ragged(column);
+    column->is_image = like->is_image;
+    column->channel_axis = like->channel_axis;
     column->is_frames = like->is_frames;
     column->delivers_inline = like->delivers_inline;
     column->unit_bytes = like->unit_bytes;
@@ -44,12 +87,6 @@ void rf_column_release(rf_column *column)
 {
     if (column && rf_unref(&column->refs))
         column->ops->destroy(column);
-}
-
-bool rf_column_is_image(const rf_column *column)
-{
-    return !column->is_variable && column->ndim == 3 &&
-           (column->shape[2] == 1 || column->shape[2] == 3);
 }
 
 bool rf_column_is_small(const rf_column *column, uint64_t small_bytes)

@@ -139,6 +139,14 @@ typedef struct rf_column_ops {
                               struct rf_missing_search *search, rf_error *err);
 } rf_column_ops;
 
+/* Where rows have their channels, if they are taken for images. Any axes before those of one image
+ * stack several. */
+typedef enum rf_channel_axis {
+    RF_NO_CHANNEL_AXIS,
+    RF_CHANNELS_LAST,
+    RF_CHANNELS_FIRST,
+} rf_channel_axis;
+
 struct rf_column {
     const rf_column_ops *ops;
     rf_refs refs;
@@ -146,8 +154,10 @@ struct rf_column {
     uint32_t ndim;
     uint64_t shape[RF_MAX_RANK - 1]; /* of one row */
     uint64_t rows;
-    uint64_t row_bytes;   /* of a variable column: an rf_value for each element */
-    bool is_variable;     /* each element is a string, bytes or a list of numbers, or null */
+    uint64_t row_bytes; /* of a variable column: an rf_value for each element */
+    bool is_variable;   /* each element is a string, bytes or a list of numbers, or null */
+    bool is_image; /* by its shape, unless it has been declared. It is delivered channels first */
+    rf_channel_axis channel_axis;
     bool is_frames;       /* images or video: too large to be cached without being asked */
     bool delivers_inline; /* `locate` gives its rows to the plan's sink, and leaves no units */
 
@@ -177,14 +187,38 @@ void rf_column_init(rf_column *column, const rf_column_ops *ops, rf_dtype dtype,
 void rf_column_init_like(rf_column *column, const rf_column_ops *ops, const rf_column *like);
 /* Turns a column of single numbers into one of lists of them, of any length. */
 void rf_column_make_ragged(rf_column *column);
+/* For decoded frames: rows of (H, W, C) are images whatever their sides. */
+static inline void rf_column_declare_image(rf_column *column)
+{
+    column->is_image = column->ndim == 3;
+}
+
 rf_column *rf_column_retain(rf_column *column);
 void rf_column_release(rf_column *column);
 
-bool rf_column_is_image(const rf_column *column);
+typedef struct rf_image_shape {
+    uint64_t count, height, width, channels;
+} rf_image_shape;
+
+/* Of a column with at least two axes. */
+rf_image_shape rf_column_image_shape(const rf_column *column);
+/* Whether its rows have channels, and sides that points or matrices seldom have. */
+bool rf_column_resembles_images(const rf_column *column);
+
+static inline bool rf_column_could_be_plain_image(const rf_column *column)
+{
+    return column->ndim == 3 && column->channel_axis == RF_CHANNELS_LAST && column->shape[2] <= 3;
+}
+
+/* Whether each row is one image of (H, W, 1 or 3), as encoders take it. */
+static inline bool rf_column_is_plain_image(const rf_column *column)
+{
+    return column->is_image && rf_column_could_be_plain_image(column);
+}
 
 static inline bool rf_column_has_frames(const rf_column *column)
 {
-    return column->is_frames || rf_column_is_image(column);
+    return column->is_frames || column->is_image;
 }
 
 static inline uint64_t rf_column_cached_bytes(const rf_column *column)

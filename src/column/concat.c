@@ -1,6 +1,7 @@
 #include "column/concat.h"
 
 #include "base/search.h"
+#include "column/derived.h"
 #include "column/missing.h"
 
 typedef struct concat_column {
@@ -137,6 +138,8 @@ rf_status rf_concat_column_make(rf_part_fn *make, const void *user, size_t count
         status = make(user, i, &parts[made], err);
         made += parts[made] != NULL;
     }
+    if (status == RF_OK && made)
+        status = rf_columns_promote(parts, made, err);
     if (status == RF_OK)
         status = made ? rf_concat_column_create(parts, made, out, err)
                       : rf_fail(err, RF_ERR_STATE, "internal error: a column has no parts");

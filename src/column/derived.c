@@ -110,6 +110,9 @@ rf_status rf_strips_column_create(const rf_strip *strips, size_t count, rf_dtype
     rf_column *column = *out = &s->column;
     rf_column_init(column, &ops, dtype, shape, ndim + 1);
     column->delivers_inline = true;
+    /* Some channels of an image are one, and what was declared to be none stays so. */
+    if (first->is_image || rf_column_could_be_plain_image(first))
+        column->is_image = first->is_image && rf_column_could_be_plain_image(column);
     for (; s->count < count; s->count++) {
         const rf_column *from = rf_column_retain((s->strips[s->count] = strips[s->count]).column);
         s->input_bytes = rf_max(s->input_bytes, from->row_bytes);
@@ -118,5 +121,31 @@ rf_status rf_strips_column_create(const rf_strip *strips, size_t count, rf_dtype
         column->decoder_bytes += from->decoder_bytes;
     }
     column->unit_bytes = rf_add(column->unit_bytes, 2 * (column->row_bytes + s->input_bytes));
+    return RF_OK;
+}
+
+bool rf_columns_can_follow(const rf_column *a, const rf_column *b)
+{
+    if (rf_column_same_rows(a, b))
+        return a->is_image == b->is_image;
+    return rf_columns_align(a, b) && a->ndim == b->ndim &&
+           rf_column_width(a) == rf_column_width(b) && a->row_bytes && !rf_column_has_frames(a) &&
+           !rf_column_has_frames(b);
+}
+
+rf_status rf_columns_promote(rf_column **columns, size_t count, rf_error *err)
+{
+    rf_dtype dtype = columns[0]->dtype;
+    for (size_t i = 1; i < count; i++)
+        dtype = rf_dtype_for_both(dtype, columns[i]->dtype);
+    for (size_t i = 0; i < count; i++) {
+        rf_column *stored = columns[i];
+        if (stored->dtype == dtype)
+            continue;
+        rf_strip all = {stored, 0, rf_column_width(stored)};
+        RF_TRY(rf_strips_column_create(&all, 1, dtype, stored->ndim ? all.width : 0, &columns[i],
+                                       err));
+        rf_column_release(stored);
+    }
     return RF_OK;
 }

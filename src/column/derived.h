@@ -24,6 +24,17 @@ typedef struct rf_strip {
 rf_status rf_strips_column_create(const rf_strip *strips, size_t count, rf_dtype dtype,
                                   uint64_t width, rf_column **out, rf_error *err);
 
+/* Whether one can follow the other in a column, once both have a type that holds either. Frames are
+ * not converted, since their scale goes with their type. */
+bool rf_columns_can_follow(const rf_column *a, const rf_column *b);
+/* Replaces those of such columns that do not have that type. */
+rf_status rf_columns_promote(rf_column **columns, size_t count, rf_error *err);
+
+/* Each row is an array of another column's rows of numbers: at the index (row, i, j...) lies its
+ * row row * steps[0] + i * steps[1] + j * steps[2]... `shape` begins with the number of rows. */
+rf_status rf_gathered_column_create(rf_column *inner, const uint64_t *shape, const uint64_t *steps,
+                                    uint32_t rank, rf_column **out, rf_error *err);
+
 /* Row a * (2 * reach + 1) + reach + d is row a + d of `values` less row a of `origins`, in the
  * elements that are listed. Both have at most one axis, and the first has floats. */
 rf_status rf_relative_column_create(rf_column *values, rf_column *origins, const uint64_t *dims,

@@ -1,6 +1,8 @@
 /* There may be millions of files, so nothing is remembered of one once its row is read. */
 #include "column/files.h"
+#include "column/inline_read.h"
 #include "io/identity.h"
+#include "os/path.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,11 +12,43 @@ typedef struct files_column {
     uint64_t id;
     rf_source *folder;
     char *prefix, *suffix;
+    rf_column *paths, *otherwise; /* in place of those two */
 } files_column;
+
+/* A recorder may have stored the path as it was on its own machine. */
+static const char *inside_folder(const char *path)
+{
+    const char *images = *path == '/' ? strstr(path, "/images/") : NULL;
+    return images ? images + 1 : path;
+}
+
+/* RF_ABSENT if the row has no file. */
+static rf_status find_listed(const files_column *files, uint64_t row, rf_plan *plan,
+                             const rf_source **out, rf_error *err)
+{
+    rf_scratch scratch = {0};
+    char **paths;
+    const uint64_t *blame = plan->blame;
+    rf_status status = rf_read_strings_inline(
+        plan, files->paths, (rf_rows){.ids = &row, .count = 1}, &scratch, &paths, err);
+    plan->blame = blame;
+    const char *path = status == RF_OK && *paths ? inside_folder(*paths) : "";
+    if (status == RF_OK && !*path)
+        status = files->otherwise ? RF_ABSENT : rf_fail(err, RF_ERR_CORRUPT, "it names no file");
+    if (status == RF_OK && !rf_path_stays_inside(path, strlen(path)))
+        status = rf_fail(err, RF_ERR_CORRUPT, "its file, %s, lies outside the dataset", path);
+    if (status == RF_OK)
+        status = rf_index_source(plan->index, (rf_key){files->id, row, 0}, files->folder, path, out,
+                                 err);
+    rf_scratch_free(&scratch, plan->index);
+    return status;
+}
 
 static rf_status find_file(const files_column *files, uint64_t row, rf_plan *plan,
                            const rf_source **out, rf_error *err)
 {
+    if (files->paths)
+        return find_listed(files, row, plan, out, err);
     char name[RF_MAX_PATH];
     snprintf(name, sizeof name, "%s%" PRIu64 "%s", files->prefix, row, files->suffix);
     return rf_index_source(plan->index, (rf_key){files->id, row, 0}, files->folder, name, out, err);
@@ -23,7 +57,10 @@ static rf_status find_file(const files_column *files, uint64_t row, rf_plan *pla
 static rf_status add_file(const files_column *files, rf_rows row, rf_plan *plan, rf_error *err)
 {
     const rf_source *source;
-    RF_TRY(find_file(files, rf_row(row, 0), plan, &source, err));
+    rf_status status = find_file(files, rf_row(row, 0), plan, &source, err);
+    if (status == RF_ABSENT)
+        return files->otherwise->ops->locate(files->otherwise, row, plan, err);
+    RF_TRY(status);
     RF_TRY(rf_index_probe(plan->index, source, err));
     uint64_t size = source->size;
     if (size > RF_MAX_ROW_BYTES)
@@ -70,6 +107,8 @@ static void files_destroy(rf_column *column)
 {
     files_column *files = (files_column *)column;
     rf_source_release(files->folder);
+    rf_column_release(files->paths);
+    rf_column_release(files->otherwise);
     rf_free(files->prefix);
     rf_free(files->suffix);
     rf_free(files);
@@ -96,5 +135,16 @@ rf_status rf_files_column_create(rf_source *folder, const char *prefix, const ch
         return rf_no_memory(err);
     }
     *out = &files->column;
+    return RF_OK;
+}
+
+rf_status rf_listed_files_column_create(rf_source *folder, rf_column *paths, rf_column *otherwise,
+                                        rf_column **out, rf_error *err)
+{
+    RF_TRY(rf_files_column_create(folder, "", "", paths->rows, out, err));
+    files_column *files = (files_column *)*out;
+    files->paths = rf_column_retain(paths);
+    files->otherwise = otherwise ? rf_column_retain(otherwise) : NULL;
+    files->column.unit_bytes = rf_add(paths->unit_bytes, otherwise ? otherwise->unit_bytes : 0);
     return RF_OK;
 }

@@ -6,5 +6,9 @@
 /* A column of bytes in which row i is the whole file `prefix`, i, `suffix` in a folder. */
 rf_status rf_files_column_create(rf_source *folder, const char *prefix, const char *suffix,
                                  uint64_t rows, rf_column **out, rf_error *err);
+/* The same, with each file's path in the folder in a column of strings. A row that has none is that
+ * of `otherwise`, if that is given. */
+rf_status rf_listed_files_column_create(rf_source *folder, rf_column *paths, rf_column *otherwise,
+                                        rf_column **out, rf_error *err);
 
 #endif

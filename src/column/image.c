@@ -1,11 +1,14 @@
 #include "column/image.h"
 
+#include "base/number.h"
+
 #define LEAST_FILE_BYTES 64
 
 typedef struct image_column {
     rf_column column;
     rf_column *encoded;
     rf_image_info info;
+    float factor, divisor;
 } image_column;
 
 /* The start of a unit's scratch is for the pixels, and the rest the encoded column's. */
@@ -36,6 +39,16 @@ typedef struct decoding_sink {
     rf_status status; /* of the rows of bytes */
 } decoding_sink;
 
+/* In place, from the end, since the floats take at least as much space. */
+static void make_floats(const image_column *image, uint8_t *pixels)
+{
+    for (size_t i = image->column.row_bytes / sizeof(float); i--;) {
+        float value =
+            (float)rf_number_at(image->info.dtype, pixels, i) * image->factor / image->divisor;
+        memcpy(pixels + i * sizeof value, &value, sizeof value);
+    }
+}
+
 static rf_status decode_value(rf_sink *own, const uint64_t *id, size_t element, rf_value value,
                               rf_error *err)
 {
@@ -47,10 +60,12 @@ static rf_status decode_value(rf_sink *own, const uint64_t *id, size_t element, 
     rf_bytes file = {value.data, value.size};
     rf_image_info wanted = image->info;
     rf_sink *sink = work->sink;
-    bool is_in_part = sink->pipeline && rf_image_decodes_in_part(file);
+    bool is_in_part = sink->pipeline && image->factor == 0 && rf_image_decodes_in_part(file);
     wanted.region = is_in_part ? rf_sink_region(sink, id) : (rf_region){0};
     wanted.shrink = is_in_part ? sink->pipeline->shrink : 1;
     RF_TRY(rf_image_decode(work->codecs, file, wanted, work->scratch, err));
+    if (image->factor != 0)
+        make_floats(image, work->scratch);
     sink->ops->row(sink, id,
                    (rf_decoded){.data = work->scratch,
                                 .is_shrunk = wanted.shrink > 1,
@@ -62,8 +77,9 @@ static void decode_row(rf_sink *own, const uint64_t *id, rf_decoded row)
 {
     decoding_sink *d = (decoding_sink *)own;
     rf_value value = {row.data, d->work->unit->column->row_bytes};
-    /* A JPEG that was cut short must not be finished from the padding. */
-    while (value.size && !row.data[value.size - 1])
+    /* A JPEG that was cut short must not be finished from the padding. Others may end in zeros. */
+    bool is_jpeg = rf_image_format_of((rf_bytes){value.data, value.size}) <= RF_IMAGE_JPEG;
+    while (is_jpeg && value.size && !row.data[value.size - 1])
         value.size--;
     if (d->status == RF_OK)
         d->status = decode_value(own, id, 0, value, d->err);
@@ -76,6 +92,7 @@ static rf_status image_identify(const rf_column *column, uint64_t row, rf_plan *
     const image_column *image = (const image_column *)column;
     rf_image_identify_decoders(digest);
     rf_digest_number(digest, image->info.is_bgr);
+    rf_digest_bytes(digest, (float[]){image->factor, image->divisor}, 2 * sizeof(float));
     return RF_OK;
 }
 
@@ -97,7 +114,8 @@ static rf_status image_decode(const rf_decode *work, rf_error *err)
 static void image_describe(const rf_column *column, rf_text *text)
 {
     const image_column *image = (const image_column *)column;
-    rf_text_add(text, "%s, ", image->info.format == RF_IMAGE_JPEG ? "JPEG" : "PNG");
+    rf_text_add(text, "%s%s, ", rf_image_format_name(image->info.format),
+                image->info.is_bgr ? " with red and blue swapped" : "");
     image->encoded->ops->describe(image->encoded, text);
 }
 
@@ -111,7 +129,7 @@ const rf_column *rf_image_column_encoded(const rf_column *column)
 {
     const image_column *image = (const image_column *)column;
     return column->ops->locate == image_locate && image->encoded->dtype == RF_BYTES &&
-                   !image->info.is_bgr
+                   !image->info.is_bgr && image->info.format <= RF_IMAGE_PNG && image->factor == 0
                ? image->encoded
                : NULL;
 }
@@ -124,8 +142,8 @@ bool rf_column_may_hold_images(const rf_column *column)
            !column->delivers_inline;
 }
 
-rf_status rf_image_column_create(rf_column *encoded, rf_image_info info, bool flat_grey,
-                                 rf_column **out, rf_error *err)
+rf_status rf_image_column_create(rf_column *encoded, rf_image_reading how, rf_column **out,
+                                 rf_error *err)
 {
     static const rf_column_ops ops = {.locate = image_locate,
                                       .decode = image_decode,
@@ -136,14 +154,19 @@ rf_status rf_image_column_create(rf_column *encoded, rf_image_info info, bool fl
     if (!image)
         return rf_no_memory(err);
     rf_column *column = &image->column;
+    rf_image_info info = how.info;
     uint64_t shape[] = {encoded->rows, info.height, info.width, info.channels};
-    rf_column_init(column, &ops, info.bits == 16 ? RF_UINT16 : RF_UINT8, shape,
-                   flat_grey && info.channels == 1 ? 3 : 4);
+    RF_ASSERT(how.factor == 0 || rf_dtype_size(info.dtype) <= sizeof(float));
+    rf_column_init(column, &ops, how.factor != 0 ? RF_FLOAT32 : info.dtype, shape,
+                   how.is_flat && info.channels == 1 ? 3 : 4);
+    rf_column_declare_image(column);
     column->is_frames = column->is_costly = true;
     /* The pixels, and a file that noise has kept from compressing. */
     column->unit_bytes = rf_add(encoded->unit_bytes, rf_mul(column->row_bytes, 3));
     image->encoded = rf_column_retain(encoded);
     image->info = info;
+    image->factor = how.factor;
+    image->divisor = how.divisor;
     *out = column;
     return RF_OK;
 }

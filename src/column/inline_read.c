@@ -7,16 +7,33 @@ typedef struct buffer_sink {
     rf_sink sink;
     const rf_column *column;
     const uint64_t *ids;
-    uint8_t *rows;
+    void *rows;
+    rf_scratch *scratch; /* for strings */
+    rf_index_reader *index;
 } buffer_sink;
 
 static void copy_row(rf_sink *sink, const uint64_t *id, rf_decoded row)
 {
     const buffer_sink *buffer = (const buffer_sink *)sink;
     size_t bytes = buffer->column->row_bytes;
-    uint8_t *dest = memcpy(buffer->rows + (size_t)(id - buffer->ids) * bytes, row.data, bytes);
+    uint8_t *dest =
+        memcpy((uint8_t *)buffer->rows + (size_t)(id - buffer->ids) * bytes, row.data, bytes);
     if (row.is_swapped)
         rf_swap_bytes(dest, bytes, rf_dtype_size(buffer->column->dtype));
+}
+
+static rf_status copy_string(rf_sink *sink, const uint64_t *id, size_t element, rf_value value,
+                             rf_error *err)
+{
+    const buffer_sink *buffer = (const buffer_sink *)sink;
+    char **string = (char **)buffer->rows + (id - buffer->ids);
+    *string = NULL;
+    if (!value.data)
+        return RF_OK;
+    RF_TRY(rf_scratch_take(buffer->scratch, buffer->index, value.size + 1, (void *)string, err));
+    memcpy(*string, value.data, value.size);
+    (*string)[value.size] = '\0';
+    return RF_OK;
 }
 
 static rf_status get_ranges(rf_plan *plan, rf_error *err)
@@ -59,11 +76,13 @@ static rf_status decode_now(rf_plan *plan, const rf_unit *unit, rf_error *err)
     return status;
 }
 
-rf_status rf_read_inline(rf_plan *plan, const rf_column *inner, rf_rows rows, void *out,
-                         rf_error *err)
+static rf_status read_into(rf_plan *plan, rf_rows rows, buffer_sink sink, rf_error *err)
 {
-    static const rf_sink_ops ops = {.row = copy_row};
-    buffer_sink sink = {.sink = {.ops = &ops}, .column = inner, .ids = rows.ids, .rows = out};
+    static const rf_sink_ops ops = {.row = copy_row, .value = copy_string};
+    const rf_column *inner = sink.column;
+    sink.sink.ops = &ops;
+    sink.ids = rows.ids;
+    sink.index = plan->index;
     rf_plan own = {.index = plan->index,
                    .codecs = plan->codecs,
                    .sink = &sink.sink,
@@ -80,6 +99,20 @@ rf_status rf_read_inline(rf_plan *plan, const rf_column *inner, rf_rows rows, vo
     plan->blame = own.blame;
     rf_plan_clear(&own);
     return status;
+}
+
+rf_status rf_read_inline(rf_plan *plan, const rf_column *inner, rf_rows rows, void *out,
+                         rf_error *err)
+{
+    return read_into(plan, rows, (buffer_sink){.column = inner, .rows = out}, err);
+}
+
+rf_status rf_read_strings_inline(rf_plan *plan, const rf_column *inner, rf_rows rows,
+                                 rf_scratch *scratch, char ***out, rf_error *err)
+{
+    RF_TRY(rf_scratch_take(scratch, plan->index, rows.count * sizeof **out, (void *)out, err));
+    return read_into(plan, rows,
+                     (buffer_sink){.column = inner, .rows = (void *)*out, .scratch = scratch}, err);
 }
 
 rf_status rf_read_numbers_inline(rf_plan *plan, const rf_column *inner, rf_rows rows,

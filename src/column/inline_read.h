@@ -18,4 +18,9 @@ rf_status rf_read_inline(rf_plan *plan, const rf_column *inner, rf_rows rows, vo
 rf_status rf_read_numbers_inline(rf_plan *plan, const rf_column *inner, rf_rows rows,
                                  rf_scratch *scratch, double **out, rf_error *err);
 
+/* The same for a column of one string a row. Each is in the scratch, with a NUL at its end; a null
+ * is NULL. */
+rf_status rf_read_strings_inline(rf_plan *plan, const rf_column *inner, rf_rows rows,
+                                 rf_scratch *scratch, char ***out, rf_error *err);
+
 #endif

@@ -77,12 +77,29 @@ static void set_dtype(rf_column *column, rf_dtype dtype)
     column->row_bytes = rf_mul(rf_product(column->shape, column->ndim), rf_dtype_size(dtype));
 }
 
+/* The result counts as having its channels last, wherever the stored images have theirs. */
+static void set_sides(rf_column *column, rf_form form)
+{
+    bool has_channels = column->channel_axis != RF_NO_CHANNEL_AXIS;
+    uint64_t *sides = column->shape + column->ndim - 2 - has_channels;
+    sides[0] = form.height;
+    sides[1] = form.width;
+    if (!has_channels)
+        return;
+    sides[2] = form.channels;
+    column->channel_axis = RF_CHANNELS_LAST;
+    column->is_image = true;
+}
+
 static rf_status fit_images(transformed_column *t, const rf_transforming *how, rf_error *err)
 {
     rf_column *column = &t->column;
-    const uint64_t *shape = column->shape;
-    if (!rf_column_is_image(column) && column->ndim != 2)
-        return rf_fail(err, RF_ERR_ARGUMENT, "its rows are no images: (H, W), or (H, W, 1 or 3)");
+    if (column->ndim < 2)
+        return rf_fail(err, RF_ERR_ARGUMENT,
+                       "its rows are no images, which have at least two axes");
+    rf_image_shape shape = rf_column_image_shape(column);
+    if (!shape.count || shape.count > UINT32_MAX)
+        return rf_fail(err, RF_ERR_ARGUMENT, "its rows have no images, or too many");
     if (t->filled < rf_column_width(column))
         return rf_fail(err, RF_ERR_ARGUMENT,
                        "the mix pads some sources' rows: give each source transforms of its own");
@@ -91,13 +108,15 @@ static rf_status fit_images(transformed_column *t, const rf_transforming *how, r
         RF_TRY(how->find_range(how->user, &range, err));
     if (range == RF_RANGE_LEVELS)
         RF_TRY(rf_recipe_take_levels(&t->recipe, column->dtype, err));
-    rf_form in = {column->dtype, (uint32_t)rf_min(shape[0], UINT32_MAX),
-                  (uint32_t)rf_min(shape[1], UINT32_MAX),
-                  column->ndim == 3 ? (uint32_t)shape[2] : 1};
+    rf_form in = {.dtype = column->dtype,
+                  .height = (uint32_t)rf_min(shape.height, UINT32_MAX),
+                  .width = (uint32_t)rf_min(shape.width, UINT32_MAX),
+                  .channels = (uint32_t)shape.channels,
+                  .stacked = (uint32_t)shape.count - 1};
     RF_TRY(rf_pipeline_fit(&t->recipe, in, &t->pipeline, err));
     t->pipeline.range = range == RF_RANGE_NONE ? RF_RANGE_UNSETTLED : range;
-    column->shape[0] = t->pipeline.out.height;
-    column->shape[1] = t->pipeline.out.width;
+    t->pipeline.has_planar_input = column->channel_axis == RF_CHANNELS_FIRST;
+    set_sides(column, t->pipeline.out);
     set_dtype(column, t->pipeline.out.dtype);
     column->is_frames = true;
     column->is_channels_last = t->recipe.is_channels_last;
@@ -125,6 +144,18 @@ static rf_status fit_numbers(transformed_column *t, rf_error *err)
     return RF_OK;
 }
 
+/* Rows that only resemble images are taken for numbers if they can be, unless they are levels. */
+static bool takes_images(const transformed_column *t)
+{
+    const rf_column *inner = t->inner;
+    if (t->recipe.is_for_images || rf_column_has_frames(inner))
+        return true;
+    return rf_column_resembles_images(inner) &&
+           (inner->dtype == RF_UINT8 || rf_numbers_check(&t->recipe, rf_column_width(inner),
+                                                         rf_product(inner->shape, inner->ndim),
+                                                         &(rf_dtype){inner->dtype}, NULL) != RF_OK);
+}
+
 static rf_status wrap(rf_column *inner, const rf_transforming *how, rf_column **out, rf_error *err)
 {
     if (inner->is_variable)
@@ -139,9 +170,7 @@ static rf_status wrap(rf_column *inner, const rf_transforming *how, rf_column **
     rf_status status =
         t->key ? rf_recipe_parse(how->list, how->key, &t->recipe, err) : rf_no_memory(err);
     if (status == RF_OK)
-        status = t->recipe.is_for_images || inner->is_frames || rf_column_is_image(inner)
-                     ? fit_images(t, how, err)
-                     : fit_numbers(t, err);
+        status = takes_images(t) ? fit_images(t, how, err) : fit_numbers(t, err);
     if (status == RF_OK)
         *out = &t->column;
     else

@@ -115,3 +115,32 @@ rf_status rf_dataset_attributes(rf_dataset *dataset, const char *object, rf_batc
     rf_free(found);
     return status;
 }
+
+static bool is_foreign(const void *user, const char *owner, const char *name)
+{
+    const rf_dataset *file = user;
+    bool is_episode = *owner ? rf_names_have(&file->groups, owner) : file->is_one_episode;
+    return !is_episode && !rf_episode_data_name(name) && strcmp(name, RF_METADATA_NAME) != 0;
+}
+
+static rf_status look_for_others(const rf_dataset *d, rf_plan *plan, bool *found, rf_error *err)
+{
+    *found |= d->has_foreign_metadata;
+    for (size_t i = 0; !*found && i < d->parts.count; i++)
+        RF_TRY(look_for_others(d->parts.items[i], plan, found, err));
+    for (size_t i = 0; !*found && i < d->files.count; i++)
+        RF_TRY(look_for_others(d->files.items[i], plan, found, err));
+    if (*found || !d->container)
+        return RF_OK;
+    return d->container->format->has_attribute(d->container, plan, is_foreign, d, found, err);
+}
+
+rf_status rf_dataset_has_other_attributes(const rf_dataset *dataset, bool *out, rf_error *err)
+{
+    rf_own_plan own;
+    RF_TRY(rf_own_plan_begin(&own, err));
+    *out = false;
+    rf_status status = look_for_others(dataset, &own.plan, out, err);
+    rf_own_plan_end(&own);
+    return status;
+}

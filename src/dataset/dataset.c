@@ -65,6 +65,8 @@ void rf_dataset_release(rf_dataset *dataset)
     json_decref(dataset->stats);
     json_decref(dataset->stored);
     rf_names_free(&dataset->groups);
+    rf_names_free(&dataset->former_layout);
+    rf_free(dataset->ids.items);
     for (size_t i = 0; i < dataset->files.count; i++)
         rf_dataset_release(dataset->files.items[i]);
     rf_free(dataset->files.items);
@@ -89,6 +91,7 @@ rf_status rf_dataset_set_episodes(rf_dataset *dataset, uint64_t count, rf_error 
     if (count > RF_MIB(1) && count * EPISODE_BYTES > rf_usable_memory())
         return rf_fail(err, RF_ERR_NOMEM,
                        "%" PRIu64 " episodes are too many for this machine's memory", count);
+    rf_free(dataset->starts);
     dataset->starts = rf_calloc(count, 2 * sizeof(uint64_t));
     if (!dataset->starts)
         return rf_no_memory(err);
@@ -170,7 +173,7 @@ static rf_kind kind_of(const rf_column *column)
         return column->dtype == RF_STRING ? RF_KIND_STRING : RF_KIND_BYTES;
     if (column->is_variable)
         return RF_KIND_RAGGED;
-    return rf_column_is_image(column) ? RF_KIND_IMAGE : RF_KIND_NUMERIC;
+    return column->is_image ? RF_KIND_IMAGE : RF_KIND_NUMERIC;
 }
 
 rf_status rf_named_columns_add(rf_named_columns *columns, const char *name, rf_column *column,
@@ -201,6 +204,15 @@ rf_status rf_named_columns_add_like(rf_named_columns *columns, const char *name,
     return RF_OK;
 }
 
+void rf_named_column_replace(rf_named_column *named, rf_column *view)
+{
+    rf_column_release(named->column);
+    named->column = view;
+    named->info.kind = kind_of(view);
+    named->info.ndim = view->ndim;
+    named->info.shape = view->shape;
+}
+
 rf_named_column *rf_named_columns_find(const rf_named_columns *columns, const char *name)
 {
     for (size_t i = 0; i < columns->count; i++)
@@ -228,6 +240,7 @@ rf_status rf_dataset_number_episode_rows(rf_dataset *dataset, rf_error *err)
         return RF_OK;
     for (size_t i = 0; i < dataset->episode_columns.count; i++)
         rows = rf_min(rows, dataset->episode_columns.items[i].column->rows);
+    rf_free(dataset->episode_rows);
     dataset->episode_rows = rf_calloc(dataset->info.episodes, sizeof *dataset->episode_rows);
     if (!dataset->episode_rows)
         return rf_no_memory(err);
@@ -265,6 +278,22 @@ void rf_dataset_note(rf_dataset *dataset, const char *format, ...)
     vsnprintf(note, sizeof note, format, args);
     va_end(args);
     rf_error_append(&dataset->notes, "%s%s", *dataset->notes.message ? "; " : "", note);
+}
+
+void rf_dataset_note_former(rf_dataset *dataset, bool is_unseen, const char *entry)
+{
+    rf_names *entries = &dataset->former_layout;
+    dataset->has_changed_unseen |= is_unseen;
+    for (size_t i = 0; i < entries->count; i++)
+        if (strncmp(entries->items[i], entry, strcspn(entry, ":") + 1) == 0)
+            return;
+    rf_names_add(entries, rf_strdup(entry));
+}
+
+void rf_dataset_inherit_former(rf_dataset *dataset, const rf_dataset *part)
+{
+    for (size_t i = 0; i < part->former_layout.count; i++)
+        rf_dataset_note_former(dataset, part->has_changed_unseen, part->former_layout.items[i]);
 }
 
 uint64_t rf_dataset_extent(const rf_dataset *dataset)

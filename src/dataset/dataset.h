@@ -15,9 +15,9 @@
 typedef struct rf_named_column {
     rf_column_info info;
     rf_column *column;
-    bool is_task_index;                /* its numbers are places in the dataset's "tasks" */
-    bool drops_lone_axis;              /* a window of one row has no time axis */
-    bool is_attribute;                 /* see rf_dataset_episode_attributes */
+    bool is_task_index;   /* its numbers are places in the dataset's "tasks" */
+    bool drops_lone_axis; /* a window of one row has no time axis */
+    bool is_attribute; /* an episode column of attributes or scalars, which may be lost quietly */
     _Atomic rf_pixel_range range;      /* as declared, or once it is settled */
     size_t first_origin, origin_count; /* in a view's `origins` */
 } rf_named_column;
@@ -62,6 +62,12 @@ struct rf_dataset {
     rf_status (*read_stats)(rf_dataset *dataset, json_t **out, rf_error *err);
     json_t *stored;          /* its RF_METADATA_NAME, as it is in the file */
     uint64_t begun_episodes; /* of a folder: with those of an append that was cut short */
+    RF_VEC(int64_t) ids; /* of its stored episodes, if they were found by ids that are numbers */
+    bool has_deferred_marks; /* of a part: whoever joins it to the others finds the episodes */
+    /* Entries of a layout under which it is read as it was when states had no "reading", and
+     * whether nothing in such a state would show the difference. */
+    rf_names former_layout;
+    bool has_changed_unseen;
 
     /* For attributes. */
     rf_container *container;    /* NULL unless its format has any */
@@ -83,6 +89,8 @@ rf_status rf_named_columns_add(rf_named_columns *columns, const char *name, rf_c
 /* As a column that has the values of `like`, and keeps what is known about them. */
 rf_status rf_named_columns_add_like(rf_named_columns *columns, const char *name, rf_column *column,
                                     const rf_named_column *like, rf_error *err);
+/* Takes over a view of its column, which is stored in the same way. */
+void rf_named_column_replace(rf_named_column *named, rf_column *view);
 /* NULL if there is none. */
 rf_named_column *rf_named_columns_find(const rf_named_columns *columns, const char *name);
 void rf_named_columns_free(rf_named_columns *columns);
@@ -111,6 +119,10 @@ rf_status rf_dataset_skip(rf_dataset *dataset, const char *name, rf_skip_kind ki
 bool rf_dataset_has_skipped(const rf_dataset *dataset, const char *name);
 /* Adds to the warning. */
 void rf_dataset_note(rf_dataset *dataset, const char *format, ...) RF_PRINTF(2);
+/* Adds an entry, such as "\"bgr\": False", to its former layout. It is only advice, so it is left
+ * out if memory has run out. */
+void rf_dataset_note_former(rf_dataset *dataset, bool is_unseen, const char *entry);
+void rf_dataset_inherit_former(rf_dataset *dataset, const rf_dataset *part);
 /* The row after the last of any episode. */
 uint64_t rf_dataset_extent(const rf_dataset *dataset);
 /* Ends the building: keeps only the `wanted` columns, if given, and fills in the info. */
@@ -169,12 +181,7 @@ json_t *rf_stats_pool(json_t *const *stats, const uint64_t *rows, size_t count);
 rf_status rf_dataset_read_attributes(const rf_dataset *dataset, const rf_stored_array *attributes,
                                      size_t count, rf_batch **out, rf_error *err);
 
-/* episode_attributes.c */
-/* The attributes of each episode's group or file, as episode columns. `unfit` gets the names of
- * those that cannot be one. Free both also if this fails. */
-rf_status rf_dataset_episode_attributes(const rf_dataset *dataset, rf_named_columns *out,
-                                        rf_names *unfit, rf_error *err);
-/* Whether its files have attributes beside those. */
+/* Whether its files have attributes beside those of its episodes. */
 rf_status rf_dataset_has_other_attributes(const rf_dataset *dataset, bool *out, rf_error *err);
 
 /* snapshot.c: takes the dataset back to what it was, before it is sealed. */
@@ -194,9 +201,9 @@ bool rf_dataset_has_all_episode_rows(const rf_dataset *dataset);
 rf_status rf_dataset_pack_column(const rf_dataset *dataset, rf_column *column, bool per_episode,
                                  rf_column **out, rf_error *err);
 
-/* A view with more episode columns, which have their rows in the episodes' order. */
-rf_status rf_dataset_with_episode_columns(rf_dataset *dataset, const rf_named_columns *more,
-                                          rf_dataset **out, rf_error *err);
+/* A view without these episode columns. */
+rf_status rf_dataset_without_episode_columns(rf_dataset *dataset, const rf_names *names,
+                                             rf_dataset **out, rf_error *err);
 /* A view that has these tasks, among which are all of its own. */
 rf_status rf_dataset_with_tasks(rf_dataset *dataset, const rf_task_list *tasks, rf_dataset **out,
                                 rf_error *err);

@@ -38,7 +38,9 @@ static rf_status sample(const rf_dataset *dataset, const rf_named_column *named,
 {
     const rf_column *column = named->column;
     *out = RF_RANGE_NONE;
-    if (!rf_dtype_is_float(column->dtype) || !rf_column_is_image(column) || column->shape[2] != 3)
+    if (!rf_dtype_is_float(column->dtype) ||
+        !(column->is_image || rf_column_resembles_images(column)) ||
+        rf_column_image_shape(column).channels != 3)
         return RF_OK;
     extent e = {0};
     uint64_t count = rf_min(SAMPLED_ROWS, column->rows);

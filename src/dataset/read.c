@@ -10,12 +10,15 @@ rf_output rf_output_of(const char *name, const rf_column *column, uint64_t rows,
     rf_output output = {.name = name,
                         .column = column,
                         .rows = rows,
-                        .planar = planar && rf_column_is_image(column) && !column->is_channels_last,
+                        .planar = planar && column->is_image &&
+                                  column->channel_axis == RF_CHANNELS_LAST &&
+                                  !column->is_channels_last,
                         .dtype = column->dtype,
                         .ndim = has_axis + column->ndim,
                         .shape = {rows}};
-    for (uint32_t d = 0; d < column->ndim; d++)
-        output.shape[has_axis + d] = column->shape[output.planar ? (d + 2) % 3 : d];
+    memcpy(output.shape + has_axis, column->shape, column->ndim * sizeof *column->shape);
+    for (uint32_t d = 0; output.planar && d < 3; d++)
+        output.shape[output.ndim - 3 + d] = column->shape[column->ndim - 3 + (d + 2) % 3];
     return output;
 }
 

@@ -153,7 +153,7 @@ static json_t *join_parts(const deriving *d, const json_t **values)
     for (size_t i = 0; i < d->count; i++)
         values[i] = statistic_of(d, i, d->name);
     const rf_column *first = d->origins->named->column;
-    bool has_channels = rf_column_is_image(first) &&
+    bool has_channels = rf_column_is_plain_image(first) &&
                         json_array_size(values[0]) == first->shape[2] &&
                         json_array_size(json_array_get(values[0], 0)) == 1;
     return join_strips(d, values, has_channels);

@@ -42,6 +42,7 @@ static rf_status begin(rf_dataset *const *parts, size_t count, rf_dataset **out,
         if (!RF_VEC_APPEND(view->parts, &part, 1))
             return rf_no_memory(err);
         rf_dataset_retain(part);
+        rf_dataset_inherit_former(view, part);
         view->is_remote |= rf_dataset_is_remote(part);
         view->is_in_memory &= part->is_in_memory;
         view->info.format =
@@ -169,35 +170,30 @@ rf_status rf_dataset_select(rf_dataset *dataset, const uint64_t *episodes, size_
     return end(view, status, out, err);
 }
 
-static rf_status add_episode_columns(rf_dataset *view, const rf_named_columns *more, rf_error *err)
+static rf_status drop_episode_columns(rf_dataset *view, const rf_names *names, rf_error *err)
 {
-    if (view->episode_columns.count && !rf_dataset_has_all_episode_rows(view))
-        return rf_fail(err, RF_ERR_CORRUPT, "%s: its episode data lacks episodes", view->info.path);
-    for (size_t i = 0; i < view->episode_columns.count; i++) {
-        rf_named_column *named = &view->episode_columns.items[i];
-        rf_column *packed;
-        RF_TRY(rf_dataset_pack_column(view, named->column, true, &packed, err));
-        rf_column_release(named->column);
-        named->column = packed;
-        named->info.shape = packed->shape;
+    rf_named_columns all = view->episode_columns;
+    rf_status status = RF_OK;
+    view->episode_columns = (rf_named_columns){0};
+    for (size_t i = 0; status == RF_OK && i < all.count; i++) {
+        const rf_named_column *named = &all.items[i];
+        if (!rf_has_name((const char *const *)names->items, names->count, named->info.name))
+            status = rf_named_columns_add_like(&view->episode_columns, named->info.name,
+                                               named->column, named, err);
     }
-    for (size_t i = 0; i < more->count; i++)
-        RF_TRY(rf_named_columns_add_like(&view->episode_columns, more->items[i].info.name,
-                                         more->items[i].column, &more->items[i], err));
-    rf_free(view->episode_rows);
-    view->episode_rows = NULL;
-    return rf_dataset_number_episode_rows(view, err);
+    rf_named_columns_free(&all);
+    return status;
 }
 
-rf_status rf_dataset_with_episode_columns(rf_dataset *dataset, const rf_named_columns *more,
-                                          rf_dataset **out, rf_error *err)
+rf_status rf_dataset_without_episode_columns(rf_dataset *dataset, const rf_names *names,
+                                             rf_dataset **out, rf_error *err)
 {
     rf_dataset *view = NULL;
     rf_status status = begin_like(dataset, NULL, dataset->info.episodes, &view, err);
     if (status == RF_OK)
         status = add_all(view, dataset, NULL, err);
     if (status == RF_OK)
-        status = add_episode_columns(view, more, err);
+        status = drop_episode_columns(view, names, err);
     return end(view, status, out, err);
 }
 
@@ -260,16 +256,18 @@ static rf_status merge_column(rf_dataset *view, size_t number, const rf_named_co
     const rf_dataset *part = view->parts.items[number];
     const char *name = from->info.name;
     if (rf_dataset_column_named(view, name, per_episode)) {
-        rf_dataset_note(view, "left out the '%s' of %s, since an earlier one has it", name,
-                        part->info.path);
+        if (!from->is_attribute)
+            rf_dataset_note(view, "left out the '%s' of %s, since an earlier one has it", name,
+                            part->info.path);
         return RF_OK;
     }
     rf_column *own, *packed = NULL;
     RF_TRY(rf_task_list_renumber(tasks, part, from, &own, err));
     rf_status status = rf_dataset_pack_column(part, own, per_episode, &packed, err);
     if (status == RF_OK)
-        status = per_episode ? rf_dataset_add_episode_column(view, name, packed, err)
-                             : add_from(view, name, packed, number, from, err);
+        status = per_episode
+                     ? rf_named_columns_add_like(&view->episode_columns, name, packed, from, err)
+                     : add_from(view, name, packed, number, from, err);
     rf_column_release(packed);
     rf_column_release(own);
     return status;

@@ -104,13 +104,14 @@ static rf_status fit_images(call *c, rf_error *err)
     if (ndim < 2)
         return rf_fail(err, RF_ERR_ARGUMENT, "an image has at least two axes");
     uint64_t *end = c->shape + ndim;
-    bool is_interleaved = ndim > 2 && is_channels(end[-1]);
+    bool is_interleaved =
+        ndim > 2 && (is_channels(end[-1]) || (end[-1] == 4 && !is_channels(end[-3])));
     c->is_planar = ndim > 2 && !is_interleaved && is_channels(end[-3]);
     const uint64_t *sides = end - 2 - is_interleaved;
     uint64_t channels = is_interleaved ? end[-1] : c->is_planar ? end[-3] : 1;
     bool has_channels = is_interleaved || c->is_planar;
     rf_form in = {c->dtype, (uint32_t)rf_min(sides[0], UINT32_MAX),
-                  (uint32_t)rf_min(sides[1], UINT32_MAX), (uint32_t)channels};
+                  (uint32_t)rf_min(sides[1], UINT32_MAX), (uint32_t)channels, 0};
     RF_TRY(rf_pipeline_fit(c->recipe, in, &c->pipeline, err));
     c->images = rf_product(c->shape, ndim - 2 - has_channels);
     c->dtype = c->pipeline.out.dtype;

@@ -22,7 +22,11 @@ static void note_delivery(rf_batch_sink *sink, const uint64_t *id)
 
 static void write_row(const rf_batch_sink *sink, uint8_t *dest, rf_decoded row)
 {
-    if (!sink->planar)
+    rf_image_shape split = sink->split;
+    if (split.channels)
+        rf_split_channels(dest, row.data, split.count, split.height * split.width, split.channels,
+                          sink->width);
+    else if (!sink->planar)
         memcpy(dest, row.data, sink->row_bytes);
     else if (sink->width == 1)
         sink->planar(dest, sink->row_bytes / 3, row.data, sink->row_bytes / 3);
@@ -89,7 +93,7 @@ static rf_row_header smallest_form(const rf_batch_sink *sink, rf_decoded row)
         rf_video_form form = row.frame->form;
         uint64_t bytes = rf_video_packed_bytes(&form);
         if (bytes && bytes < header.bytes &&
-            rf_video_rgb_bytes(form.width, form.height, form.quarter_turns) <= sink->rgb_bytes)
+            rf_video_rgb_bytes(form.width, form.height, form.orientation) <= sink->rgb_bytes)
             header = (rf_row_header){.form = RF_ROW_VIDEO, .bytes = bytes, .video = form};
     }
     if (p && p->fixed_steps && (fixed_bytes(p) <= header.bytes || row.is_shrunk))

@@ -4,7 +4,7 @@
 #define RF_ENGINE_BATCH_SINK_H
 
 #include "base/arena.h"
-#include "column/sink.h"
+#include "column/column.h"
 #include "engine/caching.h"
 #include "transform/kernels.h"
 
@@ -29,6 +29,7 @@ typedef struct rf_batch_sink {
     size_t row_bytes;
     size_t width;          /* bytes of an element */
     rf_planar3_fn *planar; /* if set, rows of three channels are split into planes */
+    rf_image_shape split;  /* unless it has no channels, any other images that are */
     bool streams;          /* its writes go past the processor's caches */
     uint64_t rgb_bytes;    /* the column's */
 

@@ -131,9 +131,9 @@ bool rf_record_fits(const rf_batch_sink *sink, const rf_row_header *header, uint
     if (header->form == RF_ROW_FIXED)
         return p && p->fixed_steps && header->bytes == rf_form_bytes(rf_form_between(p->fixed));
     rf_video_form form = header->video;
-    return header->form == RF_ROW_VIDEO && form.quarter_turns < 4 &&
+    return header->form == RF_ROW_VIDEO && form.orientation < RF_ORIENTATIONS &&
            rf_mul((uint64_t)form.width * form.height, 3) == rf_batch_sink_input_bytes(sink) &&
-           rf_video_rgb_bytes(form.width, form.height, form.quarter_turns) <= sink->rgb_bytes &&
+           rf_video_rgb_bytes(form.width, form.height, form.orientation) <= sink->rgb_bytes &&
            header->bytes && header->bytes == rf_video_packed_bytes(&form);
 }
 

@@ -162,7 +162,9 @@ static rf_batch_sink sink_for(const rf_job *job, const rf_output *output,
         .has_uses = rf_output_has_uses(output),
         .streams = rf_array_buffer_bytes(&job->spec, output) >= STREAMING_BYTES,
         .rgb_bytes = output->column->rgb_bytes};
-    if (output->planar && output->column->shape[2] == 3)
+    if (output->planar && !rf_column_is_plain_image(output->column))
+        sink.split = rf_column_image_shape(output->column);
+    else if (output->planar && output->column->shape[2] == 3)
         sink.planar = sink.streams ? kernels->planar3_streaming : kernels->planar3;
     return sink;
 }

@@ -78,6 +78,7 @@ rf_status rf_own_plan_begin(rf_own_plan *own, rf_error *err)
     RF_TRY(rf_shared_context(&own->context, err));
     rf_index_init(&own->index, own->context->io, &own->context->cache, RF_MAX_INDEX_BYTES);
     own->index.may_block = true;
+    own->index.most_idle = MAX_IDLE;
     return RF_OK;
 }
 

@@ -6,12 +6,26 @@
 #include "base/names.h"
 #include "column/arrays.h"
 
+/* Says which groups and arrays are wanted, by their paths. Nothing under one that is not is asked
+ * about. Zeroed, it wants all. */
+typedef struct rf_path_filter {
+    bool (*wants)(const void *user, const char *path);
+    const void *user;
+} rf_path_filter;
+
+static inline bool rf_path_passes(rf_path_filter filter, const char *path)
+{
+    return !filter.wants || filter.wants(filter.user, path);
+}
+
 /* An open file or folder. It begins the format's own struct. */
 typedef struct rf_container {
     const struct rf_container_format *format;
-    rf_source *source; /* the opener's */
+    rf_source *source;
     bool is_folder;
-    uint64_t version; /* of a format that has them, the one that is open; else 0 */
+    rf_path_filter filter;   /* only while it is opened */
+    const rf_names *members; /* of a format that is a folder of files: their paths in it */
+    uint64_t version;        /* of a format that has them, the one that is open; else 0 */
 } rf_container;
 
 typedef struct rf_attributes {
@@ -37,6 +51,9 @@ typedef struct rf_container_format {
     const char *suffixes[2]; /* a folder with one entry that is named so stands for that */
     bool is_always_folder;   /* so a server need not be asked for a file with the suffix */
     bool is_last_resort;     /* such files often lie beside a dataset of another kind */
+
+    bool is_table;     /* all its arrays have the same rows */
+    bool takes_filter; /* and may then leave out what is not wanted */
 
     /* What its files can be relied on for. */
     bool stores_all_rows;  /* a short file cannot have many */
@@ -70,9 +87,8 @@ typedef struct rf_container_format {
 const rf_container_format *rf_format_at(size_t index);
 bool rf_format_has_suffix(const rf_container_format *format, const char *name);
 
-/* The source must outlast it. */
-rf_status rf_container_open(const rf_container_format *format, rf_source *source, bool is_folder,
-                            rf_plan *plan, uint64_t version, rf_container **out, rf_error *err);
+/* A version of 0 is the newest. */
+rf_status rf_container_open(rf_container wanted, rf_plan *plan, rf_container **out, rf_error *err);
 void rf_container_close(rf_container *container);
 
 #endif

@@ -25,14 +25,17 @@ bool rf_format_has_suffix(const rf_container_format *format, const char *name)
     return false;
 }
 
-rf_status rf_container_open(const rf_container_format *format, rf_source *source, bool is_folder,
-                            rf_plan *plan, uint64_t version, rf_container **out, rf_error *err)
+rf_status rf_container_open(rf_container wanted, rf_plan *plan, rf_container **out, rf_error *err)
 {
+    const rf_container_format *format = wanted.format;
     rf_container *container = rf_calloc(1, rf_max(format->container_bytes, sizeof *container));
     if (!container)
         return rf_no_memory(err);
-    *container = (rf_container){.format = format, .source = source, .is_folder = is_folder};
-    rf_status status = format->open ? format->open(container, plan, version, err) : RF_OK;
+    *container = wanted;
+    container->version = 0;
+    rf_source_retain(container->source);
+    rf_status status = format->open ? format->open(container, plan, wanted.version, err) : RF_OK;
+    container->filter = (rf_path_filter){0};
     if (status == RF_OK)
         *out = container;
     else
@@ -44,5 +47,6 @@ void rf_container_close(rf_container *container)
 {
     if (container && container->format->close)
         container->format->close(container);
+    rf_source_release(container ? container->source : NULL);
     rf_free(container);
 }

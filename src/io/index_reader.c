@@ -474,6 +474,8 @@ rf_status rf_index_run(rf_index_reader *index, rf_step_fn *run, void *user, size
     for (size_t first = 0; first < steps && status == RF_OK; first += WAVE) {
         status = run_wave(index, run, user, first, rf_min(WAVE, steps - first), err);
         rf_index_unpin(index, pins_before);
+        if (index->most_idle && index->cache->unpinned_bytes > index->most_idle)
+            rf_cache_trim(index->cache, index->most_idle);
     }
     return status;
 }

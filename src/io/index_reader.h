@@ -22,6 +22,7 @@ typedef struct rf_index_reader {
     rf_cache *cache;
     uint64_t allowance; /* most bytes to hold */
     uint64_t held;
+    uint64_t most_idle; /* unless it is 0, rf_index_run trims the cache to this as it goes */
     /* Nonzero after an RF_AGAIN that no fetch can cure: an allowance that would get further. */
     uint64_t wanted;
     const atomic_bool *cancelled; /* for rf_io_submit */

@@ -1,13 +1,11 @@
-/* The ways in which arrays say where the episodes are. */
+/* Episodes by their lengths, their ends or flags. */
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/xxh3.h"
+#include "column/remap.h"
 #include "layout/arrays.h"
 
-#define WINDOW_ROWS ((uint64_t)1 << 18)
-
-static rf_status check_marks(const rf_opener *o, const rf_stored_array *array, bool may_be_text)
+rf_status rf_check_marks(const rf_opener *o, const rf_stored_array *array, bool may_be_text)
 {
     const rf_column *column = array->column;
     if (array->problem)
@@ -47,7 +45,7 @@ static rf_status read_counts(const rf_opener *o, const rf_stored_array *array, u
 static rf_status check_starts(const rf_opener *o, const rf_stored_array *lengths,
                               const rf_stored_array *starts)
 {
-    RF_TRY(check_marks(o, starts, false));
+    RF_TRY(rf_check_marks(o, starts, false));
     /* A writer may be between the two, of which it writes the lengths last. */
     bool is_complete = o->container && o->container->format->marks_unfinished;
     if (o->dataset->source->is_unfinished || lengths->rows == starts->rows ||
@@ -61,7 +59,7 @@ rf_status rf_episodes_from_lengths(const rf_opener *o, const rf_stored_array *le
                                    const rf_stored_array *starts)
 {
     rf_dataset *dataset = o->dataset;
-    RF_TRY(check_marks(o, lengths, false));
+    RF_TRY(rf_check_marks(o, lengths, false));
     if (starts)
         RF_TRY(check_starts(o, lengths, starts));
     RF_TRY(rf_dataset_set_episodes(
@@ -76,7 +74,7 @@ rf_status rf_episodes_from_lengths(const rf_opener *o, const rf_stored_array *le
 rf_status rf_episodes_from_ends(const rf_opener *o, const rf_stored_array *ends)
 {
     rf_dataset *dataset = o->dataset;
-    RF_TRY(check_marks(o, ends, false));
+    RF_TRY(rf_check_marks(o, ends, false));
     RF_TRY(rf_dataset_set_episodes(dataset, ends->rows, o->err));
     RF_TRY(read_counts(o, ends, dataset->lengths));
     for (uint64_t e = 0, start = 0; e < ends->rows; e++) {
@@ -91,104 +89,124 @@ rf_status rf_episodes_from_ends(const rf_opener *o, const rf_stored_array *ends)
     return RF_OK;
 }
 
-typedef struct cut {
-    uint64_t row, id; /* where an episode begins */
-} cut;
-
-typedef RF_VEC(cut) cuts;
-
-static int by_row(const void *a, const void *b)
+void rf_cutting_free(rf_cutting *cutting)
 {
-    return (((const cut *)a)->row > ((const cut *)b)->row) -
-           (((const cut *)a)->row < ((const cut *)b)->row);
+    rf_free(cutting->lengths.items);
+    rf_free(cutting->ids.items);
+    rf_free(cutting->starts.items);
+    rf_free(cutting->run_rows.items);
+    *cutting = (rf_cutting){0};
 }
 
-static int by_id(const void *a, const void *b)
+rf_status rf_cutting_set_episodes(const rf_opener *o, const rf_cutting *cutting)
 {
-    uint64_t x = ((const cut *)a)->id, y = ((const cut *)b)->id;
-    return x != y ? (x > y) - (x < y) : by_row(a, b);
+    rf_dataset *dataset = o->dataset;
+    RF_TRY(rf_dataset_set_episodes(dataset, cutting->lengths.count, o->err));
+    for (size_t e = 0; e < cutting->lengths.count; e++)
+        dataset->lengths[e] = cutting->lengths.items[e];
+    rf_dataset_pack_episodes(dataset);
+    return RF_VEC_APPEND(dataset->ids, cutting->ids.items, cutting->ids.count)
+               ? RF_OK
+               : rf_no_memory(o->err);
 }
 
-static uint64_t id_at(const rf_array *values, size_t i)
+rf_status rf_cutting_move_rows(const rf_opener *o, const rf_cutting *cutting)
 {
-    uint64_t id = 0, width = rf_dtype_size(values->dtype);
-    const uint8_t *data = values->data;
-    if (values->offsets)
-        return rf_xxh3(data + values->offsets[i], values->offsets[i + 1] - values->offsets[i], 0);
-    memcpy(&id, data + i * width, width);
-    return id;
-}
-
-static rf_status find_cuts(const rf_opener *o, const rf_stored_array *array, bool is_flag,
-                           cuts *found)
-{
-    RF_TRY(check_marks(o, array, !is_flag));
-    rf_status status = RF_OK;
-    for (uint64_t first = 0; status == RF_OK && first < array->rows; first += WINDOW_ROWS) {
-        const rf_array *window;
-        RF_TRY(rf_dataset_read_rows(o->dataset, array->name, array->column, first,
-                                    rf_min(WINDOW_ROWS, array->rows - first), &window, o->err));
-        for (uint64_t i = 0; status == RF_OK && i < window->shape[0]; i++) {
-            cut here = {first + i + is_flag, id_at(window, i)};
-            bool cuts_here = is_flag
-                                 ? rf_array_number(window, i) != 0 && here.row < array->rows
-                                 : !found->count || found->items[found->count - 1].id != here.id;
-            if (cuts_here && found->count > 2 * RF_MAX_EPISODES)
-                status = rf_dataset_set_episodes(o->dataset, found->count, o->err);
-            else if (cuts_here && !RF_VEC_APPEND(*found, &here, 1))
-                status = rf_no_memory(o->err);
-        }
-        rf_array_release(window);
+    for (size_t i = 0; cutting->starts.count && i < o->dataset->columns.count; i++) {
+        rf_named_column *named = &o->dataset->columns.items[i];
+        rf_column *moved;
+        RF_TRY(rf_remap_column_create(named->column, cutting->starts.items, cutting->run_rows.items,
+                                      cutting->starts.count, &moved, o->err));
+        rf_named_column_replace(named, moved);
     }
-    return status;
-}
-
-static rf_status cut_episodes(const rf_opener *o, cuts *all, uint64_t rows)
-{
-    size_t count = 0;
-    if (all->count)
-        qsort(all->items, all->count, sizeof *all->items, by_row);
-    for (size_t i = 0; i < all->count; i++)
-        if (!count || all->items[i].row != all->items[count - 1].row)
-            all->items[count++] = all->items[i];
-    RF_TRY(rf_dataset_set_episodes(o->dataset, count, o->err));
-    for (size_t e = 0; e < count; e++)
-        o->dataset->lengths[e] = (e + 1 < count ? all->items[e + 1].row : rows) - all->items[e].row;
-    rf_dataset_pack_episodes(o->dataset);
     return RF_OK;
 }
 
-rf_status rf_episodes_from_flags(const rf_opener *o, const rf_stored_array *const *flags,
-                                 size_t count)
+typedef struct flag_scan {
+    const rf_opener *o;
+    rf_cutting *out; /* whose lengths are at first the rows at which episodes end */
+    bool was_set;
+    uint64_t first_run; /* the first row that is set, as the next is too; else UINT64_MAX */
+    uint64_t runs;
+} flag_scan;
+
+static rf_status add_ends(flag_scan *s, const rf_array *window, uint64_t first, bool is_first)
 {
-    cuts all = {0};
-    uint64_t rows = flags[0]->rows;
-    rf_status status = !rows || RF_VEC_APPEND(all, &(cut){0}, 1) ? RF_OK : rf_no_memory(o->err);
-    for (size_t i = 0; status == RF_OK && i < count; i++)
-        status = flags[i]->rows == rows
-                     ? find_cuts(o, flags[i], true, &all)
-                     : rf_fail(o->err, RF_ERR_CORRUPT, "%s and %s differ in length", flags[0]->name,
-                               flags[i]->name);
-    if (status == RF_OK)
-        status = cut_episodes(o, &all, rows);
-    rf_free(all.items);
-    return status;
+    for (uint64_t i = 0; i < window->shape[0]; i++) {
+        bool is_set = rf_array_number(window, i) != 0;
+        uint64_t end = first + i + !is_first;
+        s->runs += is_set && !s->was_set;
+        if (is_set && s->was_set)
+            s->first_run = rf_min(s->first_run, first + i - 1);
+        s->was_set = is_set;
+        if (is_set && s->out->lengths.count > 2 * RF_MAX_EPISODES)
+            return rf_dataset_set_episodes(s->o->dataset, s->out->lengths.count, s->o->err);
+        if (is_set && end && !RF_VEC_APPEND(s->out->lengths, &end, 1))
+            return rf_no_memory(s->o->err);
+    }
+    return RF_OK;
 }
 
-rf_status rf_episodes_from_ids(const rf_opener *o, const rf_stored_array *ids)
+static rf_status scan_flag(const rf_opener *o, const rf_flags *flags, size_t number,
+                           rf_cutting *out)
 {
-    cuts all = {0};
-    rf_status status = find_cuts(o, ids, false, &all);
-    if (all.count)
-        qsort(all.items, all.count, sizeof *all.items, by_id);
-    for (size_t i = 1; status == RF_OK && i < all.count; i++)
-        if (all.items[i].id == all.items[i - 1].id)
-            status = rf_fail(o->err, RF_ERR_FORMAT,
-                             "the '%s' of row %" PRIu64 " comes back at row %" PRIu64
-                             ": an episode's rows must lie together",
-                             ids->name, all.items[i - 1].row, all.items[i].row);
-    if (status == RF_OK)
-        status = cut_episodes(o, &all, ids->rows);
-    rf_free(all.items);
-    return status;
+    const rf_stored_array *array = flags->items[number].array;
+    bool is_first = flags->items[number].is_first;
+    flag_scan s = {.o = o, .out = out, .first_run = UINT64_MAX};
+    size_t before = out->lengths.count;
+    RF_TRY(rf_check_marks(o, array, false));
+    for (uint64_t first = 0; first < array->rows; first += RF_MARK_WINDOW_ROWS) {
+        const rf_array *window;
+        RF_TRY(rf_dataset_read_rows(o->dataset, array->name, array->column, first,
+                                    rf_min(RF_MARK_WINDOW_ROWS, array->rows - first), &window,
+                                    o->err));
+        rf_status status = add_ends(&s, window, first, is_first);
+        rf_array_release(window);
+        RF_TRY(status);
+    }
+    if (!flags->are_guessed || s.first_run == UINT64_MAX)
+        return RF_OK;
+    /* One of many files, in which it is set from some row to the end, is an episode that succeeded.
+     */
+    if (o->role == RF_FILE_IN_SERIES && !is_first && s.runs == 1 && s.was_set) {
+        out->lengths.count = before;
+        return RF_OK;
+    }
+    return rf_fail(
+        o->err, RF_ERR_FORMAT,
+        "'%s' is true at both row %" PRIu64 " and the next, so it may mark success and "
+        "not where episodes %s. Name the arrays that do, as in layout={\"%s\": [\"%s\"]}, "
+        "or give layout=\"arrays\" for an episode a file",
+        array->name, s.first_run, is_first ? "begin" : "end", is_first ? "first_flags" : "flags",
+        array->name);
+}
+
+static int by_value(const void *a, const void *b)
+{
+    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+    return (x > y) - (x < y);
+}
+
+rf_status rf_cut_by_flags(const rf_opener *o, const rf_flags *flags, rf_cutting *out)
+{
+    const rf_stored_array *first = flags->items[0].array;
+    for (size_t i = 0; i < flags->count; i++) {
+        if (flags->items[i].array->rows != first->rows)
+            return rf_fail(o->err, RF_ERR_CORRUPT, "%s and %s differ in length", first->name,
+                           flags->items[i].array->name);
+        RF_TRY(scan_flag(o, flags, i, out));
+    }
+    if (!RF_VEC_APPEND(out->lengths, &first->rows, 1))
+        return rf_no_memory(o->err);
+    uint64_t *values = out->lengths.items, start = 0;
+    size_t count = 0;
+    qsort(values, out->lengths.count, sizeof *values, by_value);
+    for (size_t i = 0; i < out->lengths.count; i++) {
+        uint64_t end = values[i];
+        if (end > start)
+            values[count++] = end - start;
+        start = end;
+    }
+    out->lengths.count = count;
+    return RF_OK;
 }

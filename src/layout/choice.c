@@ -1,7 +1,6 @@
 /* What the options keep of a dataset's episodes and columns. */
 #include <inttypes.h>
 
-#include "base/number.h"
 #include "base/search.h"
 #include "config/choices.h"
 #include "layout/opener.h"
@@ -89,29 +88,6 @@ static rf_status rename_columns(const rf_opener *o)
     return status;
 }
 
-/* A column that the layout renames may be given by either name. */
-static rf_status declare_range(const rf_opener *o, const char *name, rf_pixel_range range)
-{
-    json_t *names = o->described->columns;
-    for (void *at = json_object_iter(names); at && !json_object_get(names, name);
-         at = json_object_iter_next(names, at))
-        if (strcmp(json_string_value(json_object_iter_value(at)), name) == 0)
-            name = json_object_iter_key(at);
-    rf_named_column *named = rf_named_columns_find(&o->dataset->columns, name);
-    if (!named) /* a format need not make the columns that are not asked for */
-        return o->opts->columns
-                   ? RF_OK
-                   : rf_dataset_find(o->dataset, name, &(const rf_named_column *){NULL}, o->err);
-    const rf_column *column = named->column;
-    if (column->dtype == RF_UINT8 && range == RF_RANGE_LEVELS)
-        return RF_OK;
-    if (!rf_dtype_is_float(column->dtype) || !(rf_column_is_image(column) || column->ndim == 2))
-        return rf_fail(o->err, RF_ERR_ARGUMENT,
-                       "the layout gives '%s' a range, which only images of floats can have", name);
-    named->range = range;
-    return RF_OK;
-}
-
 rf_status rf_opener_apply_choices(const rf_opener *o)
 {
     const rf_named_column *named;
@@ -119,10 +95,8 @@ rf_status rf_opener_apply_choices(const rf_opener *o)
         RF_TRY(rf_dataset_find(o->dataset, *name, &named, o->err));
     if (o->described->columns)
         RF_TRY(rename_columns(o));
-    for (void *at = json_object_iter(o->described->range); at;
-         at = json_object_iter_next(o->described->range, at))
-        RF_TRY(declare_range(o, json_object_iter_key(at),
-                             rf_description_range(json_object_iter_value(at))));
+    rf_opener_note_former_columns(o);
+    RF_TRY(rf_opener_apply_declarations(o));
     if (o->described->fps > 0)
         o->dataset->info.fps = o->described->fps;
     if (!o->opts->split && !o->opts->episodes)

@@ -2,7 +2,8 @@
 #include <strings.h>
 
 #include "config/choices.h"
-#include "layout/layout.h"
+#include "layout/arrays.h"
+#include "layout/naming.h"
 
 static rf_status try_layout(const rf_opener *o, const rf_layout *layout,
                             const rf_stored_arrays *arrays)
@@ -25,7 +26,7 @@ static rf_status choose_layout(const rf_opener *o, const rf_stored_arrays *array
 {
     if (rf_description_has_rule(o->described))
         return try_layout(o, *out = &rf_described_layout, arrays);
-    const char *asked = o->opts->layout;
+    const char *asked = rf_opener_asked_layout(o);
     for (size_t i = 0; (*out = rf_layout_at(i)); i++) {
         const rf_layout *layout = *out;
         if (!layout->from_arrays || (asked && strcasecmp(asked, layout->name) != 0))
@@ -56,7 +57,10 @@ static rf_status from_arrays(const rf_opener *o)
     RF_TRY(status);
     if (format->watch_arrays)
         RF_TRY(format->watch_arrays(o->container, o->err));
-    return layout->finish ? layout->finish(o) : RF_OK;
+    if (layout->finish)
+        RF_TRY(layout->finish(o));
+    RF_TRY(rf_opener_add_episode_attributes(o));
+    return rf_dataset_number_episode_rows(o->dataset, o->err);
 }
 
 static rf_status from_container(const rf_opener *o)
@@ -80,8 +84,15 @@ rf_status rf_opener_open_as(const rf_opener *outer, const rf_container_format *f
     rf_source *source = o.dataset->source;
     /* A writer may be at work. What changes meanwhile is judged at the first read afterwards. */
     source->watch.is_off = format->watch_arrays;
-    rf_status status =
-        rf_container_open(format, source, is_folder, o.plan, o.opts->version, &o.container, o.err);
+    const char *name = rf_path_name(source->path);
+    if (!o.members && rf_is_episode_name(name, strcspn(name, ".")))
+        o.role = RF_FILE_IS_EPISODE;
+    rf_container wanted = {.format = format,
+                           .source = source,
+                           .is_folder = is_folder,
+                           .members = o.members,
+                           .version = o.opts->version};
+    rf_status status = rf_open_wanted_arrays(&o, wanted, &o.container);
     if (status == RF_OK)
         status = from_container(&o);
     source->watch.is_off = false;

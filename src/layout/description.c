@@ -54,24 +54,64 @@ static rf_status read_missing_rule(rf_option_input *in, void *field)
     return RF_OK;
 }
 
+static rf_status read_switch(rf_option_input *in, void *field)
+{
+    bool is_on;
+    RF_TRY(rf_option_flag(in, &is_on));
+    *(rf_switch *)field = is_on ? RF_ON : RF_OFF;
+    return RF_OK;
+}
+
+static rf_status read_steps(rf_option_input *in, void *field)
+{
+    bool is_on;
+    RF_TRY(rf_option_text(in, field));
+    if (rf_parse_flag(in->text, &is_on))
+        *(const char **)field = is_on ? NULL : "";
+    return RF_OK;
+}
+
+static rf_status read_shapes(rf_option_input *in, void *field)
+{
+    json_t *value = *(json_t **)field = in->value;
+    bool ok = json_is_object(value);
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
+        const json_t *shape = json_object_iter_value(at);
+        ok &= json_is_array(shape) && json_array_size(shape) < RF_MAX_RANK;
+        for (size_t d = 0; d < json_array_size(shape); d++)
+            ok &= rf_json_count(json_array_get(shape, d)) != UINT64_MAX;
+    }
+    return ok ? RF_OK : rf_option_expect(in, "a mapping of columns to lists of up to 7 lengths");
+}
+
 #define KEY(field, ...)                                                                            \
     {                                                                                              \
         RF_OPTION(rf_description, field), .read = __VA_ARGS__                                      \
     }
 static const rf_option_spec keys[] = {
+    KEY(name, rf_option_text),
     KEY(lengths, rf_option_text),
     KEY(starts, rf_option_text),
     KEY(ends, rf_option_text),
     KEY(ids, rf_option_text),
+    KEY(steps, read_steps),
     KEY(flags, read_names),
+    KEY(first_flags, read_names),
     KEY(groups, rf_option_text),
     KEY(files, rf_option_text),
     KEY(columns, read_columns),
+    KEY(videos, read_switch),
+    KEY(check_episodes, read_switch),
+    KEY(images, rf_option_names),
+    KEY(shapes, read_shapes),
+    KEY(grey_as_rgb, rf_option_flag),
     KEY(bgr, read_names),
     KEY(range, read_ranges),
     KEY(fps, rf_option_number, .least = 1e-9, .most = 1e9),
     KEY(depth_unit, rf_option_word,
-        .words = (const char *const[]){[RF_MILLIMETRES] = "mm", [RF_METRES] = "m", NULL}),
+        .words =
+            (const char *const[]){
+                [RF_MILLIMETRES] = "mm", [RF_METRES] = "m", [RF_AS_STORED] = "stored", NULL}),
     KEY(missing_chunks, read_missing_rule, .words = (const char *const[]){"fill", "error", NULL}),
     {0},
 };
@@ -81,11 +121,14 @@ static rf_status read_keys(rf_description *l, rf_error *err)
     if (!json_is_object(l->tree))
         return rf_fail(err, RF_ERR_ARGUMENT, "it must be a mapping");
     RF_TRY(rf_options_read(keys, l->tree, "key", l, &l->lists, err));
-    if (!!l->lengths + !!l->ends + !!l->ids + !!l->flags + !!l->groups > 1 ||
+    if (!!l->name + !!l->lengths + !!l->ends + !!l->ids + (l->flags || l->first_flags) +
+                !!l->groups >
+            1 ||
         (l->starts && !l->lengths))
         return rf_fail(
             err, RF_ERR_ARGUMENT,
-            "give at most one of lengths (with starts or not), ends, ids, flags and groups");
+            "give at most one of name, lengths (with starts or not), ends, ids, flags (with "
+            "first_flags or not) and groups");
     if (l->files && !rf_path_stays_inside(l->files, strlen(l->files)))
         return rf_fail(err, RF_ERR_ARGUMENT, "'files' must stay inside the folder");
     return RF_OK;

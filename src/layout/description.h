@@ -8,17 +8,27 @@
 
 #define RF_DESCRIPTION_FILE "reelfeed.yaml"
 
+typedef enum rf_switch {
+    RF_AS_USUAL,
+    RF_ON,
+    RF_OFF,
+} rf_switch;
+
 /* Zeroed, it asks for nothing. The pointers lead into the tree. */
 typedef struct rf_description {
     json_t *tree;
     rf_arena lists;
-    const char *lengths, *starts, *ends, *ids, *groups, *files;
-    const char **flags, **bgr; /* each NULL, or ending with NULL */
-    json_t *columns, *range;
+    const char *name, *lengths, *starts, *ends, *ids, *groups, *files;
+    const char *steps;                                  /* "" for none */
+    const char **flags, **first_flags, **bgr, **images; /* each NULL, or ending with NULL */
+    json_t *columns, *range, *shapes;
     double fps;
+    rf_switch videos, check_episodes;
+    bool grey_as_rgb;
     enum {
         RF_MILLIMETRES,
         RF_METRES,
+        RF_AS_STORED, /* of images; videos have no unit of their own, and give millimetres */
     } depth_unit;
     rf_missing_rule missing_chunks;
 } rf_description;
@@ -39,7 +49,8 @@ static inline void rf_description_free(rf_description *layout)
 /* Whether it says where the episodes of one file are. */
 static inline bool rf_description_has_rule(const rf_description *layout)
 {
-    return layout->lengths || layout->ends || layout->ids || layout->flags || layout->groups;
+    return layout->lengths || layout->ends || layout->ids || layout->flags || layout->first_flags ||
+           layout->groups;
 }
 
 /* Of a key that takes one name or a list. NULL past the end. */

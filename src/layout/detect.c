@@ -21,53 +21,8 @@ rf_status rf_opener_enter(const rf_opener *o, rf_source *inner)
     o->dataset->source = inner;
     o->dataset->info.path = inner->path;
     rf_opener inside = *o;
-    inside.may_enter = false;
+    inside.may_enter = o->may_enter && !o->described->tree;
     return rf_opener_detect(&inside);
-}
-
-static bool is_companion(const rf_names *entries, const char *name)
-{
-    for (size_t i = 0; rf_layout_at(i); i++)
-        if (rf_layout_at(i)->is_companion && rf_layout_at(i)->is_companion(entries, name))
-            return true;
-    return false;
-}
-
-/* A folder stands for the one container in it. */
-static rf_status enter(const rf_opener *o, const rf_container_format *format)
-{
-    const rf_source *folder = o->dataset->source;
-    const char *first = NULL;
-    size_t count = 0;
-    for (size_t i = 0; o->may_enter && i < o->entries->count; i++) {
-        const char *name = o->entries->items[i];
-        if (rf_format_has_suffix(format, name) && !is_companion(o->entries, name) && !count++)
-            first = name;
-    }
-    if (count == 0)
-        return RF_DECLINED;
-    if (count == 1)
-        return rf_opener_enter(o, rf_source_create(folder, "%s/%s", folder->path, first));
-    RETURN_UNLESS_DECLINED(rf_opener_open_series(o, first));
-    return rf_fail(o->err, RF_ERR_FORMAT,
-                   "the folder holds %zu %s: name one, such as %s, or give a layout with 'files'",
-                   count, format->plural, first);
-}
-
-static rf_status try_folder(const rf_opener *o, bool is_last_resort)
-{
-    const rf_layout *layout;
-    const rf_container_format *format;
-    for (size_t i = 0; (layout = rf_layout_at(i)); i++)
-        if (layout->from_folder && layout->is_last_resort == is_last_resort)
-            RETURN_UNLESS_DECLINED(layout->from_folder(o));
-    for (size_t i = 0; (format = rf_format_at(i)); i++)
-        if (format->may_be_folder && format->is_last_resort == is_last_resort)
-            RETURN_UNLESS_DECLINED(rf_opener_open_as(o, format, true));
-    for (size_t i = 0; (format = rf_format_at(i)); i++)
-        if (format->is_last_resort == is_last_resort)
-            RETURN_UNLESS_DECLINED(enter(o, format));
-    return RF_DECLINED;
 }
 
 static rf_status parse_description(void *description, rf_cursor text, rf_error *err)
@@ -82,18 +37,19 @@ static rf_status open_folder(const rf_opener *o)
         if (rf_opener_read_file(o, RF_DESCRIPTION_FILE, parse_description, o->described) < 0)
             return o->err->status;
     if (o->may_enter && o->described->files)
-        return rf_opener_open_files(o, o->described->files);
+        return rf_opener_open_matches(o, o->described->files);
 
     const rf_container_format *format;
     for (size_t i = 0; (format = rf_format_at(i)); i++)
         if (format->marker && rf_names_have(o->entries, format->marker))
             RETURN_UNLESS_DECLINED(rf_opener_open_as(o, format, true));
-    RETURN_UNLESS_DECLINED(try_folder(o, false));
-    RETURN_UNLESS_DECLINED(try_folder(o, true));
-    /* It cannot be read, but opening it says what to do. */
-    RETURN_UNLESS_DECLINED(
-        enter(o, &(rf_container_format){.plural = "compressed files", .suffixes = {".zst"}}));
-    return rf_fail(o->err, RF_ERR_FORMAT, "the folder holds no dataset that reelfeed can read");
+    for (size_t i = 0; rf_layout_at(i); i++)
+        if (rf_layout_at(i)->from_folder)
+            RETURN_UNLESS_DECLINED(rf_layout_at(i)->from_folder(o));
+    for (size_t i = 0; (format = rf_format_at(i)); i++)
+        if (format->may_be_folder)
+            RETURN_UNLESS_DECLINED(rf_opener_open_as(o, format, true));
+    return rf_opener_open_contents(o);
 }
 
 static rf_status open_listed(rf_opener o)

@@ -21,7 +21,8 @@ typedef struct rf_layout {
     rf_status (*from_container)(const rf_opener *o);
     /* Of a folder, whose entries the opener has. */
     rf_status (*from_folder)(const rf_opener *o);
-    bool is_last_resort; /* only if the folder holds no container that it could stand for */
+    /* Whether a folder with these entries looks like one, so that its files are not taken alone. */
+    bool (*claims_folder)(const rf_names *entries);
     /* Of a folder on a server that gives no listings. */
     rf_status (*from_unlisted)(const rf_opener *o);
     /* Of a file that has no format's signature. */

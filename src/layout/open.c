@@ -31,15 +31,18 @@ static rf_status read_source(rf_opener o)
     return status;
 }
 
-rf_status rf_opener_open_part(const rf_opener *o, rf_source *source, rf_dataset **out,
-                              rf_error *err)
+rf_status rf_opener_open_part(const rf_opener *o, rf_source *source, rf_file_role role,
+                              rf_dataset **out, rf_error *err)
 {
     if (!(*out = rf_dataset_create(rf_source_retain(source))))
         return rf_no_memory(err);
-    rf_status status = read_source(
-        (rf_opener){.dataset = *out, .opts = o->opts, .err = err, .described = o->described});
-    if (status == RF_OK)
+    rf_opener own = {
+        .dataset = *out, .opts = o->opts, .err = err, .described = o->described, .role = role};
+    rf_status status = read_source(own);
+    if (status == RF_OK) {
+        rf_opener_note_former_columns(&own);
         return RF_OK;
+    }
     err->status = status;
     rf_dataset_blame(*out, NULL, err);
     return status;

@@ -1,7 +1,8 @@
 #include "base/table.h"
 #include "layout/layout.h"
 
-/* The plain arrays come last, since that layout takes any. */
+/* Lengths and groups outrank ids, and those flags. The plain arrays come last, since that layout
+ * takes any. */
 #define LAYOUTS(ROW)                                                                               \
     ROW(rf_worldmodel_arrays_layout)                                                               \
     ROW(rf_worldmodel_lance_layout)                                                                \
@@ -9,9 +10,12 @@
     ROW(rf_lerobot_layout)                                                                         \
     ROW(rf_replay_buffer_layout)                                                                   \
     ROW(rf_episode_groups_layout)                                                                  \
+    ROW(rf_imitation_layout)                                                                       \
+    ROW(rf_episode_ids_layout)                                                                     \
     ROW(rf_terminal_flags_layout)                                                                  \
     ROW(rf_aloha_layout)                                                                           \
-    ROW(rf_minari_layout)                                                                          \
+    ROW(rf_robotwin_layout)                                                                        \
+    ROW(rf_numbered_arrays_layout)                                                                 \
     ROW(rf_video_files_layout)                                                                     \
     ROW(rf_plain_arrays_layout)
 

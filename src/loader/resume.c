@@ -16,7 +16,15 @@
 /* The contents are not read until a state is wanted, since most loaders never save one. */
 static rf_status get_fingerprint(const rf_loader *loader, rf_fingerprint *out, rf_error *err)
 {
+    const rf_clips *owner = rf_clips_output_owner(loader->clips);
     *out = loader->fingerprint;
+    for (size_t i = 0; i < rf_clips_source_count(owner); i++) {
+        const rf_dataset *dataset = rf_clips_source(owner, i)->dataset;
+        if (dataset->former_layout.count && !out->has_changed_unseen) {
+            out->former_layout = &dataset->former_layout;
+            out->has_changed_unseen = dataset->has_changed_unseen;
+        }
+    }
     return rf_clips_contents(loader->clips, &out->contents, err);
 }
 

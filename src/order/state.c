@@ -5,6 +5,8 @@
 
 #define FORMAT "reelfeed.loader"
 #define VERSION 2
+/* Counts the changes in what datasets are taken to hold. The first states do not say it. */
+#define READING 2
 
 /* What a double cannot hold goes as text, so that any JSON library passes it on unharmed. */
 static json_t *number(uint64_t value)
@@ -74,14 +76,14 @@ static json_t *list_of(const uint32_t *shares, uint32_t count)
 char *rf_state_write(const rf_order *order, rf_fingerprint fingerprint, rf_state state, double time)
 {
     const rf_partition *p = &order->partition;
-    json_t *root =
-        json_pack("{ss si so so so so so so sf so so so so}", "format", FORMAT, "version", VERSION,
-                  "epoch", number(state.epoch), "position", number(state.position), "seed",
-                  number(order->seed), "rank", number(p->rank), "world_size", number(p->world_size),
-                  "batch_size", number(order->batch_size), "time", time, "lanes",
-                  number(state.lanes), "shares", list_of(state.shares, p->world_size),
-                  "next_shares", list_of(state.next_shares, p->world_size), "fingerprint",
-                  describe_all(order, fingerprint, state.shares));
+    json_t *root = json_pack("{ss si si so so so so so so sf so so so so}", "format", FORMAT,
+                             "version", VERSION, "reading", READING, "epoch", number(state.epoch),
+                             "position", number(state.position), "seed", number(order->seed),
+                             "rank", number(p->rank), "world_size", number(p->world_size),
+                             "batch_size", number(order->batch_size), "time", time, "lanes",
+                             number(state.lanes), "shares", list_of(state.shares, p->world_size),
+                             "next_shares", list_of(state.next_shares, p->world_size),
+                             "fingerprint", describe_all(order, fingerprint, state.shares));
     char *text = root ? json_dumps(root, 0) : NULL;
     json_decref(root);
     return text;
@@ -121,6 +123,36 @@ static void compare_episodes(comparison *c, const json_t *saved, rf_fingerprint 
                         *c->differences.message ? "; " : "");
 }
 
+/* For a state from before the present reading. */
+static void compare_readings(comparison *c, const json_t *saved, rf_fingerprint print)
+{
+    const rf_names *entries = print.former_layout;
+    json_t *keys = digest(print.keys);
+    bool has_other_keys = !json_equal(keys, json_object_get(saved, "keys_and_windows"));
+    json_decref(keys);
+    if (entries && (*c->differences.message || print.has_changed_unseen)) {
+        rf_error_append(
+            &c->differences,
+            "%sthe dataset was read differently when it was saved; to read it so again, "
+            "open it with layout=",
+            *c->differences.message ? "; " : "");
+        static const char name[] = "\"name\": ";
+        bool is_name = entries->count == 1 && strncmp(*entries->items, name, strlen(name)) == 0;
+        for (size_t i = 0; i < entries->count; i++)
+            rf_error_append(&c->differences, "%s%s%s",
+                            is_name ? ""
+                            : i     ? ", "
+                                    : "{",
+                            entries->items[i] + (is_name ? strlen(name) : 0),
+                            !is_name && i + 1 == entries->count ? "}" : "");
+    } else if (has_other_keys) {
+        rf_error_append(
+            &c->differences,
+            "; if the dataset has columns that were left out when it was saved, list the "
+            "others in layout={\"columns\": [...]}");
+    }
+}
+
 static rf_status check_fit(const rf_order *order, rf_fingerprint fingerprint, const json_t *root,
                            bool is_adaptive, rf_error *err)
 {
@@ -137,6 +169,8 @@ static rf_status check_fit(const rf_order *order, rf_fingerprint fingerprint, co
                         " (when it was saved only \"action\" kept every row: give the clips "
                         "dense=[\"action\"], or dense=[] if they have no such key)");
     compare_episodes(&c, json_object_get(root, "fingerprint"), fingerprint);
+    if (!json_object_get(root, "reading"))
+        compare_readings(&c, json_object_get(root, "fingerprint"), fingerprint);
     if (order->shuffle != RF_SHUFFLE_NONE)
         compare(&c, root, "seed", number(order->seed));
     if (p->kind != RF_PARTITION_ROUND_ROBIN) {

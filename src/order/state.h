@@ -2,6 +2,7 @@
 #ifndef RF_ORDER_STATE_H
 #define RF_ORDER_STATE_H
 
+#include "base/names.h"
 #include "config/json.h"
 #include "order/order.h"
 
@@ -10,6 +11,9 @@ typedef struct rf_fingerprint {
     uint64_t episodes, lengths, numbers, keys, stretches;
     const json_t *contents; /* NULL or a null if they are not known */
     bool (*contents_differ)(const json_t *a, const json_t *b);
+    /* As in a dataset: under this layout, it is read as it was for a state with no "reading". */
+    const rf_names *former_layout;
+    bool has_changed_unseen;
     bool has_more_dense; /* by default, than the clips of version 1 had */
 } rf_fingerprint;
 

@@ -76,3 +76,9 @@ rf_path rf_path_parent(const char *path)
     int length = (int)(rf_path_name(path) - path);
     return rf_path_of("%.*s", length > 1 ? length - 1 : length, path);
 }
+
+bool rf_path_is_under(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+    return strncmp(path, folder, length) == 0 && (!length || !path[length] || path[length] == '/');
+}

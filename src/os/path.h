@@ -22,6 +22,8 @@ bool rf_path_is_url(const char *path);
 rf_status rf_path_resolve(const char *path, char **out, rf_error *err);
 /* Whether the name ends with this suffix, in any letter case. */
 bool rf_path_has_suffix(const char *path, const char *suffix);
+/* Whether the path is this folder, or lies under it. */
+bool rf_path_is_under(const char *path, const char *folder);
 /* Whether a name from a file can only mean something inside the folder that it is joined to. */
 bool rf_path_stays_inside(const char *name, size_t length);
 

@@ -83,7 +83,8 @@ static rf_status find_keys(survey *s)
             return rf_no_memory(s->err);
         *k = (key){.output = output,
                    .number = number,
-                   .width = column->is_frames && column->ndim == 2 ? 1 : rf_column_width(column)};
+                   .width = rf_column_has_frames(column) ? rf_column_image_shape(column).channels
+                                                         : rf_column_width(column)};
         uint64_t values = rf_mul(rf_mul(s->samples, output->rows),
                                  rf_product(column->shape, column->ndim) / k->width);
         k->summary_bytes = is_levels(output) ? RF_SUMMARY_OF_BYTES_BYTES : rf_summary_bytes(values);
@@ -107,7 +108,10 @@ static bool add_row(const key *k, const rf_batch *batch, uint64_t row, size_t so
     const rf_array *has = rf_batch_at(batch, k->masks[RF_ROLE_HAS]);
     const uint8_t *data =
         (const uint8_t *)rf_batch_at(batch, k->number)->data + row * o->column->row_bytes;
-    uint64_t count = rf_product(o->column->shape, o->column->ndim) / k->width,
+    bool is_planar =
+        o->planar || (o->column->is_image && o->column->channel_axis == RF_CHANNELS_FIRST);
+    uint64_t images = is_planar ? rf_column_image_shape(o->column).count : 1;
+    uint64_t count = rf_product(o->column->shape, o->column->ndim) / k->width / images,
              sample = row / o->rows;
     double unit = k->has_float_levels[source] ? 255 : 1;
     bool ok = true;
@@ -116,11 +120,15 @@ static bool add_row(const key *k, const rf_batch *batch, uint64_t row, size_t so
             mask_says(batch, k, RF_ROLE_HAS, has->ndim > 1 ? sample * k->width + e : sample, false))
             continue;
         rf_summary *summary = &k->summaries[e - k->first];
-        size_t first = o->planar ? e * count : e, stride = o->planar ? 1 : k->width;
-        if (is_levels(o))
-            ok = rf_summary_add_bytes(summary, data + first, stride, count);
-        for (size_t i = 0; ok && !is_levels(o) && i < count; i++)
-            ok = rf_summary_add(summary, rf_number_at(o->dtype, data, first + i * stride) / unit);
+        for (uint64_t image = 0; image < images; image++) {
+            size_t first = is_planar ? (image * k->width + e) * count : e,
+                   stride = is_planar ? 1 : k->width;
+            if (ok && is_levels(o))
+                ok = rf_summary_add_bytes(summary, data + first, stride, count);
+            for (size_t i = 0; ok && !is_levels(o) && i < count; i++)
+                ok = rf_summary_add(summary,
+                                    rf_number_at(o->dtype, data, first + i * stride) / unit);
+        }
     }
     return ok;
 }

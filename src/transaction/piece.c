@@ -60,7 +60,7 @@ static rf_status make_images(rf_piece_work *w, const rf_field *f, rf_error *err)
                           .height = (uint32_t)shape[0],
                           .width = (uint32_t)shape[1],
                           .channels = (uint32_t)shape[2],
-                          .bits = 8};
+                          .dtype = RF_UINT8};
     if (!RF_VEC_APPEND(w->offsets, NULL, w->rows + 1))
         return rf_no_memory(err);
     w->offsets.items[0] = 0;

@@ -161,7 +161,7 @@ static rf_treatment fit(rf_field *f, const rf_write_settings *s)
     if (s->target->ops->is_reserved(f))
         return RF_DROP;
     if (s->target->frames != RF_FRAMES_AS_ARRAYS && !f->per_episode && given->dtype == RF_UINT8 &&
-        given->row_bytes && (rf_column_is_image(given) || given->is_frames)) {
+        given->row_bytes && (rf_column_is_plain_image(given) || given->is_frames)) {
         f->given.shape[2] =
             given->ndim == 2 ? 1 : given->shape[2]; /* past ndim, for the encoders */
         return fit_frames(f, s);

@@ -6,7 +6,7 @@
 
 static rf_status check_form(rf_form form, rf_error *err)
 {
-    uint64_t pixels = (uint64_t)form.height * form.width;
+    uint64_t pixels = rf_mul((uint64_t)form.height * form.width, form.stacked + (uint64_t)1);
     if (!pixels || pixels > MOST_PIXELS || rf_max(form.height, form.width) > RF_MOST_SIDE)
         return rf_fail(err, RF_ERR_ARGUMENT,
                        "an image of %ux%u is empty, or too large to transform", form.height,
@@ -59,14 +59,18 @@ rf_status rf_pipeline_fit(const rf_recipe *recipe, rf_form in, rf_pipeline *p, r
         if (i == 0 && transform->shrink)
             p->shrink = transform->shrink(step, in);
     }
-    p->scratch_bytes = rf_pass_scratch_bytes(p);
+    if (in.channels == 4 && recipe->is_channels_last)
+        return rf_fail(err, RF_ERR_ARGUMENT, "images of four channels cannot have them last");
+    /* Four channels are split into planes first, behind the pass's own scratch. */
+    p->scratch_bytes =
+        rf_pass_scratch_bytes(p) + (in.channels == 4 ? rf_round_up(rf_form_bytes(in), 64) : 0);
     return RF_OK;
 }
 
 void rf_pipeline_identify(const rf_pipeline *p, rf_digest *digest)
 {
-    const uint64_t numbers[] = {p->in.dtype,    p->in.height, p->in.width,
-                                p->in.channels, p->range,     p->fixed_steps};
+    const uint64_t numbers[] = {p->in.dtype, p->in.height,   p->in.width,   p->in.channels,
+                                p->range,    p->fixed_steps, p->in.stacked, p->has_planar_input};
     rf_digest_text(digest, RF_VERSION); /* for the defaults and the kernels */
     rf_digest_bytes(digest, numbers, sizeof numbers);
     for (size_t i = 0; i < p->fixed_steps; i++) {

@@ -6,12 +6,14 @@
 
 typedef struct rf_form {
     rf_dtype dtype;
-    uint32_t height, width, channels;
+    uint32_t height, width, channels; /* 1, 3, or 4 with one that is no colour */
+    uint32_t stacked;                 /* images that follow the first, and are treated as it is */
 } rf_form;
 
 static inline uint64_t rf_form_bytes(rf_form form)
 {
-    return (uint64_t)form.height * form.width * form.channels * rf_dtype_size(form.dtype);
+    return (uint64_t)form.height * form.width * form.channels * rf_dtype_size(form.dtype) *
+           (form.stacked + (uint64_t)1);
 }
 
 /* Between passes, an image is levels or float32. */

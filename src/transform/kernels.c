@@ -27,6 +27,19 @@ void rf_planar3_wide(uint8_t *out, const uint8_t *in, size_t pixels, size_t widt
         split(out, pixels * width, in, pixels, width);
 }
 
+void rf_split_channels(uint8_t *out, const uint8_t *in, size_t images, size_t pixels,
+                       size_t channels, size_t width)
+{
+    for (; images; images--, in += pixels * channels * width) {
+        for (size_t c = 0; c < channels; c++, out += pixels * width) {
+            for (size_t i = 0; width == 1 && i < pixels; i++)
+                out[i] = in[i * channels + c];
+            for (size_t i = 0; width > 1 && i < pixels; i++)
+                memcpy(out + i * width, in + (i * channels + c) * width, width);
+        }
+    }
+}
+
 static void planar3(uint8_t *out, size_t stride, const uint8_t *in, size_t pixels)
 {
     split(out, stride, in, pixels, 1);

@@ -100,6 +100,9 @@ const rf_kernels *rf_kernels_for(unsigned cpu_flags);
 
 /* planar3 for elements of any width, with the planes end to end. */
 void rf_planar3_wide(uint8_t *out, const uint8_t *in, size_t pixels, size_t width);
+/* The same for so many images, end to end, of any number of channels. */
+void rf_split_channels(uint8_t *out, const uint8_t *in, size_t images, size_t pixels,
+                       size_t channels, size_t width);
 
 extern const rf_kernels rf_kernels_scalar, rf_kernels_avx2, rf_kernels_neon;
 

@@ -64,7 +64,8 @@ void rf_pass_begin(rf_pass *pass, const rf_pipeline *pipeline, uint8_t *scratch,
 static void write_out(rf_pass *pass, double *grey)
 {
     uint8_t **images = pass->buffers.images, *free_image = images[0];
-    rf_form form = {pass->dtype, pass->down.count, pass->across.count, pass->source.form.channels};
+    rf_form form = {pass->dtype, pass->down.count, pass->across.count, pass->source.form.channels,
+                    0};
     rf_picture next = rf_picture_of(free_image, rf_form_between(form), true);
     rf_pass_render(pass, &next, false, grey);
     images[0] = images[1];

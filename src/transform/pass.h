@@ -82,7 +82,9 @@ typedef struct rf_pass {
 
 struct rf_image_run {
     const rf_frame *frame;
-    rf_form form; /* of the image so far; a shrunk one counts at its full size */
+    rf_form form;           /* of the image so far; a shrunk one counts at its full size */
+    uint32_t first_channel; /* 3 for the fourth, which goes through by itself */
+    uint64_t number;        /* of the image in its sample */
     rf_pass pass;
 };
 

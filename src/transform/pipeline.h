@@ -10,6 +10,7 @@
 typedef struct rf_pipeline {
     const rf_recipe *recipe;
     rf_form in, fixed, out;
+    bool has_planar_input; /* whatever a frame says; set it after the fit */
     size_t fixed_steps;
     bool is_worth_sharing; /* the fixed steps cost more than another pass does */
     uint32_t shrink;       /* the input may come smaller by this factor */

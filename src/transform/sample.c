@@ -108,7 +108,7 @@ SPECIALISED void take_bilinear(rf_picture p, rf_source_walk w, rf_line out)
 SPECIALISED void take(rf_picture p, rf_dtype dtype, uint32_t channels, bool is_nearest,
                       rf_source_walk w, rf_line out)
 {
-    p.form = (rf_form){dtype, p.form.height, p.form.width, channels};
+    p.form = (rf_form){dtype, p.form.height, p.form.width, channels, 0};
     if (is_nearest)
         take_nearest(p, w, out);
     else

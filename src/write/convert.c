@@ -61,63 +61,40 @@ static void put_view(conversion *c, size_t i, rf_dataset *view)
     c->sources[i] = view;
 }
 
-/* A source that was converted before has as episode data what the others have as attributes. */
-static bool is_in_all(const conversion *c, const rf_named_columns *attributes,
-                      const rf_named_column *wanted)
+static bool is_in_all(const conversion *c, const rf_named_column *wanted)
 {
     for (size_t i = 0; i < c->count; i++) {
-        const rf_named_column *own = rf_named_columns_find(&attributes[i], wanted->info.name);
-        own = own ? own : rf_named_columns_find(&c->sources[i]->episode_columns, wanted->info.name);
-        if (!own || !rf_column_same_rows(own->column, wanted->column))
+        const rf_column *own = rf_dataset_column_named(c->sources[i], wanted->info.name, true);
+        if (!own || !rf_column_same_rows(own, wanted->column))
             return false;
     }
     return true;
 }
 
-static rf_status keep_shared(conversion *c, size_t i, const rf_named_columns *attributes,
-                             const rf_names *unfit, rf_error *err)
+/* Of one source's attributes, those that all the sources have alike. */
+static rf_status keep_shared(conversion *c, size_t i, rf_error *err)
 {
-    rf_named_columns shared = {0};
-    rf_text lost = {0};
+    const rf_named_columns *columns = &c->sources[i]->episode_columns;
+    rf_names lost = {0};
+    rf_text names = {0};
     rf_status status = RF_OK;
-    for (size_t k = 0; k < unfit->count; k++)
-        rf_text_add(&lost, "%s'%s'", *lost.chars ? ", " : "", unfit->items[k]);
-    for (size_t k = 0; status == RF_OK && k < attributes[i].count; k++) {
-        const rf_named_column *own = &attributes[i].items[k];
-        if (is_in_all(c, attributes, own))
-            status = rf_named_columns_add_like(&shared, own->info.name, own->column, own, err);
-        else
-            rf_text_add(&lost, "%s'%s'", *lost.chars ? ", " : "", own->info.name);
+    for (size_t k = 0; status == RF_OK && k < columns->count; k++) {
+        const rf_named_column *own = &columns->items[k];
+        if (!own->is_attribute || is_in_all(c, own))
+            continue;
+        rf_text_add(&names, "%s'%s'", lost.count ? ", " : "", own->info.name);
+        status = rf_names_add(&lost, rf_strdup(own->info.name)) ? RF_OK : rf_no_memory(err);
     }
-    if (status == RF_OK && *lost.chars)
+    rf_dataset *view = NULL;
+    if (status == RF_OK && lost.count)
         status = rf_announce(&c->writer->settings, err,
                              "%s: attributes that not all episodes have alike are left out: %s",
-                             c->sources[i]->info.path, lost.chars);
-    rf_dataset *view = NULL;
-    if (status == RF_OK && shared.count)
-        status = rf_dataset_with_episode_columns(c->sources[i], &shared, &view, err);
+                             c->sources[i]->info.path, names.chars);
+    if (status == RF_OK && lost.count)
+        status = rf_dataset_without_episode_columns(c->sources[i], &lost, &view, err);
     if (view)
         put_view(c, i, view);
-    rf_named_columns_free(&shared);
-    return status;
-}
-
-/* The attributes of each episode's group or file become its episode data. */
-static rf_status add_attributes(conversion *c, rf_error *err)
-{
-    rf_named_columns *attributes = rf_calloc(c->count, sizeof *attributes);
-    rf_names *unfit = rf_calloc(c->count, sizeof *unfit);
-    rf_status status = attributes && unfit ? RF_OK : rf_no_memory(err);
-    for (size_t i = 0; status == RF_OK && i < c->count; i++)
-        status = rf_dataset_episode_attributes(c->sources[i], &attributes[i], &unfit[i], err);
-    for (size_t i = 0; status == RF_OK && i < c->count; i++)
-        status = keep_shared(c, i, attributes, &unfit[i], err);
-    for (size_t i = 0; attributes && unfit && i < c->count; i++) {
-        rf_named_columns_free(&attributes[i]);
-        rf_names_free(&unfit[i]);
-    }
-    rf_free(attributes);
-    rf_free(unfit);
+    rf_names_free(&lost);
     return status;
 }
 
@@ -164,7 +141,8 @@ static rf_status run(conversion *c, const char *path, rf_writer_opts *opts, rf_e
     RF_TRY(rf_writer_create(path, opts, &c->writer, err));
     for (size_t i = 0; i < c->count; i++)
         RF_TRY(announce_left_behind(c, c->sources[i], err));
-    RF_TRY(add_attributes(c, err));
+    for (size_t i = 0; i < c->count; i++)
+        RF_TRY(keep_shared(c, i, err));
     RF_TRY(share_tasks(c, err));
     RF_TRY(choose_episodes(c, err));
     if (c->empty)

@@ -7,7 +7,8 @@
 static rf_status find_existing(rf_path *target, const char **format, rf_error *err)
 {
     rf_dataset *existing;
-    RF_TRY(rf_dataset_open(target->chars, NULL, &existing, err));
+    RF_TRY(rf_dataset_open(target->chars, &RF_DATASET_OPTS(.layout = "{videos: false}"), &existing,
+                           err));
     *format = existing->info.format;
     rf_status status = rf_stage_resolve(existing->info.path, target, err);
     rf_dataset_release(existing);

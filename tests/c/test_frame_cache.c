@@ -167,7 +167,7 @@ static void test_warps_agree_with_their_scalar_twin(void **state)
     if (!rf_kernels_for(rf_cpu_flags())->warp_bytes)
         skip();
     for (uint32_t i = 0; i < 240; i++) {
-        rf_form form = {RF_UINT8, HEIGHT, WIDTH, i % 3 ? 3 : 1};
+        rf_form form = {RF_UINT8, HEIGHT, WIDTH, i % 3 ? 3 : 1, 0};
         uint8_t *image = noise(rf_form_bytes(form), i);
         double scale = i % 40 ? 0.4 + i / 100.0 : 1e7, c = scale * cos(i), s = scale * sin(i);
         rf_pass pass = {

@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     rf_error err;
     if (rf_image_describe(&codecs, file, &info, &err) == RF_OK &&
         (uint64_t)info.height * info.width < 1 << 20) {
-        uint8_t *pixels = malloc((size_t)info.height * info.width * info.channels * info.bits / 8);
+        uint8_t *pixels = malloc(rf_image_bytes(info));
         if (pixels)
             rf_image_decode(&codecs, file, info, pixels, &err);
         free(pixels);

@@ -28,7 +28,11 @@ static void run(const rf_pipeline *p, const uint8_t *image, uint64_t luck)
 static void try_recipe(const rf_recipe *recipe, const uint8_t *data)
 {
     static const rf_dtype dtypes[] = {RF_UINT8, RF_UINT8, RF_UINT16, RF_FLOAT32};
-    rf_form form = {dtypes[data[2] % 4], data[0] % 64, data[1], data[2] & 4 ? 1 : 3};
+    rf_form form = {dtypes[data[2] % 4], data[0] % 64, data[1],
+                    data[2] & 4   ? 1
+                    : data[2] & 8 ? 4
+                                  : 3,
+                    data[2] >> 7};
     size_t bytes = rf_form_bytes(form), count = bytes / rf_dtype_size(form.dtype);
     uint8_t *image = malloc(bytes + !bytes);
     for (size_t i = 0; i < bytes; i++)

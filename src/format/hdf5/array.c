@@ -20,7 +20,8 @@ enum {
 
 typedef struct builder {
     const rf_h5_reader *r;
-    rf_h5_type type;
+    rf_h5_types types;
+    const rf_h5_type *type; /* the one at hand */
     rf_h5_space space;
     rf_chunked_spec spec;
     uint64_t place;
@@ -42,21 +43,29 @@ static rf_status begin(builder *b, const rf_h5_message *space, const rf_h5_messa
     *out = (rf_h5_array){.extent = b->space.extent, .rows = b->space.shape[0], .column = NULL};
     RF_TRY(status);
     RF_TRY(rf_h5_message_body(b->r, type, &c));
-    RF_TRY(rf_h5_parse_type(b->r, c, &b->type));
+    RF_TRY(rf_h5_parse_type(b->r, c, &b->types));
     add_to_place(b, c);
     for (uint32_t d = 1; d < b->space.rank; d++)
         b->place = rf_hash_add(b->place, b->space.shape[d]);
-    b->spec.element = b->type.element;
+    b->spec.element = b->types.items->element;
     b->spec.rank = b->space.rank;
     memcpy(b->spec.shape, b->space.shape, sizeof b->spec.shape);
     return RF_OK;
 }
 
+static rf_status choose_type(builder *b, size_t index)
+{
+    b->type = &b->types.items[index];
+    b->spec.element = b->type->element;
+    b->spec.part = &b->type->part;
+    return *b->type->problem ? rf_h5_unsupported(b->r, "%s", b->type->problem) : RF_OK;
+}
+
 static rf_status end(const builder *b, rf_column *stored, rf_h5_array *out)
 {
     out->place = b->place;
-    if (b->type.variable)
-        return rf_h5_vlen_column_create(b->r, b->type.variable, stored, &out->column);
+    if (b->type->variable)
+        return rf_h5_vlen_column_create(b->r, b->type->variable, stored, &out->column);
     out->column = stored;
     return RF_OK;
 }
@@ -94,15 +103,14 @@ static rf_status identify_filter(const builder *b, unsigned id, rf_cursor settin
     static const struct {
         unsigned id;
         rf_filter_kind kind;
-    } known[] = {{1, RF_FILTER_GZIP},     {2, RF_FILTER_SHUFFLE},       {3, RF_FILTER_FLETCHER32},
-                 {32000, RF_FILTER_LZF},  {32001, RF_FILTER_BLOSC},     {32004, RF_FILTER_LZ4},
-                 {32015, RF_FILTER_ZSTD}, {32008, RF_FILTER_BITSHUFFLE}};
+    } known[] = {{1, RF_FILTER_GZIP},     {2, RF_FILTER_SHUFFLE},        {3, RF_FILTER_FLETCHER32},
+                 {32000, RF_FILTER_LZF},  {32001, RF_FILTER_BLOSC},      {32004, RF_FILTER_LZ4},
+                 {32015, RF_FILTER_ZSTD}, {32008, RF_FILTER_BITSHUFFLE}, {32026, RF_FILTER_BLOSC2}};
     static const struct {
         unsigned id;
         const char *name;
-    } others[] = {{4, "szip"},    {5, "N-bit"},      {6, "scale-offset"},
-                  {307, "bzip2"}, {32013, "ZFP"},    {32017, "SZ"},
-                  {32024, "SZ3"}, {32026, "Blosc2"}, {32018, "FCIDECOMP"}};
+    } others[] = {{4, "szip"},    {5, "N-bit"},  {6, "scale-offset"}, {307, "bzip2"},
+                  {32013, "ZFP"}, {32017, "SZ"}, {32024, "SZ3"},      {32018, "FCIDECOMP"}};
     for (size_t i = 0; i < RF_COUNT_OF(known); i++) {
         if (known[i].id != id)
             continue;
@@ -204,8 +212,6 @@ static rf_status make_stored(builder *b, const rf_h5_message *layout, rf_column 
     rf_take(&c, version < 3 ? 5 : 0);
     if (version > 5)
         return rf_h5_unsupported(r, "layout version %u", version);
-    if (class == LAYOUT_VIRTUAL)
-        return rf_h5_unsupported(r, "%s", "a virtual layout");
 
     if (class == LAYOUT_COMPACT) {
         rf_take(&c, (uint64_t)4 * axes);
@@ -237,20 +243,89 @@ static rf_status make_stored(builder *b, const rf_h5_message *layout, rf_column 
     return rf_h5_damaged(r, "an array's layout");
 }
 
-rf_status rf_h5_parse_array(const rf_h5_reader *r, const rf_h5_messages *messages, rf_h5_array *out)
+static rf_status make_array(builder b, size_t type, const rf_h5_message *layout, rf_h5_array *out)
 {
-    builder b = {.r = r};
-    RF_TRY(begin(&b, rf_h5_find_message(messages, RF_H5_MSG_DATASPACE),
+    RF_TRY(choose_type(&b, type));
+    rf_cursor c = layout->body;
+    if (rf_take_u8(&c) >= 4 && rf_take_u8(&c) == LAYOUT_VIRTUAL) {
+        add_to_place(&b, c);
+        out->place = b.place;
+        if (*b.type->name || b.type->part.rank)
+            return rf_h5_unsupported(b.r, "%s", "a virtual layout of a compound or array type");
+        return rf_h5_virtual_parse(b.r, c, &b.spec, b.type->variable, &out->unresolved);
+    }
+    rf_column *stored;
+    RF_TRY(make_stored(&b, layout, &stored));
+    return end(&b, stored, out);
+}
+
+static rf_status read_shared(builder *b, const rf_h5_messages *messages, rf_h5_array *out)
+{
+    RF_TRY(begin(b, rf_h5_find_message(messages, RF_H5_MSG_DATASPACE),
                  rf_h5_find_message(messages, RF_H5_MSG_DATATYPE), out));
     if (rf_h5_find_message(messages, RF_H5_MSG_EXTERNAL))
-        return rf_h5_unsupported(r, "%s", "storage in external files");
-    RF_TRY(parse_fill(&b, messages));
+        return rf_h5_unsupported(b->r, "%s", "storage in external files");
+    RF_TRY(parse_fill(b, messages));
     const rf_h5_message *filters = rf_h5_find_message(messages, RF_H5_MSG_FILTERS);
-    if (filters)
-        RF_TRY(parse_filters(&b, filters));
+    return filters ? parse_filters(b, filters) : RF_OK;
+}
+
+static void free_member(rf_h5_member *member)
+{
+    rf_free(member->name);
+    rf_free(member->problem);
+    rf_column_release(member->array.column);
+    rf_h5_virtual_free(member->array.unresolved);
+}
+
+void rf_h5_members_free(rf_h5_members *members)
+{
+    for (size_t i = 0; i < members->count; i++)
+        free_member(&members->items[i]);
+    rf_free(members->items);
+}
+
+/* Takes over the array that was made with this status. */
+static rf_status add_member(const rf_h5_reader *r, const char *name, rf_h5_array array,
+                            rf_status status, rf_h5_members *out)
+{
+    if (status != RF_OK && status != RF_ERR_UNSUPPORTED)
+        return status;
+    rf_h5_member member = {.name = rf_strdup(name),
+                           .problem = status == RF_OK ? NULL : rf_strdup(r->err->message),
+                           .array = array};
+    if (member.name && (member.problem || status == RF_OK) && RF_VEC_APPEND(*out, &member, 1))
+        return RF_OK;
+    free_member(&member);
+    return rf_no_memory(r->err);
+}
+
+rf_status rf_h5_parse_array(const rf_h5_reader *r, const rf_h5_messages *messages,
+                            rf_h5_members *out)
+{
+    builder b = {.r = r};
+    rf_h5_array blank = {0};
+    rf_status status = read_shared(&b, messages, &blank);
+    size_t types = status == RF_OK ? b.types.count : 0;
+    if (status != RF_OK)
+        status = add_member(r, "", blank, status, out);
+    for (size_t i = 0; status == RF_OK && i < types; i++) {
+        rf_h5_array array = blank;
+        status = make_array(b, i, rf_h5_find_message(messages, RF_H5_MSG_LAYOUT), &array);
+        status = add_member(r, b.types.items[i].name, array, status, out);
+    }
+    rf_free(b.types.items);
+    return status;
+}
+
+static rf_status make_attribute(builder *b, uint64_t address, uint64_t size, rf_h5_array *out)
+{
     rf_column *stored;
-    RF_TRY(make_stored(&b, rf_h5_find_message(messages, RF_H5_MSG_LAYOUT), &stored));
-    return end(&b, stored, out);
+    RF_TRY(choose_type(b, 0));
+    if (*b->type->name)
+        return rf_h5_unsupported(b->r, "%s", "an attribute of a compound type");
+    RF_TRY(make_contiguous(b, NULL, address, size, &stored));
+    return end(b, stored, out);
 }
 
 rf_status rf_h5_parse_attribute(const rf_h5_reader *r, const rf_h5_message *message,
@@ -275,9 +350,9 @@ rf_status rf_h5_parse_attribute(const rf_h5_reader *r, const rf_h5_message *mess
     if (c.failed || name_field.failed || message->address == RF_H5_NOWHERE)
         return rf_h5_damaged(r, "an attribute");
     builder b = {.r = r};
-    RF_TRY(begin(&b, &space, &type, out));
-    rf_column *stored;
-    RF_TRY(make_contiguous(&b, NULL, message->address + (message->body.left - c.left), c.left,
-                           &stored));
-    return end(&b, stored, out);
+    rf_status status = begin(&b, &space, &type, out);
+    if (status == RF_OK)
+        status = make_attribute(&b, message->address + (message->body.left - c.left), c.left, out);
+    rf_free(b.types.items);
+    return status;
 }

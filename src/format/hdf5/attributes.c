@@ -45,7 +45,7 @@ rf_status rf_h5_list_attributes(rf_index_reader *index, const rf_h5_file *file,
                                 const rf_h5_node *node, rf_attributes *out, rf_error *err)
 {
     *out = (rf_attributes){0};
-    lister l = {{&file->h5, index, err}, node->address, out};
+    lister l = {{&file->homes.items[node->home].h5, index, err}, node->address, out};
     RF_TRY(rf_index_run(index, list, &l, 1, err));
     rf_stored_arrays_sort(&out->values);
     return RF_OK;

@@ -1,13 +1,22 @@
 /* The datatype and dataspace messages. */
+#include <stdarg.h>
+#include <stdio.h>
+
 #include "format/hdf5/structures.h"
 
 enum type_class {
-    CLASS_INTEGER = 0,
-    CLASS_FLOAT = 1,
-    CLASS_STRING = 3,
-    CLASS_BITFIELD = 4,
-    CLASS_ENUM = 8,
-    CLASS_VARIABLE = 9,
+    CLASS_INTEGER,
+    CLASS_FLOAT,
+    CLASS_TIME,
+    CLASS_STRING,
+    CLASS_BITFIELD,
+    CLASS_OPAQUE,
+    CLASS_COMPOUND,
+    CLASS_REFERENCE,
+    CLASS_ENUM,
+    CLASS_VARIABLE,
+    CLASS_ARRAY,
+    CLASS_COMPLEX,
 };
 
 enum {
@@ -22,27 +31,42 @@ typedef struct type_head {
     uint32_t bits, size;
 } type_head;
 
+/* A type that cannot be read is still stepped over, since other members may follow it. */
+typedef struct parser {
+    const rf_h5_reader *r;
+    rf_cursor c;
+    rf_h5_types *types;
+} parser;
+
 static type_head take_head(rf_cursor *c)
 {
     uint32_t word = rf_take_u32(c);
     return (type_head){word & 0xf, word >> 4 & 0xf, word >> 8, rf_take_u32(c)};
 }
 
-static rf_status parse_integer(const rf_h5_reader *r, type_head head, rf_cursor *c, rf_element *out)
+RF_PRINTF(2) static void refuse(rf_h5_type *type, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vsnprintf(type->problem, sizeof type->problem, format, args);
+    va_end(args);
+}
+
+static void take_integer(rf_cursor *c, type_head head, rf_h5_type *out)
 {
     static const rf_dtype dtypes[][2] = {
         {RF_UINT8, RF_INT8}, {RF_UINT16, RF_INT16}, {RF_UINT32, RF_INT32}, {RF_UINT64, RF_INT64}};
     unsigned offset = rf_take_u16(c), precision = rf_take_u16(c);
-    if (!rf_is_power_of_two(head.size) || head.size > 8 || offset || precision != 8 * head.size)
-        return rf_h5_unsupported(r, "a %u-bit integer in %u bytes", precision, head.size);
+    if (!rf_is_power_of_two(head.size) || head.size > 8 || offset || precision != 8 * head.size) {
+        refuse(out, "a %u-bit integer in %u bytes", precision, head.size);
+        return;
+    }
     bool is_signed = head.class == CLASS_INTEGER && head.bits & BIT_SIGNED;
-    *out = (rf_element){.dtype = dtypes[rf_log2(head.size)][is_signed],
-                        .size = head.size,
-                        .big_endian = head.bits & BIT_BIG_ENDIAN && head.size > 1};
-    return RF_OK;
+    out->element = (rf_element){.dtype = dtypes[rf_log2(head.size)][is_signed],
+                                .big_endian = head.bits & BIT_BIG_ENDIAN && head.size > 1};
 }
 
-static rf_status parse_float(const rf_h5_reader *r, type_head head, rf_cursor *c, rf_element *out)
+static void take_float(rf_cursor *c, type_head head, rf_h5_type *out)
 {
     static const struct {
         rf_dtype dtype;
@@ -57,84 +81,175 @@ static rf_status parse_float(const rf_h5_reader *r, type_head head, rf_cursor *c
             exponent_bits == ieee[i].exponent_bits && exponent_at == mantissa_bits &&
             1 + exponent_bits + mantissa_bits == precision &&
             bias == (1u << (ieee[i].exponent_bits - 1)) - 1 && !(head.bits & BIT_VAX_ORDER)) {
-            *out = (rf_element){.dtype = ieee[i].dtype,
-                                .size = head.size,
-                                .big_endian = head.bits & BIT_BIG_ENDIAN};
-            return RF_OK;
+            out->element =
+                (rf_element){.dtype = ieee[i].dtype, .big_endian = head.bits & BIT_BIG_ENDIAN};
+            return;
         }
     }
-    return rf_h5_unsupported(r, "a %u-bit float with a %u-bit exponent", precision, exponent_bits);
+    refuse(out, "a %u-bit float with a %u-bit exponent", precision, exponent_bits);
+}
+
+static const char *take_name(rf_cursor *c, type_head head)
+{
+    const char *name = rf_take_string(c);
+    rf_take(c, head.version < 3 ? -(strlen(name) + 1) % 8 : 0);
+    return name;
 }
 
 /* An enum reads as its integers, except the one that h5py writes for NumPy's bool. */
-static rf_status parse_enum(const rf_h5_reader *r, type_head head, rf_cursor *c, rf_element *out)
+static void take_enum(rf_cursor *c, type_head head, rf_h5_type *out)
 {
     type_head base = take_head(c);
-    if (base.class != CLASS_INTEGER || base.size != head.size)
-        return rf_h5_damaged(r, "an enum type");
-    RF_TRY(parse_integer(r, base, c, out));
-    if (head.size != 1 || (head.bits & 0xffff) != 2)
-        return RF_OK;
-    const char *names[2];
+    c->failed |= base.class != CLASS_INTEGER || base.size != head.size;
+    take_integer(c, base, out);
+    size_t count = head.bits & 0xffff;
+    const char *names[2] = {"", ""};
+    for (size_t i = 0; i < count; i++)
+        names[i % 2] = take_name(c, head);
+    rf_cursor values = rf_take_cursor(c, count * head.size);
+    bool is_bool = head.size == 1 && count == 2 && strcmp(names[0], names[1]) != 0;
     for (size_t i = 0; i < 2; i++) {
-        names[i] = rf_take_string(c);
-        rf_take(c, head.version < 3 ? -(strlen(names[i]) + 1) % 8 : 0);
-    }
-    bool is_bool = strcmp(names[0], names[1]) != 0;
-    for (size_t i = 0; i < 2; i++) {
-        uint8_t value = rf_take_u8(c);
+        uint8_t value = rf_take_u8(&values);
         is_bool &= value < 2 && strcmp(names[i], value ? "TRUE" : "FALSE") == 0;
     }
     if (is_bool)
-        out->dtype = RF_BOOL;
+        out->element.dtype = RF_BOOL;
+}
+
+/* h5py stores NumPy's times so, and says that in the tag. */
+static void take_opaque(rf_cursor *c, type_head head, rf_h5_type *out)
+{
+    rf_cursor time = rf_take_cursor(c, head.bits & 0xff), span = time;
+    bool is_time = rf_take_magic(&time, "NUMPY:<M8") || rf_take_magic(&span, "NUMPY:<m8");
+    out->element = (rf_element){.dtype = is_time && head.size == 8 ? RF_INT64 : RF_BYTES,
+                                .padding = RF_PAD_NONE};
+}
+
+static void add_axis(rf_h5_type *type, uint64_t length)
+{
+    if (type->part.rank + 1 < RF_MAX_RANK)
+        type->part.shape[type->part.rank++] = length;
+    else
+        refuse(type, "a type of over %d axes", RF_MAX_RANK - 1);
+}
+
+static void take_axes(rf_cursor *c, type_head head, rf_h5_type *out)
+{
+    uint64_t axes = rf_take_u8(c);
+    rf_take(c, head.version < 3 ? 3 : 0);
+    for (uint64_t d = 0; d < axes; d++)
+        add_axis(out, rf_take_u32(c));
+    rf_take(c, head.version < 3 ? 4 * axes : 0);
+}
+
+static rf_status take_type(parser *p, rf_h5_type type, unsigned depth);
+
+/* The type that another is made of, which is no member. */
+static rf_status take_base(parser *p, rf_h5_type *out, unsigned depth)
+{
+    size_t first = p->types->count;
+    RF_TRY(take_type(p, (rf_h5_type){0}, depth + 1));
+    *out = p->types->items[first];
+    p->types->count = first;
     return RF_OK;
 }
 
-static rf_status parse_variable(const rf_h5_reader *r, type_head head, rf_cursor *c,
-                                rf_h5_type *out)
+static rf_status take_variable(parser *p, type_head head, rf_h5_type *out, unsigned depth)
 {
-    type_head base = take_head(c);
-    bool is_string = (head.bits & 0xf) == VARIABLE_STRING;
-    if (!is_string && (base.class != CLASS_INTEGER || base.size != 1 || base.bits & BIT_SIGNED))
-        return rf_h5_unsupported(r, "%s", "a variable-length sequence of other than uint8");
-    out->variable = is_string ? RF_STRING : RF_BYTES;
-    out->element = (rf_element){.size = 8u + r->h5->address_bytes};
+    rf_h5_type base;
+    RF_TRY(take_base(p, &base, depth));
+    p->c.failed |= head.size != 8u + p->r->h5->address_bytes;
+    out->variable = base.element.dtype == RF_UINT8 ? RF_BYTES : base.element.dtype;
+    if ((head.bits & 0xf) == VARIABLE_STRING)
+        out->variable = RF_STRING;
+    else if (*base.name || *base.problem || base.part.rank || base.element.big_endian ||
+             !rf_dtype_size(base.element.dtype))
+        refuse(out, "a variable-length sequence of other than little-endian numbers");
     return RF_OK;
 }
 
-static rf_status parse_class(const rf_h5_reader *r, rf_cursor *c, rf_h5_type *out)
+static rf_status take_members(parser *p, type_head head, const rf_h5_type *outer, unsigned depth)
 {
-    static const char *const others[16] = {
-        [2] = "a time",      [5] = "an opaque", [6] = "a compound",
-        [7] = "a reference", [10] = "an array", [11] = "a complex"};
+    rf_cursor *c = &p->c;
+    c->failed |= !(head.bits & 0xffff);
+    for (unsigned left = head.bits & 0xffff; left && !c->failed; left--) {
+        rf_h5_type member = *outer;
+        size_t used = strlen(member.name), space = sizeof member.name - used;
+        const char *name = take_name(c, head);
+        c->failed |= !*name || (size_t)snprintf(member.name + used, space, "%s%s", used ? "/" : "",
+                                                name) >= space;
+        uint64_t offset = rf_take_le(c, head.version < 3 ? 4 : rf_log2(head.size) / 8 + 1);
+        member.part.offset = (uint32_t)rf_min(member.part.offset + offset, UINT32_MAX);
+        if (outer->part.rank)
+            refuse(&member, "an array of a compound type inside a type");
+        if (head.version == 1) {
+            unsigned axes = rf_take_u8(c);
+            rf_take(c, 11);
+            for (unsigned d = 0; d < 4; d++) {
+                uint32_t length = rf_take_u32(c);
+                if (d < axes)
+                    add_axis(&member, length);
+            }
+        }
+        RF_TRY(take_type(p, member, depth + 1));
+    }
+    return c->failed ? rf_h5_damaged(p->r, "a datatype") : RF_OK;
+}
+
+/* Adds at least one. `type` has what is known of it from the types around it. */
+static rf_status take_type(parser *p, rf_h5_type type, unsigned depth)
+{
+    rf_cursor *c = &p->c;
     type_head head = take_head(c);
+    if (c->failed || !head.size || depth > RF_MAX_NESTING || p->types->count == RF_MAX_COLUMNS)
+        return rf_h5_damaged(p->r, "a datatype");
     switch (head.class) {
     case CLASS_INTEGER:
     case CLASS_BITFIELD:
-        return parse_integer(r, head, c, &out->element);
+        take_integer(c, head, &type);
+        break;
     case CLASS_FLOAT:
-        return parse_float(r, head, c, &out->element);
+        take_float(c, head, &type);
+        break;
     case CLASS_ENUM:
-        return parse_enum(r, head, c, &out->element);
-    case CLASS_VARIABLE:
-        return parse_variable(r, head, c, out);
+        take_enum(c, head, &type);
+        break;
+    case CLASS_OPAQUE:
+        take_opaque(c, head, &type);
+        break;
     case CLASS_STRING:
-        if (!head.size || (head.bits & 0xf) > RF_PAD_SPACE)
-            return rf_h5_damaged(r, "a string type");
-        out->element = (rf_element){
-            .dtype = RF_STRING, .size = head.size, .padding = (rf_padding)(head.bits & 0xf)};
-        return RF_OK;
+        c->failed |= (head.bits & 0xf) > RF_PAD_SPACE;
+        type.element = (rf_element){.dtype = RF_STRING, .padding = (rf_padding)(head.bits & 3)};
+        break;
+    case CLASS_VARIABLE:
+        RF_TRY(take_variable(p, head, &type, depth));
+        break;
+    case CLASS_ARRAY:
+        take_axes(c, head, &type);
+        return take_type(p, type, depth + 1);
+    case CLASS_COMPOUND:
+        return take_members(p, head, &type, depth);
+    case CLASS_COMPLEX:
+        RF_TRY(take_base(p, &(rf_h5_type){0}, depth));
+        refuse(&type, "a complex type");
+        break;
     default:
-        return rf_h5_unsupported(r, "%s type",
-                                 others[head.class] ? others[head.class] : "an unknown");
+        rf_take(c, head.class == CLASS_TIME ? 2 : 0);
+        refuse(&type, "%s type", head.class == CLASS_REFERENCE ? "a reference" : "an unknown");
     }
+    type.part.item_bytes = head.size;
+    if (c->failed)
+        return rf_h5_damaged(p->r, "a datatype");
+    return RF_VEC_APPEND(*p->types, &type, 1) ? RF_OK : rf_no_memory(p->r->err);
 }
 
-rf_status rf_h5_parse_type(const rf_h5_reader *r, rf_cursor c, rf_h5_type *out)
+rf_status rf_h5_parse_type(const rf_h5_reader *r, rf_cursor c, rf_h5_types *out)
 {
-    *out = (rf_h5_type){0};
-    rf_status status = parse_class(r, &c, out);
-    return c.failed ? rf_h5_damaged(r, "a datatype") : status;
+    RF_TRY(take_type(&(parser){.r = r, .c = c, .types = out}, (rf_h5_type){0}, 0));
+    uint32_t size = take_head(&c).size;
+    for (size_t i = 0; i < out->count; i++)
+        out->items[i].element.size = size;
+    return RF_OK;
 }
 
 rf_status rf_h5_parse_space(const rf_h5_reader *r, rf_cursor c, rf_h5_space *out)

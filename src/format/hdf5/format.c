@@ -1,5 +1,6 @@
 #include "base/hash.h"
 #include "format/hdf5/hdf5.h"
+#include "os/path.h"
 
 typedef struct hdf5_container {
     rf_container container;
@@ -14,7 +15,8 @@ static const rf_h5_file *file_in(const rf_container *container)
 static rf_status open_container(rf_container *container, rf_plan *plan, uint64_t version,
                                 rf_error *err)
 {
-    return rf_h5_open(plan->index, container->source, &((hdf5_container *)container)->file, err);
+    return rf_h5_open(plan->index, container->source, container->filter,
+                      &((hdf5_container *)container)->file, err);
 }
 
 static void close_container(rf_container *container)
@@ -53,8 +55,8 @@ static rf_reopen_fn list_all_places;
 static rf_status add_place(const rf_h5_file *file, const char *name, uint64_t place, uint64_t rows,
                            rf_error *err)
 {
-    return rf_source_add_place(file->h5.source, list_all_places, rf_hash_text(place, name), rows,
-                               err);
+    return rf_source_add_place(file->homes.items->h5.source, list_all_places,
+                               rf_hash_text(place, name), rows, err);
 }
 
 /* Others hold a reference to the arrays that the dataset is made of. */
@@ -62,7 +64,7 @@ static rf_status add_places(const rf_h5_file *file, bool only_used, rf_error *er
 {
     for (size_t n = 0; n < file->nodes.count; n++) {
         const rf_h5_node *node = &file->nodes.items[n];
-        if (node->array.column && (!only_used || node->array.column->refs > 1))
+        if (node->array.column && !node->home && (!only_used || node->array.column->refs > 1))
             RF_TRY(add_place(file, node->path, node->array.place, node->array.rows, err));
     }
     return RF_OK;
@@ -72,7 +74,7 @@ static rf_status list_all_places(rf_index_reader *index, rf_source *fresh, rf_er
 {
     rf_h5_file *file;
     rf_attributes attributes = {0};
-    RF_TRY(rf_h5_open(index, fresh, &file, err));
+    RF_TRY(rf_h5_open(index, fresh, (rf_path_filter){0}, &file, err));
     rf_status status = add_places(file, false, err);
     if (status == RF_OK)
         status = rf_h5_list_attributes(index, file, file->nodes.items, &attributes, err);
@@ -96,14 +98,32 @@ static rf_status watch_attribute(rf_container *container, const rf_stored_array 
     return add_place(file_in(container), attribute->name, attribute->place, attribute->rows, err);
 }
 
-static rf_status list_attributes(const rf_container *container, rf_plan *plan, const char *object,
-                                 rf_attributes *out, rf_error *err)
+static bool leads_to(const void *object, const char *path)
 {
-    const rf_h5_file *file = file_in(container);
+    return rf_path_is_under((const char *)object + strspn(object, "/"), path);
+}
+
+static rf_status list_attributes_in(const rf_h5_file *file, rf_plan *plan, const char *object,
+                                    rf_attributes *out, rf_error *err)
+{
     const rf_h5_node *node = rf_h5_find(file, file->nodes.items, object);
     if (!node || node->address == UINT64_MAX)
         return RF_ABSENT;
     return rf_h5_list_attributes(plan->index, file, node, out, err);
+}
+
+static rf_status list_attributes(const rf_container *container, rf_plan *plan, const char *object,
+                                 rf_attributes *out, rf_error *err)
+{
+    rf_status status = list_attributes_in(file_in(container), plan, object, out, err);
+    if (status != RF_ABSENT || !file_in(container)->is_partial)
+        return status;
+    rf_h5_file *rest;
+    RF_TRY(
+        rf_h5_open(plan->index, container->source, (rf_path_filter){leads_to, object}, &rest, err));
+    status = list_attributes_in(rest, plan, object, out, err);
+    rf_h5_close(rest);
+    return status;
 }
 
 static rf_status has_attribute(const rf_container *container, rf_plan *plan,
@@ -114,7 +134,7 @@ static rf_status has_attribute(const rf_container *container, rf_plan *plan,
     *out = false;
     for (size_t n = 0; !*out && n < file->nodes.count; n++) {
         const rf_h5_node *node = &file->nodes.items[n];
-        if (node->kind == RF_H5_OTHER)
+        if (node->kind == RF_H5_OTHER || node->is_hidden || node->address == UINT64_MAX)
             continue;
         rf_attributes own;
         RF_TRY(rf_h5_list_attributes(plan->index, file, node, &own, err));
@@ -133,6 +153,7 @@ const rf_container_format rf_hdf5_format = {
     .plural = "HDF5 files",
     .container_bytes = sizeof(hdf5_container),
     .suffixes = {".h5", ".hdf5"},
+    .takes_filter = true,
     .stores_all_rows = true,
     .marks_unfinished = true,
     .open = open_container,

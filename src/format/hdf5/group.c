@@ -8,6 +8,7 @@ enum {
     LINK_HAS_CHARSET = 0x10,
     LINK_HARD = 0,
     LINK_SOFT = 1,
+    LINK_EXTERNAL = 64,
     SYMBOL_IS_SOFT_LINK = 2,
 };
 
@@ -28,12 +29,18 @@ static rf_status add_link_message(const rf_h5_reader *r, rf_cursor c, rf_h5_link
     uint8_t version = rf_take_u8(&c), flags = rf_take_u8(&c);
     uint8_t type = flags & LINK_HAS_TYPE ? rf_take_u8(&c) : LINK_HARD;
     rf_take(&c, (flags & LINK_HAS_ORDER ? 8u : 0u) + (flags & LINK_HAS_CHARSET ? 1u : 0u));
-    rf_h5_link link = {.address = RF_H5_NOWHERE, .soft = type == LINK_SOFT};
+    rf_h5_link link = {.address = RF_H5_NOWHERE,
+                       .soft = type == LINK_SOFT || type == LINK_EXTERNAL};
     link.name = rf_take_cursor(&c, rf_take_le(&c, 1u << (flags & LINK_LENGTH_WIDTH)));
     if (type == LINK_HARD)
         link.address = rf_h5_take_address(r, &c);
     else if (link.soft)
         link.target = rf_take_cursor(&c, rf_take_u16(&c));
+    if (type == LINK_EXTERNAL) {
+        rf_take(&link.target, 1); /* its version */
+        const char *file = rf_take_string(&link.target);
+        link.target_file = rf_cursor_over(file, strlen(file));
+    }
     return c.failed || version != 1 ? rf_h5_damaged(r, "a link") : add_link(r, links, link);
 }
 

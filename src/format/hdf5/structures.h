@@ -116,7 +116,7 @@ typedef struct rf_h5_link {
     rf_cursor name;
     uint64_t address; /* RF_H5_NOWHERE unless it is a hard link */
     bool soft;
-    rf_cursor target;
+    rf_cursor target, target_file; /* the second only of an external link, which counts as soft */
 } rf_h5_link;
 
 typedef RF_VEC(rf_h5_link) rf_h5_links;
@@ -125,10 +125,16 @@ typedef RF_VEC(rf_h5_link) rf_h5_links;
 rf_status rf_h5_read_links(const rf_h5_reader *r, rf_h5_messages *group, rf_h5_links *out);
 
 /* datatype.c */
+/* A type, or a member of a compound one. */
 typedef struct rf_h5_type {
     rf_element element; /* as stored: for a variable length, a reference to the global heap */
-    rf_dtype variable;  /* RF_STRING, RF_BYTES, or 0 for a fixed size */
+    rf_element_part part;
+    rf_dtype variable; /* RF_STRING, RF_BYTES, that of a list's numbers, or 0 for a fixed size */
+    char name[256];    /* "pose/x" in a compound type, and else empty */
+    char problem[96];  /* why it cannot be read, if so */
 } rf_h5_type;
+
+typedef RF_VEC(rf_h5_type) rf_h5_types;
 
 typedef struct rf_h5_space {
     rf_h5_extent extent;
@@ -136,13 +142,23 @@ typedef struct rf_h5_space {
     uint64_t shape[RF_MAX_RANK], max_shape[RF_MAX_RANK];
 } rf_h5_space;
 
-rf_status rf_h5_parse_type(const rf_h5_reader *r, rf_cursor c, rf_h5_type *out);
+/* Gives at least one. The caller frees the list, whatever the result. */
+rf_status rf_h5_parse_type(const rf_h5_reader *r, rf_cursor c, rf_h5_types *out);
 /* Sets the extent and the first axis even if the rank is not supported. */
 rf_status rf_h5_parse_space(const rf_h5_reader *r, rf_cursor c, rf_h5_space *out);
 
-/* array.c. With RF_ERR_UNSUPPORTED, the extent and rows are still set. */
+/* array.c */
+typedef struct rf_h5_member {
+    char *name, *problem; /* the first is empty unless the array's type is compound */
+    rf_h5_array array;    /* the extent and the rows are set also with a problem */
+} rf_h5_member;
+
+typedef RF_VEC(rf_h5_member) rf_h5_members;
+
+/* Gives at least one. Free them whatever the result. */
 rf_status rf_h5_parse_array(const rf_h5_reader *r, const rf_h5_messages *messages,
-                            rf_h5_array *out);
+                            rf_h5_members *out);
+void rf_h5_members_free(rf_h5_members *members);
 rf_status rf_h5_parse_attribute(const rf_h5_reader *r, const rf_h5_message *message,
                                 const char **name, rf_h5_array *out);
 
@@ -179,5 +195,41 @@ rf_status rf_h5_extensible_array_find(const rf_h5_reader *r, uint64_t address, u
 /* vlen.c. Takes over `references`, also when it fails. */
 rf_status rf_h5_vlen_column_create(const rf_h5_reader *r, rf_dtype dtype, rf_column *references,
                                    rf_column **out);
+/* An object of a global heap, pinned. */
+rf_status rf_h5_heap_object(const rf_h5_reader *r, uint64_t collection, uint32_t number,
+                            rf_cursor *out);
+
+/* virtual.c: an array that is made of parts of others. */
+typedef struct rf_h5_virtual rf_h5_virtual;
+
+/* `layout` is the rest of its message. The spec has its type, shape and fill value. */
+rf_status rf_h5_virtual_parse(const rf_h5_reader *r, rf_cursor layout, const rf_chunked_spec *spec,
+                              rf_dtype variable, rf_h5_virtual **out);
+void rf_h5_virtual_free(rf_h5_virtual *array);
+/* False past the last. The file is "." for its own. */
+bool rf_h5_virtual_source(const rf_h5_virtual *array, size_t index, const char **file,
+                          const char **path);
+/* With a column for each of those sources. */
+rf_status rf_h5_virtual_column_create(const rf_h5_virtual *array, const char *name,
+                                      rf_column *const *sources, rf_column **out, rf_error *err);
+
+/* tree.c and links.c, which build the tree together. */
+typedef struct rf_h5_walk {
+    rf_h5_file *file;
+    rf_index_reader *index;
+    rf_path_filter filter;
+    rf_error *err;
+    RF_VEC(size_t) level; /* the nodes to read next */
+    uint64_t most_nodes;
+    bool has_lost_link;
+} rf_h5_walk;
+
+/* Adds a file and its root, which joins the next level. Takes over the source. */
+rf_status rf_h5_add_home(rf_h5_walk *w, rf_source *source);
+/* Links whose targets are in the tree become hard ones, and the next level. So do the roots of the
+ * files that are needed. */
+rf_status rf_h5_follow_links(rf_h5_walk *w);
+/* Once the tree is whole: makes the virtual arrays, and says what has led nowhere. */
+rf_status rf_h5_finish_links(rf_h5_walk *w);
 
 #endif

@@ -3,28 +3,23 @@
 
 #include "format/hdf5/structures.h"
 
-typedef struct walker {
-    rf_h5_file *file;
-    rf_h5_reader r;
-    RF_VEC(size_t) level; /* the nodes to read now */
-} walker;
-
-static void free_node(rf_h5_node *node)
-{
-    rf_free(node->path);
-    rf_free(node->problem);
-    rf_free(node->target);
-    rf_column_release(node->array.column);
-}
-
 void rf_h5_close(rf_h5_file *file)
 {
     if (!file)
         return;
-    for (size_t i = 0; i < file->nodes.count; i++)
-        free_node(&file->nodes.items[i]);
+    for (size_t i = 0; i < file->nodes.count; i++) {
+        rf_h5_node *node = &file->nodes.items[i];
+        rf_free(node->path);
+        rf_free(node->problem);
+        rf_free(node->target);
+        rf_free(node->target_file);
+        rf_column_release(node->array.column);
+        rf_h5_virtual_free(node->array.unresolved);
+    }
+    for (size_t i = 0; i < file->homes.count; i++)
+        rf_source_release(file->homes.items[i].h5.source);
     rf_free(file->nodes.items);
-    rf_source_release(file->h5.source);
+    rf_free(file->homes.items);
     rf_free(file);
 }
 
@@ -36,7 +31,9 @@ static int by_name(const void *a, const void *b)
 const rf_h5_node *rf_h5_find(const rf_h5_file *file, const rf_h5_node *from, const char *path)
 {
     char name[RF_MAX_PATH + 1];
-    const rf_h5_node *node = *path == '/' ? file->nodes.items : from, key = {.name = name};
+    const rf_h5_node *node =
+        *path == '/' ? &file->nodes.items[file->homes.items[from->home].root] : from;
+    const rf_h5_node key = {.name = name};
     for (size_t length; node && *(path += strspn(path, "/")); path += length) {
         length = strcspn(path, "/");
         if (length >= sizeof name)
@@ -50,157 +47,218 @@ const rf_h5_node *rf_h5_find(const rf_h5_file *file, const rf_h5_node *from, con
     return node;
 }
 
-static rf_status set_problem(const walker *w, rf_h5_node *node, const char *problem)
+static rf_h5_reader reader_for(const rf_h5_walk *w, size_t at)
 {
-    node->problem = rf_strdup(problem);
-    return node->problem ? RF_OK : rf_no_memory(w->r.err);
+    return (rf_h5_reader){&w->file->homes.items[w->file->nodes.items[at].home].h5, w->index,
+                          w->err};
 }
 
-static rf_status add_child(walker *w, size_t parent, const rf_h5_link *link)
+/* `out` is NULL if the filter leaves it out. */
+static rf_status add_child(rf_h5_walk *w, size_t parent, rf_cursor name, bool is_filtered,
+                           rf_h5_node **out)
 {
     rf_h5_file *file = w->file;
-    const char *above = file->nodes.items[parent].path;
-    if (strlen(above) + link->name.left >= RF_MAX_PATH)
-        return rf_h5_unsupported(&w->r, "a path of over %d bytes", RF_MAX_PATH);
+    const rf_h5_reader r = reader_for(w, parent);
+    rf_h5_node above = file->nodes.items[parent];
+    char path[RF_MAX_PATH + 1];
+    size_t start = strlen(above.path) + (*above.path != '\0');
+    if (start + name.left >= sizeof path)
+        return rf_h5_unsupported(&r, "a path of over %d bytes", RF_MAX_PATH);
+    stpcpy(stpcpy(path, above.path), "/");
+    memcpy(path + start, name.at, name.left);
+    path[start + name.left] = '\0';
+    *out = NULL;
+    if (is_filtered && !above.is_hidden && !rf_path_passes(w->filter, path)) {
+        file->is_partial = true;
+        return RF_OK;
+    }
     /* Links let a small file describe an enormous tree. */
-    if (file->nodes.count >= rf_min(RF_MAX_OBJECTS, rf_h5_most_nodes(&file->h5)))
-        return rf_h5_unsupported(&w->r, "a tree of over %zu objects", file->nodes.count);
-    rf_h5_node *node = RF_VEC_PUSH(file->nodes);
-    if (!node)
-        return rf_no_memory(w->r.err);
-    *node = (rf_h5_node){.address = link->address, .parent = parent};
-    node->path =
-        rf_format("%s%s%.*s", above, *above ? "/" : "", (int)link->name.left, link->name.at);
-    if (link->soft)
-        node->target = rf_strndup((const char *)link->target.at, link->target.left);
-    if (!node->path || (link->soft && !node->target))
-        return rf_no_memory(w->r.err);
-    node->name = node->path + strlen(node->path) - link->name.left;
-    if (!link->soft && link->address == RF_H5_NOWHERE)
-        return set_problem(w, node, "it is an external link, which is not supported");
+    if (file->nodes.count >= rf_min(RF_MAX_OBJECTS, w->most_nodes))
+        return rf_h5_unsupported(&r, "a tree of over %zu objects", file->nodes.count);
+    if (!(*out = RF_VEC_PUSH(file->nodes)))
+        return rf_no_memory(w->err);
+    **out = (rf_h5_node){.path = rf_strdup(path),
+                         .home = above.home,
+                         .is_hidden = above.is_hidden,
+                         .address = RF_H5_NOWHERE,
+                         .parent = parent};
+    if (!(*out)->path)
+        return rf_no_memory(w->err);
+    (*out)->name = (*out)->path + start;
     return RF_OK;
 }
 
-static rf_status read_group(walker *w, size_t at, rf_h5_messages *messages)
+static rf_status add_link(rf_h5_walk *w, size_t parent, const rf_h5_link *link)
 {
-    rf_h5_file *file = w->file;
+    rf_h5_node *node;
+    RF_TRY(add_child(w, parent, link->name, true, &node));
+    if (!node)
+        return RF_OK;
+    node->address = link->address;
+    if (link->soft &&
+        !(node->target = rf_strndup((const char *)link->target.at, link->target.left)))
+        return rf_no_memory(w->err);
+    if (link->target_file.at && !(node->target_file = rf_strndup((const char *)link->target_file.at,
+                                                                 link->target_file.left)))
+        return rf_no_memory(w->err);
+    if (!link->soft && link->address == RF_H5_NOWHERE &&
+        !(node->problem = rf_strdup("it is a link of a kind that is not supported")))
+        return rf_no_memory(w->err);
+    return RF_OK;
+}
+
+/* The nodes from `first` on are its children. */
+static void end_group(rf_h5_file *file, size_t at, size_t first)
+{
+    rf_h5_node *node = &file->nodes.items[at];
+    node->kind = RF_H5_GROUP;
+    node->first_child = first;
+    node->child_count = file->nodes.count - first;
+    qsort(file->nodes.items + first, node->child_count, sizeof *node, by_name);
+}
+
+static rf_status read_group(rf_h5_walk *w, size_t at, rf_h5_messages *messages)
+{
+    const rf_h5_reader r = reader_for(w, at);
+    const rf_h5_node *nodes = w->file->nodes.items;
     unsigned depth = 0;
-    for (size_t above = at; above; depth++) {
-        above = file->nodes.items[above].parent;
-        if (file->nodes.items[above].address == file->nodes.items[at].address)
+    for (size_t above = at; nodes[above].parent != above; depth++) {
+        above = nodes[above].parent;
+        if (nodes[above].address == nodes[at].address && nodes[above].home == nodes[at].home)
             return RF_OK; /* a link back up: its contents are already in the tree */
     }
     if (depth > RF_MAX_NESTING)
-        return rf_h5_unsupported(&w->r, "groups nested over %d deep", RF_MAX_NESTING);
+        return rf_h5_unsupported(&r, "groups nested over %d deep", RF_MAX_NESTING);
     rf_h5_links links = {0};
-    size_t first = file->nodes.count;
-    rf_status status = rf_h5_read_links(&w->r, messages, &links);
+    size_t first = w->file->nodes.count;
+    rf_status status = rf_h5_read_links(&r, messages, &links);
     for (size_t i = 0; status == RF_OK && i < links.count; i++)
-        status = add_child(w, at, &links.items[i]);
+        status = add_link(w, at, &links.items[i]);
     rf_free(links.items);
     RF_TRY(status);
-    qsort(file->nodes.items + first, links.count, sizeof(rf_h5_node), by_name);
-    file->nodes.items[at].kind = RF_H5_GROUP;
-    file->nodes.items[at].first_child = first;
-    file->nodes.items[at].child_count = links.count;
+    end_group(w->file, at, first);
     return RF_OK;
 }
 
-static rf_status read_array(const walker *w, rf_h5_node *node, const rf_h5_messages *messages)
+static void take_member(rf_h5_node *node, rf_h5_member *member)
 {
     node->kind = RF_H5_ARRAY;
-    rf_status status = rf_h5_parse_array(&w->r, messages, &node->array);
-    return status == RF_ERR_UNSUPPORTED ? set_problem(w, node, w->r.err->message) : status;
+    node->array = member->array;
+    node->problem = member->problem;
+    *member = (rf_h5_member){.name = member->name};
+}
+
+static rf_status read_array(rf_h5_walk *w, size_t at, const rf_h5_messages *messages)
+{
+    const rf_h5_reader r = reader_for(w, at);
+    rf_h5_members members = {0};
+    size_t first = w->file->nodes.count;
+    rf_status status = rf_h5_parse_array(&r, messages, &members);
+    for (size_t i = 0; status == RF_OK && i < members.count; i++) {
+        const char *name = members.items[i].name;
+        rf_h5_node *node = &w->file->nodes.items[at];
+        if (*name)
+            status = add_child(w, at, rf_cursor_over(name, strlen(name)), false, &node);
+        if (status == RF_OK && node)
+            take_member(node, &members.items[i]);
+    }
+    rf_h5_members_free(&members);
+    if (status == RF_OK && w->file->nodes.count > first)
+        end_group(w->file, at, first);
+    return status;
 }
 
 static rf_status read_node(void *user, size_t step, rf_error *err)
 {
-    walker *w = user;
+    rf_h5_walk *w = user;
     size_t at = w->level.items[step];
+    const rf_h5_reader r = reader_for(w, at);
     rf_h5_messages messages = {0};
-    rf_status status = rf_h5_read_object(&w->r, w->file->nodes.items[at].address, &messages);
+    rf_status status = rf_h5_read_object(&r, w->file->nodes.items[at].address, &messages);
     if (status == RF_OK && rf_h5_find_message(&messages, RF_H5_MSG_LAYOUT))
-        status = read_array(w, &w->file->nodes.items[at], &messages);
+        status = read_array(w, at, &messages);
     else if (status == RF_OK && (rf_h5_find_message(&messages, RF_H5_MSG_SYMBOL_TABLE) ||
                                  rf_h5_find_message(&messages, RF_H5_MSG_LINK_INFO)))
         status = read_group(w, at, &messages);
     else if (status == RF_OK && (!at || rf_h5_find_message(&messages, RF_H5_MSG_DATASPACE)))
-        status = rf_h5_damaged(&w->r, "its header");
+        status = rf_h5_damaged(&r, "its header");
     rf_free(messages.items);
     if (status < 0)
         rf_error_prefix(err, "'/%s'", w->file->nodes.items[at].path);
+    if (status < 0 && w->file->nodes.items[at].home)
+        rf_error_name_file(err, r.h5->source->path);
     return status;
 }
 
-static rf_status add_to_level(walker *w, size_t at)
-{
-    size_t *slot = RF_VEC_PUSH(w->level);
-    if (!slot)
-        return rf_no_memory(w->r.err);
-    *slot = at;
-    return RF_OK;
-}
-
-/* Soft links whose targets are in the tree become hard ones, and the next level. */
-static rf_status follow_soft_links(walker *w)
-{
-    rf_h5_node *nodes = w->file->nodes.items;
-    for (size_t i = 0; i < w->file->nodes.count; i++) {
-        const rf_h5_node *target =
-            nodes[i].target ? rf_h5_find(w->file, &nodes[nodes[i].parent], nodes[i].target) : NULL;
-        if (!target || target->address == RF_H5_NOWHERE)
-            continue;
-        nodes[i].address = target->address;
-        rf_free(nodes[i].target);
-        nodes[i].target = NULL;
-        RF_TRY(add_to_level(w, i));
-    }
-    return RF_OK;
-}
+typedef struct beginning {
+    rf_index_reader *index;
+    rf_h5 *h5;
+    uint64_t root;
+} beginning;
 
 static rf_status read_superblock(void *user, size_t step, rf_error *err)
 {
-    walker *w = user;
-    return rf_h5_read_superblock(&w->file->h5, w->r.index, &w->file->nodes.items[0].address, err);
+    beginning *b = user;
+    return rf_h5_read_superblock(b->h5, b->index, &b->root, err);
 }
 
-static rf_status read_tree(walker *w)
+rf_status rf_h5_add_home(rf_h5_walk *w, rf_source *source)
 {
     rf_h5_file *file = w->file;
+    rf_h5_home *home = source ? RF_VEC_PUSH(file->homes) : NULL;
+    if (!home) {
+        rf_source_release(source);
+        return rf_no_memory(w->err);
+    }
+    *home = (rf_h5_home){.h5 = {.source = source, .id = rf_unique_id()}, .root = SIZE_MAX};
+    beginning b = {.index = w->index, .h5 = &home->h5};
+    RF_TRY(rf_index_run(w->index, read_superblock, &b, 1, w->err));
+    w->most_nodes = rf_add(w->most_nodes, rf_h5_most_nodes(&home->h5));
+    size_t at = file->nodes.count;
     rf_h5_node *root = RF_VEC_PUSH(file->nodes);
     if (!root)
-        return rf_no_memory(w->r.err);
-    *root = (rf_h5_node){.path = rf_strdup(""), .name = ""};
-    if (!root->path)
-        return rf_no_memory(w->r.err);
-    RF_TRY(rf_index_run(w->r.index, read_superblock, w, 1, w->r.err));
-    RF_TRY(add_to_level(w, 0));
-    for (unsigned link_depth = 0; w->level.count;) {
-        size_t known = file->nodes.count;
-        RF_TRY(rf_index_run(w->r.index, read_node, w, w->level.count, w->r.err));
-        w->level.count = 0;
-        for (size_t i = known; i < file->nodes.count; i++)
-            if (file->nodes.items[i].address != RF_H5_NOWHERE)
-                RF_TRY(add_to_level(w, i));
-        if (!w->level.count && link_depth++ < RF_MAX_NESTING)
-            RF_TRY(follow_soft_links(w));
-    }
-    for (size_t i = 0; i < file->nodes.count; i++)
-        if (file->nodes.items[i].target)
-            RF_TRY(set_problem(w, &file->nodes.items[i], "it is a soft link to nothing"));
-    return RF_OK;
+        return rf_no_memory(w->err);
+    *root = (rf_h5_node){.path = rf_strdup(""),
+                         .name = "",
+                         .home = (uint32_t)file->homes.count - 1,
+                         .is_hidden = at > 0,
+                         .address = b.root,
+                         .parent = home->root = at};
+    return root->path && RF_VEC_APPEND(w->level, &at, 1) ? RF_OK : rf_no_memory(w->err);
 }
 
-rf_status rf_h5_open(rf_index_reader *index, rf_source *source, rf_h5_file **out, rf_error *err)
+static rf_status read_tree(rf_h5_walk *w, rf_source *source)
+{
+    rf_h5_file *file = w->file;
+    RF_TRY(rf_h5_add_home(w, rf_source_retain(source)));
+    for (unsigned link_depth = 0; w->level.count;) {
+        size_t known = file->nodes.count;
+        RF_TRY(rf_index_run(w->index, read_node, w, w->level.count, w->err));
+        w->level.count = 0;
+        for (size_t i = known; i < file->nodes.count; i++)
+            if (file->nodes.items[i].address != RF_H5_NOWHERE && !RF_VEC_APPEND(w->level, &i, 1))
+                return rf_no_memory(w->err);
+        if (!w->level.count && link_depth++ < RF_MAX_NESTING)
+            RF_TRY(rf_h5_follow_links(w));
+    }
+    return rf_h5_finish_links(w);
+}
+
+rf_status rf_h5_open(rf_index_reader *index, rf_source *source, rf_path_filter filter,
+                     rf_h5_file **out, rf_error *err)
 {
     rf_h5_file *file = rf_calloc(1, sizeof *file);
     if (!file)
         return rf_no_memory(err);
-    file->h5 = (rf_h5){.source = rf_source_retain(source), .id = rf_unique_id()};
-    rf_error own; /* unsupported features are kept as text, so there must be one */
-    walker w = {.file = file, .r = {&file->h5, index, &own}};
-    rf_status status = read_tree(&w);
+    rf_error own = {0}; /* unsupported features are kept as text, so there must be one */
+    rf_h5_walk w = {.file = file, .index = index, .filter = filter, .err = &own};
+    rf_status status = read_tree(&w, source);
     rf_free(w.level.items);
+    if (status == RF_OK && file->is_partial &&
+        w.has_lost_link) { /* it may lead to what was left out */
+        rf_h5_close(file);
+        return rf_h5_open(index, source, (rf_path_filter){0}, out, err);
+    }
     if (status != RF_OK) {
         if (source->is_unfinished && (status == RF_ERR_CORRUPT || status == RF_ERR_TRUNCATED))
             rf_error_append(&own, "; its writer has not closed it, and may not have flushed it");

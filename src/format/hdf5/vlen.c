@@ -1,5 +1,6 @@
-/* Variable-length strings and bytes. The array holds references: a length, the address of a global
- * heap collection and a number in it. Those count as index, so a value is one range. */
+/* Variable-length strings, bytes and lists of numbers. The array holds references: a length, the
+ * address of a global heap collection and a number in it. Those count as index, so a value is one
+ * range. */
 #include "column/inline_read.h"
 #include "format/hdf5/structures.h"
 
@@ -81,18 +82,35 @@ static rf_status get_table(const rf_h5_reader *r, uint64_t address, rf_cursor *t
     return status;
 }
 
-static rf_status add_value(const rf_h5_reader *r, rf_cursor *reference, rf_plan *plan,
-                           uint64_t *bytes)
+/* Its address is 0 if there is none. */
+static rf_status find_object(const rf_h5_reader *r, uint64_t collection, uint64_t number,
+                             heap_object *out)
 {
-    uint64_t length = rf_take_u32(reference), collection = rf_h5_take_address(r, reference);
+    rf_cursor table;
+    RF_TRY(get_table(r, collection, &table));
+    rf_take(&table, number * sizeof *out);
+    out->address = rf_take_u64(&table);
+    out->size = rf_take_u64(&table);
+    return RF_OK;
+}
+
+rf_status rf_h5_heap_object(const rf_h5_reader *r, uint64_t collection, uint32_t number,
+                            rf_cursor *out)
+{
+    heap_object object;
+    RF_TRY(find_object(r, collection, number, &object));
+    return rf_h5_read(r, object.address, object.size, "", out);
+}
+
+static rf_status add_value(const rf_h5_reader *r, rf_cursor *reference, size_t item_bytes,
+                           rf_plan *plan, uint64_t *bytes)
+{
+    uint64_t length = rf_take_u32(reference) * item_bytes,
+             collection = rf_h5_take_address(r, reference);
     uint64_t number = rf_take_u32(reference);
     heap_object object = {0};
     if (length && collection) {
-        rf_cursor table;
-        RF_TRY(get_table(r, collection, &table));
-        rf_take(&table, number * sizeof object);
-        object.address = rf_take_u64(&table);
-        object.size = rf_take_u64(&table);
+        RF_TRY(find_object(r, collection, number, &object));
         if (object.size != length)
             return rf_h5_damaged(r, "a reference to a variable-length value");
     }
@@ -113,7 +131,10 @@ static rf_status add_rows(const vlen_column *vlen, rf_rows rows, rf_cursor refer
         rf_unit unit = {.column = &vlen->column, .rows = rf_rows_between(rows, i, i + 1)};
         plan->blame = unit.rows.ids;
         for (size_t e = 0; e < elements; e++)
-            RF_TRY(rf_note_miss(add_value(&r, &references, plan, &unit.value_bytes), &missed));
+            RF_TRY(rf_note_miss(add_value(&r, &references,
+                                          rf_max(rf_dtype_size(vlen->column.dtype), 1), plan,
+                                          &unit.value_bytes),
+                                &missed));
         RF_TRY(rf_plan_unit(plan, unit, err));
     }
     return missed || plan->index->wanted ? RF_AGAIN : RF_OK;
@@ -172,12 +193,17 @@ rf_status rf_h5_vlen_column_create(const rf_h5_reader *r, rf_dtype dtype, rf_col
                                       .describe = vlen_describe,
                                       .destroy = vlen_destroy,
                                       .identify = vlen_identify};
+    if (!rf_dtype_is_text(dtype) && references->ndim) {
+        rf_column_release(references);
+        return rf_h5_unsupported(r, "%s", "several lists of numbers in a row");
+    }
     vlen_column *vlen = rf_calloc(1, sizeof *vlen);
     if (!vlen) {
         rf_column_release(references);
         return rf_no_memory(r->err);
     }
-    rf_column like = {.dtype = dtype, .ndim = references->ndim, .rows = references->rows};
+    rf_column like = {
+        .dtype = dtype, .ndim = references->ndim, .rows = references->rows, .is_variable = true};
     memcpy(like.shape, references->shape, sizeof like.shape);
     rf_column_init_like(&vlen->column, &ops, &like);
     vlen->column.unit_bytes = rf_mul(references->unit_bytes, 2);

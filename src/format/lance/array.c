@@ -174,6 +174,24 @@ typedef struct run {
 static rf_status read_values(rf_lance_reader *r, const rf_lance_page *page, rf_cursor encoding,
                              run values);
 
+/* Of a field that is a dictionary itself, whose nulls are among its items. */
+static rf_status read_categories(rf_lance_reader *r, const rf_lance_page *page, rf_cursor message,
+                                 run values)
+{
+    flat f;
+    rf_cursor indices;
+    RF_TRY(open_flat(r, page, rf_pb_child(message, 1), &f));
+    uint64_t width = f.bits / 8;
+    if (!width || width > 8)
+        return damaged(r);
+    RF_TRY(
+        get_bytes(r, page, &f, rf_mul(values.first, width), rf_mul(values.count, width), &indices));
+    while (indices.left)
+        RF_TRY(read_values(r, page, rf_pb_child(message, 2),
+                           (run){values.width, rf_take_le(&indices, width), 1, values.depth}));
+    return RF_OK;
+}
+
 static rf_status read_nullable(rf_lance_reader *r, const rf_lance_page *page, rf_cursor message,
                                run values)
 {
@@ -217,6 +235,8 @@ static rf_status read_values(rf_lance_reader *r, const rf_lance_page *page, rf_c
                                  rf_mul(values.count, size), values.depth});
     if (kind == BINARY && !values.width)
         return read_binary(r, page, message, values.first, values.count);
+    if (kind == DICTIONARY && r->leaf->is_dictionary)
+        return read_categories(r, page, message, values);
     if (kind == DICTIONARY && !values.width)
         return read_dictionary(r, page, message, values.first, values.count);
     return rf_fail(r->err, RF_ERR_UNSUPPORTED,

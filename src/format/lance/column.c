@@ -4,6 +4,7 @@
 
 #include "base/search.h"
 #include "format/lance/reader.h"
+#include "format/wire/arrow.h"
 #include "io/identity.h"
 
 #define UNIT_BYTES RF_KIB(256)
@@ -205,5 +206,5 @@ rf_status rf_lance_column_create(rf_plan *plan, rf_lance_table *table, const rf_
         return rf_no_memory(err);
     *lance = (lance_column){column, rf_lance_retain(table), leaf, ragged};
     *out = &lance->column;
-    return RF_OK;
+    return rf_arrow_shape_tensor(leaf->tensor_options, out, err);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "format/lance/table.h"
+#include "format/wire/flatbuffers.h"
 #include "os/path.h"
 
 typedef RF_VEC(uint32_t) row_list;
@@ -75,39 +76,22 @@ static rf_status read_roaring(collector *c, rf_cursor file)
     return RF_OK;
 }
 
-/* FlatBuffers, by positions in the file. Position 0 stands for what is absent. */
-
-static uint64_t number_at(rf_cursor file, uint64_t at, size_t bytes)
-{
-    return at && rf_take(&file, at) ? rf_take_le(&file, bytes) : 0;
-}
-
-static uint64_t follow(rf_cursor file, uint64_t at)
-{
-    return at + number_at(file, at, 4);
-}
-
-static uint64_t field_at(rf_cursor file, uint64_t table, uint64_t field)
-{
-    uint64_t layout = table - (uint64_t)(int32_t)number_at(file, table, 4), entry = 4 + 2 * field;
-    uint64_t offset = entry < number_at(file, layout, 2) ? number_at(file, layout + entry, 2) : 0;
-    return offset ? table + offset : 0;
-}
-
 static rf_status read_batch(collector *c, rf_cursor file, uint64_t start, uint64_t body)
 {
-    uint64_t message = follow(file, start + (number_at(file, start, 4) == UINT32_MAX ? 8 : 4));
-    uint64_t batch = follow(file, field_at(file, message, 2));
-    uint64_t count = number_at(file, field_at(file, batch, 0), 8);
-    uint64_t buffers = follow(file, field_at(file, batch, 2)), values_at = buffers + 4 + 16;
+    uint64_t message =
+        rf_fb_follow(file, start + (rf_fb_number(file, start, 4) == UINT32_MAX ? 8 : 4));
+    uint64_t batch = rf_fb_follow(file, rf_fb_field(file, message, 2));
+    uint64_t count = rf_fb_number(file, rf_fb_field(file, batch, 0), 8);
+    uint64_t buffers = rf_fb_follow(file, rf_fb_field(file, batch, 2)),
+             values_at = buffers + 4 + 16;
     rf_cursor values = file;
-    rf_take(&values, rf_add(body, number_at(file, values_at, 8)));
-    values = rf_take_cursor(&values, number_at(file, values_at + 8, 8));
-    if (number_at(file, buffers, 4) != 2)
+    rf_take(&values, rf_add(body, rf_fb_number(file, values_at, 8)));
+    values = rf_take_cursor(&values, rf_fb_number(file, values_at + 8, 8));
+    if (rf_fb_number(file, buffers, 4) != 2)
         return damaged(c);
     uint32_t *out;
     RF_TRY(extend(c, count, &out));
-    if (count && field_at(file, batch, 3) && rf_take_u64(&values) != UINT64_MAX)
+    if (count && rf_fb_field(file, batch, 3) && rf_take_u64(&values) != UINT64_MAX)
         return rf_decompress_exact(c->plan->codecs, RF_ZSTD, (rf_bytes){values.at, values.left},
                                    (uint8_t *)out, 4 * count, c->err);
     for (size_t i = 0; i < count; i++)
@@ -119,11 +103,12 @@ static rf_status read_arrow(collector *c, rf_cursor file)
 {
     if (file.left < 18 || memcmp(file.at + file.left - 6, "ARROW1", 6) != 0)
         return damaged(c);
-    uint64_t footer = follow(file, rf_sub(file.left - 10, number_at(file, file.left - 10, 4)));
-    uint64_t blocks = follow(file, field_at(file, footer, 3));
-    for (uint64_t i = 0, at = blocks + 4; i < number_at(file, blocks, 4); i++, at += 24) {
-        uint64_t start = number_at(file, at, 8);
-        RF_TRY(read_batch(c, file, start, rf_add(start, number_at(file, at + 8, 4))));
+    uint64_t footer =
+        rf_fb_follow(file, rf_sub(file.left - 10, rf_fb_number(file, file.left - 10, 4)));
+    uint64_t blocks = rf_fb_follow(file, rf_fb_field(file, footer, 3));
+    for (uint64_t i = 0, at = blocks + 4; i < rf_fb_number(file, blocks, 4); i++, at += 24) {
+        uint64_t start = rf_fb_number(file, at, 8);
+        RF_TRY(read_batch(c, file, start, rf_add(start, rf_fb_number(file, at + 8, 4))));
     }
     return RF_OK;
 }

@@ -46,6 +46,7 @@ const rf_container_format rf_lance_format = {
     .marker = "_versions",
     .suffixes = {".lance"},
     .is_always_folder = true,
+    .is_table = true,
     .open = open_container,
     .list = list,
     .close = close_container,

@@ -18,7 +18,8 @@ typedef struct rf_lance_leaf {
     uint64_t item_bytes;             /* 0 for strings and bytes */
     uint32_t lists;
     int32_t field_ids[RF_LANCE_MAX_LISTS + 1]; /* of the lists, outermost first, and its own */
-    bool is_blob, is_blob_v2;
+    bool is_blob, is_blob_v2, is_dictionary;
+    rf_cursor tensor_options; /* in the manifest, if it is a tensor */
 } rf_lance_leaf;
 
 typedef struct rf_lance_file {

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "format/lance/table.h"
+#include "format/wire/arrow.h"
 
 #define NO_PARENT (-1)
 
@@ -36,6 +37,8 @@ static rf_dtype dtype_of(const char *type)
 static bool read_type(char *type, rf_lance_leaf *leaf)
 {
     static const char list[] = "fixed_size_list:", binary[] = "fixed_size_binary:";
+    if ((leaf->is_dictionary = begins_with(type, "dict:")))
+        type += strlen("dict:"); /* the values' type, and then the indices' */
     while (begins_with(type, list) || begins_with(type, binary)) {
         char *size = strrchr(type, ':');
         if (leaf->ndim + leaf->lists + 1 >= RF_MAX_RANK)
@@ -57,12 +60,17 @@ static bool read_type(char *type, rf_lance_leaf *leaf)
     return leaf->item_bytes && leaf->item_bytes <= RF_MAX_ROW_BYTES;
 }
 
-static bool has_metadata(rf_cursor field, const char *key, const char *value)
+static rf_cursor metadata_of(rf_cursor field, const char *key)
 {
     for (rf_pb_field entry; rf_pb_take(&field, 10, &entry);)
         if (rf_pb_equals(rf_pb_child(entry.bytes, 1), key))
-            return rf_pb_equals(rf_pb_child(entry.bytes, 2), value);
-    return false;
+            return rf_pb_child(entry.bytes, 2);
+    return (rf_cursor){0};
+}
+
+static bool has_metadata(rf_cursor field, const char *key, const char *value)
+{
+    return rf_pb_equals(metadata_of(field, key), value);
 }
 
 typedef struct walk {
@@ -115,7 +123,9 @@ static rf_status read_field(walk *w, rf_lance_leaf leaf, const char *outer_name,
     int32_t id = leaf.field_ids[leaf.lists] = (int32_t)rf_pb_number(field, 3);
     bool is_list = begins_with(kind.chars, "list") || begins_with(kind.chars, "large_list");
     leaf.is_blob = has_metadata(field, "lance-encoding:blob", "true");
-    leaf.is_blob_v2 = has_metadata(field, "ARROW:extension:name", "lance.blob.v2");
+    leaf.is_blob_v2 = has_metadata(field, RF_ARROW_TYPE_KEY, "lance.blob.v2");
+    if (has_metadata(field, RF_ARROW_TYPE_KEY, RF_ARROW_TENSOR))
+        leaf.tensor_options = metadata_of(field, RF_ARROW_OPTIONS_KEY);
     const char *feature = NULL;
     if (has_metadata(field, "packed", "true") ||
         has_metadata(field, "lance-encoding:packed", "true"))

@@ -40,21 +40,6 @@ static rf_status npy_locate(const rf_column *column, rf_rows rows, rf_plan *plan
     return missed || plan->index->wanted ? RF_AGAIN : RF_OK;
 }
 
-/* At most four bytes for each four. */
-static size_t to_utf8(uint8_t *out, rf_cursor in, bool is_swapped)
-{
-    size_t size = 0;
-    while (in.left) {
-        uint32_t code = is_swapped ? rf_take_be32(&in) : rf_take_u32(&in);
-        code = code <= 0x10ffff ? code : 0xfffd;
-        int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-        out[size++] = (uint8_t)((more ? 0xff80u >> more : 0) | code >> 6 * more);
-        while (more--)
-            out[size++] = (uint8_t)(0x80 | (code >> 6 * more & 0x3f));
-    }
-    return size;
-}
-
 static rf_status emit_strings(const rf_decode *work, const uint64_t *id, const uint8_t *row,
                               rf_error *err)
 {
@@ -64,8 +49,8 @@ static rf_status emit_strings(const rf_decode *work, const uint64_t *id, const u
         rf_value text = {row + e * width, width};
         if (npy->header.is_wide_text) {
             uint8_t *out = work->scratch + work->unit->tag;
-            text = (rf_value){
-                out, to_utf8(out, rf_cursor_over(text.data, width), npy->header.is_swapped)};
+            text = (rf_value){out, rf_utf8_from_utf32(out, rf_cursor_over(text.data, width),
+                                                      npy->header.is_swapped)};
         }
         while (text.size && !text.data[text.size - 1])
             text.size--;

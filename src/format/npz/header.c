@@ -65,8 +65,6 @@ rf_status rf_npy_read_header(rf_cursor head, rf_npy_header *out, rf_error *err)
     out->bytes -= head.left;
     RF_TRY(read_type(value_of(text, "descr"), out, err));
     RF_TRY(read_shape(value_of(text, "shape"), out, err));
-    if (out->rank > 1 && *value_of(text, "fortran_order") != 'F')
-        return rf_fail(err, RF_ERR_UNSUPPORTED,
-                       "Fortran order is not supported; save it with np.ascontiguousarray");
+    out->is_fortran = out->rank > 1 && *value_of(text, "fortran_order") != 'F';
     return RF_OK;
 }

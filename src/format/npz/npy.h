@@ -11,7 +11,7 @@ typedef struct rf_npy_header {
     uint64_t bytes; /* before the data */
     rf_dtype dtype;
     uint64_t element_bytes;
-    bool is_swapped;
+    bool is_swapped, is_fortran;
     bool is_wide_text; /* UTF-32 */
     uint32_t rank;
     uint64_t shape[RF_MAX_RANK];

@@ -1,6 +1,7 @@
 #include "format/npz/npz.h"
 
 #include "base/hash.h"
+#include "column/derived.h"
 #include "format/npz/npy.h"
 #include "os/path.h"
 
@@ -44,10 +45,23 @@ static rf_status add_place(const rf_zip_member *member, const rf_npy_header *hea
     uint64_t digest = rf_hash_text(header->rank, name);
     for (size_t i = 0; i < RF_COUNT_OF(parts); i++)
         digest = rf_hash_add(digest, parts[i]);
-    for (uint32_t d = 1; d < header->rank; d++)
+    for (uint32_t d = !header->is_fortran; d < header->rank; d++)
         digest = rf_hash_add(digest, header->shape[d]);
     return rf_source_add_place(member->source, list_places, digest,
                                header->rank ? header->shape[0] : 1, err);
+}
+
+/* Takes over a column of its single elements, of which the first axis changes fastest. */
+static rf_status gather_fortran(rf_column *elements, const rf_npy_header *header, rf_column **out,
+                                rf_error *err)
+{
+    uint64_t steps[RF_MAX_RANK];
+    for (uint32_t d = 0; d < header->rank; d++)
+        steps[d] = rf_product(header->shape, d);
+    rf_status status =
+        rf_gathered_column_create(elements, header->shape, steps, header->rank, out, err);
+    rf_column_release(elements);
+    return status;
 }
 
 static rf_status open_member(const opening *o, size_t i, rf_stored_array *array, rf_error *err)
@@ -66,12 +80,22 @@ static rf_status open_member(const opening *o, size_t i, rf_stored_array *array,
         status = rf_npy_read_header(rf_cursor_over(head, size), &header, err);
     if (status == RF_OK)
         status = add_place(&member, &header, array->name, err);
-    if (status == RF_OK)
-        status = rf_npy_column_create(&member, &header, &array->column, err);
+    rf_column *column;
+    if (status == RF_OK) {
+        rf_npy_header stored = header;
+        if (header.is_fortran) {
+            stored.shape[0] = rf_product(header.shape, header.rank);
+            stored.rank = 1;
+        }
+        status = rf_npy_column_create(&member, &stored, &column, err);
+    }
     if (status != RF_OK) {
         rf_zip_member_close(&member);
         return status;
     }
+    if (header.is_fortran)
+        RF_TRY(gather_fortran(column, &header, &column, err));
+    array->column = column;
     array->has_rows = header.rank > 0;
     array->rows = array->column->rows;
     return RF_OK;

@@ -2,7 +2,10 @@
 #ifndef RF_FORMAT_NPZ_H
 #define RF_FORMAT_NPZ_H
 
-#include "column/arrays.h"
+#include "format/format.h"
+
+/* Each of its members is a .npy file, whose path names its array. */
+extern const rf_container_format rf_npy_folder_format;
 
 bool rf_npz_has_signature(rf_cursor head);
 /* Reads the arrays' headers, and no data. They are named less ".npy", and "arr_0" in a .npy file.

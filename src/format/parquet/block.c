@@ -132,8 +132,8 @@ static void convert(const rf_parquet_reader *r, const uint8_t *stored, uint8_t *
     memcpy(words, stored, rf_parquet_value_bytes(r->leaf));
     if (r->leaf->type == RF_PARQUET_INT96)
         words[0] += (words[1] - UNIX_JULIAN_DAY) * DAY_NS;
-    if (r->dtype != r->leaf->dtype && r->dtype == RF_FLOAT64)
-        memcpy(words, &(double){rf_number_at(r->leaf->dtype, words, 0)}, sizeof(double));
+    if (r->dtype != r->leaf->dtype)
+        rf_set_number(r->dtype, words, 0, rf_number_at(r->leaf->dtype, words, 0));
     memcpy(out, words, size);
 }
 
@@ -196,6 +196,23 @@ static uint64_t lay_block(const draft *d, uint64_t rows, bool has_levels, uint8_
     return used;
 }
 
+/* A file may have another type than its column. Floats may round, but integers must be exact. */
+static rf_status check_converted(const draft *d)
+{
+    const rf_parquet_reader *r = d->r;
+    for (size_t i = 0; r->dtype != r->leaf->dtype && !rf_dtype_is_float(r->dtype) && i < d->values;
+         i++) {
+        uint64_t words[2] = {0};
+        memcpy(words, d->data + i * d->width, rf_min(d->width, sizeof words));
+        double value = rf_number_at(r->leaf->dtype, words, 0);
+        if (rf_number_as(r->dtype, value) != value)
+            return rf_fail(r->err, RF_ERR_CORRUPT,
+                           "the column has the value %g there, but it is %s, as in the first file",
+                           value, rf_dtype_name(r->dtype));
+    }
+    return RF_OK;
+}
+
 static rf_status make_block(rf_parquet_reader *r, const rf_parquet_segment *segment, rf_key key,
                             rf_cursor *out)
 {
@@ -203,6 +220,7 @@ static rf_status make_block(rf_parquet_reader *r, const rf_parquet_segment *segm
     size_t pins_before = index->pins.count;
     draft d = {.r = r, .width = rf_parquet_value_bytes(r->leaf)};
     RF_TRY(decode(&d, segment));
+    RF_TRY(check_converted(&d));
     bool has_levels = !is_regular(&d, segment->rows);
     uint64_t size = lay_block(&d, segment->rows, has_levels, NULL);
     uint8_t *object;

@@ -28,7 +28,8 @@ static bool fits(const rf_parquet_column *column, const rf_parquet_node *field)
     rf_dtype dtype = column->column.dtype;
     if (column->form != RF_PARQUET_JSON)
         return leaf && leaf->dtype && leaf->rep == column->lists &&
-               (leaf->dtype == dtype || (dtype == RF_FLOAT64 && !rf_dtype_is_text(leaf->dtype)));
+               (leaf->dtype == dtype ||
+                !(rf_dtype_is_text(dtype) || rf_dtype_is_text(leaf->dtype)));
     for (leaf = field; leaf < field + field->size; leaf++)
         if (leaf->is_leaf && (!leaf->dtype || leaf->dtype == RF_BYTES))
             return false;

@@ -92,8 +92,31 @@ static uint64_t enter_list(rf_cursor *c, rf_thrift_field *f, uint64_t id)
     return rf_thrift_expect(c, f->type == RF_THRIFT_LIST) ? rf_thrift_list(c, &type) : 0;
 }
 
+/* `c` reaches to the footer's end, which is at `end` in the file. */
+static void find_arrow_schema(rf_cursor c, rf_thrift_field f, uint64_t end,
+                              rf_parquet_footer *footer)
+{
+    enum {
+        METADATA = 5,
+        KEY = 1
+    };
+    for (uint64_t pairs = enter_list(&c, &f, METADATA); pairs && f.id == METADATA; pairs--) {
+        bool is_schema = false;
+        for (rf_thrift_field own = {0};
+             rf_thrift_next(&c, &own) && rf_thrift_expect(&c, own.type == RF_THRIFT_BINARY);) {
+            rf_cursor text = rf_take_cursor(&c, rf_take_varint(&c));
+            if (own.id == KEY) {
+                is_schema = rf_take_magic(&text, "ARROW:schema") && !text.left;
+            } else if (is_schema) {
+                footer->arrow_offset = end - c.left - text.left;
+                footer->arrow_size = text.left;
+            }
+        }
+    }
+}
+
 /* Its pin is the last, and is not yet published. */
-static rf_status parse(rf_cursor c, rf_index_reader *index, rf_key key,
+static rf_status parse(rf_cursor c, uint64_t end, rf_index_reader *index, rf_key key,
                        const rf_parquet_footer **out, rf_error *err)
 {
     enum {
@@ -136,6 +159,7 @@ static rf_status parse(rf_cursor c, rf_index_reader *index, rf_key key,
                    read_group(&c, footer->leaf_count, footer->chunks + g * footer->leaf_count));
     if (c.failed || footer->rows > RF_MAX_ROWS)
         return rf_parquet_damaged(err, "the footer");
+    find_arrow_schema(c, f, end, footer);
     *out = footer;
     return RF_OK;
 }
@@ -169,7 +193,7 @@ rf_status rf_parquet_footer_get(rf_index_reader *index, const rf_parquet_table *
         return status;
     size_t pins_before = index->pins.count;
     RF_TRY(find_footer(index, table->sources.items[file], &bytes, err));
-    status = parse(bytes, index, key, out, err);
+    status = parse(bytes, table->sources.items[file]->size - TAIL_BYTES, index, key, out, err);
     if (status == RF_OK)
         rf_index_publish_alone(index, pins_before);
     else

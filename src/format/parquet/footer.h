@@ -39,6 +39,7 @@ typedef struct rf_parquet_chunk {
 typedef struct rf_parquet_footer {
     uint64_t rows, node_count, leaf_count, group_count;
     rf_parquet_node *nodes;
+    uint64_t arrow_offset, arrow_size; /* of the schema that Arrow adds, in Base64 */
     uint64_t *group_ends;
     rf_parquet_chunk *chunks; /* by group, and then by leaf */
 } rf_parquet_footer;

@@ -18,7 +18,7 @@ static rf_status list(rf_container *container, rf_plan *plan, const char *const 
         bool is_raw = rf_has_name(raw, rf_count_names(raw), name);
         rf_column *column = NULL;
         status = rf_parquet_column_create(
-            plan, table, name, is_raw ? RF_PARQUET_RAGGED : RF_PARQUET_ARRAYS, &column, err);
+            plan, table, name, is_raw ? RF_PARQUET_RAGGED : RF_PARQUET_ARRAYS, 0, &column, err);
         status = rf_stored_arrays_add(out, name, status, column, err);
     }
     rf_names_free(&names);
@@ -32,6 +32,7 @@ const rf_container_format rf_parquet_format = {
     .plural = "Parquet files",
     .has_signature = has_signature,
     .suffixes = {".parquet"},
+    .is_table = true,
     .is_last_resort = true,
     .list = list,
 };

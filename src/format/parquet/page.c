@@ -88,17 +88,15 @@ static bool undo_hadoop_lz4(rf_bytes stored, uint8_t *out, size_t size)
 
 rf_status rf_parquet_decompress(rf_parquet_reader *r, rf_bytes stored, uint8_t *out, size_t size)
 {
-    static const rf_compression kinds[] = {[RF_PARQUET_SNAPPY] = RF_SNAPPY,
-                                           [GZIP] = RF_GZIP,
-                                           [HADOOP_LZ4] = RF_LZ4_BLOCK,
-                                           [ZSTD] = RF_ZSTD,
-                                           [LZ4_RAW] = RF_LZ4_BLOCK};
+    static const rf_compression kinds[] = {
+        [RF_PARQUET_SNAPPY] = RF_SNAPPY, [GZIP] = RF_GZIP, [BROTLI] = RF_BROTLI,
+        [HADOOP_LZ4] = RF_LZ4_BLOCK,     [ZSTD] = RF_ZSTD, [LZ4_RAW] = RF_LZ4_BLOCK};
     unsigned codec = r->chunk->codec;
-    if (codec == LZO || codec == BROTLI || codec > LZ4_RAW)
+    if (codec == LZO || codec > LZ4_RAW)
         return rf_fail(r->err, RF_ERR_UNSUPPORTED, "compression by %s is not supported",
-                       codec == LZO      ? "LZO"
-                       : codec == BROTLI ? "Brotli"
-                                         : "an unknown codec");
+                       codec == LZO ? "LZO"
+
+                                    : "an unknown codec");
     if (!size || (codec == HADOOP_LZ4 && undo_hadoop_lz4(stored, out, size)))
         return RF_OK;
     return rf_decompress_exact(r->plan->codecs, kinds[codec], stored, out, size, r->err);

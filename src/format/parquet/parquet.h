@@ -22,13 +22,14 @@ void rf_parquet_release(rf_parquet_table *table);
 /* Takes over the source, which is NULL if memory ran out. It must prove to have these rows. */
 rf_status rf_parquet_add(rf_parquet_table *table, rf_source *source, uint64_t rows, rf_error *err);
 
-/* These three wait for their reads. */
+/* These wait for their reads. */
 
 /* A table of one file, with all its rows. */
 rf_status rf_parquet_open(rf_plan *plan, rf_source *source, rf_parquet_table **out, rf_error *err);
 
-/* A struct's members are "struct/member", but for an image, which is a struct of bytes and a path.
- * Free the names also if it fails. */
+/* A struct's members are "struct/member", but for an image, which is a struct of bytes and a path:
+ * that is listed as its bytes, and "image/path" is a column too. Free the names also if it fails.
+ */
 rf_status rf_parquet_list(rf_plan *plan, const rf_parquet_table *table, rf_names *out,
                           rf_error *err);
 
@@ -38,8 +39,15 @@ typedef enum rf_parquet_form {
     RF_PARQUET_JSON,
 } rf_parquet_form;
 
-/* What does not fit a form gets the next. RF_ERR_KEY if there is no such column. */
+/* Gives each file's rows, or UINT64_MAX if it is not there or is damaged. */
+rf_status rf_parquet_count_rows(rf_plan *plan, const rf_parquet_table *table, uint64_t *rows,
+                                rf_error *err);
+
+/* What does not fit a form gets the next. Numbers have the sample file's type, and other files' are
+ * converted to that. But if it cannot hold the `declared` type, and other files have one that it
+ * cannot hold either, it is widened. RF_ERR_KEY if there is no such column. */
 rf_status rf_parquet_column_create(rf_plan *plan, rf_parquet_table *table, const char *name,
-                                   rf_parquet_form form, rf_column **out, rf_error *err);
+                                   rf_parquet_form form, rf_dtype declared, rf_column **out,
+                                   rf_error *err);
 
 #endif

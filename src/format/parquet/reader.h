@@ -30,7 +30,7 @@ typedef struct rf_parquet_reader {
     const rf_parquet_chunk *chunk;
     uint64_t rows;
     uint64_t owner, file, entry; /* key its objects in the cache; the last is the chunk's number */
-    rf_dtype dtype;              /* of the block's values: the leaf's, or float64 */
+    rf_dtype dtype;              /* of the block's values, to which the leaf's are converted */
     rf_parquet_pattern pattern;  /* with 0 slots, blocks always keep their levels */
     rf_scratch scratch;
 } rf_parquet_reader;

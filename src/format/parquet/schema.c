@@ -191,9 +191,12 @@ const rf_parquet_node *rf_parquet_find(const rf_parquet_footer *footer, uint64_t
 {
     const rf_parquet_node *node = footer->nodes + 1;
     for (; node < footer->nodes + footer->node_count;
-         node += rf_parquet_is_spread(node) ? 1 : node->size)
+         node += rf_parquet_is_spread(node) ? 1 : node->size) {
         if (node->path_hash == path_hash && !rf_parquet_is_spread(node))
             return is_image(node) ? node + 1 : node;
+        if (is_image(node) && node[2].path_hash == path_hash)
+            return node + 2;
+    }
     return NULL;
 }
 

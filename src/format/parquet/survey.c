@@ -1,9 +1,15 @@
 /* Chooses a column's type and shape. The schema does not give a list's length, so the first and the
  * last segment of the sample file are looked at. */
+#include <libavutil/base64.h>
+
 #include "base/hash.h"
 #include "base/number.h"
 #include "base/search.h"
 #include "format/parquet/column.h"
+#include "format/wire/arrow.h"
+
+/* Spread evenly, for a type that is in doubt. */
+#define MOST_OTHER_FILES 64
 
 typedef struct survey {
     rf_plan *plan;
@@ -11,6 +17,8 @@ typedef struct survey {
     rf_dtype dtype;
     uint64_t shape[RF_MAX_RANK], largest_chunk;
     bool is_irregular;
+    rf_dtype declared;
+    rf_byte_vec arrow_schema;
 } survey;
 
 /* A slot's level is that of the outermost list in which it begins a new item. */
@@ -128,12 +136,52 @@ static rf_status look(void *user, size_t step, rf_error *err)
     return check_leaves(field, column->form == RF_PARQUET_JSON, err);
 }
 
+static rf_status widen(void *user, size_t step, rf_error *err)
+{
+    survey *s = user;
+    const rf_parquet_table *table = s->column->table;
+    size_t files = table->sources.count;
+    const rf_parquet_footer *footer;
+    rf_status status = rf_parquet_footer_get(
+        s->plan->index, table, step * files / rf_min(files, MOST_OTHER_FILES), &footer, err);
+    if (status != RF_OK) /* what is wrong with it is for whoever reads it to hear */
+        return rf_is_lasting_fault(status) ? RF_OK : status;
+    const rf_parquet_node *field = rf_parquet_find(footer, s->column->path_hash);
+    const rf_parquet_node *leaf = field ? rf_parquet_lone_leaf(field) : NULL;
+    if (leaf && rf_dtype_size(leaf->dtype))
+        s->dtype = rf_dtype_for_both(s->dtype, leaf->dtype);
+    return RF_OK;
+}
+
+static rf_status read_arrow_schema(void *user, size_t step, rf_error *err)
+{
+    survey *s = user;
+    const rf_parquet_table *table = s->column->table;
+    const rf_parquet_footer *footer;
+    rf_cursor text;
+    RF_TRY(rf_parquet_footer_get(s->plan->index, table, table->sample, &footer, err));
+    RF_TRY(rf_index_get(s->plan->index, table->sources.items[table->sample], footer->arrow_offset,
+                        rf_min(footer->arrow_size, RF_MIB(16)), &text, err));
+    char *ended = rf_strndup((const char *)text.at, text.left);
+    bool has_space = ended && RF_VEC_APPEND(s->arrow_schema, NULL, text.left + 1);
+    int size = has_space ? av_base64_decode(s->arrow_schema.items, ended, (int)text.left) : 0;
+    s->arrow_schema.count = size > 0 ? (size_t)size : 0;
+    rf_free(ended);
+    return has_space ? RF_OK : rf_no_memory(err);
+}
+
 static rf_status set_up(survey *s, rf_error *err)
 {
     rf_parquet_column *column = s->column;
     const rf_parquet_table *table = column->table;
     RF_TRY(rf_index_run(s->plan->index, look, s, 1, err));
     bool is_arrays = column->form == RF_PARQUET_ARRAYS;
+    if (s->declared && rf_dtype_size(s->dtype) &&
+        rf_dtype_for_both(s->dtype, s->declared) != s->dtype)
+        RF_TRY(rf_index_run(s->plan->index, widen, s,
+                            rf_min(table->sources.count, MOST_OTHER_FILES), err));
+    if (is_arrays && column->lists == 1)
+        RF_TRY(rf_index_run(s->plan->index, read_arrow_schema, s, 1, err));
     if (is_arrays && !column->lists)
         RF_TRY(set_pattern(s, &(uint8_t){0}, 1, err));
     column->pattern.slots *= is_arrays;
@@ -151,7 +199,8 @@ static rf_status set_up(survey *s, rf_error *err)
 }
 
 rf_status rf_parquet_column_create(rf_plan *plan, rf_parquet_table *table, const char *name,
-                                   rf_parquet_form form, rf_column **out, rf_error *err)
+                                   rf_parquet_form form, rf_dtype declared, rf_column **out,
+                                   rf_error *err)
 {
     rf_parquet_column *column = rf_malloc(sizeof *column);
     if (!column)
@@ -162,15 +211,22 @@ rf_status rf_parquet_column_create(rf_plan *plan, rf_parquet_table *table, const
                                   .id = rf_unique_id(),
                                   .path_hash = rf_hash_text(0, name),
                                   .form = form};
-    rf_status status = set_up(&(survey){.plan = plan, .column = column}, err);
+    survey s = {.plan = plan, .column = column, .declared = declared};
+    rf_status status = set_up(&s, err);
+    rf_column *made = &column->column;
+    rf_cursor schema = rf_cursor_over(s.arrow_schema.items, s.arrow_schema.count);
+    if (status == RF_OK)
+        status = rf_arrow_shape_tensor(rf_arrow_tensor_options(schema, name), &made, err);
+    else
+        rf_parquet_column_ops.destroy(made);
+    rf_free(s.arrow_schema.items);
     if (status == RF_OK) {
-        *out = &column->column;
+        *out = made;
         return RF_OK;
     }
     if (status != RF_ERR_UNSUPPORTED) {
         rf_error_prefix(err, "'%s'", name);
         rf_error_name_file(err, table->sources.items[table->sample]->path);
     }
-    rf_parquet_column_ops.destroy(&column->column);
     return status;
 }

@@ -34,13 +34,27 @@ typedef struct look {
     void *out;
 } look;
 
-static rf_status count_rows(void *user, size_t step, rf_error *err)
+static rf_status count_rows(void *user, size_t file, rf_error *err)
 {
     const look *l = user;
     const rf_parquet_footer *footer;
-    RF_TRY(rf_parquet_footer_get(l->index, l->table, 0, &footer, err));
-    *(uint64_t *)l->out = footer->rows;
+    RF_TRY(rf_parquet_footer_get(l->index, l->table, file, &footer, err));
+    ((uint64_t *)l->out)[file] = footer->rows;
     return RF_OK;
+}
+
+static rf_status count_rows_if_there(void *user, size_t file, rf_error *err)
+{
+    ((uint64_t *)((const look *)user)->out)[file] = UINT64_MAX;
+    rf_status status = count_rows(user, file, err);
+    return rf_is_lasting_fault(status) || status == RF_ERR_DENIED ? RF_OK : status;
+}
+
+rf_status rf_parquet_count_rows(rf_plan *plan, const rf_parquet_table *table, uint64_t *rows,
+                                rf_error *err)
+{
+    return rf_index_run(plan->index, count_rows_if_there, &(look){plan->index, table, rows},
+                        table->sources.count, err);
 }
 
 rf_status rf_parquet_open(rf_plan *plan, rf_source *source, rf_parquet_table **out, rf_error *err)

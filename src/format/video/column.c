@@ -18,8 +18,8 @@ typedef struct video_column {
 
 static void upright_shape(const rf_video_params *params, uint64_t *shape)
 {
-    shape[params->quarter_turns % 2] = params->height;
-    shape[1 - params->quarter_turns % 2] = params->width;
+    shape[params->orientation % 2] = params->height;
+    shape[1 - params->orientation % 2] = params->width;
 }
 
 static const rf_packet *packet_of(const rf_video_table *table, rf_rows rows, size_t i)
@@ -85,7 +85,7 @@ static uint64_t end_of_gop(const rf_video_table *table, uint64_t packet)
 
 static uint64_t rgb_bytes_of(const rf_video_params *params)
 {
-    return rf_video_rgb_bytes(params->width, params->height, params->quarter_turns);
+    return rf_video_rgb_bytes(params->width, params->height, params->orientation);
 }
 
 /* A small remote file has come whole with its index. */
@@ -140,6 +140,9 @@ static rf_status check_table(const rf_column *column, const rf_video_table *tabl
                        "%s: its frames are %" PRIu64 "x%" PRIu64
                        ", but the column's first are %" PRIu64 "x%" PRIu64,
                        path, shape[1], shape[0], column->shape[1], column->shape[0]);
+    if (column->dtype == RF_UINT16 && !table->info.grey_bits)
+        return rf_fail(err, RF_ERR_CORRUPT,
+                       "%s: it is not grey with over 8 bits, as the column's first is", path);
     /* Whichever frames were lost, the others may belong to other rows. */
     if (table->info.frames < column->rows)
         return rf_fail(err, RF_ERR_CORRUPT,
@@ -197,6 +200,8 @@ static rf_status finish_frame(pass *p, rf_decoded *out, rf_error *err)
     *out = (rf_decoded){.data = work->scratch};
     if (levels)
         return rf_video_to_levels(p->decoder, levels, (float *)work->scratch, err);
+    if (work->unit->column->dtype == RF_UINT16)
+        return rf_video_to_grey(p->decoder, (uint16_t *)work->scratch, err);
     RF_TRY(rf_video_last_frame(p->decoder, &p->frame, err));
     if (work->sink->ops->takes_video_frames) {
         *out = (rf_decoded){.frame = &p->frame};
@@ -358,16 +363,18 @@ rf_status rf_video_column_create(const rf_video_file *file, uint64_t rows,
     video_column *video = rf_calloc(1, sizeof *video);
     if (!video)
         return rf_no_memory(err);
-    uint64_t shape[] = {rows, 0, 0, levels ? 1 : 3};
+    rf_dtype dtype = levels ? RF_FLOAT32 : like->grey_bits ? RF_UINT16 : RF_UINT8;
+    uint64_t shape[] = {rows, 0, 0, dtype == RF_UINT8 ? 3 : 1};
     upright_shape(&like->params, shape + 1);
-    rf_column_init(&video->column, &ops, levels ? RF_FLOAT32 : RF_UINT8, shape, 4);
+    rf_column_init(&video->column, &ops, dtype, shape, 4);
+    rf_column_declare_image(&video->column);
     video->column.is_frames = video->column.is_costly = true;
     video->column.key_interval = like->longest_gop < like->frames
                                      ? like->longest_gop
                                      : rf_max(like->frames, USUAL_KEY_INTERVAL);
     video->column.rgb_bytes = rgb_bytes_of(&like->params);
     video->column.cached_bytes =
-        levels ? 0 : video->column.row_bytes / 2; /* nearly all are 4:2:0 */
+        dtype == RF_UINT8 ? video->column.row_bytes / 2 : 0; /* nearly all are 4:2:0 */
     video->column.decoder_bytes = rf_video_decoder_bytes(&like->params);
     /* Other files of the column may be busier. */
     video->column.unit_bytes = rf_add(rf_max(rgb_bytes_of(&like->params), video->column.row_bytes),

@@ -265,11 +265,35 @@ static rf_status read_edits(rf_cursor moov, rf_cursor track, rf_video_draft *dra
 }
 
 /* Of a tkhd or mvhd box, whose matrix comes so far after the version if that is 0. */
-static uint32_t read_turns(rf_cursor header, size_t skip)
+static rf_display_matrix read_matrix(rf_cursor header, size_t skip)
 {
     rf_take(&header, rf_take_u8(&header) == 1 ? skip + 12 : skip);
-    int32_t a = (int32_t)rf_take_be32(&header), b = (int32_t)rf_take_be32(&header);
-    return rf_quarter_turns(a, b);
+    double values[5];
+    for (size_t i = 0; i < RF_COUNT_OF(values); i++)
+        values[i] = (int32_t)rf_take_be32(&header);
+    rf_display_matrix m = {values[0], values[1], values[3], values[4]};
+    return m.a * m.d != m.b * m.c ? m : (rf_display_matrix){.a = 1, .d = 1};
+}
+
+static uint32_t read_orientation(rf_cursor moov, rf_cursor track)
+{
+    rf_display_matrix t = read_matrix(child(track, "tkhd"), 39),
+                      m = read_matrix(child(moov, "mvhd"), 35);
+    return rf_orientation_of((rf_display_matrix){t.a * m.a + t.b * m.c, t.a * m.b + t.b * m.d,
+                                                 t.c * m.a + t.d * m.c, t.c * m.b + t.d * m.d});
+}
+
+/* From HEVC's or AV1's set-up box. FFmpeg decodes H.264's grey as colour. */
+static uint32_t read_grey_bits(const rf_video_draft *draft)
+{
+    const uint8_t *setup = draft->setup.items;
+    if (draft->params.codec == AV_CODEC_ID_HEVC && draft->setup.count > 17 && !(setup[16] & 3) &&
+        setup[17] & 7)
+        return 8U + (setup[17] & 7U);
+    if (draft->params.codec == AV_CODEC_ID_AV1 && draft->setup.count > 2 &&
+        (setup[2] & 0x50) == 0x50)
+        return setup[2] & 0x20 ? 12 : 10;
+    return 0;
 }
 
 static bool is_video(rf_cursor track)
@@ -293,8 +317,8 @@ rf_status rf_mp4_read(rf_index_reader *index, rf_video_bytes file, rf_video_draf
     if (!child(moov, "mvex").failed || !child(table, "stz2").failed)
         return RF_DECLINED;
     RF_TRY(read_description(child(table, "stsd"), draft, err));
-    draft->params.quarter_turns =
-        (read_turns(child(track, "tkhd"), 39) + read_turns(child(moov, "mvhd"), 35)) % 4;
+    draft->params.orientation = read_orientation(moov, track);
+    draft->grey_bits = read_grey_bits(draft);
     RF_TRY(read_sizes(child(table, "stsz"), file.size, draft, err));
     RF_TRY(read_offsets(table, draft, err));
     RF_TRY(read_times(table, draft, err));

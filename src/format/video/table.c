@@ -28,11 +28,13 @@ bool rf_video_has_signature(rf_cursor head)
             memcmp(head.at + 8, "AVI ", 4) == 0);
 }
 
-uint32_t rf_quarter_turns(int32_t a, int32_t b)
+uint32_t rf_orientation_of(rf_display_matrix m)
 {
-    if (llabs(a) >= llabs(b))
-        return a < 0 ? 2 : 0;
-    return b > 0 ? 1 : 3;
+    uint32_t mirror = m.a * m.d < m.b * m.c ? RF_MIRRORED : 0;
+    double a = mirror ? -m.a : m.a, b = mirror ? -m.b : m.b;
+    if (fabs(a) >= fabs(b))
+        return mirror | (a < 0 ? 2 : 0);
+    return mirror | (b > 0 ? 1 : 3);
 }
 
 static rf_status link_keys(rf_video_draft *draft, uint64_t file_bytes, rf_video_info *info,
@@ -129,7 +131,7 @@ static void *append(uint8_t **at, const void *data, size_t bytes)
 static rf_status store(rf_video_draft *draft, uint64_t file_bytes, rf_index_reader *index,
                        rf_key key, rf_cursor *out, rf_error *err)
 {
-    rf_video_info info = {.params = draft->params};
+    rf_video_info info = {.params = draft->params, .grey_bits = draft->grey_bits};
     info.params.setup_bytes = (uint32_t)draft->setup.count;
     uint64_t pixels = (uint64_t)info.params.width * info.params.height;
     if (!pixels || pixels > RF_MAX_ROW_BYTES / 3)
@@ -158,7 +160,7 @@ static rf_status store(rf_video_draft *draft, uint64_t file_bytes, rf_index_read
     return RF_OK;
 }
 
-static void clear(rf_video_draft *draft)
+void rf_video_draft_clear(rf_video_draft *draft)
 {
     rf_free(draft->setup.items);
     rf_free(draft->held.items);
@@ -174,16 +176,14 @@ static rf_status build(rf_plan *plan, rf_video_bytes file, rf_key key, rf_cursor
     size_t pins_before = plan->index->pins.count;
     rf_status status = rf_mp4_read(plan->index, file, &draft, err);
     if (status == RF_DECLINED) {
-        clear(&draft);
-        status = rf_index_block(plan->index);
-        if (status == RF_OK)
-            status = rf_video_scan(plan, file, &draft, err);
+        rf_video_draft_clear(&draft);
+        status = rf_video_scan_once(plan, file, &draft, err);
     }
     if (status == RF_OK) {
         rf_index_unpin(plan->index, pins_before);
         status = store(&draft, file.size, plan->index, key, out, err);
     }
-    clear(&draft);
+    rf_video_draft_clear(&draft);
     return status;
 }
 

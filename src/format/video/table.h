@@ -8,6 +8,9 @@
 /* In an offset: the packet is not contiguous in the file, so the table holds a copy. */
 #define RF_PACKET_HELD ((uint64_t)1 << 63)
 
+/* In place of a time. */
+#define RF_NOT_SHOWN INT64_MAX
+
 typedef struct rf_packet {
     uint64_t offset; /* from the video's start */
     int64_t time;    /* when it is shown */
@@ -28,6 +31,7 @@ typedef struct rf_video_draft {
     RF_VEC(uint8_t) setup, held;
     RF_VEC(rf_packet) packets; /* in the order of decoding */
     RF_VEC(rf_edit) edits;
+    uint32_t grey_bits;
     double tick; /* in seconds; 0 if the times only give the order */
 } rf_video_draft;
 
@@ -40,10 +44,21 @@ typedef struct rf_video_bytes {
 /* The MP4 reader. RF_DECLINED if the file is for libavformat. Restartable. */
 rf_status rf_mp4_read(rf_index_reader *index, rf_video_bytes file, rf_video_draft *draft,
                       rf_error *err);
-/* Reads all of any container. The index must allow blocking. */
+/* Reads all of any container, and leaves the edits empty. The index must allow blocking. */
 rf_status rf_video_scan(rf_plan *plan, rf_video_bytes file, rf_video_draft *draft, rf_error *err);
-/* From the first row of a display matrix. */
-uint32_t rf_quarter_turns(int32_t a, int32_t b);
+/* The same, unless the user's index folder has the result, where it is left. Restartable. */
+rf_status rf_video_scan_once(rf_plan *plan, rf_video_bytes file, rf_video_draft *draft,
+                             rf_error *err);
+/* Of what rf_video_scan_once has stored. */
+rf_status rf_video_draft_parse(rf_cursor bytes, rf_video_draft *draft, rf_error *err);
+void rf_video_draft_clear(rf_video_draft *draft);
+
+/* A display matrix takes (x, y) to (a x + c y, b x + d y). */
+typedef struct rf_display_matrix {
+    double a, b, c, d;
+} rf_display_matrix;
+
+uint32_t rf_orientation_of(rf_display_matrix m);
 
 /* An object in the cache. The pointers lead to later parts of it. */
 typedef struct rf_video_table {

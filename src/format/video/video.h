@@ -17,7 +17,8 @@ typedef struct rf_video_info {
     rf_video_params params;
     uint64_t frames;
     uint64_t longest_gop, largest_gop_bytes;
-    double fps; /* 0 unless its frames come at a steady rate */
+    uint32_t grey_bits; /* if it is grey with more than 8, and else 0 */
+    double fps;         /* 0 unless its frames come at a steady rate */
 } rf_video_info;
 
 /* Whether the name is a video's, or the first bytes of a file are. */
@@ -35,7 +36,7 @@ rf_status rf_video_frame_at(const rf_video_file *file, rf_plan *plan, double sec
 
 /* The file's first `rows` frames. It is not touched until they are wanted, and must then have
  * frames of the size that `like` has. With `levels`, which must outlast the column, each pixel is
- * the float for its brightness. */
+ * the float for its brightness. Otherwise deep grey is uint16, and all else RGB. */
 rf_status rf_video_column_create(const rf_video_file *file, uint64_t rows,
                                  const rf_video_info *like, const float *levels, rf_column **out,
                                  rf_error *err);

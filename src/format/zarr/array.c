@@ -157,6 +157,8 @@ rf_status rf_zarr_column_create(rf_zarr_store *store, const char *folder,
     }
     if (store->has_deflated)
         spec.filters.items[spec.filters.count++] = (rf_filter){.kind = RF_FILTER_DEFLATE};
+    if (array->is_variable)
+        return rf_zarr_texts_column_create(&spec, array->fill_text, &z->chunks, out, err);
     spec.fill = spec.element.dtype == RF_STRING ? NULL : (const uint8_t *)&array->fill;
     return rf_chunked_column_create(&spec, &z->chunks, out, err);
 }

@@ -28,28 +28,74 @@ static bool read_shape(const json_t *list, const rf_zarr_array *array, uint64_t 
     return is_right;
 }
 
-static rf_status read_type(const json_t *value, rf_element *out, rf_error *err)
+/* Version 2 has NumPy's codes, and version 3 names. Objects get their type from their codec. */
+static rf_status read_type(const json_t *value, rf_zarr_array *array, rf_error *err)
 {
+    rf_element *out = &array->spec.element;
     const char *name =
         json_is_object(value) ? rf_json_text(value, "name") : json_string_value(value);
     name = name ? name : "of several fields";
+    uint64_t size =
+        rf_json_count(json_object_get(json_object_get(value, "configuration"), "length_bytes"));
+    char kind = is(name, "fixed_length_utf32") ? 'U' : is(name, "null_terminated_bytes") ? 'S' : 0;
     if (*name && strchr("<>|", *name) && name[1]) {
-        uint64_t size = strtoull(name + 2, NULL, 10);
-        *out = (rf_element){name[1] == 'S' && size <= RF_MAX_ROW_BYTES
-                                ? RF_STRING
-                                : rf_dtype_of_numpy(name[1], size),
-                            (uint32_t)size, *name == '>', RF_PAD_NUL};
+        kind = name[1];
+        size = rf_mul(strtoull(name + 2, NULL, 10), kind == 'U' ? 4 : 1);
     }
     for (rf_dtype number = RF_BOOL; number <= RF_FLOAT64; number++)
         if (is(name, rf_dtype_name(number)))
             *out = (rf_element){.dtype = number, .size = (uint32_t)rf_dtype_size(number)};
-    return out->dtype ? RF_OK
-                      : rf_fail(err, RF_ERR_UNSUPPORTED, "the type %s is not supported", name);
+    bool is_text = (kind == 'S' || (kind == 'U' && size % 4 == 0)) && size <= RF_MAX_ROW_BYTES;
+    if (kind)
+        *out = (rf_element){.dtype = is_text ? RF_STRING : rf_dtype_of_numpy(kind, size),
+                            .size = (uint32_t)size,
+                            .big_endian = *name == '>',
+                            .is_utf32 = kind == 'U',
+                            .padding = RF_PAD_NUL};
+    array->is_variable =
+        kind == 'O' || is(name, "string") || is(name, "variable_length_bytes") || is(name, "bytes");
+    return out->dtype || array->is_variable
+               ? RF_OK
+               : rf_fail(err, RF_ERR_UNSUPPORTED, "the type %s is not supported", name);
 }
 
-static rf_status add_filter(rf_chunked_spec *spec, const char *name, const json_t *settings,
+/* With no order, the axes are reversed. */
+static rf_status add_transposition(rf_zarr_array *array, const json_t *order, rf_error *err)
+{
+    rf_chunked_spec *spec = &array->spec;
+    rf_transposition t = {.rank = (uint8_t)spec->rank};
+    unsigned seen = 0;
+    bool changes = false;
+    for (uint32_t d = 0; d < spec->rank && !array->is_scalar; d++) {
+        uint64_t axis = order ? rf_json_count(json_array_get(order, d)) : spec->rank - 1 - d;
+        if (axis >= spec->rank || seen >> axis & 1)
+            return damaged(err, "order of axes");
+        seen |= 1u << axis;
+        changes |= axis != d;
+        t.order[d] = (uint8_t)axis;
+        t.shape[d] = (uint32_t)rf_min(spec->chunk[d], UINT32_MAX);
+    }
+    if (!changes)
+        return RF_OK;
+    if (spec->filters.count || array->is_variable)
+        return rf_fail(
+            err, RF_ERR_UNSUPPORTED,
+            "axes that are reordered twice, or in an array of objects, are not supported");
+    spec->filters.transposition = t;
+    spec->filters.items[spec->filters.count++] =
+        (rf_filter){.kind = RF_FILTER_TRANSPOSE, .width = spec->element.size};
+    return RF_OK;
+}
+
+static rf_status add_filter(rf_zarr_array *array, const char *name, const json_t *settings,
                             rf_error *err)
 {
+    rf_chunked_spec *spec = &array->spec;
+    if (array->is_variable && !spec->element.dtype &&
+        (is(name, "vlen-utf8") || is(name, "vlen-bytes"))) {
+        spec->element.dtype = is(name, "vlen-utf8") ? RF_STRING : RF_BYTES;
+        return RF_OK;
+    }
     static const struct {
         const char *name;
         rf_filter_kind kind;
@@ -79,18 +125,18 @@ static rf_status add_filter(rf_chunked_spec *spec, const char *name, const json_
 static rf_status read_version_2(const json_t *root, rf_zarr_array *out, rf_error *err)
 {
     rf_chunked_spec *spec = &out->spec;
-    RF_TRY(read_type(json_object_get(root, "dtype"), &spec->element, err));
+    RF_TRY(read_type(json_object_get(root, "dtype"), out, err));
     if (!read_shape(json_object_get(root, "chunks"), out, 1, spec->chunk))
         return damaged(err, "chunks' shape");
-    if (spec->rank > 1 && !is(rf_json_text(root, "order"), "C"))
-        return rf_fail(err, RF_ERR_UNSUPPORTED, "Fortran order is not supported");
+    if (is(rf_json_text(root, "order"), "F"))
+        RF_TRY(add_transposition(out, NULL, err));
     out->separator = is(rf_json_text(root, "dimension_separator"), "/") ? '/' : '.';
     const json_t *filters = json_object_get(root, "filters");
     for (size_t i = 0; i <= json_array_size(filters); i++) {
         const json_t *codec = i < json_array_size(filters) ? json_array_get(filters, i)
                                                            : json_object_get(root, "compressor");
         if (codec && !json_is_null(codec))
-            RF_TRY(add_filter(spec, rf_json_text(codec, "id"), codec, err));
+            RF_TRY(add_filter(out, rf_json_text(codec, "id"), codec, err));
     }
     return RF_OK;
 }
@@ -133,15 +179,6 @@ static rf_status read_sharding(const json_t *codec, rf_zarr_array *out, rf_error
     return RF_OK;
 }
 
-static bool changes_nothing(const json_t *transpose)
-{
-    const json_t *order = setting(transpose, "order");
-    bool is_same = json_is_array(order);
-    for (size_t d = 0; d < json_array_size(order); d++)
-        is_same &= rf_json_count(json_array_get(order, d)) == d;
-    return is_same;
-}
-
 static rf_status read_codecs(const json_t *codecs, rf_zarr_array *out, rf_error *err)
 {
     for (size_t i = 0; i < json_array_size(codecs); i++) {
@@ -153,8 +190,10 @@ static rf_status read_codecs(const json_t *codecs, rf_zarr_array *out, rf_error 
         }
         if (is(name, "bytes"))
             out->spec.element.big_endian = has_setting(codec, "endian", "big");
-        else if (!is(name, "transpose") || !changes_nothing(codec))
-            RF_TRY(add_filter(&out->spec, name, json_object_get(codec, "configuration"), err));
+        else if (is(name, "transpose"))
+            RF_TRY(add_transposition(out, setting(codec, "order"), err));
+        else
+            RF_TRY(add_filter(out, name, json_object_get(codec, "configuration"), err));
     }
     return RF_OK;
 }
@@ -183,7 +222,7 @@ static rf_status read_version_3(const json_t *root, rf_zarr_array *out, rf_error
     RF_TRY(check_fields((json_t *)root, err));
     const json_t *grid = json_object_get(root, "chunk_grid");
     const json_t *keys = json_object_get(root, "chunk_key_encoding");
-    RF_TRY(read_type(json_object_get(root, "data_type"), &out->spec.element, err));
+    RF_TRY(read_type(json_object_get(root, "data_type"), out, err));
     out->has_key_prefix = is(name_of(keys), "default");
     if (!is(name_of(grid), "regular") || (!out->has_key_prefix && !is(name_of(keys), "v2")) ||
         json_array_size(json_object_get(root, "storage_transformers")))
@@ -243,7 +282,12 @@ rf_status rf_zarr_read_array(const json_t *root, rf_zarr_array *out, rf_error *e
         return rf_fail(err, RF_ERR_UNSUPPORTED, "only versions 2 and 3 of Zarr are supported");
     RF_TRY((version == 2 ? read_version_2 : read_version_3)(root, out, err));
     rf_element *element = &out->spec.element;
-    element->big_endian &= element->dtype != RF_STRING;
+    if (!element->dtype)
+        return rf_fail(err, RF_ERR_UNSUPPORTED,
+                       "objects other than strings and bytes are not supported");
+    out->fill_text = element->dtype == RF_STRING ? rf_json_text(root, "fill_value") : "";
+    if (rf_dtype_is_text(element->dtype))
+        return RF_OK;
     out->fill = fill_of(json_object_get(root, "fill_value"), element->dtype);
     if (element->big_endian)
         out->fill = __builtin_bswap64(out->fill) >> (64 - 8 * element->size);

@@ -3,6 +3,7 @@
 
 #include "column/chunked.h"
 #include "config/json.h"
+#include "format/format.h"
 #include "format/wire/zip.h"
 
 typedef struct rf_zarr_store {
@@ -41,6 +42,8 @@ typedef struct rf_zarr_array {
     uint64_t fill;
     const char *marker; /* the name of its metadata's file */
     bool is_scalar, has_key_prefix;
+    bool is_variable;      /* of strings or bytes, which each chunk lists with their lengths */
+    const char *fill_text; /* of those, as long as the metadata lasts */
     char separator;
     /* A shard is a file of many chunks, with an index of them. */
     bool is_sharded, index_is_first, index_has_crc;
@@ -52,5 +55,12 @@ rf_status rf_zarr_read_array(const json_t *metadata, rf_zarr_array *out, rf_erro
 /* array.c: `folder` is empty, or ends with a slash. */
 rf_status rf_zarr_column_create(rf_zarr_store *store, const char *folder,
                                 const rf_zarr_array *array, rf_column **out, rf_error *err);
+
+/* texts.c: for an array of a variable length. Takes over the store, also when it fails. */
+rf_status rf_zarr_texts_column_create(const rf_chunked_spec *spec, const char *fill,
+                                      rf_chunk_store *chunks, rf_column **out, rf_error *err);
+
+/* attributes.c: those that a column could hold, from an object's mapping of them. */
+rf_status rf_zarr_add_attributes(json_t *mapping, rf_attributes *out, rf_error *err);
 
 #endif

@@ -12,7 +12,7 @@ typedef struct walk {
     rf_plan *plan;
     rf_zarr_store *store;
     rf_stored_arrays *arrays;
-    bool *has_attributes; /* NULL unless they are looked for */
+    json_t *attributes;
     size_t root_length, nodes;
     rf_names folders,
         groups; /* to look at; those that were groups. Each is "" or ends with a slash */
@@ -43,17 +43,17 @@ static rf_status add_array(walk *w, const char *folder, const char *marker, cons
     return status;
 }
 
-static rf_status look_for_attributes(const walk *w, const char *folder, const json_t *metadata,
-                                     rf_error *err)
+/* Version 2 has them in a file of their own. */
+static rf_status add_attributes(const walk *w, const char *folder, const json_t *metadata,
+                                json_t *of_version_2, rf_error *err)
 {
-    char name[RF_MAX_PATH + 16];
-    json_t *of_version_2;
-    snprintf(name, sizeof name, "%s.zattrs", folder);
-    RF_TRY(rf_zarr_read_json(w->store, w->plan, name, &of_version_2, err));
-    *w->has_attributes |=
-        json_object_size(of_version_2) || json_object_size(json_object_get(metadata, "attributes"));
-    json_decref(of_version_2);
-    return RF_OK;
+    char name[RF_MAX_PATH];
+    const char *own = folder + w->root_length;
+    json_t *mapping = of_version_2 ? of_version_2 : json_object_get(metadata, "attributes");
+    snprintf(name, sizeof name, "%.*s", (int)rf_sub(strlen(own), 1), own);
+    return json_object_set_nocheck(w->attributes, name, mapping ? mapping : json_null()) == 0
+               ? RF_OK
+               : rf_no_memory(err);
 }
 
 static rf_status look(void *user, size_t step, rf_error *err)
@@ -69,9 +69,17 @@ static rf_status look(void *user, size_t step, rf_error *err)
         snprintf(name, sizeof name, "%s%s", folder, marker);
         RF_TRY(rf_note_miss(rf_zarr_read_json(w->store, w->plan, name, &metadata, err), &missed));
     }
-    rf_status status = missed ? RF_AGAIN : RF_OK;
-    if (!missed && metadata && w->has_attributes)
-        status = look_for_attributes(w, folder, metadata, err);
+    rf_status status = RF_OK;
+    json_t *attributes = NULL;
+    if (marker != markers[0] && (metadata || missed)) {
+        char name[RF_MAX_PATH + 16];
+        snprintf(name, sizeof name, "%s.zattrs", folder);
+        status = rf_zarr_read_json(w->store, w->plan, name, &attributes, err);
+    }
+    status = status == RF_OK && missed ? RF_AGAIN : status;
+    if (status == RF_OK && metadata)
+        status = add_attributes(w, folder, metadata, attributes, err);
+    json_decref(attributes);
     if (status == RF_OK && metadata)
         status = json_object_get(metadata, "shape") ? add_array(w, folder, marker, metadata, err)
                                                     : add_name(&w->groups, rf_strdup(folder), err);
@@ -137,7 +145,7 @@ static rf_status run_walk(walk w, rf_source *source, bool is_zip, rf_error *err)
 {
     RF_TRY(rf_zarr_store_open(w.plan->index, source, is_zip, &w.store, err));
     rf_status status = is_zip ? walk_zip(&w, err) : walk_folders(&w, err);
-    if (status == RF_OK && is_zip && !w.has_attributes)
+    if (status == RF_OK && is_zip)
         status = rf_zarr_watch_zip(w.store, err);
     if (status == RF_OK)
         rf_stored_arrays_sort(w.arrays);
@@ -148,19 +156,9 @@ static rf_status run_walk(walk w, rf_source *source, bool is_zip, rf_error *err)
 }
 
 rf_status rf_zarr_open(rf_plan *plan, rf_source *source, bool is_zip, rf_stored_arrays *out,
-                       rf_error *err)
+                       json_t *attributes, rf_error *err)
 {
     *out = (rf_stored_arrays){0};
-    return run_walk((walk){.plan = plan, .arrays = out}, source, is_zip, err);
-}
-
-rf_status rf_zarr_has_attributes(rf_plan *plan, rf_source *source, bool is_zip, bool *out,
-                                 rf_error *err)
-{
-    rf_stored_arrays arrays = {0};
-    *out = false;
-    rf_status status = run_walk((walk){.plan = plan, .arrays = &arrays, .has_attributes = out},
-                                source, is_zip, err);
-    rf_stored_arrays_free(&arrays);
-    return status;
+    return run_walk((walk){.plan = plan, .arrays = out, .attributes = attributes}, source, is_zip,
+                    err);
 }

@@ -3,22 +3,26 @@
  * the frames' own, so nothing drifts late in a long file. */
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "column/inline_read.h"
 #include "layout/lerobot/lerobot.h"
 
 #define TOLERANCE 0.25 /* of the time between rows */
+#define MOST_MISSING_SAMPLES 32
 
 typedef struct episode_span {
     uint64_t file, rows_before; /* in that file */
     double from;                /* NaN if it is not said */
-    bool is_even;               /* it lasts as long as its rows */
+    double to;    /* where its frames end or another's begin; infinite if neither is said */
+    bool is_even; /* it lasts as long as its rows */
 } episode_span;
 
 typedef struct video {
     rf_video_file file;
     rf_column *column;
-    uint64_t rows;
+    uint64_t rows, episodes;
+    double last_row; /* the time that its episodes' last is said to have; 0 if it is not */
 } video;
 
 typedef struct camera {
@@ -43,7 +47,14 @@ typedef struct frame_search {
 
 static rf_status frame_at(const frame_search *f, double seconds, uint64_t *out, rf_error *err)
 {
-    seconds += isnan(f->span->from) ? 0 : f->span->from;
+    double slack = TOLERANCE / f->c->fps, from = isnan(f->span->from) ? 0 : f->span->from;
+    if (isfinite(f->span->to) && !(seconds >= -slack && from + seconds < f->span->to - slack))
+        return rf_fail(err, RF_ERR_CORRUPT,
+                       "%s: the row is at %.4f s, but its episode's frames go from %.4f up to %.4f "
+                       "s" RF_TO_READ_UNCHECKED,
+                       f->c->videos.items[f->span->file].file.source->path, from + seconds, from,
+                       f->span->to);
+    seconds += from;
     return rf_video_frame_at(&f->c->videos.items[f->span->file].file, f->plan, seconds, f->c->fps,
                              TOLERANCE, out, err);
 }
@@ -115,6 +126,14 @@ static rf_status locate_episode(const camera *c, uint64_t e, rf_rows rows, rf_pl
                        "%s: it has %" PRIu64 " frames for %" PRIu64
                        " rows, and nothing says where its episodes begin",
                        v->file.source->path, info.frames, v->rows);
+    /* Whichever frames were lost, those after them would go to other episodes. */
+    if (v->episodes > 1 && info.fps > 0 &&
+        (double)(info.frames - 1) / info.fps < v->last_row - TOLERANCE / c->fps)
+        return rf_fail(
+            err, RF_ERR_CORRUPT,
+            "%s: it has %" PRIu64
+            " frames, but its episodes are said to reach frame %.0f" RF_TO_READ_UNCHECKED,
+            v->file.source->path, info.frames, v->last_row * info.fps);
     rf_scratch scratch = {0};
     double *times = NULL;
     rf_status status =
@@ -195,11 +214,8 @@ static void fill_depths(const json_t *info, bool in_metres, float *depths)
 /* Older sets have the mark too, on ordinary pictures of depth. */
 static rf_status set_depths(camera *c, const rf_opener *o, const json_t *feature)
 {
-    const json_t *info =
-        json_object_get(feature, json_object_get(feature, "info") ? "info" : "video_info");
-    bool is_marked = json_is_true(json_object_get(info, "is_depth_map")) ||
-                     json_is_true(json_object_get(info, "video.is_depth_map"));
-    if (!is_marked || !strstr(rf_json_text(info, "video.pix_fmt"), "12"))
+    const json_t *info = rf_lerobot_media_info(feature);
+    if (!rf_lerobot_is_depth(feature) || !strstr(rf_json_text(info, "video.pix_fmt"), "12"))
         return RF_OK;
     if (!(c->depths = rf_calloc(RF_VIDEO_LEVELS, sizeof *c->depths)))
         return rf_no_memory(o->err);
@@ -227,11 +243,93 @@ static rf_status add_span(void *user, uint64_t e, rf_source *source)
     uint64_t row = dataset->episode_rows[e], rows = dataset->lengths[e];
     double from = b->froms ? rf_array_number(b->froms, row) : NAN;
     double frames = b->tos ? (rf_array_number(b->tos, row) - from) * c->fps : NAN;
-    c->spans[e] =
-        (episode_span){c->videos.count - 1, v->rows, from, fabs(frames - (double)rows) < 0.5};
+    c->spans[e] = (episode_span){.file = c->videos.count - 1,
+                                 .rows_before = v->rows,
+                                 .from = from,
+                                 .to = INFINITY,
+                                 .is_even = fabs(frames - (double)rows) < 0.5};
+    v->episodes += rows > 0;
     c->ends[e] = dataset->starts[e] + rows;
     v->rows += rows;
     return RF_OK;
+}
+
+typedef struct start {
+    const char *path;
+    double from;
+    uint64_t episode;
+} start;
+
+static int by_file_and_time(const void *first, const void *second)
+{
+    const start *a = first, *b = second;
+    int order = strcmp(a->path, b->path);
+    return order ? order : (a->from > b->from) - (a->from < b->from);
+}
+
+/* Some writers give the time of an episode's last frame for its end. */
+static bool are_ends_inclusive(const builder *b)
+{
+    const rf_dataset *dataset = b->l->o.dataset;
+    for (uint64_t e = 0; e < dataset->info.episodes; e++) {
+        double frames =
+            (rf_array_number(b->tos, dataset->episode_rows[e]) - b->c->spans[e].from) * b->c->fps;
+        if (dataset->lengths[e] && !(fabs(frames + 1 - (double)dataset->lengths[e]) < 0.5))
+            return false;
+    }
+    return true;
+}
+
+static rf_status bound_spans(const builder *b)
+{
+    const rf_dataset *dataset = b->l->o.dataset;
+    camera *c = b->c;
+    double more = b->tos && are_ends_inclusive(b) ? 1 / c->fps : 0;
+    size_t count = 0;
+    start *starts = rf_calloc(c->episodes, sizeof *starts);
+    if (!starts)
+        return rf_no_memory(b->l->o.err);
+    for (uint64_t e = 0; e < c->episodes; e++) {
+        episode_span *s = &c->spans[e];
+        video *v = &c->videos.items[s->file];
+        double to = b->tos ? rf_array_number(b->tos, dataset->episode_rows[e]) + more : NAN;
+        if (isnan(s->from) || !dataset->lengths[e])
+            continue;
+        s->to = to > s->from ? to : INFINITY;
+        v->last_row = to > s->from ? fmax(v->last_row, to - 1 / c->fps) : v->last_row;
+        starts[count++] = (start){v->file.source->path, s->from, e};
+    }
+    qsort(starts, count, sizeof *starts, by_file_and_time);
+    for (size_t i = 1; i < count; i++) {
+        episode_span *before = &c->spans[starts[i - 1].episode],
+                     *own = &c->spans[starts[i].episode];
+        if (strcmp(starts[i - 1].path, starts[i].path) != 0)
+            continue;
+        before->to = fmin(before->to, own->from);
+        if (before->from == own->from) /* nothing tells whose the frames are */
+            own->to = own->from;
+    }
+    rf_free(starts);
+    return RF_OK;
+}
+
+/* The sample's video, or else one of those that follow it. */
+static rf_status describe_some_video(const builder *b, const json_t *feature, rf_video_info *out)
+{
+    const camera *c = b->c;
+    const json_t *shape = json_object_get(feature, "shape");
+    rf_status status = RF_ERR_NOT_FOUND;
+    size_t first = c->spans[b->l->sample].file, left = c->videos.count - first;
+    for (size_t i = 0; status == RF_ERR_NOT_FOUND && i < rf_min(left, MOST_MISSING_SAMPLES); i++) {
+        size_t file = first + (i + 1 < MOST_MISSING_SAMPLES ? i : left - 1);
+        status = rf_opener_describe_video(&b->l->o, &c->videos.items[file].file, out);
+    }
+    if (c->depths || rf_json_count(json_array_get(shape, 0)) == 3 ||
+        rf_json_count(json_array_get(shape, 2)) == 3)
+        out->grey_bits = 0;
+    if (status == RF_OK)
+        rf_opener_settle_grey(&b->l->o, out);
+    return status;
 }
 
 static rf_status fill(builder *b, const char *name, const json_t *feature)
@@ -249,7 +347,9 @@ static rf_status fill(builder *b, const char *name, const json_t *feature)
     RF_TRY(rf_lerobot_episode_numbers(b->l, name, "from_timestamp", &b->froms));
     RF_TRY(rf_lerobot_episode_numbers(b->l, name, "to_timestamp", &b->tos));
     RF_TRY(rf_lerobot_walk_files(b->l, name, add_span, b));
-    RF_TRY(rf_opener_describe_video(o, &c->videos.items[c->spans[b->l->sample].file].file, &like));
+    if (o->described->check_episodes != RF_OFF)
+        RF_TRY(bound_spans(b));
+    RF_TRY(describe_some_video(b, feature, &like));
     for (video *v = c->videos.items; v < c->videos.items + c->videos.count; v++)
         RF_TRY(rf_video_column_create(&v->file, 0, &like, c->depths, &v->column, o->err));
     rf_column_init_like(&c->column, &ops, c->videos.items->column);
@@ -263,8 +363,7 @@ rf_status rf_lerobot_add_camera(const rf_lerobot *l, const char *name, const jso
 {
     const rf_opener *o = &l->o;
     uint64_t episodes = o->dataset->info.episodes;
-    if (o->opts->columns && !o->described->columns &&
-        !rf_has_name(o->opts->columns, rf_count_names(o->opts->columns), name))
+    if (o->opts->columns && !o->described->columns && !rf_opener_wants(o, name))
         return RF_OK;
     builder b = {.l = l, .c = rf_malloc(sizeof(camera))};
     if (!b.c)
@@ -287,6 +386,6 @@ rf_status rf_lerobot_add_camera(const rf_lerobot *l, const char *name, const jso
     camera_destroy(&b.c->column);
     return status == RF_ERR_NOT_FOUND
                ? rf_dataset_skip(o->dataset, name, RF_SKIP_MISFIT,
-                                 "it is listed, but its first video is missing", o->err)
+                                 "it is listed, but its videos are missing", o->err)
                : rf_opener_skip_unsupported(o, name, status);
 }

@@ -90,8 +90,8 @@ static rf_status read_table(rf_lerobot *l, listing *all, rf_column **tasks)
     rf_array_release(numbers);
     rf_array_release(lengths);
     RF_TRY(status);
-    status =
-        rf_parquet_column_create(l->o.plan, l->episodes, "tasks", RF_PARQUET_JSON, tasks, l->o.err);
+    status = rf_parquet_column_create(l->o.plan, l->episodes, "tasks", RF_PARQUET_JSON, 0, tasks,
+                                      l->o.err);
     return status == RF_ERR_KEY || status == RF_ERR_UNSUPPORTED ? RF_OK : status;
 }
 
@@ -192,11 +192,34 @@ static bool expand(const char *template, place p, char *out, size_t capacity)
     return used < capacity && rf_path_stays_inside(out, used);
 }
 
+/* Where it is not said, the files are in LeRobot's usual places. */
+static const char *template_of(const rf_lerobot *l, const char *camera)
+{
+    static const char *const usual[2][2] = {
+        {"data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet",
+         "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"},
+        {"data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet",
+         "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"}};
+    const char *own = rf_json_text(l->info, camera ? "video_path" : "data_path");
+    return *own ? own : usual[l->episodes != NULL][camera != NULL];
+}
+
+rf_status rf_lerobot_data_file(const rf_lerobot *l, uint64_t chunk, uint64_t file, rf_source **out)
+{
+    const rf_source *root = l->o.dataset->source;
+    char name[RF_MAX_PATH];
+    if (!expand(template_of(l, NULL), (place){NULL, -1, (double)chunk, (double)file}, name,
+                sizeof name))
+        return RF_ABSENT;
+    return (*out = rf_source_create(root, "%s/%s", root->path, name)) ? RF_OK
+                                                                      : rf_no_memory(l->o.err);
+}
+
 static rf_status walk(const rf_lerobot *l, const char *camera, const rf_array *chunks,
                       const rf_array *files, rf_file_fn *visit, void *user)
 {
     const rf_dataset *dataset = l->o.dataset;
-    const char *key = camera ? "video_path" : "data_path", *template = rf_json_text(l->info, key);
+    const char *key = camera ? "video_path" : "data_path", *template = template_of(l, camera);
     char names[2][RF_MAX_PATH] = {"", ""};
     for (uint64_t e = 0; e < dataset->info.episodes; e++) {
         uint64_t row = dataset->episode_rows[e], number = dataset->numbers[e];

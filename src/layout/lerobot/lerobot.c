@@ -4,112 +4,36 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "column/texts.h"
 #include "layout/layout.h"
-
-typedef struct data {
-    rf_lerobot *l;
-    rf_parquet_table *table;
-    const rf_array *firsts; /* each episode's dataset_from_index */
-    rf_column *task_numbers;
-} data;
-
-static rf_status add_data_file(void *user, uint64_t e, rf_source *source)
-{
-    const data *d = user;
-    const rf_dataset *dataset = d->l->o.dataset;
-    rf_error *err = d->l->o.err;
-    if (source)
-        RF_TRY(rf_parquet_add(d->table, source, 0, err));
-    else if (d->firsts && rf_array_number(d->firsts, dataset->episode_rows[e]) -
-                                  rf_array_number(d->firsts, dataset->episode_rows[e - 1]) !=
-                              (double)dataset->lengths[e - 1])
-        return rf_fail(err, RF_ERR_CORRUPT,
-                       "by its dataset_from_index, episode %" PRIu64
-                       " does not follow the one before it",
-                       dataset->numbers[e]);
-    d->table->ends.items[d->table->ends.count - 1] += dataset->lengths[e];
-    if (e == d->l->sample)
-        d->table->sample = d->table->ends.count - 1;
-    return RF_OK;
-}
-
-static rf_status add_data_column(data *d, const char *name)
-{
-    const rf_opener *o = &d->l->o;
-    rf_column *column;
-    const char *declared =
-        rf_json_text(json_object_get(json_object_get(d->l->info, "features"), name), "dtype");
-    rf_parquet_form form = strcasecmp(declared, "language") == 0 ? RF_PARQUET_JSON
-                           : rf_opener_is_raw(o, name)           ? RF_PARQUET_RAGGED
-                                                                 : RF_PARQUET_ARRAYS;
-    if (strcasecmp(declared, "video") == 0)
-        return RF_OK;
-    rf_status status = rf_parquet_column_create(o->plan, d->table, name, form, &column, o->err);
-    if (status != RF_OK)
-        return rf_opener_skip_unsupported(o, name, status);
-    if (column->dtype == RF_BYTES)
-        return rf_opener_add_bytes(o, name, column, false);
-    if (*declared && !column->is_variable &&
-        strcasecmp(declared, rf_dtype_name(column->dtype)) != 0)
-        rf_dataset_note(o->dataset, "'%s' is stored and read as %s, not %s", name,
-                        rf_dtype_name(column->dtype), declared);
-    if (rf_column_is_one_number(column) && strcmp(name, "timestamp") == 0)
-        d->l->timestamps = column;
-    if (rf_column_is_one_number(column) && strcmp(name, "task_index") == 0)
-        d->task_numbers = column;
-    return rf_opener_add(o, name, column);
-}
 
 static bool has(const rf_dataset *dataset, const char *name)
 {
     return rf_dataset_column_named(dataset, name, false) || rf_dataset_has_skipped(dataset, name);
 }
 
-static rf_status add_tasks(const data *d)
+static rf_status add_columns(rf_lerobot *l)
 {
-    const rf_opener *o = &d->l->o;
-    json_t *tasks;
-    rf_column *column;
-    rf_status status = rf_lerobot_read_tasks(o, &tasks);
-    if (status == RF_OK)
-        RF_TRY(rf_dataset_set_metadata(o->dataset, "tasks", tasks, o->err));
-    else if (status != RF_ABSENT)
-        return status;
-    if (status == RF_OK && d->task_numbers)
-        rf_named_columns_find(&o->dataset->columns, "task_index")->is_task_index = true;
-    if (has(o->dataset, "task"))
-        return RF_OK;
-    if (status == RF_ABSENT || !d->task_numbers)
-        return rf_dataset_skip(o->dataset, "task", RF_SKIP_MISFIT,
-                               "there is no table of tasks, or no task_index", o->err);
-    RF_TRY(rf_texts_column_create(tasks, d->task_numbers, d->task_numbers->rows, &column, o->err));
-    return rf_opener_add(o, "task", column);
-}
-
-static rf_status add_columns(data *d)
-{
-    const rf_opener *o = &d->l->o;
+    const rf_opener *o = &l->o;
+    json_t *features = json_object_get(l->info, "features");
     rf_names names;
-    RF_TRY(rf_lerobot_episode_numbers(d->l, NULL, "dataset_from_index", &d->firsts));
-    RF_TRY(rf_lerobot_walk_files(d->l, NULL, add_data_file, d));
-    rf_status status = rf_parquet_list(o->plan, d->table, &names, o->err);
+    RF_TRY(rf_lerobot_open_data(l));
+    rf_status status = rf_parquet_list(o->plan, l->data, &names, o->err);
     for (size_t i = 0; status == RF_OK && i < names.count; i++)
-        status = add_data_column(d, names.items[i]);
+        status =
+            rf_lerobot_add_feature(l, names.items[i], json_object_get(features, names.items[i]));
     rf_names_free(&names);
     RF_TRY(status);
-    json_t *features = json_object_get(d->l->info, "features");
     if (json_object_size(features) > RF_MAX_COLUMNS)
         return rf_fail(o->err, RF_ERR_UNSUPPORTED, "it has too many features");
     for (void *at = json_object_iter(features); at; at = json_object_iter_next(features, at)) {
         const char *name = json_object_iter_key(at);
         if (strcasecmp(rf_json_text(json_object_iter_value(at), "dtype"), "video") == 0)
-            RF_TRY(rf_lerobot_add_camera(d->l, name, json_object_iter_value(at)));
+            RF_TRY(rf_lerobot_add_camera(l, name, json_object_iter_value(at)));
         else if (!has(o->dataset, name))
             RF_TRY(rf_dataset_skip(o->dataset, name, RF_SKIP_MISFIT, "it is listed, but not stored",
                                    o->err));
     }
-    return add_tasks(d);
+    return rf_lerobot_add_tasks(l);
 }
 
 /* Each is "first:end", and may reach past the episodes. */
@@ -159,9 +83,8 @@ static void check_total(const rf_lerobot *l, const char *key, uint64_t found)
                         said, found);
 }
 
-static rf_status build(data *d)
+static rf_status build(rf_lerobot *l)
 {
-    rf_lerobot *l = d->l;
     rf_dataset *dataset = l->o.dataset;
     const char *version = rf_json_text(l->info, "codebase_version");
     dataset->info.format = "lerobot";
@@ -180,21 +103,20 @@ static rf_status build(data *d)
     check_total(l, "total_frames", rf_dataset_extent(dataset));
     RF_TRY(add_splits(l));
     RF_TRY(choose_sample(l));
-    d->table = rf_parquet_create();
-    return d->table ? add_columns(d) : rf_no_memory(l->o.err);
+    return add_columns(l);
 }
 
 static rf_status open_lerobot(const rf_opener *o)
 {
     rf_lerobot l = {.o = *o};
-    data d = {.l = &l};
     rf_status status = rf_lerobot_read_json(o, "meta/info.json", &l.info);
     if (status != RF_OK)
         return status == RF_ABSENT ? RF_DECLINED : status;
     RF_TRY(rf_dataset_set_metadata(o->dataset, "info", l.info, o->err));
-    status = build(&d);
-    rf_array_release(d.firsts);
-    rf_parquet_release(d.table);
+    status = build(&l);
+    rf_episode_check_release(l.check);
+    rf_free(l.stored_rows);
+    rf_parquet_release(l.data);
     rf_parquet_release(l.episodes);
     return status;
 }
@@ -202,6 +124,11 @@ static rf_status open_lerobot(const rf_opener *o)
 static rf_status from_folder(const rf_opener *o)
 {
     return rf_names_have(o->entries, "meta") ? open_lerobot(o) : RF_DECLINED;
+}
+
+static bool claims_folder(const rf_names *entries)
+{
+    return rf_names_have(entries, "meta") && rf_names_have(entries, "data");
 }
 
 /* Until its info has been read, a failure says nothing about what the folder is. */
@@ -214,5 +141,6 @@ static rf_status from_unlisted(const rf_opener *o)
 const rf_layout rf_lerobot_layout = {
     .name = "lerobot",
     .from_folder = from_folder,
+    .claims_folder = claims_folder,
     .from_unlisted = from_unlisted,
 };

@@ -12,6 +12,9 @@ typedef struct rf_lerobot {
     rf_parquet_table *episodes; /* of version 3, with a row for each in their order */
     uint64_t sample;            /* the episode whose files tell the columns' types */
     rf_column *timestamps;      /* NULL if there are none */
+    rf_parquet_table *data;
+    uint64_t *stored_rows; /* where each episode begins in that, if they do not lie end to end */
+    struct rf_episode_check *check; /* NULL if there is nothing to check by, or no need */
 } rf_lerobot;
 
 /* meta.c. RF_ABSENT if there is no such file. */
@@ -41,6 +44,35 @@ rf_status rf_lerobot_walk_files(const rf_lerobot *l, const char *camera, rf_file
 /* A column of the table of episodes, such as videos/CAMERA/from_timestamp, or NULL. */
 rf_status rf_lerobot_episode_numbers(const rf_lerobot *l, const char *camera, const char *name,
                                      const rf_array **out);
+
+/* The data file of these numbers. */
+rf_status rf_lerobot_data_file(const rf_lerobot *l, uint64_t chunk, uint64_t file, rf_source **out);
+
+/* data.c: makes the table of data, and finds the episodes in it. */
+rf_status rf_lerobot_open_data(rf_lerobot *l);
+/* One of its columns, with the episodes' rows end to end. */
+rf_status rf_lerobot_data_column(const rf_lerobot *l, const char *name, rf_parquet_form form,
+                                 rf_dtype declared, rf_column **out);
+
+/* check.c: that rows are of the episodes which the metadata says, by their episode_index. */
+typedef struct rf_episode_check rf_episode_check;
+
+rf_status rf_episode_check_create(const rf_lerobot *l, rf_column *ids, rf_episode_check **out);
+void rf_episode_check_release(rf_episode_check *check);
+/* A view that checks an episode's ends when it is first read, and with `checks_all` every row. */
+rf_status rf_checked_column_create(rf_episode_check *check, rf_column *inner, bool checks_all,
+                                   rf_column **out, rf_error *err);
+
+#define RF_TO_READ_UNCHECKED "; layout={\"check_episodes\": False} reads it as its metadata says"
+
+/* features.c: adds a column of the data as what its feature, which may be NULL, says that it is. */
+rf_status rf_lerobot_add_feature(rf_lerobot *l, const char *name, const json_t *feature);
+/* What a feature says of its videos or images; NULL if nothing. */
+const json_t *rf_lerobot_media_info(const json_t *feature);
+bool rf_lerobot_is_depth(const json_t *feature);
+
+/* tasks.c: adds the list of tasks, and the column of their texts. */
+rf_status rf_lerobot_add_tasks(const rf_lerobot *l);
 
 /* camera.c */
 rf_status rf_lerobot_add_camera(const rf_lerobot *l, const char *name, const json_t *feature);

@@ -67,7 +67,7 @@ rf_status rf_lerobot_read_column(const rf_opener *o, rf_parquet_table *table, co
     rf_column *column;
     *out = NULL;
     rf_status status =
-        rf_parquet_column_create(o->plan, table, name, RF_PARQUET_ARRAYS, &column, o->err);
+        rf_parquet_column_create(o->plan, table, name, RF_PARQUET_ARRAYS, 0, &column, o->err);
     if (status != RF_OK)
         return status == RF_ERR_KEY ? RF_OK : status;
     if (column->rows > RF_MAX_EPISODES ||

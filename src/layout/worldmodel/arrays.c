@@ -11,8 +11,9 @@ static rf_status from_arrays(const rf_opener *o, const rf_stored_arrays *arrays)
     RF_TRY(rf_episodes_from_lengths(o, lengths, starts));
     if (o->dataset->source->is_unfinished)
         rf_arrays_drop_unfinished(o->dataset, arrays);
-    return rf_arrays_add_fitting(o, arrays,
-                                 (rf_array_fit){.marks = {lengths, starts}, .may_be_longer = true});
+    return rf_arrays_add_fitting(
+        o, arrays,
+        (rf_array_fit){.marks = {lengths, starts}, .may_be_longer = true, .has_fixed_rows = true});
 }
 
 static rf_status warn_of_pending(const rf_opener *o)
@@ -37,9 +38,15 @@ static rf_status finish(const rf_opener *o)
     return warn_of_pending(o);
 }
 
+static bool is_pending(const rf_names *entries, const char *name)
+{
+    return rf_path_has_suffix(name, RF_PENDING_SUFFIX);
+}
+
 const rf_layout rf_worldmodel_arrays_layout = {
     .name = RF_WORLDMODEL,
     .from_arrays = from_arrays,
     .needs = "arrays ep_len and ep_offset",
     .finish = finish,
+    .is_companion = is_pending,
 };

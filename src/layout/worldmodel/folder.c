@@ -208,7 +208,7 @@ static rf_status add_camera(const builder *b, const char *name, rf_source *folde
         RF_TRY(rf_opener_join(
             o, make_files, &(parts){.b = b, .array = NULL, .folder = folder, .suffix = suffixes[i]},
             &files));
-        return rf_opener_add_bytes(o, name, files, true);
+        return rf_opener_add_bytes(o, name, files, (rf_image_reading){.is_flat = true});
     }
     return RF_DECLINED;
 }
@@ -288,4 +288,5 @@ static rf_status from_folder(const rf_opener *o)
 const rf_layout rf_worldmodel_folder_layout = {
     .name = RF_WORLDMODEL,
     .from_folder = from_folder,
+    .claims_folder = has_lengths,
 };

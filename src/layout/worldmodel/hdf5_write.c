@@ -73,8 +73,8 @@ static rf_status create_array(const rf_transaction *t, const char *name, const r
                               array *a, rf_error *err)
 {
     const rf_writer_opts *opts = &t->settings->opts;
-    bool is_frames =
-        !like->is_variable && (rf_column_is_image(like) || like->row_bytes > SMALL_CHUNK_BYTES);
+    bool is_frames = !like->is_variable &&
+                     (rf_column_is_plain_image(like) || like->row_bytes > SMALL_CHUNK_BYTES);
     hsize_t shape[RF_MAX_RANK] = {0}, most[RF_MAX_RANK] = {H5S_UNLIMITED};
     hsize_t chunk[RF_MAX_RANK] = {
         is_frames ? rf_min(opts->chunk_rows, RF_MAX_CHUNK_BYTES / like->row_bytes)

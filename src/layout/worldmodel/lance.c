@@ -1,13 +1,9 @@
 #include "layout/worldmodel/lance.h"
 
-#include <inttypes.h>
-
 #include "dataset/names.h"
 #include "format/wire/protobuf.h"
+#include "layout/arrays.h"
 #include "layout/worldmodel/names.h"
-
-/* Rows of episode_idx that are held at once. */
-#define WINDOW_ROWS ((uint64_t)1 << 18)
 
 rf_status rf_lance_episode_column(const rf_opener *o, rf_lance_table *table, rf_column **out)
 {
@@ -19,56 +15,30 @@ rf_status rf_lance_episode_column(const rf_opener *o, rf_lance_table *table, rf_
     return rf_lance_column_create(o->plan, table, leaf, false, out, o->err);
 }
 
-typedef struct runs {
-    rf_episode_ids *ids;
-    RF_VEC(uint64_t) lengths;
-} runs;
-
-static rf_status add_runs(const rf_opener *o, const rf_array *window, uint64_t first, runs *r)
+static rf_status find_episodes(const rf_opener *o, rf_lance_table *table, rf_cutting *out)
 {
-    for (uint64_t i = 0; i < window->shape[0]; i++) {
-        int64_t id = rf_array_integer(window, i);
-        size_t count = r->lengths.count;
-        if (count && id == r->ids->items[count - 1]) {
-            r->lengths.items[count - 1]++;
-        } else if (count && id < r->ids->items[count - 1]) {
-            return rf_fail(o->err, RF_ERR_CORRUPT,
-                           "episode_idx falls from %" PRId64 " to %" PRId64 " at row %" PRIu64
-                           ": sort the table, or read it as one episode with layout=\"table\"",
-                           r->ids->items[count - 1], id, first + i);
-        } else if (count == RF_MAX_EPISODES) {
-            return rf_dataset_set_episodes(o->dataset, count + 1, o->err);
-        } else if (!RF_VEC_APPEND(r->lengths, &(uint64_t){1}, 1) ||
-                   !RF_VEC_APPEND(*r->ids, &id, 1)) {
-            return rf_no_memory(o->err);
-        }
-    }
-    return RF_OK;
-}
-
-static rf_status find_episodes(const rf_opener *o, rf_lance_table *table, rf_episode_ids *ids)
-{
-    rf_column *column;
-    RF_TRY(rf_lance_episode_column(o, table, &column));
-    runs r = {.ids = ids};
+    const char *name = o->described->steps ? o->described->steps : "step_idx";
+    const rf_lance_leaf *leaf = rf_lance_find(table, name);
+    rf_stored_array ids = {.name = "episode_idx", .has_rows = true, .rows = table->rows},
+                    steps = ids;
+    if (!leaf && o->described->steps && *name)
+        return rf_fail(o->err, RF_ERR_KEY, "it has no column '%s' to number the steps", name);
+    RF_TRY(rf_lance_episode_column(o, table, &ids.column));
     rf_status status = RF_OK;
-    for (uint64_t first = 0; status == RF_OK && first < table->rows; first += WINDOW_ROWS) {
-        const rf_array *window = NULL;
-        status = rf_dataset_read_rows(o->dataset, "episode_idx", column, first,
-                                      rf_min(WINDOW_ROWS, table->rows - first), &window, o->err);
-        if (status == RF_OK)
-            status = add_runs(o, window, first, &r);
-        rf_array_release(window);
+    if (leaf && !leaf->problem && rf_dtype_size(leaf->dtype) == leaf->item_bytes && !leaf->lists &&
+        leaf->item_bytes) {
+        steps.name = leaf->name;
+        status = rf_lance_column_create(o->plan, table, leaf, false, &steps.column, o->err);
     }
     if (status == RF_OK)
-        status = rf_dataset_set_episodes(o->dataset, ids->count, o->err);
-    if (status == RF_OK && r.lengths.count) {
-        memcpy(o->dataset->lengths, r.lengths.items, r.lengths.count * sizeof(uint64_t));
-        rf_dataset_pack_episodes(o->dataset);
-    }
-    rf_free(r.lengths.items);
-    rf_column_release(column);
-    return status;
+        status = rf_cut_by_ids(
+            o, (rf_ids){.ids = &ids, .steps = steps.column ? &steps : NULL, .sorts = true}, out);
+    rf_column_release(ids.column);
+    rf_column_release(steps.column);
+    RF_TRY(status);
+    if (out->starts.count && !o->described->steps)
+        rf_dataset_note_former(o->dataset, true, "\"steps\": False");
+    return rf_cutting_set_episodes(o, out);
 }
 
 static rf_status add_leaf(const rf_opener *o, rf_lance_table *table, const rf_lance_leaf *leaf,
@@ -82,23 +52,28 @@ static rf_status add_leaf(const rf_opener *o, rf_lance_table *table, const rf_la
         rf_lance_column_create(o->plan, table, leaf, rf_opener_is_raw(o, name), &column, o->err);
     if (status != RF_OK)
         return rf_opener_skip_unsupported(o, name, status);
-    return column->dtype == RF_BYTES ? rf_opener_add_bytes(o, name, column, false)
+    return column->dtype == RF_BYTES ? rf_opener_add_bytes(o, name, column, (rf_image_reading){0})
                                      : rf_opener_add(o, name, column);
 }
 
-static rf_status build(const rf_opener *o, rf_lance_table *table, rf_episode_ids *ids)
+static rf_status build(const rf_opener *o, rf_lance_table *table, rf_cutting *cutting)
 {
-    const char *asked = o->opts->layout;
+    const char *asked = rf_opener_asked_layout(o);
     bool has_episodes =
         asked ? strcmp(asked, "table") != 0 : rf_lance_find(table, "episode_idx") != NULL;
     RF_TRY(rf_opener_set_layout(o, has_episodes ? RF_WORLDMODEL : "table"));
     if (has_episodes)
-        RF_TRY(find_episodes(o, table, ids));
+        RF_TRY(find_episodes(o, table, cutting));
     else
         RF_TRY(rf_dataset_set_one_episode(o->dataset, table->rows, o->err));
     for (size_t i = 0; i < table->leaves.count; i++)
         RF_TRY(add_leaf(o, table, &table->leaves.items[i], has_episodes));
-    return RF_OK;
+    if (has_episodes || asked || o->role == RF_FILE_IS_EPISODE)
+        return rf_cutting_move_rows(o, cutting);
+    rf_status status = rf_opener_cut_by_marks(o, false, NULL);
+    if (status == RF_OK)
+        rf_dataset_note_former(o->dataset, false, "\"name\": \"table\"");
+    return status == RF_DECLINED ? RF_OK : status;
 }
 
 static rf_status read_metadata(const rf_opener *o, const rf_lance_table *table,
@@ -120,13 +95,14 @@ static rf_status from_container(const rf_opener *o)
     if (!table)
         return RF_DECLINED;
     RF_TRY(rf_dataset_add_storage(o->dataset, rf_source_retain(o->dataset->source), o->err));
-    rf_episode_ids ids = {0};
-    rf_status status = build(o, table, &ids);
+    rf_cutting cutting = {0};
+    rf_status status = build(o, table, &cutting);
+    rf_episode_ids ids = {.items = cutting.ids.items, .count = cutting.ids.count};
     if (status == RF_OK)
         status = rf_lance_add_side_tables(o, &ids, rf_names_have(o->entries, RF_INCOMING_FOLDER));
     if (status == RF_OK && ids.count)
         status = read_metadata(o, table, &ids);
-    rf_free(ids.items);
+    rf_cutting_free(&cutting);
     return status;
 }
 
@@ -139,7 +115,8 @@ static bool is_side_table(const rf_names *names, const char *name)
     return rf_names_have(names, main.chars);
 }
 
-/* A table with no episode_idx is one episode, and its layout is named "table". */
+/* A table with no episode_idx and no other marks is one episode, and its layout is named "table".
+ */
 const rf_layout rf_worldmodel_lance_layout = {
     .name = RF_WORLDMODEL,
     .from_container = from_container,

@@ -34,7 +34,7 @@ static void add(const rf_step *step, rf_image_run *run, rf_rng *rng)
     for (size_t c = 0; c < 3; c++) /* with the half, cutting is rounding */
         op.terms[c] = (float)(rf_figure_for(own->mean, c) * bounds.high + bounds.cuts * 0.5);
     rf_draw_fraction(rng); /* the noise that a seed gives depends on this draw */
-    op.seed = rf_hash_add(rng->state, run->frame->number);
+    op.seed = rf_hash_add(rng->state, run->number);
     rf_pass_add_op(&run->pass, op);
 }
 

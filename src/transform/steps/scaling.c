@@ -38,7 +38,7 @@ void rf_scale_image(const rf_step *step, rf_scaling_fn *scaling_of, rf_image_run
 {
     rf_pixel_op op = {.kind = RF_PIXEL_SCALE};
     for (size_t c = 0; c < 3; c++) {
-        rf_scaling s = scaling_of(step, run->form.dtype, c);
+        rf_scaling s = scaling_of(step, run->form.dtype, run->first_channel + c);
         op.factors[c] = (float)s.factor;
         op.terms[c] = (float)(s.term - s.origin * s.factor);
         op.bounds[c] = (rf_bounds){.low = (float)s.low, .high = (float)s.high};
