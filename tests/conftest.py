@@ -41,6 +41,14 @@ def engine(request, monkeypatch):
     return name
 
 
+@pytest.fixture(scope="session", autouse=True)
+def index_cache(tmp_path_factory):
+    """Keeps the tests out of the user's own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("REELFEED_INDEX_CACHE", str(tmp_path_factory.mktemp("indexes")))
+        yield
+
+
 @pytest.fixture
 def make_loader(engine):
     """rf.Loader, but in the smallest runs with a budget that is given, and so cannot grow."""

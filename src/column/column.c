@@ -48,8 +48,9 @@ void rf_column_init(rf_column *column, const rf_column_ops *ops, rf_dtype dtype,
     column->row_bytes = rf_mul(rf_product(column->shape, column->ndim),
                                column->is_variable ? sizeof(rf_value) : rf_dtype_size(dtype));
     column->channel_axis = guess_channel_axis(column);
-    column->is_image = rf_column_could_be_plain_image(column) &&
-                       (dtype == RF_UINT8 || rf_column_resembles_images(column));
+    column->is_image =
+        rf_column_could_be_plain_image(column) &&
+        (dtype == RF_UINT8 || dtype == RF_UINT16 || rf_column_resembles_images(column));
 }
 
 void rf_column_init_like(rf_column *column, const rf_column_ops *ops, const rf_column *like)

@@ -4,6 +4,7 @@
 
 #include "column/remap.h"
 #include "config/choices.h"
+#include "layout/naming.h"
 
 #define MOST_LAGGING_EPISODES 16
 
@@ -61,6 +62,17 @@ uint64_t rf_arrays_majority_rows(const rf_stored_arrays *arrays)
     return votes > voters / 2 ? candidate : UINT64_MAX;
 }
 
+/* Whether one of those with so many rows is named as what lies between two observations is. */
+static bool has_transitions(const rf_stored_arrays *arrays, uint64_t rows)
+{
+    for (const rf_stored_array *array = arrays->items; array < arrays->items + arrays->count;
+         array++)
+        if (array->has_rows && array->rows == rows &&
+            rf_names_transition(array->name, strlen(array->name)))
+            return true;
+    return false;
+}
+
 uint64_t rf_arrays_step_rows(const rf_stored_arrays *arrays)
 {
     const rf_stored_array *actions = rf_arrays_actions(arrays);
@@ -73,7 +85,9 @@ uint64_t rf_arrays_step_rows(const rf_stored_arrays *arrays)
         least = rf_min(least, arrays->items[i].rows);
         longest = rf_max(longest, arrays->items[i].rows);
     }
-    return (most == UINT64_MAX || most == 1) && longest && longest - least <= 1 ? least : most;
+    if (longest && longest == least + 1 && has_transitions(arrays, least))
+        return least;
+    return (most == UINT64_MAX || most == 1) && longest == least ? least : most;
 }
 
 typedef struct fitting {

@@ -164,6 +164,7 @@ static rf_status from_ids(const rf_opener *o, const rf_stored_arrays *arrays)
 static rf_status from_flags(const rf_opener *o, const rf_stored_arrays *arrays)
 {
     rf_flags flags = find_flags(arrays);
+    flags.are_guessed = !rf_opener_asked_layout(o);
     bool is_d4rl = note_former_flags(o, arrays);
     if (!flags.count || is_outranked(o) || (find_ids(o, arrays) && !rf_opener_asked_layout(o)))
         return RF_DECLINED;

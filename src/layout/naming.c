@@ -82,6 +82,12 @@ bool rf_names_device(const char *name, size_t length)
                     "leg* motor* imu lidar image* img* layer* channel* obs* state* action*");
 }
 
+bool rf_names_transition(const char *name, size_t length)
+{
+    return has_word(name, length,
+                    "act acts action* control* command* rew rews reward* done* termina* truncat*");
+}
+
 bool rf_is_media_word(const char *name, size_t length)
 {
     return is_among(

@@ -22,6 +22,8 @@ static inline bool rf_is_episode_name(const char *name, size_t length)
 bool rf_names_camera(const char *name, size_t length);
 /* The same, or for anything else that a scene has several of, such as "robot1". */
 bool rf_names_device(const char *name, size_t length);
+/* Whether it has a word such as "action", "reward" or "done". */
+bool rf_names_transition(const char *name, size_t length);
 /* "videos", "frames" and the like, which say what files are and not whose. */
 bool rf_is_media_word(const char *name, size_t length);
 /* "part-0000", "shard3", "train-00000-of-00004". */

@@ -7,7 +7,7 @@ import pytest
 
 import reelfeed as rf
 from tests.support.checks import assert_same, delivered
-from tests.support.hdf5 import assert_reads_as_h5py
+from tests.support.hdf5 import assert_reads_as_h5py, stored
 
 
 def arrays_in(file):
@@ -21,39 +21,57 @@ def arrays_in(file):
     return names
 
 
-def missing_feature(dtype):
-    if dtype.names:
-        return "compound"
-    item = h5py.check_vlen_dtype(dtype)
-    if isinstance(item, np.dtype) and item != np.uint8:
-        return "variable-length sequence"
-    return None
+def fields_of(name, values):
+    if not values.dtype.names:
+        return {name: values}
+    inner = [fields_of(f"{name}/{field}", values[field]) for field in values.dtype.names]
+    return {path: rows for fields in inner for path, rows in fields.items()}
 
 
-def test_every_array_equals_h5py_or_names_what_is_missing(public_data, make_loader):
-    compared = 0
+def assert_lists_equal_h5py(path, name, rows):
+    got = rf.open(path, layout="arrays", columns=[name]).episode(0)[name]
+    assert len(got) == len(rows)
+    for own, want in zip(got, rows, strict=True):
+        assert_same(own, want)
+
+
+def compare_array(path, name, array, make_loader):
+    """Returns the names of the fields that are refused."""
+    refused = []
+    for field, rows in fields_of(name, stored(array)).items():
+        item = h5py.check_vlen_dtype(rows.dtype)
+        try:
+            if isinstance(item, np.dtype) and item != np.uint8:
+                assert_lists_equal_h5py(path, field, rows)
+            elif field != name:
+                got = rf.open(path, layout="arrays", columns=[field]).episode(0)[field]
+                assert_same(got, delivered(rows))
+            else:
+                assert_reads_as_h5py(path, name, make_loader)
+        except rf.UnsupportedError:
+            refused.append(field)
+    return refused
+
+
+def test_every_array_equals_h5py(public_data, make_loader):
+    compared, refused = 0, set()
     for path in sorted(public_data.glob("hdf5/*/*")):
         with h5py.File(path) as file:
             arrays = {name: file[name] for name in arrays_in(file)}
+            compared += len(arrays)
             if len(arrays) > 100:  # opening the file for each would take long
-                compared += compare_by_length(path, arrays)
+                compare_by_length(path, arrays)
                 continue
-            features = {name: missing_feature(array.dtype) for name, array in arrays.items()}
-        for name, feature in features.items():
-            if feature:
-                with pytest.raises(rf.UnsupportedError, match=feature):
-                    rf.open(path, layout="arrays", columns=[name])
-            else:
-                assert_reads_as_h5py(path, name, make_loader)
-                compared += 1
+            for name, array in arrays.items():
+                refused.update(compare_array(path, name, array, make_loader))
     assert compared > 1700
+    assert refused == set()
 
 
 def compare_by_length(path, arrays):
     for length in {len(array) for array in arrays.values()}:
         want = {name: delivered(a[()]) for name, a in arrays.items() if len(a) == length}
         assert_same(rf.open(path, layout="arrays", columns=want).episode(0), want)
-    return len(arrays)
 
 
 @pytest.mark.parametrize("version", ["earliest", "latest"])

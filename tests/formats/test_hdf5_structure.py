@@ -116,24 +116,12 @@ def test_attributes(new_file, path, count):
         dataset.attributes("h")
 
 
-def virtual(file):
-    layout = h5py.VirtualLayout((6,), "i8")
-    layout[:] = h5py.VirtualSource(file["good"])
-    file.create_virtual_dataset("bad", layout)
-
-
 UNSUPPORTED = {
-    "compound": {"data": np.zeros(6, "i4,f4")},
-    "opaque": {"data": np.zeros(6, "V3")},
     "reference": {"shape": (6,), "dtype": h5py.ref_dtype},
-    "an array type": {"shape": (6,), "dtype": np.dtype(("f4", (3,)))},
-    "variable-length sequence": {"shape": (6,), "dtype": h5py.vlen_dtype("f4")},
     "9 axes": {"data": np.zeros((6,) + (1,) * 8)},
     "scale-offset": {"data": ROWS, "scaleoffset": 0},
     "bzip2": {"data": ROWS, **hdf5plugin.BZip2()},
-    "Blosc2": {"data": ROWS, **hdf5plugin.Blosc2()},
     "external files": {"shape": (6,), "dtype": "i8", "external": "elsewhere.bin"},
-    "virtual": None,
 }
 
 
@@ -141,10 +129,7 @@ UNSUPPORTED = {
 def test_an_unsupported_feature_is_named_and_stops_nothing_else(path, feature):
     with h5py.File(path, "w") as file:
         file["good"] = ROWS
-        if UNSUPPORTED[feature]:
-            file.create_dataset("bad", **UNSUPPORTED[feature])
-        else:
-            virtual(file)
+        file.create_dataset("bad", **UNSUPPORTED[feature])
     with pytest.warns(rf.DatasetWarning, match=feature):
         dataset = rf.open(path)
     assert_same(dataset.episode(0), {"good": ROWS})

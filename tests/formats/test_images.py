@@ -85,7 +85,7 @@ def test_a_raw_column_gives_the_files(tmp_path):
         (encode_image(FRAMES[0])[:-200], "JPEG is damaged"),
         (encode_image(FRAMES[0], "PNG")[:-200], "PNG is damaged"),
         (encode_image(FRAMES[0, :20]), "is 51x20 .* first is 51x37"),
-        (b"text", "neither a JPEG nor a PNG"),
+        (b"text", "no JPEG, PNG, TIFF or WebP"),
         (None, "null"),
     ],
     ids=["jpeg", "png", "size", "text", "null"],

@@ -180,7 +180,7 @@ def test_a_list_of_another_length_is_an_error_unless_the_column_is_raw(tmp_path,
 
 
 def test_a_type_that_is_not_read_spares_the_other_columns(tmp_path, version):
-    columns = {"x": pa.array([1, 2]), "kind": pa.array(["a", "b"]).dictionary_encode()}
+    columns = {"x": pa.array([1, 2]), "kind": pa.array([1, 2], pa.decimal128(5, 2))}
     write(tmp_path, columns, version)
-    with pytest.warns(rf.DatasetWarning, match="'kind' .the type dict"):
+    with pytest.warns(rf.DatasetWarning, match="'kind' .the type decimal"):
         assert list(rf.open(tmp_path).episode(0)["x"]) == [1, 2]

@@ -199,8 +199,11 @@ def test_a_lance_manifest_stays_inside(tmp_path):
         rf.open(tmp_path / "a.lance")
 
 
-def test_hdf5_reads_no_other_file(tmp_path):
+@pytest.mark.parametrize("is_absolute", [True, False])
+def test_hdf5_reads_no_file_outside_its_folder(tmp_path, is_absolute):
     other = write_episodes(tmp_path / "other.h5", [2], {"x": np.ones(2)})
+    other, tmp_path = str(other) if is_absolute else "../other.h5", tmp_path / "set"
+    tmp_path.mkdir()
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["own"], file["link"] = np.zeros(2), h5py.ExternalLink(other, "x")
         file.create_dataset("raw", (2,), "u1", external=[(other, 0, 2)])

@@ -44,7 +44,6 @@ def test_terminal_flags_end_episodes(tmp_path):
     ("values", "reason"),
     [
         (np.array([{}, {}]), "pickle"),
-        (np.asfortranarray(np.ones((2, 3))), "Fortran"),
         (np.zeros(2, "c8"), "not supported"),
         (np.zeros(2, "i4,f4"), "not supported"),
     ],
@@ -73,6 +72,13 @@ def test_a_public_file(public_data):
     path = public_data / "npz" / "imitation_pendulum" / "final.npz"
     with np.load(path) as file:
         for name in ("obs", "acts", "rews", "terminal", "indices"):
-            assert_same(rf.open(path, columns=[name]).episode(0)[name], file[name])
+            assert_same(rf.open(path, layout="arrays", columns=[name]).episode(0)[name], file[name])
+        dataset = rf.open(path, columns=["obs", "next_obs", "acts"])
+        cuts = file["indices"]
+        observations = np.split(file["obs"], cuts + np.arange(len(cuts)) + 1)
+        for e, actions in enumerate(np.split(file["acts"], cuts)):
+            own = observations[e]
+            assert_same(dataset.episode(e), {"obs": own[:-1], "next_obs": own[1:], "acts": actions})
+        assert dataset.episode_data(0) == {"terminal": file["terminal"][0]}
     with pytest.raises(rf.UnsupportedError, match="pickle"):
         rf.open(path, columns=["infos"])

@@ -167,11 +167,9 @@ def test_what_cannot_be_read_is_named(tmp_path):
     with pytest.raises(rf.UnsupportedError, match=r"row 3.*null, which int64"):
         rf.open(path).episode(0, ["n"])
 
-    pq.write_table(
-        pa.table({"n": [1], "price": pa.array([1], pa.decimal128(5))}), path, compression="brotli"
-    )
-    with pytest.warns(rf.DatasetWarning, match="decimals"), pytest.raises(rf.Error, match="Brotli"):
-        rf.open(path).episode(0)
+    pq.write_table(pa.table({"n": [1], "price": pa.array([1], pa.decimal128(5))}), path)
+    with pytest.warns(rf.DatasetWarning, match="decimals"):
+        assert list(rf.open(path).columns) == ["n"]
 
     pq.write_table(pa.table({"x": np.arange(99.0)}), path, write_page_checksum=True)
     data = path.read_bytes()

@@ -7,24 +7,16 @@ import pytest
 
 import reelfeed as rf
 from tests.support.checks import assert_same, one_engine
-from tests.support.media import CODECS, decode_video, ffmpeg, moving, write_video
+from tests.support.media import (
+    CODECS,
+    assert_plays_as_ffmpeg,
+    decode_video,
+    ffmpeg,
+    moving,
+    write_video,
+)
 
 OPEN_GOP = "open-gop=1:scenecut=0:bframes=4:b-adapt=0"
-
-
-def assert_plays_as_ffmpeg(path, make_loader=rf.Loader, batch_size=5):
-    """In order, and then all frames again shuffled."""
-    dataset = rf.open(path)
-    want = decode_video(path, dataset.columns["pixels"].shape)
-    got = dataset.episode(0)["pixels"]
-    assert got.shape == want.shape
-    assert np.array_equal(got, want)
-    seen = 0
-    for batch in make_loader(dataset, batch_size, with_ids=True):
-        assert np.array_equal(batch["pixels"], want[batch["row_id"]])
-        seen += len(batch["row_id"])
-    assert seen == len(want)
-    return want
 
 
 def packets(path):

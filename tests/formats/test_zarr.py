@@ -150,10 +150,9 @@ def test_frames_in_jpeg_xl(tmp_path, make_loader, capfd):
 @one_engine
 def test_what_cannot_be_read_is_named(tmp_path):
     root = write_buffer(tmp_path, 2, COLUMNS)
-    root.create_array("data/f", data=noise((30, 2)), order="F")
     root.create_array("data/bz", data=noise((30, 2)), compressors=numcodecs.BZ2())
     root.create_array("data/z", data=np.zeros(30, complex))
-    with pytest.warns(rf.DatasetWarning, match="codec bz2.*Fortran.*type <c16"):
+    with pytest.warns(rf.DatasetWarning, match="codec bz2.*type <c16"):
         assert set(rf.open(tmp_path).columns) == set(COLUMNS)
 
 

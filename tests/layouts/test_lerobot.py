@@ -194,12 +194,12 @@ def test_what_is_amiss_is_warned_of_or_named(root):
     features = json.loads((root / "meta/info.json").read_text())["features"]
     features |= {"timestamp": {"dtype": "float64"}, "effort": {"dtype": "float32"}}
     change_info(root, total_frames=3, features=features)
+    last = sorted(root.glob("data/*/*"))[-1]
+    write_table(last, pq.read_table(last)[1:])
     with pytest.warns(
         rf.DatasetWarning, match="wrist.*missing.*effort.*total_frames is 3.*as float32"
     ):
         dataset = rf.open(root)
-    last = sorted(root.glob("data/*/*"))[-1]
-    write_table(last, pq.read_table(last)[1:])
     with pytest.raises(
         rf.CorruptError, match=r"episode 4.*parquet: it has 7 rows, but its episodes have 8"
     ):

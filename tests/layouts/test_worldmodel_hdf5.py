@@ -83,8 +83,7 @@ def test_a_group_per_episode(tmp_path, prefix):
     dataset = rf.open(tmp_path / "f.h5")
     assert (dataset.layout, dataset.splits) == ("episode-groups", {"train": [10]})
     assert_episodes(dataset, episodes)
-    with pytest.raises(rf.UnknownKeyError, match="1 rows, not 3"):
-        dataset.episode(0, ["initial_state"])
+    assert_same(dataset.episode_data(3), {"initial_state": np.zeros(4)})
 
 
 def test_episodes_that_disagree(write):
@@ -116,9 +115,14 @@ def test_terminal_flags(write, dtype):
         "timeouts": np.array([0, 0, 1, 0, 0, 0, 1, 0, 0], dtype),
     }
     path = write({**columns, "metadata/algorithm": "SAC", "metadata/weights": np.zeros(256)})
+    with pytest.raises(rf.FormatError, match=r"'terminals' is true at both row 2.*\"flags\""):
+        rf.open(path)
+    assert rf.open(path, layout="terminal-flags").lengths.tolist() == [3, 1, 3, 2]
+    columns["terminals"][3] = 0
+    path = write({**columns, "metadata/algorithm": "SAC", "metadata/weights": np.zeros(256)})
     dataset = rf.open(path)
     assert dataset.layout == "terminal-flags"
-    assert_episodes(dataset, episodes_of([3, 1, 3, 2], columns))
+    assert_episodes(dataset, episodes_of([3, 4, 2], columns))
     assert rf.open(path, layout="arrays", columns=["observations"]).lengths.tolist() == [9]
 
 
@@ -144,7 +148,7 @@ def test_arrays_of_other_lengths(write):
 def test_choosing_columns_and_layout(tmp_path):
     path = write_episodes(tmp_path / "f.h5", [2], robot_columns(2))
     assert list(rf.open(path, columns=["step"]).columns) == ["step"]
-    with pytest.raises(rf.FormatError, match="needs an array terminals"):
+    with pytest.raises(rf.FormatError, match="needs an array such as terminals"):
         rf.open(path, layout="terminal-flags")
     with pytest.raises(rf.ArgumentError, match=r"no layout 'd4rl'.*terminal-flags"):
         rf.open(path, layout="d4rl")

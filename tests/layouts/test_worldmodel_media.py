@@ -152,6 +152,6 @@ def test_episode_data_is_matched_by_its_index(tmp_path, version):
 
 def test_a_table_that_is_not_sorted_by_episode(tmp_path):
     write(tmp_path, {"episode_idx": pa.array([0, 1, 0]), "x": pa.array([1, 2, 3])})
-    with pytest.raises(rf.CorruptError, match="falls from 1 to 0 at row 2"):
+    with pytest.raises(rf.FormatError, match=r"row 0 comes back at row 2.*\"steps\""):
         rf.open(tmp_path)
     assert list(rf.open(tmp_path, layout="table").columns) == ["episode_idx", "x"]

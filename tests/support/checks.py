@@ -41,11 +41,20 @@ def as_python(value):
     return value.decode() if isinstance(value, bytes) else value
 
 
+def are_images(rows):
+    """By the rule in docs/formats.md."""
+    if rows.ndim != 4 or rows.shape[-1] not in (1, 3):
+        return False
+    shorter, longer = sorted(rows.shape[1:3])
+    is_unsigned = rows.dtype.kind == "u" and rows.dtype.itemsize <= 2
+    return is_unsigned or shorter >= 32 or (shorter >= 8 and longer <= 2 * shorter)
+
+
 def delivered(rows):
     """Stored rows in the form in which they are delivered."""
     if rows.dtype.kind in "OS":
         return np.vectorize(as_python, otypes=[object])(rows).tolist()
-    if rows.ndim == 4 and rows.shape[-1] in (1, 3):
+    if are_images(rows):
         rows = rows.transpose(0, 3, 1, 2)
     return rows.astype(rows.dtype.newbyteorder("="))
 

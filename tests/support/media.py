@@ -7,6 +7,8 @@ import av
 import numpy as np
 from PIL import Image
 
+import reelfeed as rf
+
 CODECS = {
     "h264": ("libx264", {"preset": "veryfast"}),
     "hevc": ("libx265", {"preset": "ultrafast", "x265-params": "log-level=none"}),
@@ -59,3 +61,18 @@ def decode_video(path, shape):
     options = f"-fps_mode passthrough -vf scale=flags={flags} -pix_fmt rgb24 -f rawvideo -"
     pixels = np.frombuffer(ffmpeg("-i", path, *options.split()), np.uint8)
     return pixels.reshape(-1, *shape).transpose(0, 3, 1, 2)
+
+
+def assert_plays_as_ffmpeg(path, make_loader=rf.Loader, batch_size=5):
+    """In order, and then all frames again shuffled."""
+    dataset = rf.open(path)
+    want = decode_video(path, dataset.columns["pixels"].shape)
+    got = dataset.episode(0)["pixels"]
+    assert got.shape == want.shape
+    assert np.array_equal(got, want)
+    seen = 0
+    for batch in make_loader(dataset, batch_size, with_ids=True):
+        assert np.array_equal(batch["pixels"], want[batch["row_id"]])
+        seen += len(batch["row_id"])
+    assert seen == len(want)
+    return want

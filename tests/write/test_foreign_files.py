@@ -58,6 +58,7 @@ def plant(folder, wanted, name):
 
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("mode", ["error", "append", "overwrite"])
+@pytest.mark.filterwarnings("ignore:.*did not use:reelfeed.DatasetWarning")
 @settings(max_examples=25)
 @given(
     wanted=st.lists(paths, min_size=1, max_size=3, unique=True),

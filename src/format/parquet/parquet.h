@@ -39,9 +39,9 @@ typedef enum rf_parquet_form {
     RF_PARQUET_JSON,
 } rf_parquet_form;
 
-/* Gives each file's rows, or UINT64_MAX if it is not there or is damaged. */
-rf_status rf_parquet_count_rows(rf_plan *plan, const rf_parquet_table *table, uint64_t *rows,
-                                rf_error *err);
+/* Gives the rows of each of these files, or UINT64_MAX if it is not there or is damaged. */
+rf_status rf_parquet_count_rows(rf_plan *plan, const rf_parquet_table *table, size_t first,
+                                size_t count, uint64_t *rows, rf_error *err);
 
 /* What does not fit a form gets the next. Numbers have the sample file's type, and other files' are
  * converted to that. But if it cannot hold the `declared` type, and other files have one that it

@@ -32,13 +32,14 @@ typedef struct look {
     rf_index_reader *index;
     const rf_parquet_table *table;
     void *out;
+    size_t first_file;
 } look;
 
 static rf_status count_rows(void *user, size_t file, rf_error *err)
 {
     const look *l = user;
     const rf_parquet_footer *footer;
-    RF_TRY(rf_parquet_footer_get(l->index, l->table, file, &footer, err));
+    RF_TRY(rf_parquet_footer_get(l->index, l->table, l->first_file + file, &footer, err));
     ((uint64_t *)l->out)[file] = footer->rows;
     return RF_OK;
 }
@@ -50,11 +51,11 @@ static rf_status count_rows_if_there(void *user, size_t file, rf_error *err)
     return rf_is_lasting_fault(status) || status == RF_ERR_DENIED ? RF_OK : status;
 }
 
-rf_status rf_parquet_count_rows(rf_plan *plan, const rf_parquet_table *table, uint64_t *rows,
-                                rf_error *err)
+rf_status rf_parquet_count_rows(rf_plan *plan, const rf_parquet_table *table, size_t first,
+                                size_t count, uint64_t *rows, rf_error *err)
 {
-    return rf_index_run(plan->index, count_rows_if_there, &(look){plan->index, table, rows},
-                        table->sources.count, err);
+    return rf_index_run(plan->index, count_rows_if_there, &(look){plan->index, table, rows, first},
+                        count, err);
 }
 
 rf_status rf_parquet_open(rf_plan *plan, rf_source *source, rf_parquet_table **out, rf_error *err)
@@ -64,7 +65,7 @@ rf_status rf_parquet_open(rf_plan *plan, rf_source *source, rf_parquet_table **o
         table ? rf_parquet_add(table, rf_source_retain(source), 0, err) : rf_no_memory(err);
     if (status == RF_OK)
         status = rf_index_run(plan->index, count_rows,
-                              &(look){plan->index, table, table->ends.items}, 1, err);
+                              &(look){plan->index, table, table->ends.items, 0}, 1, err);
     if (status == RF_OK) {
         *out = table;
         return RF_OK;
@@ -105,7 +106,7 @@ rf_status rf_parquet_list(rf_plan *plan, const rf_parquet_table *table, rf_names
                           rf_error *err)
 {
     *out = (rf_names){0};
-    rf_status status = rf_index_run(plan->index, list, &(look){plan->index, table, out}, 1, err);
+    rf_status status = rf_index_run(plan->index, list, &(look){plan->index, table, out, 0}, 1, err);
     if (status != RF_OK)
         rf_error_name_file(err, table->sources.items[table->sample]->path);
     return status;

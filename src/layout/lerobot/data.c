@@ -8,8 +8,6 @@
 #include "layout/arrays.h"
 #include "layout/lerobot/lerobot.h"
 
-/* Beyond this, a server is asked for a file's rows only when they are wanted. */
-#define MOST_COUNTED_REMOTE_FILES 256
 #define NOT_THERE UINT64_MAX
 
 typedef struct listing {
@@ -41,16 +39,18 @@ static uint64_t rows_of_file(const rf_parquet_table *table, size_t file)
     return table->ends.items[file] - (file ? table->ends.items[file - 1] : 0);
 }
 
+/* A server is asked only about the file that is read at opening anyway. A writer that names the
+ * wrong file where it begins a new one does so each time, which that one shows. */
 static rf_status compare_rows(const rf_lerobot *l, bool *differ)
 {
     const rf_parquet_table *table = l->data;
-    if (rf_dataset_is_remote(l->o.dataset) && table->sources.count > MOST_COUNTED_REMOTE_FILES)
-        return RF_OK;
-    uint64_t *rows = rf_calloc(table->sources.count, sizeof *rows);
-    rf_status status =
-        rows ? rf_parquet_count_rows(l->o.plan, table, rows, l->o.err) : rf_no_memory(l->o.err);
-    for (size_t i = 0; status == RF_OK && i < table->sources.count; i++)
-        *differ |= rows[i] != NOT_THERE && rows[i] != rows_of_file(table, i);
+    bool is_remote = rf_dataset_is_remote(l->o.dataset);
+    size_t first = is_remote ? table->sample : 0, count = is_remote ? 1 : table->sources.count;
+    uint64_t *rows = rf_calloc(count, sizeof *rows);
+    rf_status status = rows ? rf_parquet_count_rows(l->o.plan, table, first, count, rows, l->o.err)
+                            : rf_no_memory(l->o.err);
+    for (size_t i = 0; status == RF_OK && i < count; i++)
+        *differ |= rows[i] != NOT_THERE && rows[i] != rows_of_file(table, first + i);
     rf_free(rows);
     return status;
 }
