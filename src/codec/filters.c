@@ -176,18 +176,13 @@ static rf_status undo_image(stage *s, rf_error *err)
     return rf_image_decode(s->codecs, s->in, info, s->out, err);
 }
 
-static rf_status undo_transposition(stage *s, rf_error *err)
+void rf_undo_transposition(const rf_transposition *t, size_t width, const uint8_t *in, uint8_t *out)
 {
-    const rf_transposition *t = s->transposition;
-    uint64_t steps[RF_MAX_RANK] = {0}, index[RF_MAX_RANK] = {0}, width = s->filter->width;
-    uint64_t bytes = width;
-    for (uint32_t d = t->rank; d--; bytes = rf_mul(bytes, t->shape[t->order[d]]))
+    uint64_t steps[RF_MAX_RANK], index[RF_MAX_RANK] = {0}, bytes = width;
+    for (uint32_t d = t->rank; d--; bytes *= t->shape[t->order[d]])
         steps[t->order[d]] = bytes;
-    if (!bytes || bytes != s->in.size || bytes > s->size)
-        return damaged(s, err);
-    s->size = bytes;
     for (uint64_t to = 0, from = 0; to < bytes; to += width) {
-        memcpy(s->out + to, s->in.data + from, width);
+        memcpy(out + to, in + from, width);
         for (uint32_t d = t->rank; d--; index[d] = 0) {
             from += steps[d];
             if (++index[d] < t->shape[d])
@@ -195,6 +190,17 @@ static rf_status undo_transposition(stage *s, rf_error *err)
             from -= steps[d] * t->shape[d];
         }
     }
+}
+
+static rf_status undo_transposition(stage *s, rf_error *err)
+{
+    uint64_t bytes = s->filter->width;
+    for (uint32_t d = 0; d < s->transposition->rank; d++)
+        bytes = rf_mul(bytes, s->transposition->shape[d]);
+    if (!bytes || bytes != s->in.size || bytes > s->size)
+        return damaged(s, err);
+    s->size = bytes;
+    rf_undo_transposition(s->transposition, s->filter->width, s->in.data, s->out);
     return RF_OK;
 }
 

@@ -42,6 +42,10 @@ typedef struct rf_transposition {
     uint8_t rank, order[RF_MAX_RANK];
 } rf_transposition;
 
+/* For elements of `width` bytes. */
+void rf_undo_transposition(const rf_transposition *t, size_t width, const uint8_t *in,
+                           uint8_t *out);
+
 typedef struct rf_filters {
     uint32_t count;
     rf_filter items[RF_MAX_FILTERS]; /* in the order of writing */

@@ -163,8 +163,8 @@ rf_status rf_video_send(rf_video_decoder *decoder, rf_bytes packet, int64_t stam
                         rf_error *err)
 {
     rf_packet_traits traits = rf_video_packet_traits(decoder, packet);
-    /* H.264 numbers its references, so one that is left out would shift the others. In XviD's packed
-     * streams a packet may set off the decoding of the one before. */
+    /* H.264 numbers its references, so one that is left out would shift the others. In XviD's
+     * packed streams a packet may set off the decoding of the one before. */
     uint32_t codec = decoder->params.codec;
     if (stamp == RF_VIDEO_LEADING && codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_MPEG4)
         return RF_DECLINED;
@@ -189,7 +189,8 @@ rf_status rf_video_receive(rf_video_decoder *decoder, int64_t *stamp, rf_error *
     if (code == AVERROR(EAGAIN) || code == AVERROR_EOF)
         return RF_ABSENT;
     RF_TRY(check(decoder, code, err));
-    bool is_leading = decoder->may_have_leading && !decoder->has_given_frame && frame->pict_type == AV_PICTURE_TYPE_B;
+    bool is_leading = decoder->may_have_leading && !decoder->has_given_frame &&
+                      frame->pict_type == AV_PICTURE_TYPE_B;
     *stamp = is_leading ? RF_VIDEO_LEADING : frame->pts;
     if (*stamp == RF_VIDEO_LEADING)
         return RF_OK;
@@ -212,7 +213,8 @@ void rf_video_expect_leading(rf_video_decoder *decoder)
 
 bool rf_video_is_predicted(const rf_video_decoder *decoder)
 {
-    return decoder->frame->pict_type == AV_PICTURE_TYPE_B || decoder->frame->pict_type == AV_PICTURE_TYPE_P;
+    return decoder->frame->pict_type == AV_PICTURE_TYPE_B ||
+           decoder->frame->pict_type == AV_PICTURE_TYPE_P;
 }
 
 void rf_video_identify_decoders(rf_digest *digest)

@@ -2,6 +2,7 @@
 #ifndef RF_COLUMN_DERIVED_H
 #define RF_COLUMN_DERIVED_H
 
+#include "codec/filters.h"
 #include "column/column.h"
 #include "io/scratch.h"
 
@@ -34,6 +35,10 @@ rf_status rf_columns_promote(rf_column **columns, size_t count, rf_error *err);
  * row row * steps[0] + i * steps[1] + j * steps[2]... `shape` begins with the number of rows. */
 rf_status rf_gathered_column_create(rf_column *inner, const uint64_t *shape, const uint64_t *steps,
                                     uint32_t rank, rf_column **out, rf_error *err);
+
+/* Each row is that of a column of numbers, which has its elements in another order. */
+rf_status rf_transposed_column_create(rf_column *inner, const rf_transposition *transposition,
+                                      rf_column **out, rf_error *err);
 
 /* Row a * (2 * reach + 1) + reach + d is row a + d of `values` less row a of `origins`, in the
  * elements that are listed. Both have at most one axis, and the first has floats. */

@@ -68,6 +68,9 @@ typedef struct rf_container_format {
     /* Optional: frees its own fields, also after `open` has failed. */
     void (*close)(rf_container *container);
 
+    /* Optional: the other files that its arrays lie in; NULL past the last. */
+    rf_source *(*linked_file_at)(const rf_container *container, size_t index);
+
     /* Optional, for files that may grow while they are read: notes where the arrays lie that a
      * layout has taken (io/watch.h), and where an attribute of the root does. */
     rf_status (*watch_arrays)(rf_container *container, rf_error *err);

@@ -63,8 +63,24 @@ static rf_status from_arrays(const rf_opener *o)
     return rf_dataset_number_episode_rows(o->dataset, o->err);
 }
 
+static rf_status add_linked_files(const rf_opener *o)
+{
+    const rf_container_format *format = o->container->format;
+    rf_source *linked;
+    for (size_t i = 0; format->linked_file_at && (linked = format->linked_file_at(o->container, i));
+         i++) {
+        if (!o->dataset->storage.count)
+            RF_TRY(
+                rf_dataset_add_storage(o->dataset, rf_source_retain(o->dataset->source), o->err));
+        if (linked->size) /* else it is not there */
+            RF_TRY(rf_dataset_add_storage(o->dataset, rf_source_retain(linked), o->err));
+    }
+    return RF_OK;
+}
+
 static rf_status from_container(const rf_opener *o)
 {
+    RF_TRY(add_linked_files(o));
     o->dataset->info.format = o->container->format->name;
     o->dataset->info.version = o->container->version;
     for (size_t i = 0; rf_layout_at(i) && !rf_description_has_rule(o->described); i++) {

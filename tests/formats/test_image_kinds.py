@@ -81,6 +81,7 @@ def test_an_odd_first_row(tmp_path, first):
 @one_engine
 @pytest.mark.parametrize("shape", [(2, 21, 3), (24, 3, 3), (4, 4, 1), (17, 300, 3)])
 @pytest.mark.parametrize("format", ["hdf5", "lance", "folder", "video"])
+@pytest.mark.filterwarnings("ignore::reelfeed.LossWarning")  # Lance's layout has flat lists
 def test_small_float_arrays_keep_their_axes(tmp_path, shape, format):
     values = np.random.default_rng(0).normal(size=(5, *shape)).astype("f4")
     dataset = rf.open(save(tmp_path / "a.npz", {"x": values}))

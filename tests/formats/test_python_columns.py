@@ -82,11 +82,10 @@ def test_categoricals_in_lance(tmp_path, version, values):
 
 @pytest.mark.parametrize("name", ["a.parquet", "a.lance"])
 @pytest.mark.parametrize("shape", [(9, 4, 4), (9, 2, 21, 3), (9, 6, 8, 3)])
-@pytest.mark.parametrize("is_permuted", [False, True])
-def test_arrow_tensors(tmp_path, name, shape, is_permuted, make_loader):
+@pytest.mark.parametrize("axis", [1, 2, -1], ids=["plain", "swapped", "turned"])
+def test_arrow_tensors(tmp_path, name, shape, axis, make_loader):
     values = noise(shape, "u1" if shape[1] == 6 else "f4")
-    if is_permuted:
-        values = np.ascontiguousarray(values.swapaxes(1, 2)).swapaxes(1, 2)
+    values = np.moveaxis(np.ascontiguousarray(np.moveaxis(values, axis, 1)), 1, axis)
     column = pa.FixedShapeTensorArray.from_numpy_ndarray(values)
     if name == "a.parquet":
         pq.write_table(pa.table({"x": column}), tmp_path / name)

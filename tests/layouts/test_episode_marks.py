@@ -182,10 +182,13 @@ def test_scalars_and_attributes_are_episode_data(tmp_path, in_groups):
         assert_same(dataset.episode_data(e), want[e + 1])
 
 
-def test_a_public_file_of_100_episodes(public_data):
-    path = public_data / "hdf5/d4rl_style_soccer/trajectories.hdf5"
-    dataset = rf.open(path)
-    assert len(dataset.lengths) == 100
-    with h5py.File(path) as file:
-        got = np.concatenate([dataset.episode(e)["actions"] for e in range(100)])
-        assert_same(got, file["actions"][()])
+def test_public_rollouts_of_the_imitation_library(public_data):
+    path = public_data / "npz/imitation_pendulum/final.npz"
+    dataset, file = rf.open(path), np.load(path)
+    starts = [0, *file["indices"]]
+    assert len(dataset.lengths) == len(starts) == 56
+    for e, actions in enumerate(np.split(file["acts"], file["indices"])):
+        seen = file["obs"][starts[e] + e :][: len(actions) + 1]
+        episode = dataset.episode(e)
+        assert_same(episode["acts"], actions)
+        assert_same([episode["obs"], episode["next_obs"]], [seen[:-1], seen[1:]])

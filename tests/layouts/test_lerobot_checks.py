@@ -223,9 +223,10 @@ def test_depth_images_in_their_units(tmp_path, format, dtype, unit, wanted):
 @pytest.mark.parametrize(("declared", "side"), [("float32", 32), ("image", 2)])
 def test_the_declared_kind_wins(tmp_path, declared, side):
     values = np.arange(side * side * 3, dtype="f4").reshape(side, side, 3)
-    column = lambda rows: pa.array(
-        [values.tolist()] * len(rows), pa.list_(pa.list_(pa.list_(pa.float32())))
-    )
+
+    def column(rows):
+        return pa.array([values.tolist()] * len(rows), pa.list_(pa.list_(pa.list_(pa.float32()))))
+
     add_feature(write_v3(tmp_path, [2], {}), "x", {"dtype": declared}, column)
     assert_same(
         rf.open(tmp_path).episode(0)["x"][0],

@@ -1,4 +1,4 @@
-"""Datasets that version 0.1.0 read otherwise. Run as a module with that version, it saves the states."""
+"""Datasets that version 0.1.0 read otherwise. Run with that version, it saves their states."""
 
 import json
 import tempfile

@@ -50,6 +50,12 @@ static rf_status list(rf_container *container, rf_plan *plan, const char *const 
     return list_under(file_in(container), file_in(container)->nodes.items, out, err);
 }
 
+static rf_source *linked_file_at(const rf_container *container, size_t index)
+{
+    const rf_h5_file *file = file_in(container);
+    return index + 1 < file->homes.count ? file->homes.items[index + 1].h5.source : NULL;
+}
+
 static rf_reopen_fn list_all_places;
 
 static rf_status add_place(const rf_h5_file *file, const char *name, uint64_t place, uint64_t rows,
@@ -159,6 +165,7 @@ const rf_container_format rf_hdf5_format = {
     .open = open_container,
     .list = list,
     .close = close_container,
+    .linked_file_at = linked_file_at,
     .watch_arrays = watch_arrays,
     .watch_attribute = watch_attribute,
     .list_attributes = list_attributes,

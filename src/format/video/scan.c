@@ -217,12 +217,20 @@ static bool is_before_start(const scanner *s, const AVFormatContext *format)
     return av_match_name("matroska", format->iformat->name) && s->draft->packets.count > 1;
 }
 
-/* A packet that gave no frame is no key frame. */
+/* A packet that gave no frame is no key frame. Those right after the first key frame are of an open
+ * GOP, and would be shown before it. */
 static void settle_unshown(rf_video_draft *draft)
 {
-    for (size_t p = 0; p < draft->packets.count; p++)
-        if (draft->packets.items[p].time == RF_NOT_SHOWN)
-            draft->packets.items[p].key = RF_NO_KEY;
+    size_t shown = 0;
+    for (rf_packet *p = draft->packets.items; p < draft->packets.items + draft->packets.count;
+         p++) {
+        if (p->time != RF_NOT_SHOWN) {
+            shown++;
+            continue;
+        }
+        p->key = RF_NO_KEY;
+        p->time = shown == 1 ? -1 : RF_NOT_SHOWN;
+    }
 }
 
 static rf_status add_packets(scanner *s, AVFormatContext *format, int stream, rf_error *err)
@@ -234,7 +242,8 @@ static rf_status add_packets(scanner *s, AVFormatContext *format, int stream, rf
         bool is_own = packet->stream_index == stream && packet->size;
         if (is_own)
             status = add_packet(s, packet, err);
-        if (status == RF_OK && is_own && (s->decoder || (packet->pts == AV_NOPTS_VALUE && !is_before_start(s, format))))
+        bool lacks_time = packet->pts == AV_NOPTS_VALUE && !is_before_start(s, format);
+        if (status == RF_OK && is_own && (s->decoder || lacks_time))
             status = order_by_decoding(s, err);
         av_packet_unref(packet);
     }

@@ -1,5 +1,6 @@
 #include "format/wire/arrow.h"
 
+#include "column/derived.h"
 #include "column/reshape.h"
 #include "config/json.h"
 #include "format/wire/flatbuffers.h"
@@ -41,20 +42,38 @@ rf_cursor rf_arrow_tensor_options(rf_cursor schema, const char *name)
                         VALUE);
 }
 
+/* `stored` is the shape as it lies in the lists, and axis d of a tensor is its axis order[d]. */
+static rf_status permute(const json_t *order, const uint64_t *stored, uint32_t ndim,
+                         rf_column *flat, rf_column **out, rf_error *err)
+{
+    rf_transposition t = {.rank = (uint8_t)ndim};
+    uint32_t seen = 0;
+    for (uint32_t d = 0; d < ndim; d++) {
+        uint64_t axis = rf_json_count(json_array_get(order, d));
+        if (axis >= ndim || seen >> axis & 1 || stored[axis] > UINT32_MAX)
+            return rf_fail(err, RF_ERR_UNSUPPORTED, "its tensors' order does not fit their shape");
+        seen |= 1U << axis;
+        t.order[axis] = (uint8_t)d;
+        t.shape[d] = (uint32_t)stored[axis];
+    }
+    return rf_transposed_column_create(flat, &t, out, err);
+}
+
 static rf_status shape_as(const json_t *options, rf_column *flat, rf_column **out, rf_error *err)
 {
     const json_t *sides = json_object_get(options, "shape"),
                  *order = json_object_get(options, "permutation");
     uint64_t shape[RF_MAX_RANK];
     uint32_t ndim = (uint32_t)rf_min(json_array_size(sides), RF_MAX_RANK);
+    bool is_permuted = false;
     for (uint32_t d = 0; d < ndim; d++) {
         shape[d] = rf_json_count(json_array_get(sides, d));
-        if (json_array_size(order) && rf_json_count(json_array_get(order, d)) != d)
-            return rf_fail(err, RF_ERR_UNSUPPORTED, "a tensor with permuted axes is not supported");
+        is_permuted |= json_array_size(order) && rf_json_count(json_array_get(order, d)) != d;
     }
     if (ndim == RF_MAX_RANK || rf_product(shape, ndim) != rf_product(flat->shape, flat->ndim))
         return rf_fail(err, RF_ERR_UNSUPPORTED, "its tensors' shape does not fit its lists");
-    return rf_reshaped_column_create(flat, shape, ndim, out, err);
+    return is_permuted ? permute(order, shape, ndim, flat, out, err)
+                       : rf_reshaped_column_create(flat, shape, ndim, out, err);
 }
 
 rf_status rf_arrow_shape_tensor(rf_cursor options, rf_column **column, rf_error *err)

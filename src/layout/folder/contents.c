@@ -109,9 +109,9 @@ static rf_status open_arrays(const rf_opener *o, contents *c)
     rf_names paths = {0}, homes = {0};
     const rf_item *last = NULL;
     rf_status status = RF_OK;
-    FOR_ITEMS(item, c)
-    if (item->is_used && !rf_names_add(&paths, rf_strdup((last = item)->path)))
-        status = rf_no_memory(o->err);
+    FOR_ITEMS (item, c)
+        if (item->is_used && !rf_names_add(&paths, rf_strdup((last = item)->path)))
+            status = rf_no_memory(o->err);
     if (status == RF_OK && paths.count == 1 && last->kind == RF_ITEM_CONTAINER) {
         status = open_one(o, c, last);
     } else if (status == RF_OK && last) {
@@ -127,32 +127,32 @@ static rf_status open_arrays(const rf_opener *o, contents *c)
 
 static const rf_item *find_item(const contents *c, rf_item_kind kind, bool at_top)
 {
-    FOR_ITEMS(item, c)
-    if (item->kind == kind && (!at_top || rf_item_is_at_top(item)))
-        return item;
+    FOR_ITEMS (item, c)
+        if (item->kind == kind && (!at_top || rf_item_is_at_top(item)))
+            return item;
     return NULL;
 }
 
 static rf_status choose_arrays(const rf_opener *o, contents *c)
 {
-    FOR_ITEMS(item, c)
-    item->is_used = false;
+    FOR_ITEMS (item, c)
+        item->is_used = false;
     if (find_item(c, RF_ITEM_CONTAINER, true) || !find_item(c, RF_ITEM_ARRAY, true))
         RF_TRY(rf_choose_series(o, &c->inventory));
-    FOR_ITEMS(item, c)
-    if (item->is_used)
-        return RF_OK;
-    FOR_ITEMS(item, c)
-    item->is_used = item->kind == RF_ITEM_ARRAY;
+    FOR_ITEMS (item, c)
+        if (item->is_used)
+            return RF_OK;
+    FOR_ITEMS (item, c)
+        item->is_used = item->kind == RF_ITEM_ARRAY;
     return RF_OK;
 }
 
 static bool has_chief_at_top(const contents *c)
 {
-    FOR_ITEMS(item, c)
-    if (item->kind == RF_ITEM_CONTAINER && rf_item_is_at_top(item) &&
-        !rf_format_at(item->format)->is_last_resort)
-        return true;
+    FOR_ITEMS (item, c)
+        if (item->kind == RF_ITEM_CONTAINER && rf_item_is_at_top(item) &&
+            !rf_format_at(item->format)->is_last_resort)
+            return true;
     return false;
 }
 
@@ -160,8 +160,7 @@ static bool has_chief_at_top(const contents *c)
 static bool may_be_notes(const contents *c)
 {
     bool has_video_at_top = find_item(c, RF_ITEM_VIDEO, true);
-    FOR_ITEMS(item, c)
-    {
+    FOR_ITEMS (item, c) {
         if (!item->is_used)
             continue;
         if (item->kind == RF_ITEM_ARRAY)
@@ -180,7 +179,15 @@ static rf_status find_recordings(const rf_opener *o, contents *c)
     return rf_recordings_find(o, &c->inventory, &c->recordings);
 }
 
-/* Opens the arrays on trial. They are the dataset if they take cameras, or have actions. */
+static size_t count_misfits(const rf_dataset *dataset)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < dataset->skipped.count; i++)
+        count += dataset->skipped.items[i].kind == RF_SKIP_MISFIT;
+    return count;
+}
+
+/* Opens the arrays on trial. They are the dataset if they take most cameras, or have actions. */
 static rf_status try_arrays(const rf_opener *o, contents *c, bool *are_dataset)
 {
     rf_dataset_opts opts = *o->opts;
@@ -194,7 +201,7 @@ static rf_status try_arrays(const rf_opener *o, contents *c, bool *are_dataset)
     if (!(trial.dataset = rf_dataset_create(rf_source_retain(o->dataset->source))))
         return rf_no_memory(o->err);
     rf_status status = open_arrays(&trial, c);
-    *are_dataset = c->cameras;
+    *are_dataset = c->cameras > count_misfits(trial.dataset);
     for (size_t i = 0; status == RF_OK && i < trial.dataset->columns.count; i++)
         *are_dataset |=
             strncmp(trial.dataset->columns.items[i].info.name, "action", strlen("action")) == 0;
@@ -227,8 +234,7 @@ static rf_status choose_between(const rf_opener *o, contents *c)
 
 static rf_status open_inner_dataset(const rf_opener *o, contents *c, const rf_item *first)
 {
-    FOR_ITEMS(item, c)
-    {
+    FOR_ITEMS (item, c) {
         if (item != first && (item->kind == RF_ITEM_DATASET || item->kind == RF_ITEM_CONTAINER))
             return rf_fail(
                 o->err, RF_ERR_FORMAT,
@@ -252,17 +258,31 @@ static rf_status open_data(const rf_opener *o, contents *c)
         status = open_arrays(o, c);
     if (status != RF_DECLINED)
         return status;
-    FOR_ITEMS(item, c)
-    item->is_used = false;
+    FOR_ITEMS (item, c)
+        item->is_used = false;
     return rf_open_recordings(o, &c->recordings);
+}
+
+/* Links have led to those. */
+static rf_status use_stored(const rf_opener *o, contents *c, const char *folder)
+{
+    rf_names stored = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < o->dataset->storage.count; i++)
+        ok = rf_names_add(&stored, rf_strdup(o->dataset->storage.items[i]->path));
+    rf_names_sort(&stored);
+    FOR_ITEMS (item, c)
+        if (!item->is_used)
+            item->is_used = rf_names_have(&stored, rf_path_of("%s/%s", folder, item->path).chars);
+    rf_names_free(&stored);
+    return ok ? RF_OK : rf_no_memory(o->err);
 }
 
 static rf_status name_unused(const rf_opener *o, const contents *c)
 {
     rf_text names = {0};
     size_t count = 0;
-    FOR_ITEMS(item, c)
-    {
+    FOR_ITEMS (item, c) {
         bool is_recording = item->kind == RF_ITEM_VIDEO || item->kind == RF_ITEM_FRAME;
         if (item->is_used || item->kind == RF_ITEM_METADATA ||
             (is_recording && o->described->videos == RF_OFF))
@@ -285,9 +305,9 @@ static rf_status name_unused(const rf_opener *o, const contents *c)
 
 static rf_status refuse(const rf_opener *o, const contents *c)
 {
-    FOR_ITEMS(item, c) /* it cannot be read, but opening it says what to do */
-    if (rf_item_is_at_top(item) && rf_path_has_suffix(item->path, ".zst"))
-        return rf_opener_enter(o, source_of(o, item->path));
+    FOR_ITEMS (item, c) /* it cannot be read, but opening it says what to do */
+        if (rf_item_is_at_top(item) && rf_path_has_suffix(item->path, ".zst"))
+            return rf_opener_enter(o, source_of(o, item->path));
     rf_text seen = {0}, formats = {0};
     size_t others = c->inventory.files;
     for (size_t i = 0; i < RF_COUNT_OF(c->inventory.suffixes) && c->inventory.suffixes[i].files;
@@ -318,9 +338,12 @@ static void free_contents(contents *c)
 rf_status rf_opener_open_contents(const rf_opener *o)
 {
     contents c = {0};
+    rf_path folder = rf_path_of("%s", o->dataset->source->path);
     rf_status status = rf_inventory_take(o, &c.inventory);
     if (status == RF_OK)
         status = open_data(o, &c);
+    if (status == RF_OK)
+        status = use_stored(o, &c, folder.chars);
     if (status == RF_OK)
         status = name_unused(o, &c);
     else if (status == RF_DECLINED)

@@ -57,13 +57,18 @@ rf_status rf_droid_name_cameras(const rf_opener *o, const rf_inventory *inventor
     return status;
 }
 
+bool rf_droid_has_recorded(const rf_recording *recording)
+{
+    return strstr(recording->name, VIDEOS);
+}
+
 /* Its recorder stops the cameras a step before the trajectory. */
 void rf_droid_trim_episodes(const rf_opener *o, const rf_recordings *recordings)
 {
     uint64_t trimmed = 0, last = RF_UNKNOWN;
     for (size_t i = 0; i < recordings->all.count; i++) {
         const rf_recording *r = &recordings->all.items[i];
-        if (!r->camera || !strstr(r->name, VIDEOS) || r->frames == RF_UNKNOWN ||
+        if (!r->camera || !rf_droid_has_recorded(r) || r->frames == RF_UNKNOWN ||
             r->episode == last || r->frames + 1 != o->dataset->lengths[r->episode])
             continue;
         o->dataset->lengths[last = r->episode]--;

@@ -133,6 +133,9 @@ static rf_status join(const builder *b)
     for (size_t i = 0; i < b->count; i++) {
         rf_dataset *part = b->parts[i];
         RF_TRY(add_skipped(b, part));
+        for (size_t linked = 1; linked < part->storage.count; linked++)
+            RF_TRY(rf_dataset_add_storage(dataset, rf_source_retain(part->storage.items[linked]),
+                                          b->o->err));
         rf_dataset_inherit_former(dataset, part);
         if (*part->notes.message)
             rf_dataset_note(dataset, "%s: %s", b->paths->items[i], part->notes.message);

@@ -64,6 +64,8 @@ rf_status rf_pair_recordings(const rf_opener *o, const rf_names *homes, rf_recor
 rf_status rf_droid_name_cameras(const rf_opener *o, const rf_inventory *inventory,
                                 rf_recordings *recordings);
 void rf_droid_trim_episodes(const rf_opener *o, const rf_recordings *recordings);
+/* If so its episode's length depends on it, whether or not it is wanted. */
+bool rf_droid_has_recorded(const rf_recording *recording);
 
 /* cameras.c: adds a column for each camera that fits the episodes, and says why the others are left
  * out. Returns in `added` how many there are. */

@@ -159,7 +159,7 @@ static rf_status measure(void *user, size_t i, rf_error *err)
     const measuring *m = user;
     rf_recording *r = &m->all[i];
     if (!r->camera || r->frames != RF_UNKNOWN ||
-        !(m->needs_all || rf_opener_wants(m->o, r->camera) ||
+        !(m->needs_all || rf_droid_has_recorded(r) || rf_opener_wants(m->o, r->camera) ||
           rf_opener_wants(m->o, rf_path_of("next_%s", r->camera).chars)))
         return RF_OK;
     rf_status status = rf_video_describe(&r->video, m->o->plan, &r->info, err);
