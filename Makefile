@@ -3,6 +3,7 @@
 export AWS_EC2_METADATA_DISABLED := true
 export NO_GCE_CHECK := true
 export HF_HUB_OFFLINE := 1
+export REELFEED_INDEX_CACHE := off
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
 

@@ -2,6 +2,8 @@
 
 import os
 import resource
+import subprocess
+import sys
 import tempfile
 import time
 import warnings
@@ -57,6 +59,30 @@ def write_many_fragments(path):
     table = {"episode_idx": rows // 250, "step_idx": rows % 250, "action": action}
     table["pixels"] = pa.chunked_array([pa.array([jpeg] * 250)] * (ROWS // 250))
     lance.write_dataset(pa.table(table), path, max_rows_per_file=250)
+
+
+def write_many_demos(path):
+    with h5py.File(path, "w") as file:
+        first = file.create_group("data/demo_0")
+        first["actions"] = np.zeros((10, 7), "f4")
+        first.update({f"obs/sensor_{n}": np.zeros((10, 3), "f4") for n in range(19)})
+        for demo in range(1, 50_000):
+            file.copy(first, f"data/demo_{demo}")
+
+
+def time_opening(path, columns):
+    """In a new process, whose peak includes Python and NumPy."""
+    program = f"""
+import time, reelfeed
+start = time.perf_counter()
+reelfeed.open({str(path)!r}, columns={columns!r})
+print(time.perf_counter() - start, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+    runs = [subprocess.check_output([sys.executable, "-c", program]).split() for _ in range(3)]
+    seconds, kibibytes = np.median(np.array(runs, float), axis=0)
+    print(
+        f"50,000 demos, columns={columns}: open takes {seconds:.2f} s, {kibibytes * 1024 / 1e6:.0f} MB"
+    )
 
 
 def compare_sizes(title, suffix, **options):
@@ -122,5 +148,8 @@ if __name__ == "__main__":
     ]:
         warm(path := kept(name, write))
         time_first_batch(title, path)
+    warm(path := kept("many-demos.h5", write_many_demos))
+    time_opening(path, ["actions", "obs/sensor_3"])
+    time_opening(path, None)
     compare_sizes("HDF5, Blosc", ".h5", codec="blosc", chunk_rows=100, checksums=False)
     compare_sizes("Lance, JPEG", ".lance")

@@ -95,6 +95,7 @@ static rf_status open_decoder(rf_video_decoder *decoder, const uint8_t *setup, r
     memcpy(context->extradata, setup, params->setup_bytes);
     context->extradata_size = (int)params->setup_bytes;
     context->codec_tag = params->codec_tag;
+    context->bits_per_coded_sample = (int)params->coded_bits;
     context->width = (int)params->width;
     context->height = (int)params->height;
     context->max_pixels = (params->width + (int64_t)256) * (params->height + 256);
@@ -159,21 +160,21 @@ static rf_status check(rf_video_decoder *decoder, int code, rf_error *err)
     return code < 0 ? rf_ffmpeg_fail(code, "the video is damaged", err) : RF_OK;
 }
 
-rf_status rf_video_send(rf_video_decoder *decoder, rf_bytes packet, int64_t stamp, bool wanted,
-                        rf_error *err)
+rf_status rf_video_send(rf_video_decoder *decoder, rf_video_packet packet, rf_error *err)
 {
-    rf_packet_traits traits = rf_video_packet_traits(decoder, packet);
+    rf_packet_traits traits = rf_video_packet_traits(decoder, packet.bytes);
     /* H.264 numbers its references, so one that is left out would shift the others. In XviD's
      * packed streams a packet may set off the decoding of the one before. */
     uint32_t codec = decoder->params.codec;
-    if (stamp == RF_VIDEO_LEADING && codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_MPEG4)
+    if (packet.stamp == RF_VIDEO_LEADING && codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_MPEG4)
         return RF_DECLINED;
-    if (!packet.size || (traits.is_unreferenced && !wanted))
+    if (!packet.bytes.size || (traits.is_unreferenced && !packet.is_wanted))
         return RF_DECLINED;
     decoder->is_tied |= traits.changes_setup;
-    decoder->packet->data = (uint8_t *)packet.data; /* libavcodec makes a padded copy */
-    decoder->packet->size = (int)packet.size;
-    decoder->packet->pts = stamp;
+    decoder->packet->data = (uint8_t *)packet.bytes.data; /* libavcodec makes a padded copy */
+    decoder->packet->size = (int)packet.bytes.size;
+    decoder->packet->pts = packet.stamp;
+    decoder->packet->flags = packet.is_key ? AV_PKT_FLAG_KEY : 0;
     return check(decoder, avcodec_send_packet(decoder->context, decoder->packet), err);
 }
 

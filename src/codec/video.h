@@ -10,6 +10,7 @@
 typedef struct rf_video_params {
     uint32_t codec; /* an AVCodecID */
     uint32_t codec_tag;
+    uint32_t coded_bits; /* of a pixel, for the codecs that only their container tells */
     uint32_t width, height;
     uint32_t matrix, range; /* an AVColorSpace and an AVColorRange; the stream's own come first */
     uint32_t orientation;   /* see RF_MIRRORED */
@@ -37,10 +38,16 @@ rf_status rf_video_begin(rf_codecs *codecs, const rf_video_params *params, const
 #define RF_VIDEO_LEADING (-1)
 /* For a stream without times: B-frames that come out before the first key frame get that stamp. */
 void rf_video_expect_leading(rf_video_decoder *decoder);
-/* The packet's frame will come out with this stamp. Unless `wanted`, a packet that no other refers
- * to is passed over, and the result is RF_DECLINED. */
-rf_status rf_video_send(rf_video_decoder *decoder, rf_bytes packet, int64_t stamp, bool wanted,
-                        rf_error *err);
+
+typedef struct rf_video_packet {
+    rf_bytes bytes;
+    int64_t stamp; /* its frame will come out with it */
+    bool is_key;   /* without this, PNG's decoder adds a frame to the one before */
+    bool is_wanted;
+} rf_video_packet;
+
+/* A packet that is not wanted, and that no other refers to, is passed over with RF_DECLINED. */
+rf_status rf_video_send(rf_video_decoder *decoder, rf_video_packet packet, rf_error *err);
 /* Makes the frames that are held back come out. */
 rf_status rf_video_drain(rf_video_decoder *decoder, rf_error *err);
 /* RF_ABSENT if no frame is ready. Call until then after each of the two above. */

@@ -31,7 +31,8 @@ typedef struct rf_cached_row {
     struct rf_cached_row *next;
     uint64_t next_use;
     uint32_t place, pins; /* the first in its heap */
-    bool is_listed;       /* it can be found */
+    bool is_listed;       /* under its key, so that no second one is made */
+    bool is_ready;        /* it has been filled, and can be found */
 
     uint64_t key; /* RF_NO_KEY_IN_CACHE if it is only on its way to disk */
     const rf_pipeline *pipeline;

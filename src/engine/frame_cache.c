@@ -98,6 +98,12 @@ static rf_cached_row **link_to(const rf_frame_cache *cache, uint64_t key)
     return link;
 }
 
+static rf_cached_row *find_ready(const rf_frame_cache *cache, uint64_t key)
+{
+    rf_cached_row *row = *link_to(cache, key);
+    return row && row->is_ready ? row : NULL;
+}
+
 static void set_next_use(rf_frame_cache *cache, uint64_t key, uint64_t time)
 {
     rf_cached_row *row = *link_to(cache, key);
@@ -266,7 +272,7 @@ void rf_frame_cache_mark(rf_frame_cache *cache, uint64_t base, uint64_t *rows, s
     size_t hits = 0;
     lock();
     for (size_t i = 0; i < count; i++) {
-        bool is_hit = *link_to(cache, base + rows[i]);
+        bool is_hit = find_ready(cache, base + rows[i]);
         rows[i] |= is_hit ? mark : 0;
         hits += is_hit;
     }
@@ -278,7 +284,7 @@ void rf_frame_cache_mark(rf_frame_cache *cache, uint64_t base, uint64_t *rows, s
 bool rf_frame_cache_has(rf_frame_cache *cache, uint64_t key)
 {
     lock();
-    bool has = *link_to(cache, key);
+    bool has = find_ready(cache, key);
     unlock();
     return has;
 }
@@ -286,7 +292,7 @@ bool rf_frame_cache_has(rf_frame_cache *cache, uint64_t key)
 rf_cached_row *rf_frame_cache_use(rf_frame_cache *cache, uint64_t key, rf_times times)
 {
     lock();
-    rf_cached_row *row = *link_to(cache, key);
+    rf_cached_row *row = find_ready(cache, key);
     if (row && !row->pins++)
         leave_heap(cache, row);
     if (row)
@@ -299,8 +305,10 @@ void rf_frame_cache_unpin(rf_frame_cache *cache, rf_cached_row *row)
 {
     lock();
     RF_ASSERT(row->pins);
-    bool is_last = !--row->pins, is_freed = is_last && !row->is_listed;
+    bool is_last = !--row->pins, is_freed = is_last && !(row->is_listed && row->is_ready);
     if (is_freed) {
+        if (row->is_listed)
+            *link_to(cache, row->key) = row->next;
         uncount(cache, row);
     } else if (is_last) {
         row->next_use = rf_future_next(&cache->future, row->key);
@@ -322,19 +330,20 @@ static bool has_space(const rf_frame_cache *cache, uint64_t bytes)
 /* Whether it is worth having. If so, it may push out the rows that are wanted after `rank`. */
 static bool rank_of(rf_frame_cache *cache, rf_candidate c, uint64_t *rank)
 {
-    bool is_used = c.used.to > c.used.from, is_held = false;
+    bool is_used = c.used.to > c.used.from;
+    const rf_cached_row *held = NULL;
     *rank = RF_NEVER;
     if (c.key != RF_NO_KEY_IN_CACHE) {
         *rank = rf_future_take(&cache->future, c.key, c.used.from, c.used.to);
-        is_held = *link_to(cache, c.key);
+        held = *link_to(cache, c.key);
     }
-    if (is_held)
+    if (held)
         set_next_use(cache, c.key, *rank);
     if (c.goes_to_disk) {
         *rank = 0;
-        return true;
+        return !held || !held->goes_to_disk;
     }
-    return c.key != RF_NO_KEY_IN_CACHE && !is_held &&
+    return c.key != RF_NO_KEY_IN_CACHE && !held &&
            (*rank != RF_NEVER || (is_used && cache->opts.is_ample));
 }
 
@@ -364,6 +373,19 @@ static bool should_evict(const rf_frame_cache *cache, uint64_t bytes, uint64_t r
            (!has_evicted && !cache->opts.is_ample && cache->heap[0]->next_use == RF_NEVER);
 }
 
+/* False if another thread has meanwhile begun the same row, which will do. */
+static bool list(rf_frame_cache *cache, rf_cached_row *row)
+{
+    if (row->key == RF_NO_KEY_IN_CACHE)
+        return true;
+    rf_cached_row **link = link_to(cache, row->key);
+    if (*link)
+        return row->goes_to_disk && !(*link)->goes_to_disk;
+    *link = row;
+    row->is_listed = true;
+    return true;
+}
+
 rf_cached_row *rf_frame_cache_reserve(rf_frame_cache *cache, rf_candidate candidate)
 {
     uint64_t rank, bytes = candidate.bytes;
@@ -386,27 +408,28 @@ rf_cached_row *rf_frame_cache_reserve(rf_frame_cache *cache, rf_candidate candid
     }
     if (takes && !row && (row = rf_malloc_for(RF_PURPOSE_RESULT_CACHE, sizeof *row + bytes)))
         rf_os_populate(row->data, bytes);
+    if (!takes)
+        return NULL;
     rf_cached_row fresh = {.pins = 1,
                            .key = candidate.key,
                            .goes_to_disk = candidate.goes_to_disk,
                            .header = {.bytes = bytes}};
-    if (row) {
+    if (row)
         *row = fresh;
-    } else if (takes) { /* the cache is only a shortcut, so this is no error */
-        lock();
+    lock();
+    bool is_needed = row && list(cache, row);
+    if (!is_needed) /* the cache is only a shortcut, so a lack of memory is no error */
         uncount(cache, &fresh);
-        unlock();
-    }
-    return row;
+    unlock();
+    if (is_needed)
+        return row;
+    rf_free(row);
+    return NULL;
 }
 
 void rf_frame_cache_add(rf_frame_cache *cache, rf_cached_row *row)
 {
-    if (row->key == RF_NO_KEY_IN_CACHE)
-        return;
     lock();
-    rf_cached_row **link = link_to(cache, row->key);
-    if ((row->is_listed = !*link))
-        *link = row;
+    row->is_ready = true;
     unlock();
 }

@@ -106,6 +106,26 @@ static void test_it_misses_as_seldom_as_can_be(void **state)
     assert_int_equal(rf_memory_total().current, 0);
 }
 
+static void test_a_row_is_made_once_and_found_when_ready(void **state)
+{
+    rf_frame_cache *cache;
+    rf_frame_cache_opts opts = {.bytes = RF_MIB(1), .most_rows = 4, .is_ample = true};
+    assert_int_equal(rf_frame_cache_create(&opts, &cache, NULL), RF_OK);
+    rf_candidate candidate = {.key = 7, .bytes = 1, .used = {0, 1}, .goes_to_disk = true};
+    rf_cached_row *row = rf_frame_cache_reserve(cache, candidate);
+    require(row);
+    assert_null(rf_frame_cache_reserve(cache, candidate));
+    assert_null(rf_frame_cache_use(cache, 7, candidate.used));
+    rf_frame_cache_unpin(cache, row); /* its task has failed */
+    require(row = rf_frame_cache_reserve(cache, candidate));
+    assert_false(rf_frame_cache_has(cache, 7));
+    rf_frame_cache_add(cache, row);
+    rf_frame_cache_unpin(cache, row);
+    assert_true(rf_frame_cache_has(cache, 7));
+    rf_frame_cache_destroy(cache);
+    assert_int_equal(rf_memory_total().current, 0);
+}
+
 static uint8_t *noise(size_t bytes, uint64_t seed)
 {
     uint8_t *data = malloc(bytes);
@@ -195,6 +215,7 @@ static void test_warps_agree_with_their_scalar_twin(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_row_is_made_once_and_found_when_ready),
         cmocka_unit_test(test_the_future_agrees_with_a_table),
         cmocka_unit_test(test_it_misses_as_seldom_as_can_be),
         cmocka_unit_test(test_planes_have_libswscale_s_bytes),

@@ -82,7 +82,7 @@ def test_categoricals_in_lance(tmp_path, version, values):
 
 @pytest.mark.parametrize("name", ["a.parquet", "a.lance"])
 @pytest.mark.parametrize("shape", [(9, 4, 4), (9, 2, 21, 3), (9, 6, 8, 3)])
-@pytest.mark.parametrize("axis", [1, 2, -1], ids=["plain", "swapped", "turned"])
+@pytest.mark.parametrize("axis", [1, 2], ids=["plain", "swapped"])
 def test_arrow_tensors(tmp_path, name, shape, axis, make_loader):
     values = noise(shape, "u1" if shape[1] == 6 else "f4")
     values = np.moveaxis(np.ascontiguousarray(np.moveaxis(values, axis, 1)), 1, axis)
@@ -92,6 +92,13 @@ def test_arrow_tensors(tmp_path, name, shape, axis, make_loader):
     else:
         write(tmp_path / name, {"x": column})
     assert_column(tmp_path / name, delivered(column.to_numpy_ndarray()), make_loader)
+
+
+def test_tensors_whose_order_is_ambiguous(tmp_path):
+    turned = pa.FixedShapeTensorArray.from_numpy_ndarray(np.moveaxis(noise((9, 4, 2, 3)), 1, -1))
+    pq.write_table(pa.table({"x": turned, "n": range(9)}), tmp_path / "a.parquet")
+    with pytest.warns(rf.DatasetWarning, match="'x' .*ambiguous"):
+        assert list(rf.open(tmp_path / "a.parquet").columns) == ["n"]
 
 
 def test_brotli(tmp_path, make_loader):

@@ -40,6 +40,18 @@ def test_cut_at_an_open_gop(tmp_path, suffix, start, make_loader):
     assert len(assert_plays_as_ffmpeg(tmp_path / f"a.{suffix}", make_loader)) < 50
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        *["png.mov", "png.mkv", "png.avi", "qtrle.mov", "mjpeg.avi", "ffv1.mkv", "huffyuv.avi"],
+        *["utvideo.avi", "prores.mov", "rawvideo.avi", "libvpx.webm", "wmv2.avi", "flv.flv"],
+    ],
+)
+def test_other_codecs(tmp_path, name, make_loader):
+    path = encode(tmp_path / name, "-c:v", name.split(".")[0], "-g", 6, frames=15)
+    assert len(assert_plays_as_ffmpeg(path, make_loader)) == 15
+
+
 @pytest.mark.parametrize("b_frames", [1, 2, 3])
 @pytest.mark.parametrize("source", ["testsrc2=96x64", "color=red:96x64,fade=in:30:9"])
 def test_xvid_with_packed_b_frames(tmp_path, b_frames, source, make_loader):

@@ -19,6 +19,7 @@ TARGETS |= dict.fromkeys(["lance", "layout", "lerobot", "zarr"], "folder")
 FINDINGS = Path(__file__).with_name("findings")
 # The sanitizers make it about three times as slow and as large.
 CAPS = ["-timeout=15", "-malloc_limit_mb=1000", "-rss_limit_mb=3000"]
+SETTINGS = {"ASAN_OPTIONS": "allocator_may_return_null=1", "REELFEED_INDEX_CACHE": "off"}
 
 
 def fuzz(folder, seconds, name):
@@ -29,8 +30,7 @@ def fuzz(folder, seconds, name):
         command = [folder / f"fuzz_{TARGETS.get(name, name)}", corpus, *CAPS]
         command += [f"-max_total_time={seconds}", f"-artifact_prefix={folder}/{name}-"]
         command += ["-seed=1"] if "CI" in os.environ else []
-        environment = {**os.environ, "ASAN_OPTIONS": "allocator_may_return_null=1"}
-        result = subprocess.run(command, env=environment, stderr=subprocess.PIPE)
+        result = subprocess.run(command, env=os.environ | SETTINGS, stderr=subprocess.PIPE)
     log = result.stderr.decode(errors="replace").splitlines()
     print(f"fuzz_{name}:", "\n".join(log[-80:] if result.returncode else log[-1:]), flush=True)
     return result.returncode == 0

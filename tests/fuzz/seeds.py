@@ -2,23 +2,24 @@
 
 import io
 import json
-import shutil
+import os
 import struct
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import h5py
 import hdf5plugin
 import imagecodecs
-import lance
 import numcodecs
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-import zarr
+from PIL import Image
 
 import reelfeed as rf
-from tests.support.lerobot import write_v2, write_v3
+from tests.fuzz import folder_seeds
 from tests.support.media import encode_image, moving, write_video
 from tests.support.parquet import table_of_everything
 
@@ -76,9 +77,25 @@ def described(file):
     file.attrs["reelfeed_metadata.v1"] = json.dumps(stored)
 
 
+def types(file):
+    pose = [("q", "f4", (2, 2)), ("ok", "?")]
+    file["compound"] = np.zeros(3, [("t", ">f8"), ("pose", pose), ("name", "S5")])
+    file["opaque"] = np.array([np.void(b"abc")] * 3)
+    file.create_dataset("array", (3,), np.dtype((">i4", (2, 3))))
+    file.create_dataset("lists", (3,), h5py.vlen_dtype("f4"))[1] = np.ones(5)
+
+
+def links(file):
+    file["hidden/x"] = np.ones((3, 2))
+    source, layout = h5py.VirtualSource(".", "hidden/x", (3, 2)), h5py.VirtualLayout((3, 4), "f8")
+    layout[:, :2], layout[:, 2:] = source, source
+    file.create_virtual_dataset("virtual", layout)
+    file["external"] = h5py.ExternalLink(".", "/hidden/x")
+
+
 def hdf5():
     for libver in ("earliest", "latest"):
-        for fill in (indexes, filtered, texts, groups, flags, described):
+        for fill in (indexes, filtered, texts, groups, flags, described, types, links):
             stream = io.BytesIO()
             with h5py.File(stream, "w", libver=libver) as file:
                 fill(file)
@@ -89,6 +106,7 @@ def filters():
     blocks = (np.arange(200_000) // 999).astype("u1")
     cases = [(kind, options, VALUES) for kind, options in enumerate(FILTERS)]
     cases += [(6, hdf5plugin.Blosc(codec, 1), blocks) for codec in ("lz4", "blosclz", "zstd")]
+    cases += [(16, hdf5plugin.Blosc2("lz4"), values) for values in (VALUES, blocks)]
     with h5py.File(io.BytesIO(), "w") as file:
         for kind, options, values in cases:
             array = file.create_dataset(None, data=values, chunks=values.shape, **options)
@@ -106,59 +124,12 @@ def config():
     yield b"a: &a {source: s3}\ndatasets: [{<<: *a, path: p}]\0+benchmark.memory=1.5GiB"
 
 
-def pack_folder(folder, parts=("*/_versions/*.manifest", "*/data/**/*", "*/_deletions/*")):
-    """As fuzz_folder.c unpacks it."""
-    files = [
-        (str(path.relative_to(folder)).encode(), path.read_bytes())
-        for part in parts
-        for path in Path(folder).glob(part)
-        if path.is_file()
-    ]
-    return b"".join(struct.pack("<BI", len(name), len(data)) + name + data for name, data in files)
-
-
-def lance_tables():
-    ids, blob = np.arange(1200), {"lance-encoding:blob": "true"}
-    zstd = {"lance-encoding:compression": "zstd"}
-    jpeg = encode_image(moving(1, 16, 16)[0])
-    yield {"episode_idx": ids // 500, "packed": ids % 37, "flag": ids % 3 == 0}, None
-    yield {"same": [1.5, None] * 50, "few": ["a", "bc", None, "a"] * 25}, None
-    yield {"text": [f"pick up the red block number {i}" for i in ids]}, None
-    yield {"list": [[1.0, None], [], None] * 9, "grid": [[[1, 2], [3, 4]]] * 27}, None
-    yield {"wide": pa.array([np.ones(70), None], pa.list_(pa.float32(), 70))}, None
-    yield {"pixels": [jpeg, jpeg + b"x"], "long": [["a" * 300], ["b" * 300]]}, None
-    yield {"x": np.arange(300.0), "y": ["ab" * i for i in range(300)]}, zstd
-    yield {"blob": pa.array([b"abc", None, jpeg], pa.large_binary())}, blob
-
-
-def lance_folders():
-    for version in ("2.0", "2.1", "2.2"):
-        for columns, metadata in lance_tables():
-            table = pa.table(columns)
-            table = table.cast(pa.schema([f.with_metadata(metadata or {}) for f in table.schema]))
-            with tempfile.TemporaryDirectory() as folder:
-                lance.write_dataset(table, f"{folder}/a.lance", data_storage_version=version)
-                if "episode_idx" in columns:
-                    side = pa.table({"episode_idx": [0, 1, 2], "task": ["a", "b", "c"]})
-                    lance.write_dataset(side, f"{folder}/a_episodes.lance")
-                yield pack_folder(folder)
-    for where in ("x < 5", "x > 5"):  # an Arrow file and a bitmap
-        with tempfile.TemporaryDirectory() as folder:
-            table = pa.table({"x": np.arange(6000) // 100 % 60})
-            lance.write_dataset(table, f"{folder}/a.lance").delete(where)
-            yield pack_folder(folder)
-    with tempfile.TemporaryDirectory() as folder:
-        stored = json.dumps({"fps": 10, "splits": {"train": [7]}, "episodes": 2})
-        table = pa.table({"episode_idx": [3, 7, 7]}, metadata={"reelfeed_metadata.v1": stored})
-        lance.write_dataset(table, f"{folder}/a.lance")
-        yield pack_folder(folder)
-
-
 def parquet_files():
     table = table_of_everything()[:12]
     cases = [([name], {}) for name in table.column_names[8:]]
     cases += [
-        (["grid", "text"], {"compression": codec}) for codec in ("snappy", "zstd", "gzip", "lz4")
+        (["grid", "text"], {"compression": codec})
+        for codec in ("snappy", "zstd", "gzip", "lz4", "brotli")
     ]
     for names, encoding in [
         (["int32", "int64"], "DELTA_BINARY_PACKED"),
@@ -174,56 +145,39 @@ def parquet_files():
         (pa.table({"large": [bytes([n]) * 40_000 for n in range(3)]}), {"compression": "snappy"})
     )
     tables.append((pa.table({"pages": [[1, 1]] * 70_000}), {}))
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(VALUES[:3].swapaxes(1, 2))
+    tables.append((pa.table({"tensor": tensors}), {"store_schema": True}))
     for written, options in tables:
         options = {"compression": "none", "store_schema": False} | options
         pq.write_table(written, file := io.BytesIO(), **options)
         yield file.getvalue()
 
 
-def zarr_stores():
-    for version, options in [(2, {}), (2, {"compressors": None}), (3, {}), (3, {"shards": (4, 3)})]:
-        with tempfile.TemporaryDirectory() as folder:
-            root = zarr.open_group(f"{folder}/a", zarr_format=version)
-            root.create_array("meta/episode_ends", data=np.array([2, 6]))
-            root.create_array("data/x", data=np.ones((6, 3), "f2"), chunks=(2, 3), **options)
-            yield pack_folder(f"{folder}/a", ["**/*"])
-            shutil.make_archive(f"{folder}/a.zarr", "zip", f"{folder}/a")
-            yield pack_folder(folder, ["*.zip"])
-
-
-def lerobot_sets():
-    for write in (write_v2, write_v3):
-        for cameras in ({}, {"camera": 2}):
-            with tempfile.TemporaryDirectory() as folder:
-                root = write(Path(folder), [3, 2], cameras)
-                line = '{"stats": {"x": {"mean": [[1]], "std": [[NaN]], "count": [3]}}}\n'
-                (root / "meta/episodes_stats.jsonl").write_text(line * 2)
-                yield pack_folder(folder, ["meta/**/*", "data/**/*", "videos/**/*"])
-
-
-def layouts():
-    rules = [
-        "ids: n",
-        "flags: [n]",
-        "ends: n",
-        "lengths: n\nstarts: n",
-        "groups: g*",
-        "files: '*.npz'",
-    ]
-    for rule in rules:
-        with tempfile.TemporaryDirectory() as folder:
-            np.savez(f"{folder}/a.npz", **{"n": [0, 1, 1], "g1/n": [1, 2, 3]})
-            Path(folder, "reelfeed.yaml").write_text(
-                f"{rule}\ncolumns: {{a: n}}\nfps: 3\nbgr: true"
-            )
-            yield pack_folder(folder, ["*.yaml", "*.npz"])
+SCANNED = [("a.mkv", "h264"), ("a.avi", "mpeg4"), ("a.ts", "h264"), ("a.h264", "h264")]
 
 
 def videos():
     cases = [("a.mp4", codec) for codec in ("h264", "hevc", "av1", "vp9")]
     with tempfile.TemporaryDirectory() as folder:
-        for name, codec in [*cases, ("a.mkv", "h264"), ("a.avi", "mpeg4")]:
+        for name, codec in [*cases, *SCANNED]:
             yield write_video(Path(folder, name), moving(7, 64, 64), codec, g="4").read_bytes()
+
+
+def video_tables():
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [
+            write_video(Path(folder, name), moving(7, 64, 64), codec) for name, codec in SCANNED
+        ]
+        opening = [
+            sys.executable,
+            "-c",
+            "import sys, reelfeed; [*map(reelfeed.open, sys.argv[1:])]",
+        ]
+        subprocess.run(
+            [*opening, *paths], env=os.environ | {"REELFEED_INDEX_CACHE": folder}, check=True
+        )
+        for table in Path(folder).glob("indexes-v1/[0-9a-f]*"):
+            yield table.read_bytes()[16:]  # after its checksum
 
 
 def images():
@@ -232,11 +186,19 @@ def images():
         yield encode_image(pixels)
         yield encode_image(pixels, progressive=True)
         yield encode_image(pixels, "PNG")
-    yield encode_image(frame[..., 0].astype("u2"), "PNG")
+        yield encode_image(pixels, "TIFF", compression="tiff_lzw")
+    for format in ("PNG", "TIFF"):
+        yield encode_image(frame[..., 0].astype("u2"), format)
+    for is_lossless in (False, True):
+        yield encode_image(frame, "WEBP", lossless=is_lossless)
+    for mode, format in [("CMYK", "JPEG"), ("P", "TIFF"), ("F", "TIFF")]:
+        Image.fromarray(frame).convert(mode).save(stream := io.BytesIO(), format)
+        yield stream.getvalue()
 
 
 def numpy_files():
     arrays = {"x": VALUES, "terminals": np.arange(40) % 9 == 0, "text": ["é", "ab"] * 20}
+    arrays["fortran"] = np.asfortranarray(VALUES)
     for save in (np.savez, np.savez_compressed):
         save(stream := io.BytesIO(), **arrays)
         yield stream.getvalue()
@@ -304,15 +266,16 @@ SEEDS = {
     "cache": lambda: [bytes(400)],
     "config": config,
     "filters": filters,
+    "folder": folder_seeds.loose_files,
     "frames": lambda: [
         bytes(1900),
         struct.pack("<QI3I3i12x", 448, 2, 16, 16, 0, 0, 2, 1) + bytes(448),
     ],
     "hdf5": hdf5,
     "image": images,
-    "lance": lance_folders,
-    "layout": layouts,
-    "lerobot": lerobot_sets,
+    "lance": folder_seeds.lance_folders,
+    "layout": folder_seeds.layouts,
+    "lerobot": folder_seeds.lerobot_sets,
     "npz": numpy_files,
     "parquet": parquet_files,
     "remote": remote,
@@ -320,5 +283,6 @@ SEEDS = {
     "state": states,
     "transforms": transforms,
     "video": videos,
-    "zarr": zarr_stores,
+    "video_table": video_tables,
+    "zarr": folder_seeds.zarr_stores,
 }

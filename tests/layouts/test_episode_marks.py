@@ -184,11 +184,12 @@ def test_scalars_and_attributes_are_episode_data(tmp_path, in_groups):
 
 def test_public_rollouts_of_the_imitation_library(public_data):
     path = public_data / "npz/imitation_pendulum/final.npz"
-    dataset, file = rf.open(path), np.load(path)
+    dataset, file = rf.open(path, columns=["acts", "obs", "next_obs"]), np.load(path)
     starts = [0, *file["indices"]]
     assert len(dataset.lengths) == len(starts) == 56
     for e, actions in enumerate(np.split(file["acts"], file["indices"])):
         seen = file["obs"][starts[e] + e :][: len(actions) + 1]
         episode = dataset.episode(e)
         assert_same(episode["acts"], actions)
-        assert_same([episode["obs"], episode["next_obs"]], [seen[:-1], seen[1:]])
+        assert_same(episode["obs"], seen[:-1])
+        assert_same(episode["next_obs"], seen[1:])

@@ -263,11 +263,14 @@ static rf_status run_pass(pass *p, rf_error *err)
                           : packet->size ? rf_take(&input, packet->size)
                                          : NULL,
                           packet->size};
-        int64_t stamp = packet->time < key->time ? RF_VIDEO_LEADING : packet - table->packets;
-        bool is_wanted =
-            find_row(p, packet) < unit->rows.count ||
-            would_be_taken(table, unit, p->work->sink, (uint64_t)(packet - table->packets));
-        rf_status status = rf_video_send(p->decoder, bytes, stamp, is_wanted, err);
+        int64_t number = packet - table->packets;
+        rf_video_packet sent = {.bytes = bytes,
+                                .stamp = packet->time < key->time ? RF_VIDEO_LEADING : number,
+                                .is_key = packet->key == number,
+                                .is_wanted =
+                                    find_row(p, packet) < unit->rows.count ||
+                                    would_be_taken(table, unit, p->work->sink, (uint64_t)number)};
+        rf_status status = rf_video_send(p->decoder, sent, err);
         if (status == RF_DECLINED)
             continue;
         RF_TRY(status);

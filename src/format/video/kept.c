@@ -12,8 +12,9 @@
 
 typedef struct header {
     rf_video_params params;
+    uint32_t grey_bits;
     double tick;
-    uint64_t grey_bits, packets, held_bytes;
+    uint64_t packets, held_bytes;
 } header;
 
 typedef struct scan {
@@ -26,7 +27,7 @@ static rf_status make(void *user, rf_byte_vec *out, rf_error *err)
     const scan *s = user;
     rf_video_draft draft = {0};
     rf_status status = rf_video_scan(s->plan, s->file, &draft, err);
-    header head = {draft.params, draft.tick, draft.grey_bits, draft.packets.count,
+    header head = {draft.params, draft.grey_bits, draft.tick, draft.packets.count,
                    draft.held.count};
     head.params.setup_bytes = (uint32_t)draft.setup.count;
     if (status == RF_OK &&
@@ -63,7 +64,7 @@ rf_status rf_video_draft_parse(rf_cursor bytes, rf_video_draft *draft, rf_error 
     }
     draft->params = head.params;
     draft->tick = head.tick;
-    draft->grey_bits = (uint32_t)head.grey_bits;
+    draft->grey_bits = head.grey_bits;
     return is_sound ? RF_OK
                     : rf_fail(err, RF_ERR_CORRUPT, "its table in the index folder is damaged");
 }

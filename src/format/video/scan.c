@@ -203,8 +203,11 @@ static rf_status order_by_decoding(scanner *s, rf_error *err)
         s->has_begun |= packet->key != RF_NO_KEY;
         if (!s->has_begun)
             continue;
-        RF_TRY(rf_video_send(s->decoder, (rf_bytes){data, packet->size}, (int64_t)s->decoded, true,
-                             err));
+        rf_video_packet sent = {.bytes = {data, packet->size},
+                                .stamp = (int64_t)s->decoded,
+                                .is_key = packet->key != RF_NO_KEY,
+                                .is_wanted = true};
+        RF_TRY(rf_video_send(s->decoder, sent, err));
         RF_TRY(note_order(s, err));
     }
     return RF_OK;
@@ -288,6 +291,7 @@ static rf_status read_stream(scanner *s, AVFormatContext *format, rf_error *err)
     rf_video_draft *draft = s->draft;
     draft->params = (rf_video_params){.codec = codec->codec_id,
                                       .codec_tag = codec->codec_tag,
+                                      .coded_bits = (uint32_t)codec->bits_per_coded_sample,
                                       .width = (uint32_t)codec->width,
                                       .height = (uint32_t)codec->height,
                                       .matrix = codec->color_space,

@@ -42,18 +42,20 @@ rf_cursor rf_arrow_tensor_options(rf_cursor schema, const char *name)
                         VALUE);
 }
 
-/* `stored` is the shape as it lies in the lists, and axis d of a tensor is its axis order[d]. */
+/* `stored` is the shape as it lies in the lists. Arrow's specification and pyarrow's writer take
+ * the order in opposite senses, which agree only if it swaps pairs of axes. */
 static rf_status permute(const json_t *order, const uint64_t *stored, uint32_t ndim,
                          rf_column *flat, rf_column **out, rf_error *err)
 {
     rf_transposition t = {.rank = (uint8_t)ndim};
-    uint32_t seen = 0;
     for (uint32_t d = 0; d < ndim; d++) {
         uint64_t axis = rf_json_count(json_array_get(order, d));
-        if (axis >= ndim || seen >> axis & 1 || stored[axis] > UINT32_MAX)
-            return rf_fail(err, RF_ERR_UNSUPPORTED, "its tensors' order does not fit their shape");
-        seen |= 1U << axis;
-        t.order[axis] = (uint8_t)d;
+        if (axis >= ndim || rf_json_count(json_array_get(order, axis)) != d ||
+            stored[axis] > UINT32_MAX)
+            return rf_fail(err, RF_ERR_UNSUPPORTED,
+                           "the order of its tensors' axes is ambiguous; save them from "
+                           "np.ascontiguousarray");
+        t.order[d] = (uint8_t)axis;
         t.shape[d] = (uint32_t)stored[axis];
     }
     return rf_transposed_column_create(flat, &t, out, err);
