@@ -80,9 +80,8 @@ print(time.perf_counter() - start, open("/proc/self/status").read().split("VmHWM
 """
     runs = [subprocess.check_output([sys.executable, "-c", program]).split() for _ in range(3)]
     seconds, kibibytes = np.median(np.array(runs, float), axis=0)
-    print(
-        f"50,000 demos, columns={columns}: open takes {seconds:.2f} s, {kibibytes * 1024 / 1e6:.0f} MB"
-    )
+    megabytes = kibibytes * 1024 / 1e6
+    print(f"50,000 demos, columns={columns}: open takes {seconds:.2f} s, {megabytes:.0f} MB")
 
 
 def compare_sizes(title, suffix, **options):

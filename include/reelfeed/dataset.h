@@ -61,7 +61,7 @@ typedef struct rf_skipped_info {
 
 typedef struct rf_dataset_info {
     const char *path; /* absolute; a URL is without its login and query, and has its commit */
-    const char *format, *layout; /* docs/formats.md names them */
+    const char *format, *layout; /* docs/layouts.md names them */
     uint64_t version;            /* of a Lance table; else 0 */
     uint64_t rows;               /* of all episodes */
     uint64_t episodes;

@@ -85,10 +85,12 @@ static rf_dtype plain_dtype(TIFF *tiff)
     if (!is_plain || bits % 8 ||
         (samples > 1 && short_field(tiff, TIFFTAG_PLANARCONFIG) != PLANARCONFIG_CONTIG))
         return 0;
-    return rf_dtype_of_numpy(format == SAMPLEFORMAT_IEEEFP ? 'f'
-                             : format == SAMPLEFORMAT_INT  ? 'i'
-                                                           : 'u',
-                             bits / 8);
+    char kind = 'u';
+    if (format == SAMPLEFORMAT_IEEEFP)
+        kind = 'f';
+    else if (format == SAMPLEFORMAT_INT)
+        kind = 'i';
+    return rf_dtype_of_numpy(kind, bits / 8);
 }
 
 /* A strip is a tile that is as wide as the image. */

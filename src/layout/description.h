@@ -1,4 +1,4 @@
-/* A layout that the user describes, in YAML or JSON. docs/formats.md lists the keys. */
+/* A layout that the user describes, in YAML or JSON. docs/layouts.md lists the keys. */
 #ifndef RF_LAYOUT_DESCRIPTION_H
 #define RF_LAYOUT_DESCRIPTION_H
 

@@ -82,10 +82,11 @@ static rf_status add_value(const rf_opener *o, series_list *all, uint64_t episod
         i++;
     if (i == RF_MAX_COLUMNS)
         return rf_fail(o->err, RF_ERR_UNSUPPORTED, "there are too many");
-    if (i == all->count && !(RF_VEC_APPEND(*all, &(series){0}, 1) &&
-                             (all->items[i].name = rf_strdup(attribute->name))))
+    series *s = i < all->count ? &all->items[i] : RF_VEC_PUSH(*all);
+    if (s && !s->name)
+        s->name = rf_strdup(attribute->name);
+    if (!s || !s->name)
         return rf_no_memory(o->err);
-    series *s = &all->items[i];
     if (s->episodes != episode || !can_be_a_row(attribute))
         return RF_OK;
     rf_column *row = NULL;

@@ -95,16 +95,16 @@ static bool are_episodes(const numbered_list *list)
 static rf_status add_episodes(const rf_opener *o, const numbered_list *list)
 {
     rf_groups groups = {0};
+    rf_group *group = NULL;
     bool ok = true;
     for (size_t i = 0; ok && i < list->count; i++) {
         const numbered *own = &list->items[i];
-        if (!i || own->number != own[-1].number) {
+        if (!group || own->number != own[-1].number) {
             int64_t id = (int64_t)own->number;
-            ok = RF_VEC_APPEND(o->dataset->ids, &id, 1) &&
-                 RF_VEC_APPEND(groups, &(rf_group){0}, 1) &&
-                 (groups.items[groups.count - 1].name = rf_format("episode %" PRIu64, own->number));
+            ok = RF_VEC_APPEND(o->dataset->ids, &id, 1) && (group = RF_VEC_PUSH(groups)) &&
+                 (group->name = rf_format("episode %" PRIu64, own->number));
         }
-        ok = ok && RF_VEC_APPEND(groups.items[groups.count - 1].arrays, &own->array, 1);
+        ok = ok && RF_VEC_APPEND(group->arrays, &own->array, 1);
     }
     rf_status status = ok ? rf_groups_add(o, &groups) : rf_no_memory(o->err);
     rf_groups_free(&groups);

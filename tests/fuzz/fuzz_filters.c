@@ -30,7 +30,7 @@ static void decode_blosc_blocks(rf_bytes in)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     rf_cursor c = rf_cursor_over(data, size);
-    rf_filters filters = {1, {{.kind = rf_take_u8(&c) % RF_FILTER_KINDS}}};
+    rf_filters filters = {.count = 1, .items = {{.kind = rf_take_u8(&c) % RF_FILTER_KINDS}}};
     filters.items[0].width = rf_take_u8(&c);
     size_t chunk_bytes = rf_take_u32(&c) % RF_MIB(1);
     if (c.failed)

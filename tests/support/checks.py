@@ -42,7 +42,7 @@ def as_python(value):
 
 
 def are_images(rows):
-    """By the rule in docs/formats.md."""
+    """By the rule in docs/layouts.md."""
     if rows.ndim != 4 or rows.shape[-1] not in (1, 3):
         return False
     shorter, longer = sorted(rows.shape[1:3])

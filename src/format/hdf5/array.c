@@ -247,7 +247,8 @@ static rf_status make_array(builder b, size_t type, const rf_h5_message *layout,
 {
     RF_TRY(choose_type(&b, type));
     rf_cursor c = layout->body;
-    if (rf_take_u8(&c) >= 4 && rf_take_u8(&c) == LAYOUT_VIRTUAL) {
+    uint8_t version = rf_take_u8(&c), kind = rf_take_u8(&c);
+    if (version >= 4 && kind == LAYOUT_VIRTUAL) {
         add_to_place(&b, c);
         out->place = b.place;
         if (*b.type->name || b.type->part.rank)

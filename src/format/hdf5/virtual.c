@@ -251,13 +251,14 @@ typedef struct builder {
 
 static rf_status add_band(builder *b, rf_column *band)
 {
-    if (!RF_VEC_APPEND(b->bands, &band, 1)) {
+    rf_column **place = RF_VEC_PUSH(b->bands);
+    if (!place) {
         rf_column_release(band);
         return rf_no_memory(b->err);
     }
+    *place = band;
     b->rows += band->rows;
-    return reshape(&b->bands.items[b->bands.count - 1], b->array->spec.shape + 1,
-                   b->array->spec.rank - 1, b->err);
+    return reshape(place, b->array->spec.shape + 1, b->array->spec.rank - 1, b->err);
 }
 
 /* Rows that nothing is mapped to are as those of an array that was never written. */

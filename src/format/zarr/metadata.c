@@ -37,7 +37,11 @@ static rf_status read_type(const json_t *value, rf_zarr_array *array, rf_error *
     name = name ? name : "of several fields";
     uint64_t size =
         rf_json_count(json_object_get(json_object_get(value, "configuration"), "length_bytes"));
-    char kind = is(name, "fixed_length_utf32") ? 'U' : is(name, "null_terminated_bytes") ? 'S' : 0;
+    char kind = 0;
+    if (is(name, "fixed_length_utf32"))
+        kind = 'U';
+    else if (is(name, "null_terminated_bytes"))
+        kind = 'S';
     if (*name && strchr("<>|", *name) && name[1]) {
         kind = name[1];
         size = rf_mul(strtoull(name + 2, NULL, 10), kind == 'U' ? 4 : 1);
