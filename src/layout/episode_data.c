@@ -82,9 +82,10 @@ static rf_status add_value(const rf_opener *o, series_list *all, uint64_t episod
         i++;
     if (i == RF_MAX_COLUMNS)
         return rf_fail(o->err, RF_ERR_UNSUPPORTED, "there are too many");
-    series *s = i < all->count ? &all->items[i] : RF_VEC_PUSH(*all);
-    if (s && !s->name)
-        s->name = rf_strdup(attribute->name);
+    bool is_new = i == all->count;
+    series *s = is_new ? RF_VEC_PUSH(*all) : &all->items[i];
+    if (s && is_new)
+        *s = (series){.name = rf_strdup(attribute->name)};
     if (!s || !s->name)
         return rf_no_memory(o->err);
     if (s->episodes != episode || !can_be_a_row(attribute))

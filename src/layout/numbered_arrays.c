@@ -101,8 +101,9 @@ static rf_status add_episodes(const rf_opener *o, const numbered_list *list)
         const numbered *own = &list->items[i];
         if (!group || own->number != own[-1].number) {
             int64_t id = (int64_t)own->number;
-            ok = RF_VEC_APPEND(o->dataset->ids, &id, 1) && (group = RF_VEC_PUSH(groups)) &&
-                 (group->name = rf_format("episode %" PRIu64, own->number));
+            if ((group = RF_VEC_PUSH(groups)))
+                *group = (rf_group){.name = rf_format("episode %" PRIu64, own->number)};
+            ok = group && group->name && RF_VEC_APPEND(o->dataset->ids, &id, 1);
         }
         ok = ok && RF_VEC_APPEND(group->arrays, &own->array, 1);
     }

@@ -37,6 +37,7 @@ def fuzz(folder, seconds, name):
 
 
 def main(folder, seconds, *names):
+    os.environ["SVT_LOG"] = "1"  # or the encoder of the seeds fills the log
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return all(list(pool.map(lambda name: fuzz(Path(folder), seconds, name), names or SEEDS)))
 
