@@ -19,10 +19,6 @@ settings.register_profile(
 settings.load_profile("reelfeed")
 
 
-def pytest_collection_finish():
-    gc.freeze()  # or else the collection before each test goes through every imported module
-
-
 def pytest_generate_tests(metafunc):
     """Tests in `testpaths` run again with all reads deferred and reordered in the least memory."""
     config, test = metafunc.config, metafunc.definition
@@ -35,6 +31,7 @@ def pytest_generate_tests(metafunc):
 def engine(request, monkeypatch):
     name = getattr(request, "param", "usual")
     gc.collect()  # the settings are read once no dataset is left open
+    gc.freeze()  # or else each collection goes through all modules and all earlier tests' reports
     monkeypatch.setenv("REELFEED_IO", "scrambled" if "scrambled" in name else "auto")
     monkeypatch.delenv("REELFEED_FRAME_CACHE", raising=False)
     monkeypatch.setenv("REELFEED_MEMORY", "1" if "smallest" in name else "")

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 from torch.utils.data import DataLoader
 
@@ -6,6 +7,7 @@ import reelfeed as rf
 from reelfeed.torch import Loader
 
 
+@pytest.mark.filterwarnings("ignore:.*loses detail")
 def test_videos_beside_arrays_reach_workers_that_open_them_anew(tmp_path):
     rows = np.arange(12).reshape(2, 6)
     with rf.Writer(tmp_path / "recorded", "video") as writer:

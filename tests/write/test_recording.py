@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import subprocess
 
 import av
@@ -78,9 +79,11 @@ def test_appended_video_is_encoded_as_the_first(tmp_path, format, codec):
     with rf.Writer(path, mode="append", threads=1) as writer:
         writer.write_episode(columns)
     first, second = videos_of(path)
-    # x265 does not repeat to the bit, but lists all its settings in the header.
-    end = first.index(b"btrt") if codec == "hevc" else None
-    assert first[:end] == second[:end]
+    if codec in ("h264", "hevc"):  # these do not repeat to the bit, but list all their settings
+        first, second = (
+            re.search(rb"options: [ -~]*crf=\d+[ -~]*", own)[0] for own in (first, second)
+        )
+    assert first == second
     assert rf.open(path).fps == 30000 / 1001
 
 
