@@ -65,6 +65,7 @@ def write_many_demos(path):
     with h5py.File(path, "w") as file:
         first = file.create_group("data/demo_0")
         first["actions"] = np.zeros((10, 7), "f4")
+        first.attrs["num_samples"] = 10
         first.update({f"obs/sensor_{n}": np.zeros((10, 3), "f4") for n in range(19)})
         for demo in range(1, 50_000):
             file.copy(first, f"data/demo_{demo}")

@@ -10,8 +10,8 @@ typedef struct rf_stored_array {
     rf_column *column; /* NULL if it cannot be read. A scalar is one row. */
     char *problem;     /* and then why */
     bool has_rows;     /* it is no scalar */
+    bool is_group;     /* it only shows that an empty group is there */
     uint64_t rows;
-    bool is_group;  /* it only shows that a group is there, which may be empty */
     uint64_t place; /* in a file that may grow: a digest of all that the column is made from, but
                        for its rows' number */
 } rf_stored_array;

@@ -5,6 +5,9 @@
 #include "layout/arrays.h"
 #include "layout/naming.h"
 
+/* Few pages of a large index are read twice, and the kernel has those of a local file anyway. */
+#define MOST_IDLE_LOCAL_BYTES RF_MIB(4)
+
 static rf_status try_layout(const rf_opener *o, const rf_layout *layout,
                             const rf_stored_arrays *arrays)
 {
@@ -108,10 +111,14 @@ rf_status rf_opener_open_as(const rf_opener *outer, const rf_container_format *f
                            .is_folder = is_folder,
                            .members = o.members,
                            .version = o.opts->version};
+    uint64_t most_idle = o.plan->index->most_idle;
+    if (!rf_source_is_remote(source))
+        o.plan->index->most_idle = rf_min(most_idle, MOST_IDLE_LOCAL_BYTES);
     rf_status status = rf_open_wanted_arrays(&o, wanted, &o.container);
     if (status == RF_OK)
         status = from_container(&o);
     source->watch.is_off = false;
+    o.plan->index->most_idle = most_idle;
     if (status == RF_OK && format->has_attribute)
         o.dataset->container = o.container;
     else

@@ -64,9 +64,14 @@ static rf_status find_groups(builder *b, const rf_stored_arrays *arrays)
             continue;
         rf_group *last = b->groups.count ? &b->groups.items[b->groups.count - 1] : NULL;
         if (!last || strlen(last->name) != length || memcmp(last->name, array.name, length) != 0) {
+            size_t expected = last ? last->arrays.count : 0; /* there may be very many groups */
             if (!(last = RF_VEC_PUSH(b->groups)))
                 return rf_no_memory(err);
-            *last = (rf_group){.name = rf_strndup(array.name, length)};
+            *last = (rf_group){
+                .name = rf_strndup(array.name, length),
+                .arrays = {.items = rf_calloc(expected, sizeof array), .capacity = expected}};
+            if (!last->arrays.items)
+                return rf_no_memory(err);
         }
         if (!array.name[length] && array.problem) /* without it, the others would be renumbered */
             return rf_fail(err, RF_ERR_UNSUPPORTED, "cannot read '%s': %s", array.name,

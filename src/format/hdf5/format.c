@@ -37,9 +37,10 @@ static rf_status list_under(const rf_h5_file *file, const rf_h5_node *group, rf_
                                              child->array.extent == RF_H5_SIMPLE,
                                  .rows = child->array.rows,
                                  .is_group = child->kind == RF_H5_GROUP && !child->problem};
-        if (child->kind != RF_H5_OTHER || child->problem)
-            RF_TRY(rf_stored_arrays_copy(out, array, err));
+        size_t before = out->count;
         RF_TRY(list_under(file, child, out, err));
+        if (out->count == before && (child->kind != RF_H5_OTHER || child->problem))
+            RF_TRY(rf_stored_arrays_copy(out, array, err));
     }
     return RF_OK;
 }

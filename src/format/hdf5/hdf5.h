@@ -36,10 +36,10 @@ typedef struct rf_h5_node {
     char *path;       /* from the root, with no leading slash */
     const char *name; /* the end of path */
     rf_h5_kind kind;
-    uint32_t home;  /* the file that its address is in */
-    bool is_hidden; /* it is only there for links to lead to */
+    uint32_t home;                             /* the file that its address is in */
+    uint32_t parent, first_child, child_count; /* children are in natural order */
+    bool is_hidden;                            /* it is only there for links to lead to */
     uint64_t address;
-    size_t parent, first_child, child_count; /* children are in natural order */
     rf_h5_array array;
     char *problem; /* why an array has no column, or a link no target */
     char *target,

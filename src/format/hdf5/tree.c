@@ -81,7 +81,7 @@ static rf_status add_child(rf_h5_walk *w, size_t parent, rf_cursor name, bool is
                          .home = above.home,
                          .is_hidden = above.is_hidden,
                          .address = RF_H5_NOWHERE,
-                         .parent = parent};
+                         .parent = (uint32_t)parent};
     if (!(*out)->path)
         return rf_no_memory(w->err);
     (*out)->name = (*out)->path + start;
@@ -112,8 +112,8 @@ static void end_group(rf_h5_file *file, size_t at, size_t first)
 {
     rf_h5_node *node = &file->nodes.items[at];
     node->kind = RF_H5_GROUP;
-    node->first_child = first;
-    node->child_count = file->nodes.count - first;
+    node->first_child = (uint32_t)first;
+    node->child_count = (uint32_t)(file->nodes.count - first);
     qsort(file->nodes.items + first, node->child_count, sizeof *node, by_name);
 }
 
@@ -223,7 +223,7 @@ rf_status rf_h5_add_home(rf_h5_walk *w, rf_source *source)
                          .home = (uint32_t)file->homes.count - 1,
                          .is_hidden = at > 0,
                          .address = b.root,
-                         .parent = home->root = at};
+                         .parent = (uint32_t)(home->root = at)};
     return root->path && RF_VEC_APPEND(w->level, &at, 1) ? RF_OK : rf_no_memory(w->err);
 }
 
