@@ -3,14 +3,16 @@
 #define REELFEED_CLIPS_H
 
 #include <reelfeed/dataset.h>
+#include <reelfeed/geometry.h>
 
 typedef struct rf_clips rf_clips;
 
 /* What a window has for rows outside the episode. */
 typedef enum rf_pad {
     RF_PAD_EDGE = 0,
-    RF_PAD_ZEROS = 1, /* nulls, for strings, bytes and lists */
-    RF_PAD_DROP = 2,  /* there is no such sample */
+    RF_PAD_ZEROS = 1,  /* nulls, for strings, bytes and lists */
+    RF_PAD_DROP = 2,   /* there is no such sample */
+    RF_PAD_REPEAT = 3, /* the nearest of the window's own rows that is inside, or else the edge */
 } rf_pad;
 
 /* The extra array that marks those rows. */
@@ -20,13 +22,44 @@ typedef enum rf_mask {
     RF_MASK_NONE = 2,
 } rf_mask;
 
+/* The row that is offset 0. */
+typedef enum rf_zero {
+    RF_ZERO_AT_ANCHOR = 0,
+    RF_ZERO_AT_START = 1, /* the episode's first */
+    RF_ZERO_AT_END = 2,   /* its last */
+} rf_zero;
+
+/* The rarer choices of a window. */
+typedef struct rf_window_opts {
+    uint64_t struct_size;
+    const double *rows; /* in place of the offsets */
+    /* Without one, or a pose or angles, each offset must be a whole number of rows. Sums need
+     * offsets in equal steps. */
+    rf_between between;
+    rf_zero zero;
+    const rf_geometry_opts *geometry;
+    /* Where the row of `relative_to` is, in the unit of the offsets. */
+    double relative_offset;
+    rf_zero relative_zero;
+    bool has_no_axis; /* if there is one offset */
+
+    /* In place of the column: one of these, drawn for each sample. Ends with NULL. Windows with the
+     * same group, or with none and the same columns, draw alike. */
+    const char *const *one_of;
+    const double *weights; /* NULL: equal ones */
+    const char *group;
+    double dropout; /* the chance that the key is zeros or nulls, and false in "<key>_mask" */
+} rf_window_opts;
+
+#define RF_WINDOW_OPTS(...) ((rf_window_opts){.struct_size = sizeof(rf_window_opts), __VA_ARGS__})
+
 /* A window: the rows of one key, relative to the sample's own row, its *anchor*. */
 typedef struct rf_key_offsets {
     const char *key;
     const int64_t *offsets;
     size_t count;
-    const double *seconds; /* in place of the offsets; each must be a whole number of rows */
-    const char *column;    /* NULL: the key */
+    const double *seconds; /* in place of the offsets */
+    const char *column;    /* NULL: the key. An episode column has its one row at every offset */
     rf_pad pad;
     rf_mask mask;
     bool slides; /* a window that would begin before the episode begins with it instead */
@@ -34,8 +67,14 @@ typedef struct rf_key_offsets {
     const char *relative_to;
     const uint64_t *relative_dims; /* only these; NULL: all, and the two must be equally wide */
     size_t relative_dim_count;
-    uint64_t reserved[4]; /* zeros */
+    const rf_window_opts *more; /* may be NULL */
+    uint64_t reserved[3];       /* zeros */
 } rf_key_offsets;
+
+/* The rows of an episode from `start` up to `stop`. */
+typedef struct rf_row_range {
+    uint64_t episode, start, stop;
+} rf_row_range;
 
 /* Each sample gets a goal: one more row of some columns, drawn anew in each epoch. */
 typedef struct rf_goal_opts {
@@ -71,11 +110,17 @@ typedef struct rf_clips_opts {
     /* Ends with NULL. NULL: "action", and under a frameskip "actions" and the numbers whose names
      * begin with either and "." or "/". */
     const char *const *dense;
+    const char *const *summed; /* ends with NULL; each step of these is the sum of its rows */
+    /* Only the rows at which this column is not 0 are anchors, or only those in these ranges. */
+    const char *where;
+    const rf_row_range *ranges;
+    size_t range_count;
 } rf_clips_opts;
 
 #define RF_CLIPS_OPTS(...) ((rf_clips_opts){.struct_size = sizeof(rf_clips_opts), __VA_ARGS__})
 
-/* It reads the keys to cache; RF_ERR_KEY if a column is unknown. End `out` with rf_clips_release.
+/* It reads the keys to cache and `where`; RF_ERR_KEY if a column is unknown. End `out` with
+ * rf_clips_release.
  */
 RF_API rf_status rf_clips_create(rf_dataset *dataset, const rf_clips_opts *opts, rf_clips **out,
                                  rf_error *err);
@@ -93,8 +138,8 @@ RF_API uint64_t rf_clips_count(const rf_clips *clips);
 /* How many there are to choose from: the count, but for a mix and for weighted clips. */
 RF_API uint64_t rf_clips_total(const rf_clips *clips);
 
-/* Whether what an id gives may change with the epoch: they take turns, or have goals or transforms.
- */
+/* Whether what an id gives may change with the epoch: they take turns, or draw goals,
+ * columns, dropouts or transforms. */
 RF_API bool rf_clips_draw(const rf_clips *clips);
 
 /* For each id, the one that names in all epochs the clip that it gives in epoch 0.
@@ -140,7 +185,8 @@ RF_API rf_status rf_reader_read(rf_reader *reader, uint64_t epoch, const uint64_
 RF_API rf_cache_stats rf_reader_cache_stats(const rf_reader *reader);
 
 /* These clips, in this order. Turns stand for their clips of epoch 0, in every epoch.
- * RF_ERR_RANGE if an id is unknown. End `out`, and that of the next two, with rf_clips_release. */
+ * RF_ERR_RANGE if an id is unknown. End `out`, and that of the next three, with rf_clips_release.
+ */
 RF_API rf_status rf_clips_select(rf_clips *clips, const uint64_t *ids, size_t count, rf_clips **out,
                                  rf_error *err);
 
@@ -149,6 +195,10 @@ RF_API rf_status rf_clips_select(rf_clips *clips, const uint64_t *ids, size_t co
  * that were selected must be in the order of their episodes. */
 RF_API rf_status rf_clips_weight(rf_clips *clips, const double *weights, uint64_t epoch_length,
                                  rf_clips **out, rf_error *err);
+
+/* An epoch has one clip of each episode that has any, at random. Each episode goes through all its
+ * clips before one comes again. */
+RF_API rf_status rf_clips_one_per_episode(rf_clips *clips, rf_clips **out, rf_error *err);
 
 /* One sequence in which the sources take turns by their weights (NULL: their counts), each going
  * through its own epochs. A length of 0 is the sum of their counts. Samples have all sources' keys,

@@ -64,7 +64,7 @@ typedef enum rf_dtype {
     RF_FLOAT64 = 12,
     RF_STRING = 13,   /* text of any length, as stored (normally UTF-8) */
     RF_BYTES = 14,    /* bytes of any length */
-    RF_BFLOAT16 = 15, /* only transforms give it */
+    RF_BFLOAT16 = 15, /* no file has it: transforms and rf_dataset_with_column give it */
 } rf_dtype;
 
 /* Is called about ten times a second while a call waits or works for long. `outage` is NULL, but

@@ -26,6 +26,13 @@ typedef struct rf_dataset_opts {
     /* From rf_dataset_snapshot. What has been added since is left out, and any other change is an
      * error. */
     const char *snapshot;
+    /* The path or the URL of a CSV, JSON Lines or Parquet file, whose columns become episode data.
+     * A URL has the same storage options. */
+    const char *episode_table;
+    /* Called now and then while videos are indexed, with those that are done and all of them.
+     * Returning false ends it with RF_ERR_CANCELLED. */
+    bool (*on_progress)(void *user, uint64_t done, uint64_t total);
+    void *user;
 } rf_dataset_opts;
 
 #define RF_DATASET_OPTS(...)                                                                       \
@@ -51,6 +58,7 @@ typedef struct rf_column_info {
     uint32_t ndim;
     const uint64_t *shape; /* of one row, as stored */
     const char *storage;   /* for people: "chunks of 100x224x224x3, blosc" */
+    bool has_mixed_sizes;  /* of images; the shape is then that of the first episode's */
 } rf_column_info;
 
 /* Something in the file that is not a column. Asking for it fails with this reason. */
@@ -77,7 +85,7 @@ typedef struct rf_dataset_info {
 } rf_dataset_info;
 
 /* Opens a file or a folder, by its path or an s3://, http(s):// or hf:// URL, and detects its
- * format and layout.
+ * format and layout. A path with wildcards stands for the files that match it.
  * It reads, and gives RF_ERR_FORMAT for what is no dataset, RF_ERR_KEY for an unknown column or
  * split, and RF_ERR_RANGE for an unknown episode. End `out` with rf_dataset_release. */
 RF_API rf_status rf_dataset_open(const char *path, const rf_dataset_opts *opts, rf_dataset **out,
@@ -113,6 +121,16 @@ RF_API rf_status rf_dataset_episode(rf_dataset *dataset, uint64_t episode, const
 /* Reads an episode's row of the episode columns, in the same way. */
 RF_API rf_status rf_dataset_episode_data(rf_dataset *dataset, uint64_t episode,
                                          const char *const *keys, rf_batch **out, rf_error *err);
+
+/* Reads an episode column's rows of all episodes, as a batch of one array, in the same way. */
+RF_API rf_status rf_dataset_episode_values(rf_dataset *dataset, const char *name, rf_batch **out,
+                                           rf_error *err);
+
+/* Stands for a column's rows in all episodes, without decoding them: another run gets the same
+ * unless their files, or the decoders, have changed. It reads indexes. RF_ERR_UNSUPPORTED if the
+ * rows are in memory or are worked out, or if a change could go unnoticed. */
+RF_API rf_status rf_dataset_identify(rf_dataset *dataset, const char *column, uint64_t digest[2],
+                                     rf_error *err);
 
 /* Reads the attributes of an object in an HDF5 file, such as "/" or "data/demo_0". Those of a type
  * that a column could not have are left out, and so are those on which the parts of a concat

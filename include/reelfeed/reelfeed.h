@@ -41,6 +41,7 @@
 #include <reelfeed/core.h>
 #include <reelfeed/dataset.h>
 #include <reelfeed/frame_cache.h>
+#include <reelfeed/geometry.h>
 #include <reelfeed/loader.h>
 #include <reelfeed/memory.h>
 #include <reelfeed/order.h>

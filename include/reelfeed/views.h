@@ -4,6 +4,7 @@
 #define REELFEED_VIEWS_H
 
 #include <reelfeed/dataset.h>
+#include <reelfeed/geometry.h>
 
 typedef struct rf_arrays_opts {
     uint64_t struct_size;
@@ -37,6 +38,40 @@ RF_API rf_status rf_dataset_concat(rf_dataset *const *datasets, size_t count, rf
  * with a warning. */
 RF_API rf_status rf_dataset_merge(rf_dataset *const *datasets, size_t count, rf_dataset **out,
                                   rf_error *err);
+
+/* Adds a column of another dataset whose episodes are equally long, or replaces the one of that
+ * name. With `is_numeric` its rows are no images, whatever their shape. With a `dtype` that is not
+ * 0, its bits are taken for that type, which must be as wide. */
+RF_API rf_status rf_dataset_with_column(rf_dataset *dataset, rf_dataset *other, const char *name,
+                                        bool is_numeric, rf_dtype dtype, rf_dataset **out,
+                                        rf_error *err);
+
+typedef struct rf_key_between {
+    const char *column;
+    rf_between between;               /* the default is linear if there is a geometry */
+    const rf_geometry_opts *geometry; /* its poses and angles; may be NULL */
+} rf_key_between;
+
+typedef struct rf_resample_opts {
+    uint64_t struct_size;
+    double fps;
+    const rf_key_between *keys; /* ends with a NULL column */
+    rf_between between; /* of the others: the latest, the nearest, or for floats a linear blend */
+    /* By default an episode goes by a column "timestamp", "timestamps" or "time", or else by its
+     * video's times, or else by the dataset's fps. */
+    const char *clock; /* another column */
+    double clock_unit; /* of the column, in seconds; 0: whatever its values show */
+    double clock_fps;  /* in place of any of that */
+} rf_resample_opts;
+
+#define RF_RESAMPLE_OPTS(...)                                                                      \
+    ((rf_resample_opts){.struct_size = sizeof(rf_resample_opts), __VA_ARGS__})
+
+/* Rows at a steady rate, from each episode's first row to its last. Several datasets, with the same
+ * episodes at rates of their own, are merged over the time in which all have rows.
+ * It reads their timestamps; RF_ERR_CORRUPT if those go back. */
+RF_API rf_status rf_dataset_resample(rf_dataset *const *datasets, size_t count,
+                                     const rf_resample_opts *opts, rf_dataset **out, rf_error *err);
 
 /* Each gives a column the second name. The list ends with a NULL name.
  * RF_ERR_KEY if a column is unknown. */

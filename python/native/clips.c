@@ -25,29 +25,35 @@ static PyObject *clips_result(rf_status status, rf_clips *clips, const rf_error 
     return Py_BuildValue("NKKO", handle, count, total, draws ? Py_True : Py_False);
 }
 
+static const field more_fields[] = {
+    PACKED(rf_window_opts, rows),
+    FIELD(rf_window_opts, between),
+    FIELD(rf_window_opts, zero),
+    NESTED(rf_window_opts, geometry, geometry_fields),
+    FIELD(rf_window_opts, relative_offset),
+    FIELD(rf_window_opts, relative_zero),
+    FIELD(rf_window_opts, has_no_axis),
+    LIST(rf_window_opts, one_of, as_names),
+    PACKED(rf_window_opts, weights),
+    FIELD(rf_window_opts, group),
+    FIELD(rf_window_opts, dropout),
+    END_OF_FIELDS,
+};
+
 static const field window_fields[] = {
     FIELD(rf_key_offsets, key),
-    COUNTED(rf_key_offsets, offsets, count),
-    COUNTED(rf_key_offsets, seconds, count),
+    FIELD(rf_key_offsets, count),
+    PACKED(rf_key_offsets, offsets),
+    PACKED(rf_key_offsets, seconds),
     FIELD(rf_key_offsets, column),
     FIELD(rf_key_offsets, pad),
     FIELD(rf_key_offsets, mask),
     FIELD(rf_key_offsets, slides),
     FIELD(rf_key_offsets, relative_to),
     COUNTED(rf_key_offsets, relative_dims, relative_dim_count),
+    NESTED(rf_key_offsets, more, more_fields),
     END_OF_FIELDS,
 };
-
-/* A tuple of dicts, freed as a list of names is. */
-static int as_windows(PyObject *tuple, void *windows)
-{
-    rf_key_offsets **out = windows;
-    *out = calloc_for(tuple, sizeof **out);
-    for (Py_ssize_t i = 0; *out && i < PyTuple_Size(tuple); i++)
-        if (!read_fields(PyTuple_GetItem(tuple, i), window_fields, &(*out)[i]))
-            return 0;
-    return *out != NULL;
-}
 
 static const field goal_fields[] = {
     LIST(rf_goal_opts, keys, as_options),
@@ -66,11 +72,14 @@ static const field clips_fields[] = {
     FIELD(rf_clips_opts, frameskip),
     LIST(rf_clips_opts, keys_to_load, as_names),
     LIST(rf_clips_opts, keys_to_cache, as_names),
-    LIST(rf_clips_opts, offsets, as_windows),
+    EACH(rf_clips_opts, offsets, window_fields),
     FIELD(rf_clips_opts, drop_first),
     FIELD(rf_clips_opts, drop_last),
     FIELD(rf_clips_opts, transforms),
     LIST(rf_clips_opts, dense, as_names),
+    LIST(rf_clips_opts, summed, as_names),
+    FIELD(rf_clips_opts, where),
+    COUNTED(rf_clips_opts, ranges, range_count),
     END_OF_FIELDS,
 };
 
@@ -210,6 +219,17 @@ static PyObject *clips_weight(PyObject *module, PyObject *args)
     return clips_result(status, clips, &err);
 }
 
+static PyObject *clips_one_per_episode(PyObject *module, PyObject *args)
+{
+    rf_clips *source, *clips = NULL;
+    if (!PyArg_ParseTuple(args, "O&", as_clips, &source))
+        return NULL;
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_clips_one_per_episode(source, &clips, &err));
+    return clips_result(status, clips, &err);
+}
+
 static PyObject *clips_mix(PyObject *module, PyObject *args)
 {
     PyObject *tuple, *result = NULL;
@@ -232,8 +252,14 @@ static PyObject *clips_mix(PyObject *module, PyObject *args)
     return result;
 }
 
-PyMethodDef clips_methods[] = {
-    METHOD(clips_create), METHOD(reader_create), METHOD(reader_read),
-    METHOD(reader_stats), METHOD(clips_select),  METHOD(clips_weight),
-    METHOD(clips_mix),    METHOD(clips_fix_ids), METHOD(clips_count_by_episode),
-    {NULL, NULL, 0, NULL}};
+PyMethodDef clips_methods[] = {METHOD(clips_create),
+                               METHOD(reader_create),
+                               METHOD(reader_read),
+                               METHOD(reader_stats),
+                               METHOD(clips_select),
+                               METHOD(clips_weight),
+                               METHOD(clips_mix),
+                               METHOD(clips_fix_ids),
+                               METHOD(clips_count_by_episode),
+                               METHOD(clips_one_per_episode),
+                               {NULL, NULL, 0, NULL}};

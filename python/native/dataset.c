@@ -14,9 +14,10 @@ int as_dataset(PyObject *capsule, rf_dataset **out)
 
 static PyObject *column_tuple(const rf_column_info *column)
 {
-    return Py_BuildValue("NssNs", text(column->name), rf_kind_name(column->kind),
+    return Py_BuildValue("NssNsN", text(column->name), rf_kind_name(column->kind),
                          rf_dtype_name(column->dtype),
-                         list_of(column->ndim, number_item, column->shape), column->storage);
+                         list_of(column->ndim, number_item, column->shape), column->storage,
+                         PyBool_FromLong(column->has_mixed_sizes));
 }
 
 static PyObject *column_item(const void *dataset, size_t i)
@@ -77,6 +78,8 @@ static const field open_fields[] = {
     COUNTED(rf_dataset_opts, episodes, episode_count),
     FIELD(rf_dataset_opts, split),
     FIELD(rf_dataset_opts, snapshot),
+    FIELD(rf_dataset_opts, episode_table),
+    FIELD(rf_dataset_opts, user),
     END_OF_FIELDS,
 };
 
@@ -89,6 +92,7 @@ static PyObject *dataset_open(PyObject *module, PyObject *args)
         rf_dataset *dataset = NULL;
         rf_error err;
         rf_status status;
+        opts.on_progress = opts.user ? call_progress : NULL;
         WITHOUT_GIL(status = rf_dataset_open(path, &opts, &dataset, &err));
         result = dataset_result(status, dataset, &err);
     }
@@ -121,6 +125,35 @@ static PyObject *dataset_episode(PyObject *module, PyObject *args)
 static PyObject *dataset_episode_data(PyObject *module, PyObject *args)
 {
     return read_episode(args, rf_dataset_episode_data);
+}
+
+static PyObject *dataset_episode_values(PyObject *module, PyObject *args)
+{
+    rf_dataset *dataset;
+    const char *name;
+    if (!PyArg_ParseTuple(args, "O&y", as_dataset, &dataset, &name))
+        return NULL;
+    rf_batch *batch = NULL;
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_dataset_episode_values(dataset, name, &batch, &err));
+    return batch_result(status, batch, &err);
+}
+
+/* None if the column is not known by its files. */
+static PyObject *dataset_identify(PyObject *module, PyObject *args)
+{
+    rf_dataset *dataset;
+    const char *name;
+    if (!PyArg_ParseTuple(args, "O&y", as_dataset, &dataset, &name))
+        return NULL;
+    uint64_t digest[2];
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_dataset_identify(dataset, name, digest, &err));
+    if (status == RF_OK)
+        return PyBytes_FromStringAndSize((const char *)digest, sizeof digest);
+    return status == RF_ERR_UNSUPPORTED ? Py_NewRef(Py_None) : raise_error(&err);
 }
 
 static PyObject *dataset_attributes(PyObject *module, PyObject *args)
@@ -166,7 +199,7 @@ static PyObject *dataset_snapshot(PyObject *module, PyObject *args)
 }
 
 PyMethodDef dataset_methods[] = {
-    METHOD(dataset_open),       METHOD(dataset_episode),  METHOD(dataset_episode_data),
-    METHOD(dataset_attributes), METHOD(dataset_metadata), METHOD(dataset_snapshot),
-    {NULL, NULL, 0, NULL},
+    METHOD(dataset_open),           METHOD(dataset_episode),  METHOD(dataset_episode_data),
+    METHOD(dataset_attributes),     METHOD(dataset_metadata), METHOD(dataset_snapshot),
+    METHOD(dataset_episode_values), METHOD(dataset_identify), {NULL, NULL, 0, NULL},
 };

@@ -73,6 +73,24 @@ int read_list(PyObject *value, const field *f, void *options)
     return f->convert(value, (char *)options + f->offset);
 }
 
+int read_nested(PyObject *value, const field *f, void *options)
+{
+    uint64_t *own = PyMem_Calloc(1, f->item_bytes);
+    if (!own)
+        return PyErr_NoMemory() != NULL;
+    *own = f->item_bytes;
+    return store(f, options, (const void *)&own, sizeof own) && read_fields(value, f->fields, own);
+}
+
+int read_each(PyObject *value, const field *f, void *options)
+{
+    char *items = calloc_for(value, f->item_bytes);
+    bool ok = store(f, options, (const void *)&items, sizeof items);
+    for (Py_ssize_t i = 0; ok && i < PyTuple_Size(value); i++)
+        ok = read_fields(PyTuple_GetItem(value, i), f->fields, items + (size_t)i * f->item_bytes);
+    return ok;
+}
+
 static const field *find_field(const field *fields, PyObject *key)
 {
     for (const field *f = fields; f->name; f++)
@@ -99,9 +117,16 @@ bool read_fields(PyObject *dict, const field *fields, void *options)
 
 void free_fields(const field *fields, void *options)
 {
-    for (const field *f = fields; f->name; f++)
-        if (f->convert)
-            PyMem_Free(*(void **)((char *)options + f->offset));
+    for (const field *f = fields; f->name; f++) {
+        if (!f->convert && !f->fields)
+            continue;
+        char *own = *(char **)((char *)options + f->offset);
+        if (own && f->read == read_nested)
+            free_fields(f->fields, own);
+        for (char *item = own; own && f->read == read_each && *(void **)item; item += f->item_bytes)
+            free_fields(f->fields, item);
+        PyMem_Free(own);
+    }
 }
 
 PyObject *dict_of_fields(const field *fields, const void *report)

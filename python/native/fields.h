@@ -16,10 +16,11 @@ struct field {
     uint64_t bit;                       /* of a flag */
     size_t count_offset, item_bytes;    /* of packed numbers; an offset of 0 if there is no count */
     int (*convert)(PyObject *, void *); /* of a list that the reader allocates */
+    const field *fields;                /* of structs that it allocates */
 };
 
 field_reader read_bool, read_u32, read_i32, read_u64, read_double, read_text, read_object,
-    read_flag, read_packed, read_list;
+    read_flag, read_packed, read_list, read_nested, read_each;
 
 // clang-format off
 #define MEMBER(type, member) (((type *)NULL)->member)
@@ -37,6 +38,14 @@ field_reader read_bool, read_u32, read_i32, read_u64, read_double, read_text, re
     {.name = #member, .read = read_packed, .offset = offsetof(type, member),                       \
      .count_offset = offsetof(type, count), .item_bytes = sizeof *MEMBER(type, member)}
 #define PACKED(type, member) {.name = #member, .read = read_packed, .offset = offsetof(type, member)}
+/* A pointer to a struct with a `struct_size`, from a dict. */
+#define NESTED(type, member, table)                                                                \
+    {.name = #member, .read = read_nested, .offset = offsetof(type, member),                       \
+     .item_bytes = sizeof *MEMBER(type, member), .fields = (table)}
+/* A pointer to structs, from a tuple of dicts. A zeroed one ends them, and lacks its first field. */
+#define EACH(type, member, table)                                                                  \
+    {.name = #member, .read = read_each, .offset = offsetof(type, member),                         \
+     .item_bytes = sizeof *MEMBER(type, member), .fields = (table)}
 /* By as_names or the like. */
 #define LIST(type, member, converter)                                                              \
     {.name = #member, .read = read_list, .offset = offsetof(type, member),                         \
@@ -47,6 +56,9 @@ field_reader read_bool, read_u32, read_i32, read_u64, read_double, read_text, re
 /* A key that has no row is an error. Call free_fields afterwards, also if this fails. */
 bool read_fields(PyObject *dict, const field *fields, void *options);
 void free_fields(const field *fields, void *options);
+
+/* geometry.c */
+extern const field geometry_fields[];
 
 /* The other way, for a report whose fields are all uint64_t or double. */
 PyObject *dict_of_fields(const field *fields, const void *report);

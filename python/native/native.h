@@ -20,14 +20,17 @@
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
 // clang-format on
 
-extern PyMethodDef array_methods[], dataset_methods[], loader_methods[], clips_methods[],
-    page_file_methods[], transform_methods[], view_methods[], writer_methods[];
+extern PyMethodDef array_methods[], geometry_methods[], dataset_methods[], loader_methods[],
+    clips_methods[], page_file_methods[], transform_methods[], view_methods[], writer_methods[];
 
 /* waits.c: lets Ctrl-C end this thread's next call, and warns of outages. */
 bool set_up_waits(void);
 void listen_to_waits(void);
 /* Sets the exception that ended a wait, if there is one. */
 bool raise_interruption(void);
+
+/* An `on_progress` whose user is a Python function, None or NULL. */
+bool call_progress(void *callback, uint64_t done, uint64_t total);
 
 /* Names and strings come from files, and need not be UTF-8. This loses nothing. None for NULL. */
 PyObject *text(const char *string);

@@ -1,4 +1,6 @@
-#include "native.h"
+#include "fields.h"
+
+#include "format/hdf5/write_blank.h"
 
 static void drop_owner(void *owner)
 {
@@ -109,6 +111,79 @@ static PyObject *dataset_join(PyObject *module, PyObject *args)
     return result;
 }
 
+static const field between_fields[] = {
+    FIELD(rf_key_between, column),
+    FIELD(rf_key_between, between),
+    NESTED(rf_key_between, geometry, geometry_fields),
+    END_OF_FIELDS,
+};
+
+static const field resample_fields[] = {
+    FIELD(rf_resample_opts, fps),
+    EACH(rf_resample_opts, keys, between_fields),
+    FIELD(rf_resample_opts, between),
+    FIELD(rf_resample_opts, clock),
+    FIELD(rf_resample_opts, clock_unit),
+    FIELD(rf_resample_opts, clock_fps),
+    END_OF_FIELDS,
+};
+
+/* The datasets, and then the options. */
+static PyObject *dataset_resample(PyObject *module, PyObject *args)
+{
+    Py_ssize_t count = PyTuple_Size(args) - 1;
+    PyObject *tuple = PyTuple_GetSlice(args, 0, count), *result = NULL;
+    PyObject *options = tuple ? PyTuple_GetItem(args, count) : NULL;
+    rf_dataset **datasets = NULL, *view = NULL;
+    rf_resample_opts opts = RF_RESAMPLE_OPTS();
+    if (options && as_datasets(tuple, &datasets) && read_fields(options, resample_fields, &opts)) {
+        rf_error err;
+        rf_status status;
+        WITHOUT_GIL(status = rf_dataset_resample(datasets, (size_t)count, &opts, &view, &err));
+        result = dataset_result(status, view, &err);
+    }
+    free_fields(resample_fields, &opts);
+    PyMem_Free((void *)datasets);
+    Py_XDECREF(tuple);
+    return result;
+}
+
+static PyObject *dataset_with_column(PyObject *module, PyObject *args)
+{
+    rf_dataset *dataset, *other, *view = NULL;
+    const char *name;
+    int is_numeric, is_bfloat16;
+    if (!PyArg_ParseTuple(args, "O&O&ypp", as_dataset, &dataset, as_dataset, &other, &name,
+                          &is_numeric, &is_bfloat16))
+        return NULL;
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_dataset_with_column(dataset, other, name, is_numeric,
+                                                is_bfloat16 ? RF_BFLOAT16 : 0, &view, &err));
+    return dataset_result(status, view, &err);
+}
+
+static PyObject *write_blank(PyObject *module, PyObject *args)
+{
+    const char *path;
+    rf_input *column = NULL;
+    rf_blank_file blank;
+    Py_ssize_t bytes;
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "yO&y#ss", &path, as_inputs, &column, &blank.lengths, &bytes,
+                         &blank.note.name, &blank.note.value)) {
+        uint64_t offset = 0;
+        rf_error err;
+        rf_status status;
+        blank.column = *column;
+        blank.episodes = (size_t)bytes / sizeof *blank.lengths;
+        WITHOUT_GIL(status = rf_hdf5_write_blank(path, &blank, &offset, &err));
+        result = status == RF_OK ? PyLong_FromUnsignedLongLong(offset) : raise_error(&err);
+    }
+    PyMem_Free(column);
+    return result;
+}
+
 static PyObject *split(PyObject *module, PyObject *args)
 {
     const double *fractions;
@@ -127,11 +202,9 @@ static PyObject *split(PyObject *module, PyObject *args)
     return result_or_error(status, parts, &err);
 }
 
-PyMethodDef view_methods[] = {METHOD(dataset_from_arrays),
-                              METHOD(dataset_select),
-                              METHOD(dataset_concat),
-                              METHOD(dataset_merge),
-                              METHOD(dataset_rename),
-                              METHOD(dataset_join),
-                              METHOD(split),
+PyMethodDef view_methods[] = {METHOD(dataset_from_arrays), METHOD(dataset_select),
+                              METHOD(dataset_concat),      METHOD(dataset_merge),
+                              METHOD(dataset_rename),      METHOD(dataset_join),
+                              METHOD(dataset_resample),    METHOD(dataset_with_column),
+                              METHOD(write_blank),         METHOD(split),
                               {NULL, NULL, 0, NULL}};

@@ -76,3 +76,14 @@ bool set_up_waits(void)
     pthread_atfork(NULL, NULL, in_child);
     return !PyErr_Occurred();
 }
+
+bool call_progress(void *callback, uint64_t done, uint64_t total)
+{
+    PyGILState_STATE state = PyGILState_Ensure();
+    if (PyErr_CheckSignals() == 0 && callback && callback != Py_None)
+        Py_XDECREF(PyObject_CallFunction(callback, "KK", (unsigned long long)done,
+                                         (unsigned long long)total));
+    bool goes_on = !PyErr_Occurred();
+    PyGILState_Release(state);
+    return goes_on;
+}

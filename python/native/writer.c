@@ -11,17 +11,6 @@ static bool on_loss(void *user, const char *message)
     return result;
 }
 
-static bool on_progress(void *callback, uint64_t done, uint64_t rows)
-{
-    PyGILState_STATE state = PyGILState_Ensure();
-    if (PyErr_CheckSignals() == 0 && callback && callback != Py_None)
-        Py_XDECREF(PyObject_CallFunction(callback, "KK", (unsigned long long)done,
-                                         (unsigned long long)rows));
-    bool goes_on = !PyErr_Occurred();
-    PyGILState_Release(state);
-    return goes_on;
-}
-
 static const field writer_fields[] = {
     FIELD(rf_writer_opts, format),
     FIELD(rf_writer_opts, codec),
@@ -38,7 +27,7 @@ static const field writer_fields[] = {
 
 static int as_writer_opts(PyObject *options, rf_writer_opts *out)
 {
-    *out = RF_WRITER_OPTS(.on_loss = on_loss, .on_progress = on_progress);
+    *out = RF_WRITER_OPTS(.on_loss = on_loss, .on_progress = call_progress);
     return read_fields(options, writer_fields, out);
 }
 

@@ -42,6 +42,9 @@ from ._order import (
     Stratified,
 )
 from ._page_file import PageFile
+from ._poses import Pose
+from ._stats import load_stats, merge_stats, save_stats
+from ._time import Clock
 from ._transforms import (
     Brightness,
     Cast,
@@ -53,6 +56,7 @@ from ._transforms import (
     Hue,
     MinMax,
     Normalize,
+    PadTo,
     RandomAffine,
     RandomChoice,
     RandomCrop,
@@ -71,7 +75,7 @@ from ._transforms import (
     ZScore,
 )
 from ._views import concat, from_arrays, merge
-from ._windows import Goals, Window
+from ._windows import Goals, OneOf, Window
 from ._writer import Writer, convert
 
 __version__: str = _native.version()
@@ -87,6 +91,7 @@ __all__ = [
     "CenterCrop",
     "ChannelsLast",
     "Clips",
+    "Clock",
     "ColorJitter",
     "Column",
     "Contiguous",
@@ -112,10 +117,13 @@ __all__ = [
     "MinMax",
     "Normalize",
     "NotFoundError",
+    "OneOf",
     "OutOfMemoryError",
     "OutOfRangeError",
     "OutageWarning",
+    "PadTo",
     "PageFile",
+    "Pose",
     "RandomAffine",
     "RandomChoice",
     "RandomCrop",
@@ -150,9 +158,12 @@ __all__ = [
     "concat",
     "convert",
     "from_arrays",
+    "load_stats",
     "measure_memory",
     "memory_usage",
     "merge",
+    "merge_stats",
     "mix",
     "open",
+    "save_stats",
 ]

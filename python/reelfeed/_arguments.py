@@ -10,6 +10,7 @@ import numpy.typing as npt
 
 from . import _native
 from ._errors import ArgumentError, OutOfRangeError
+from ._hints import hint
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Item = TypeVar("Item")
@@ -34,6 +35,16 @@ def number(name: str, value: SupportsFloat) -> float:
     if not isinstance(value, SupportsFloat):
         raise ArgumentError(f"{name} must be a number, not {value!r}")
     return float(value)
+
+
+def choice(name: str, value: object, choices: Sequence[str | None]) -> int:
+    """Its place among them."""
+    if isinstance(value, str | None) and value in choices:
+        return choices.index(value)
+    words = [word for word in choices if word]
+    raise ArgumentError(
+        f"{name} must be one of {', '.join(words)}, not {value!r}{hint(value, words)}"
+    )
 
 
 def path(name: str, value: Path) -> bytes:
@@ -73,6 +84,14 @@ def as_list(name: str, values: Iterable[Item]) -> list[Item]:
     if not isinstance(values, Iterable) or isinstance(values, str | Mapping):
         raise ArgumentError(f"{name} must be a list, not {values!r}")
     return list(values)
+
+
+def elements(name: str, values: Iterable[SupportsIndex] | None) -> bytes | None:
+    """Places in a row."""
+    if values is None:
+        return None
+    places = [integer(f"each of {name}", value, 0) for value in as_list(name, values)]
+    return np.array(places, np.uint64).tobytes()
 
 
 def as_mapping(name: str, values: Mapping[str, Item] | None) -> Mapping[str, Item]:

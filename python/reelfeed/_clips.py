@@ -13,15 +13,16 @@ from ._arrays import Batch
 from ._epochs import SetEpoch, find_fetch
 from ._errors import ArgumentError
 from ._hints import checks_keywords
+from ._stats import Stats
 
 if TYPE_CHECKING:
     from ._dataset import Dataset
     from ._native import MadeClips
 
 
-Stats = dict[str, dict[str, npt.NDArray[np.float64]]]
 QUANTILES = (0.01, 0.1, 0.5, 0.9, 0.99)
 _FIRST_FIXED_ID = 10**15  # RF_FIRST_FIXED_ID
+_TAKING_TURNS = ("weight", "one_per_episode", "mix")
 
 
 def _epoch_length(length: int | None) -> int:
@@ -48,7 +49,7 @@ class Clips:
             handle = source._handle
         made: MadeClips = getattr(_native, f"clips_{maker}")(handle, *options)
         self._handle, self._count, total, self._draws = made
-        first = _FIRST_FIXED_ID if maker in ("weight", "mix") else 0
+        first = _FIRST_FIXED_ID if maker in _TAKING_TURNS else 0
         self._fixed_ids = range(first, first + total)
         self.__setstate__((0, SetEpoch()))
 
@@ -80,10 +81,12 @@ class Clips:
     def _has_each_once(self) -> bool:
         """Whether every epoch has all clips and repeats none."""
         maker, source, *options = self._recipe
-        if maker not in ("weight", "mix"):
+        if maker not in _TAKING_TURNS:
             return True
         if self._count != len(self._fixed_ids):
             return False
+        if maker == "one_per_episode":
+            return True
         if maker == "weight":
             return len(set(np.frombuffer(options[0])[self._count_by_episode() > 0])) == 1
         lengths = np.array([len(clips) for clips in source], np.float64)
@@ -182,6 +185,10 @@ class Clips:
         episodes = 0 if self.dataset is None else len(self.dataset.lengths)
         packed = _arguments.weights(weights, episodes, "episodes")
         return Clips("weight", self, packed, _epoch_length(epoch_length))
+
+    def one_per_episode(self) -> Clips:
+        """An epoch has one clip of each episode, at random: another in each epoch, until all came."""
+        return Clips("one_per_episode", self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Clips, self._recipe, (self._entries, self._set_epoch)

@@ -11,13 +11,16 @@ from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
 import numpy as np
 import numpy.typing as npt
 
-from . import _arguments, _native, _storage
+from . import _arguments, _filter, _native, _storage
 from ._arrays import Batch, is_text
-from ._clips import QUANTILES, Clips, Stats
+from ._clips import QUANTILES, Clips
 from ._errors import ArgumentError, DatasetWarning, warn
 from ._hints import checks_keywords
+from ._progress import Progress, Report, reporting
+from ._stats import Stats
+from ._time import Clock, Interpolations, pack_resampling
 from ._transforms import Transforms, describe_by_key
-from ._windows import Goals, Window, pack_goals, pack_window
+from ._windows import Goals, OneOf, Ranges, Window, pack_goals, pack_ranges, pack_window
 
 if TYPE_CHECKING:
     from ._native import Opened, RawColumn
@@ -31,16 +34,22 @@ class Column:
     kind: str
     """One of numeric, image, string, bytes and ragged (lists of numbers, of any length)."""
     dtype: np.dtype[Any]
-    """object for strings and bytes."""
+    """object for strings and bytes, and uint16 for the bits of bfloat16."""
     shape: tuple[int, ...]
     """As stored: an image is (H, W, C) here and (C, H, W) when read."""
     storage: str
+    has_mixed_sizes: bool = False
+    """Its images differ in size, and `shape` is that of the first episode's."""
+
+
+def _numpy_dtype(name: str) -> np.dtype[Any]:
+    return np.dtype("O" if is_text(name) else "uint16" if name == "bfloat16" else name)
 
 
 def _describe(columns: list[RawColumn]) -> dict[str, Column]:
     return {
-        name: Column(name, kind, np.dtype("O" if is_text(dtype) else dtype), (*shape,), storage)
-        for name, kind, dtype, shape, storage in columns
+        name: Column(name, kind, _numpy_dtype(dtype), (*shape,), storage, mixed)
+        for name, kind, dtype, shape, storage, mixed in columns
     }
 
 
@@ -133,6 +142,10 @@ class Dataset:
         episode = _arguments.position("episode", index, len(self.lengths))
         return _unwrap(_native.dataset_episode_data(self._handle, episode, _arguments.names(keys)))
 
+    def episode_values(self, name: str) -> Any:
+        """Reads one of `episode_columns` for all episodes: an array, or a list of texts."""
+        return _native.dataset_episode_values(self._handle, _arguments.name(name))[name]
+
     def attributes(self, name: str = "/") -> dict[str, Any]:
         """Reads the attributes of an object in an HDF5 file, such as "data/demo_0"."""
         return _unwrap(_native.dataset_attributes(self._handle, _arguments.name(name)))
@@ -141,6 +154,65 @@ class Dataset:
         """These episodes in this order, or those where a mask is true."""
         chosen = _arguments.positions("episode", episodes, len(self.lengths))
         return derive("dataset_select", (self,), chosen)
+
+    def filter(self, keeps: Callable[[Mapping[str, Any]], object]) -> Dataset:
+        """The episodes for which a function is true. It gets their episode data and "length"."""
+        if not callable(keeps):
+            raise ArgumentError("filter takes a function: for a mask or a list, use select")
+        return self.select(_filter.find_episodes(self, keeps))
+
+    @checks_keywords
+    def resample(
+        self,
+        fps: float,
+        interpolation: Interpolations | None = None,
+        *,
+        clock: Clock | str | None = None,
+    ) -> Dataset:
+        """Rows at a steady rate, by each episode's timestamps, its video's times or the fps.
+
+        Args:
+            interpolation: What a column has between two of its rows: the "latest" (the default),
+                the "nearest", a "linear" blend, "slerp" of a quaternion, a `Pose`, or the "sum" up
+                to the next new row. A dict by column, or one of the first three for all.
+            clock: The column of timestamps, or a `Clock`.
+        """
+        return derive("dataset_resample", (self,), pack_resampling(fps, interpolation, clock))
+
+    @checks_keywords
+    def map(
+        self,
+        name: str,
+        fn: Callable[[Batch], Any],
+        inputs: str | Iterable[str] | None = None,
+        *,
+        cache: _arguments.Path | None = None,
+        version: str | int | None = None,
+        progress: Progress = True,
+    ) -> Dataset:
+        """Adds a column, or replaces one, that a function computes now, an episode at a time.
+
+        Args:
+            fn: Gets a dict as `episode` gives it, and returns as many rows: an array, a tensor or
+                a list of texts.
+            inputs: Columns and episode data. By default, all columns.
+            cache: An HDF5 file for the results, which are otherwise kept in memory. The work then
+                resumes after a kill, and ranks that call this together share it.
+            version: Change it when something that the function uses has, such as its weights.
+            progress: Shows a line on standard error after a second; or a function, which gets the
+                episodes that are done and all of them.
+        """
+        from ._map import Mapper, compute_column  # which makes datasets
+
+        keys = tuple(
+            map(os.fsdecode, _arguments.names(self.columns if inputs is None else inputs) or ())
+        )
+        if not callable(fn) or not keys or not _arguments.name(name):
+            raise ArgumentError("map takes a name, a function and its inputs")
+        for key in set(keys) - self.columns.keys() - self.episode_columns.keys():
+            self.episode(0, [key])  # which says why there is none
+        with reporting(progress, f"computing {name!r} for episodes") as report:
+            return compute_column(Mapper(self, name, fn, keys), cache, version, report)
 
     @checks_keywords
     def split(self, fractions: Sequence[float], seed: int = 0) -> list[Dataset]:
@@ -181,11 +253,14 @@ class Dataset:
         num_steps: int | None = None,
         frameskip: int = 1,
         *,
-        offsets: Mapping[str, Window | Iterable[int]] | None = None,
-        delta_timestamps: Mapping[str, Window | Iterable[float]] | None = None,
+        offsets: Mapping[str, Window | OneOf | Iterable[float]] | None = None,
+        delta_timestamps: Mapping[str, Window | OneOf | Iterable[float]] | None = None,
+        fps: float | None = None,
+        where: str | Ranges | None = None,
         drop_first: int = 0,
         drop_last: int = 0,
         dense: Iterable[str] | None = None,
+        summed: Iterable[str] | None = None,
         goals: Goals | None = None,
         transforms: Mapping[str, Transforms] | None = None,
         keys_to_load: Iterable[str] | None = None,
@@ -201,13 +276,17 @@ class Dataset:
             offsets: Each row is a sample, and these keys take the rows at these distances from
                 it. Rows outside the episode repeat its edge and are true in "<key>_is_pad",
                 unless a `Window` says otherwise. Other keys have no time axis.
-            delta_timestamps: Offsets in seconds, each a whole number of rows at the dataset's fps.
+            delta_timestamps: Offsets in seconds, at the dataset's fps.
+            fps: The clips are those of `resample(fps)`, whose rows all other options count.
+            where: Only the rows at which this column is true are anchors; or only those in these
+                ranges, as {episode: [(start, stop), ...]}.
             dense: The keys that keep every row, as (num_steps, the rest). By default "action", and
                 under a frameskip "actions" and those that begin with either and "." or "/".
+            summed: The keys that have, for each step, the sum of the rows up to the next.
             drop_first: Samples to leave out at the start of each episode.
             drop_last: And at its end. Below 0, it adds samples past the end.
             transforms: A list for each key. A goal that has none takes its column's.
-            keys_to_load: By default, every column.
+            keys_to_load: Columns and episode data. By default, every column.
             keys_to_cache: Columns to read whole now and keep in memory.
             keys_to_merge: More keys, each made as `join` makes a column.
         """
@@ -217,6 +296,10 @@ class Dataset:
         for name, columns in _arguments.as_mapping("keys_to_merge", keys_to_merge).items():
             dataset = dataset.join(name, columns)
             keys = None if keys is None else (*keys, _arguments.name(name))
+        sums = _arguments.names(summed)
+        if fps is not None:
+            dataset = dataset.resample(fps, {os.fsdecode(key): "sum" for key in sums or ()})
+            sums = None if frameskip == 1 else sums
         in_rows = _arguments.as_mapping("offsets", offsets)
         in_seconds = _arguments.as_mapping("delta_timestamps", delta_timestamps)
         windows = [pack_window(key, given, False) for key, given in in_rows.items()]
@@ -232,6 +315,8 @@ class Dataset:
             "drop_last": _arguments.integer("drop_last", drop_last, -(2**31), 2**31 - 1),
             "transforms": describe_by_key(transforms),
             "dense": _arguments.names(dense),
+            "summed": sums,
+            **_pack_where(where, dataset, fps),
         }
         goal_options = {} if goals is None else pack_goals(goals, [*loaded, *in_rows, *in_seconds])
         return Clips("create", dataset, options, goal_options)
@@ -247,6 +332,21 @@ class Dataset:
             f"<reelfeed.Dataset {self.path!r}: {len(self.lengths)} episodes, "
             f"{self.lengths.sum()} rows, {len(self.columns)} columns>"
         )
+
+
+def _pack_where(
+    where: str | Ranges | None, dataset: Dataset, fps: float | None
+) -> dict[str, bytes]:
+    if where is None or isinstance(where, str):
+        return {} if where is None else {"where": _arguments.name(where)}
+    ranges = pack_ranges(where)
+    for episode, _, stop in ranges.tolist() if fps else ():
+        if episode < len(dataset.lengths) and stop > dataset.lengths[episode]:
+            raise ArgumentError(
+                f"a range of episode {episode} stops at {stop}, but at {fps:g} fps it has "
+                f"{dataset.lengths[episode]} rows: for stored rows, give where a column"
+            )
+    return {"ranges": ranges.tobytes()}
 
 
 def _unwrap(arrays: Batch) -> Batch:
@@ -272,6 +372,11 @@ def _pack_layout(layout: _arguments.Path | Mapping[str, Any] | None) -> str | No
     return os.path.abspath(text) if text and is_path else text
 
 
+def _pack_table(path: _arguments.Path | None) -> bytes | None:
+    table = None if path is None else _arguments.path("episode_table", path)
+    return os.path.abspath(os.path.expanduser(table)) if table and b"://" not in table else table
+
+
 def _pack_episodes(episodes: Iterable[SupportsIndex] | None) -> bytes | None:
     if episodes is None:
         return None
@@ -287,15 +392,20 @@ def _open(
     choices: dict[str, Any],
     storage_options: _storage.Options,
     snapshot: str | None = None,
+    report: Report | None = None,
 ) -> Dataset:
     opened = _native.dataset_open(
-        path, choices | {"storage_options": storage_options, "snapshot": snapshot}
+        path, choices | {"storage_options": storage_options, "snapshot": snapshot, "user": report}
     )
     get_snapshot = cache(lambda: snapshot or _native.dataset_snapshot(opened["handle"]))
 
     def recipe() -> tuple[Any, ...]:
         found, options = _storage.for_pickle(opened["path"], path, storage_options)
         pinned = choices | {"version": opened["version"]}
+        if table := choices.get("episode_table"):
+            pinned["episode_table"] = _storage.for_pickle(
+                _storage.without_secrets(table), table, ()
+            )[0]
         return _open, (found, pinned, options, get_snapshot())
 
     return Dataset(opened, recipe)
@@ -310,24 +420,30 @@ def open(
     split: str | None = None,
     layout: _arguments.Path | Mapping[str, Any] | None = None,
     version: int | None = None,
+    episode_table: _arguments.Path | None = None,
     raw_columns: Iterable[str] | None = None,
     storage_options: Mapping[str, object] | None = None,
     cache_dir: _arguments.Path | None = None,
     cache_size: int | str | None = None,
+    progress: Progress = True,
 ) -> Dataset:
     """Opens a file or a folder, and detects its format and layout.
 
     Args:
-        path: A path, or an s3://, http(s):// or hf:// URL.
+        path: A path, or an s3://, http(s):// or hf:// URL. With wildcards, such as
+            "videos/**/*.mp4", it stands for the files that match.
         columns: Opens only these. In the "arrays" layout, picks the arrays of the one episode.
         episodes: Keeps only these, in their stored order. Of LeRobot, by episode_index.
         split: Keeps only the episodes of this one of `Dataset.splits`.
         layout: The name of one, in place of detecting it; or your own, as a dict or a YAML file.
         version: Of a Lance table; by default the newest.
+        episode_table: A CSV, JSON Lines or Parquet file, whose columns become episode data.
         raw_columns: These give images as their bytes, and lists as ragged.
         storage_options: For a URL: endpoint_url, region, anonymous, profile, token and more.
         cache_dir: For a URL: what is fetched is kept there, for later epochs and other processes.
         cache_size: Bytes, or a size such as "500GiB": the most that the folder's files take.
+        progress: Shows a line on standard error if videos take over a second to index; or a
+            function, which gets those that are done and all of them.
     """
     if isinstance(path, list | tuple):
         raise ArgumentError("open takes one path: for a list, use concat([open(a), open(b)])")
@@ -345,8 +461,11 @@ def open(
         "raw_columns": _arguments.names(raw_columns),
         "episodes": _pack_episodes(episodes),
         "split": split,
+        "episode_table": _pack_table(episode_table),
     }
     options = _storage.pack(on_disk) + _storage.pack(
         _arguments.as_mapping("storage_options", storage_options)
     )
-    return _open(_arguments.path("what is opened", path), choices, options)._warn()
+    with reporting(progress, "indexing videos") as report:
+        dataset = _open(_arguments.path("what is opened", path), choices, options, None, report)
+    return dataset._warn()

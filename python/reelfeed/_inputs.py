@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ._native import Input
 
 
-def _is_text(values: Any) -> bool:
+def is_text(values: Any) -> bool:
     while isinstance(values, list | tuple) and values:
         values = values[0]
     if isinstance(values, np.ndarray):
@@ -45,7 +45,7 @@ def _is_channels_first(array: npt.NDArray[Any]) -> bool:
     return _native.is_image_shape(array.dtype == np.uint8, height, width, channels)
 
 
-def _pack_numbers(name: str, values: Any, has_rows: bool) -> npt.NDArray[Any]:
+def pack_numbers(name: str, values: Any, has_rows: bool) -> npt.NDArray[Any]:
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -62,10 +62,10 @@ def pack(values: Mapping[str, Any], has_rows: bool, keep: list[object]) -> tuple
     inputs = []
     for name, value in values.items():
         offsets = None
-        if _is_text(value):
+        if is_text(value):
             dtype, shape, array, offsets = _pack_texts(name, value)
         else:
-            array = _pack_numbers(name, value, has_rows)
+            array = pack_numbers(name, value, has_rows)
             dtype, shape = array.dtype.name, array.shape
         keep.append(array)
         packed_shape = np.array(shape, np.uint64).tobytes()

@@ -51,10 +51,15 @@ def _of_clips(clips: Clips, choice: _Choice) -> _Part:
 
 def _of_dataset(clips: Clips, choice: _Choice) -> _Part:
     """They are made anew, so that goals too come only from the part's episodes."""
-    maker, dataset, *options = clips._recipe
+    maker, dataset, options, goals = clips._recipe
     mask = choice.mask(len(dataset.lengths))
     counts = clips._count_by_episode()
-    own = type(clips)(maker, dataset.select(mask), *options) if counts[mask].any() else None
+    if "ranges" in options:
+        ranges = np.frombuffer(options["ranges"], np.uint64).reshape(-1, 3)
+        ranges = ranges[mask[ranges[:, 0]]]
+        ranges[:, 0] = (np.cumsum(mask) - 1)[ranges[:, 0]]
+        options = options | {"ranges": ranges.tobytes()}
+    own = type(clips)(maker, dataset.select(mask), options, goals) if counts[mask].any() else None
     return _Part(own, lambda: np.repeat(mask, counts))
 
 
@@ -98,6 +103,9 @@ def _part_of(clips: Clips, choice: _Choice) -> _Part:
     maker = clips._recipe[0]
     if maker in ("weight", "mix"):
         return (_of_mix if maker == "mix" else _of_weighted)(clips, choice)
+    if maker == "one_per_episode":
+        under = _part_of(clips._recipe[1], choice)
+        return _Part(under.clips and under.clips.one_per_episode(), under.members)
     if choice.by_clip:
         return _of_clips(clips, choice)
     return (_of_selection if maker == "select" else _of_dataset)(clips, choice)

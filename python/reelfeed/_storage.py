@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from multiprocessing.context import get_spawning_popen
+from urllib.parse import urlsplit
 
 Options = tuple[tuple[str, str], ...]
 
@@ -14,6 +15,14 @@ def pack(options: Mapping[str, object]) -> Options:
         elif value is not None:
             pairs.append((name, str(value)))
     return tuple(pairs)
+
+
+def without_secrets(path: bytes) -> bytes:
+    """A URL loses its login and its query."""
+    if not path.startswith((b"http://", b"https://")):
+        return path
+    parts = urlsplit(path)
+    return parts._replace(netloc=parts.netloc.rpartition(b"@")[2], query=b"").geturl()
 
 
 def for_pickle(path: bytes, given_path: bytes, options: Options) -> tuple[bytes, Options]:

@@ -18,7 +18,7 @@ Size: TypeAlias = int | Sequence[int]
 Pair: TypeAlias = Sequence[float]
 Spread: TypeAlias = float | Pair
 """A range, or how far it reaches each way from no change."""
-Interpolation: TypeAlias = Literal["bilinear", "nearest", "nearest_exact"]
+Interpolation: TypeAlias = Literal["bilinear", "nearest", "nearest_exact", "bicubic", "lanczos"]
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class RandomAffine(Transform):
     scale: Pair | None = None
     shear: Spread | None = None
     """Along the width, in degrees."""
-    interpolation: Interpolation = "nearest"
+    interpolation: Literal["bilinear", "nearest", "nearest_exact"] = "nearest"
     p: float = 1
 
 
@@ -236,6 +236,13 @@ class MinMax(Transform):
 @dataclass(frozen=True)
 class ReplaceNan(Transform):
     value: float = 0
+
+
+@dataclass(frozen=True)
+class PadTo(Transform):
+    """Pads the last axis of numbers with zeros, which later transforms leave as they are."""
+
+    width: int
 
 
 def _dtype_name(dtype: Any) -> str:

@@ -10,6 +10,9 @@ import numpy as np
 from . import _inputs, _native
 from ._arguments import UINT64_MAX, as_list, as_mapping, integer, number
 from ._dataset import Dataset, derive
+from ._errors import ArgumentError
+from ._hints import checks_keywords
+from ._time import Clock, Interpolations, pack_resampling
 
 
 def _of_arrays(columns: dict[str, Any], lengths: bytes | None, fps: float) -> Dataset:
@@ -43,6 +46,24 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
     return derive("dataset_concat", tuple(as_list("the datasets", datasets)))._warn()
 
 
-def merge(datasets: Iterable[Dataset]) -> Dataset:
-    """The columns of datasets with equally long episodes. Of namesakes, the first counts."""
-    return derive("dataset_merge", tuple(as_list("the datasets", datasets)))._warn()
+@checks_keywords
+def merge(
+    datasets: Iterable[Dataset],
+    fps: float | None = None,
+    interpolation: Interpolations | None = None,
+    *,
+    clock: Clock | str | None = None,
+) -> Dataset:
+    """The columns of datasets with the same episodes. Of namesakes, the first counts.
+
+    The episodes must be equally long, unless there is an `fps`: each dataset is then resampled as
+    `Dataset.resample` does, over the time in which all have rows.
+    """
+    sources = tuple(as_list("the datasets", datasets))
+    if fps is not None:
+        return derive(
+            "dataset_resample", sources, pack_resampling(fps, interpolation, clock)
+        )._warn()
+    if interpolation is not None or clock is not None:
+        raise ArgumentError("an interpolation and a clock need an fps")
+    return derive("dataset_merge", sources)._warn()

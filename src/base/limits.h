@@ -14,6 +14,7 @@
 #define RF_MAX_CHUNKS_PER_ROW ((uint64_t)1 << 20)
 #define RF_MAX_VIDEO_FRAMES ((uint64_t)1 << 24) /* in one file */
 #define RF_MAX_COLUMNS ((size_t)1 << 14)        /* of a table or a folder */
+#define RF_MAX_TABLE_FIELDS ((uint64_t)1 << 26) /* of a table in text */
 #define RF_MAX_CAMERAS 256                      /* in a table of videos */
 #define RF_MAX_OBJECTS ((size_t)1 << 22)        /* groups and arrays in one file */
 #define RF_MAX_NESTING 32                       /* of groups, of links and of index trees */

@@ -153,11 +153,17 @@ rf_status rf_index_folder_get(rf_digest key, rf_make_index_fn *make, void *user,
     rf_path path = rf_path_of("%s/%016" PRIx64 "%016" PRIx64, folder.chars, key.high, key.low);
     if (load(path.chars, key, out))
         return RF_OK;
-    rf_file_lock own;
-    RF_TRY(lock(folder.chars, key, cancelled, &own, err));
+    /* An index may be made of others, and keys share locks: waiting for a second could be for ever.
+     */
+    static _Thread_local int depth;
+    rf_file_lock own = {.fd = -1};
+    if (!depth)
+        RF_TRY(lock(folder.chars, key, cancelled, &own, err));
+    depth++;
     rf_status status = RF_OK;
     if (!load(path.chars, key, out) && (status = make(user, out, err)) == RF_OK)
         store(folder.chars, path.chars, key, out);
+    depth--;
     if (own.fd >= 0)
         rf_os_unlock(&own);
     return status;

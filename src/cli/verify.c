@@ -114,6 +114,20 @@ static void *work(void *arg)
     return NULL;
 }
 
+/* Frames that differ in size are decoded all the same if only a pixel of each is delivered. */
+static bool make_rows(rf_dataset *dataset, const rf_column_info *column, rf_clips **out,
+                      rf_error *err)
+{
+    json_t *tree = json_pack("{s[{s{si}}]}", column->name, "center_crop", "size", 1);
+    char *transforms = json_dumps(tree, 0);
+    rf_clips_opts opts = RF_CLIPS_OPTS(.keys_to_load = (const char *[]){column->name, NULL},
+                                       .transforms = column->has_mixed_sizes ? transforms : NULL);
+    rf_status status = rf_clips_create(dataset, &opts, out, err);
+    free(transforms);
+    json_decref(tree);
+    return status == RF_OK;
+}
+
 static bool check_column(check *c, rf_dataset *dataset, rf_error *err)
 {
     const rf_column_info *column = rf_dataset_column(dataset, c->column);
@@ -124,9 +138,7 @@ static bool check_column(check *c, rf_dataset *dataset, rf_error *err)
     c->piece_rows =
         bytes > READ_BYTES / MOST_READ_ROWS ? (READ_BYTES - 1) / bytes + 1 : MOST_READ_ROWS;
     c->episode = c->episode_start = c->next = 0;
-    if (rf_clips_create(dataset,
-                        &RF_CLIPS_OPTS(.keys_to_load = (const char *[]){column->name, NULL}),
-                        &c->rows, err) != RF_OK)
+    if (!make_rows(dataset, column, &c->rows, err))
         return false;
     uint32_t wanted = rf_rank_cores(1), started = 0;
     pthread_t threads[MOST_THREADS];

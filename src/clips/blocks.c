@@ -40,12 +40,9 @@ static rf_status cut_dataset(cutting *c, const rf_clips *clips)
 {
     uint64_t rows = stretch_rows(clips);
     for (uint64_t e = 0; e < clips->dataset->info.episodes; e++) {
-        uint64_t start = rf_end_before(clips->ends, e), first = start,
-                 count = stretches_in(clips, e, rows);
+        uint64_t first = rf_end_before(clips->ends, e), count = stretches_in(clips, e, rows);
         for (uint64_t i = 1; i <= count; i++) {
-            uint64_t end =
-                i == count ? clips->ends[e]
-                           : rf_min(start + rf_sub(i * rows, clips->first_anchor), clips->ends[e]);
+            uint64_t end = i == count ? clips->ends[e] : rf_anchors_first_from(clips, e, i * rows);
             RF_TRY(add_stretch(c, first, end));
             first = end;
         }
@@ -131,6 +128,8 @@ rf_status rf_clips_lineup_init(rf_clips_lineup *lineup, const rf_clips *clips, u
     *lineup = (rf_clips_lineup){0};
     if (clips->kind == RF_CLIPS_MIXED)
         return init_mix(lineup, clips, seed, err);
+    if (clips->has_one_per_episode)
+        return RF_OK;
     const rf_clips *plain = clips->kind == RF_CLIPS_WEIGHTED ? clips->sources[0] : clips;
     cutting c = {.lineup = lineup, .err = err};
     rf_status status =
@@ -156,6 +155,10 @@ void rf_clips_lineup_free(rf_clips_lineup *lineup)
 uint64_t rf_clips_lineup_id(const rf_clips_lineup *lineup, const rf_clips *clips, rf_draw draw,
                             uint64_t place)
 {
+    if (clips->has_one_per_episode) { /* no two share a frame, so there are no stretches */
+        rf_sample_key key = {.seed = draw.seed, .epoch = draw.epoch};
+        return rf_clips_place(clips, rf_draw_one(draw, 0, clips->count, place), key).id;
+    }
     if (clips->kind != RF_CLIPS_MIXED) {
         uint64_t member = rf_lineup_member(&lineup->own, draw, place);
         return (lineup->members ? lineup->members[member] : member) +

@@ -23,6 +23,7 @@ static rf_place place_in_weighted(const rf_clips *clips, uint64_t id, rf_sample_
     if (id < RF_FIRST_FIXED_ID) {
         size_t e = rf_blend_at(&clips->blend, key.epoch * clips->count + id, &turns);
         uint64_t first = rf_end_before(clips->ends, e);
+        key.is_shuffled |= clips->has_one_per_episode;
         own = first + take_turn(e, clips->ends[e] - first, turns, &key);
     }
     rf_place place = rf_clips_place(clips->sources[0], own, key);
@@ -60,9 +61,7 @@ rf_place rf_clips_place(const rf_clips *clips, uint64_t id, rf_sample_key key)
         place.id = id;
         return place;
     }
-    uint64_t episode = rf_first_above(clips->ends, clips->dataset->info.episodes, id);
-    return (rf_place){clips, 0, id, episode,
-                      clips->first_anchor + id - rf_end_before(clips->ends, episode)};
+    return rf_anchors_place(clips, id);
 }
 
 rf_status rf_clips_fix_ids(const rf_clips *clips, const uint64_t *ids, size_t count, uint64_t *out,
@@ -76,40 +75,59 @@ rf_status rf_clips_fix_ids(const rf_clips *clips, const uint64_t *ids, size_t co
     return RF_OK;
 }
 
-/* Writes the window's rows or its mask, and gives their count. */
-static uint64_t fill_window(rf_feed feed, const rf_place *place, void *slot)
+static const rf_window_input *draw_input(const rf_window *w, uint64_t seed)
 {
-    const rf_window *w = feed.window;
-    int64_t row = (int64_t)place->row,
-            last = (int64_t)place->clips->dataset->lengths[place->episode] - 1;
-    uint64_t start = w->starts[place->episode];
-    uint64_t zero = feed.base + start; /* what the episode's first row is called */
-    if (w->is_relative) {
-        uint64_t anchor = rf_min(place->row, (uint64_t)last);
-        zero = feed.base + (start + anchor) * (2 * w->reach + 1) + w->reach - anchor;
-    }
-    row = w->slides && row + w->least < 0 ? -w->least : row;
-    for (uint64_t i = 0; i < w->count; i++) {
-        int64_t wanted = row + (w->offsets ? w->offsets[i] : (int64_t)(i * w->stride));
-        int64_t held = wanted < 0 ? 0 : wanted > last ? last : wanted;
-        if (feed.role != RF_ROLE_ROWS)
-            ((uint8_t *)slot)[i] = (held != wanted) == (feed.role == RF_ROLE_IS_PAD);
-        else
-            ((uint64_t *)slot)[i] =
-                held != wanted && w->pad == RF_PAD_ZEROS ? RF_NO_ROW : zero + (uint64_t)held;
-    }
-    return w->count;
+    const rf_window_input *input = w->inputs, *last = input + w->input_count - 1;
+    double drawn = input < last ? rf_fraction_of(rf_hash_add(seed, w->salt)) : 0;
+    while (input < last && drawn >= input->chance_end)
+        input++;
+    return input;
 }
 
-static void fill_slot(const rf_output *output, rf_feed feed, const rf_place *place, void *slot)
+static bool is_dropped(const rf_window *w, uint64_t seed)
 {
+    return w->dropout > 0 && rf_fraction_of(rf_hash_text(~seed, w->name)) < w->dropout;
+}
+
+/* Writes the window's rows or its mask. */
+static void fill_window(rf_feed feed, const rf_place *place, uint64_t seed, void *slot)
+{
+    const rf_window *w = feed.window;
+    const rf_offsets *o = &w->offsets;
+    const rf_window_input *input = draw_input(w, seed);
+    uint64_t length = place->clips->dataset->lengths[place->episode], *rows = slot;
+    uint64_t start = w->is_computed ? place->own_id * o->count : input->starts[place->episode];
+    int64_t zero = rf_offsets_zero(o, place->row, length);
+    for (uint64_t i = 0; i < o->count; i++) {
+        rf_offset_place at = rf_offsets_place(o, zero, length, i);
+        if (feed.role != RF_ROLE_ROWS) {
+            ((uint8_t *)slot)[i] = at.is_pad == (feed.role == RF_ROLE_IS_PAD);
+        } else if ((at.is_pad && o->pad == RF_PAD_ZEROS) || start == RF_NO_ROW) {
+            rows[i] = RF_NO_ROW;
+        } else {
+            uint64_t row = input->base + start +
+                           (w->is_computed          ? i
+                            : input->is_of_episodes ? 0
+                                                    : at.row);
+            rows[i] =
+                feed.base + (w->column->has_repeats ? rf_column_first_alike(w->column, row) : row);
+        }
+    }
+}
+
+static void fill_slot(const rf_output *output, rf_feed feed, const rf_place *place, uint64_t seed,
+                      void *slot)
+{
+    const rf_window *w = feed.window && !is_dropped(feed.window, seed) ? feed.window : NULL;
     if (feed.role == RF_ROLE_SOURCE) {
         *(uint64_t *)slot = place->source;
     } else if (feed.role == RF_ROLE_HAS) {
         for (uint64_t i = 0; i < output->shape[0]; i++)
-            ((uint8_t *)slot)[i] = feed.window && (!i || i < rf_column_width(feed.window->column));
+            ((uint8_t *)slot)[i] = w && (!i || i < rf_window_width(w));
     } else {
-        uint64_t filled = feed.window ? fill_window(feed, place, slot) : 0;
+        uint64_t filled = w ? w->offsets.count : 0;
+        if (w)
+            fill_window(feed, place, seed, slot);
         for (uint64_t i = filled; feed.role == RF_ROLE_ROWS && i < output->rows; i++)
             ((uint64_t *)slot)[i] = RF_NO_ROW;
         for (uint64_t i = filled; feed.role != RF_ROLE_ROWS && i < output->shape[0]; i++)
@@ -117,17 +135,40 @@ static void fill_slot(const rf_output *output, rf_feed feed, const rf_place *pla
     }
 }
 
-rf_place rf_clips_choose(const rf_clips *clips, uint64_t id, rf_sample_key key, void *const *slots)
+rf_place rf_clips_choose(const rf_clips *clips, const rf_output *outputs, uint64_t id,
+                         rf_sample_key key, void *const *slots)
 {
     const rf_clips *owner = rf_clips_output_owner(clips);
     rf_place place = rf_clips_place(clips, id, key), goal = place;
+    uint64_t seed = rf_sample_seed(key);
     if (place.clips->goals.struct_size)
-        rf_goals_draw(&goal, rf_sample_seed(key));
+        rf_goals_draw(&goal, seed);
     const rf_feed *feeds = rf_clips_feed(owner, place.source, 0);
     for (size_t k = 0; k < owner->output_count; k++)
-        fill_slot(&owner->outputs[k], feeds[k],
-                  feeds[k].window && feeds[k].window->is_goal ? &goal : &place, slots[k]);
+        fill_slot(&outputs[k], feeds[k],
+                  feeds[k].window && feeds[k].window->is_goal ? &goal : &place, seed, slots[k]);
     return place;
+}
+
+/* The row is one of the window's column. */
+static void blame_window(const rf_clips *clips, const rf_window *w, uint64_t row, rf_error *err)
+{
+    const rf_dataset *dataset = clips->dataset;
+    const rf_window_input *input = &w->inputs[w->input_count - 1];
+    while (row < input->base)
+        input--;
+    row -= input->base;
+    rf_output output = {.name = w->input_count > 1 ? input->stored->info.name : w->name};
+    if (w->is_computed) {
+        rf_place place = rf_anchors_place(clips, row / w->offsets.count);
+        uint64_t length = dataset->lengths[place.episode];
+        int64_t zero = rf_offsets_zero(&w->offsets, place.row, length);
+        row = dataset->starts[place.episode] +
+              rf_offsets_place(&w->offsets, zero, length, row % w->offsets.count).row;
+    }
+    bool is_of_episodes = input->is_of_episodes && !w->is_computed;
+    rf_dataset_blame(is_of_episodes ? &(rf_dataset){.info.path = dataset->info.path} : dataset,
+                     &(rf_blame){&output, row}, err);
 }
 
 void rf_clips_blame(const rf_clips *clips, const rf_blame *blame, rf_error *err)
@@ -136,14 +177,11 @@ void rf_clips_blame(const rf_clips *clips, const rf_blame *blame, rf_error *err)
     size_t k = blame->output ? rf_clips_find_output(owner, blame->output->name) : 0;
     for (size_t source = 0; blame->output && source < rf_clips_source_count(owner); source++) {
         const rf_feed *feed = rf_clips_feed(owner, source, k);
-        const rf_window *w = feed->window;
-        uint64_t row = blame->row - feed->base;
-        if (!w || row >= w->column->rows)
-            continue;
-        uint64_t span = 2 * w->reach + 1;
-        rf_dataset_blame(rf_clips_source(owner, source)->dataset,
-                         &(rf_blame){blame->output, row / span + row % span - w->reach}, err);
-        return;
+        if (feed->window && blame->row - feed->base < feed->window->column->rows) {
+            blame_window(rf_clips_source(owner, source), feed->window, blame->row - feed->base,
+                         err);
+            return;
+        }
     }
     if (owner->dataset)
         rf_dataset_blame(owner->dataset, NULL, err);

@@ -53,15 +53,18 @@ void rf_clips_release(rf_clips *clips)
         return;
     for (size_t i = 0; i < clips->window_count; i++) {
         rf_free(clips->windows[i].name);
-        rf_free(clips->windows[i].offsets);
+        rf_free(clips->windows[i].inputs);
+        rf_offsets_free(&clips->windows[i].offsets);
         rf_column_release(clips->windows[i].column);
     }
     for (size_t k = 0; k < clips->output_count; k++)
         rf_free(clips->outputs[k].name);
     for (size_t i = 0; i < clips->source_count; i++)
         rf_clips_release(clips->sources[i]);
-    const void *owned[] = {clips->windows,    clips->outputs, clips->feeds, clips->ends,
-                           clips->row_starts, clips->sources, clips->ids,   clips->blend.ends};
+    const void *owned[] = {clips->windows,       clips->outputs,    clips->feeds,
+                           clips->ends,          clips->row_starts, clips->sources,
+                           clips->ids,           clips->blend.ends, clips->run_ends.items,
+                           clips->run_rows.items};
     for (size_t i = 0; i < RF_COUNT_OF(owned); i++)
         rf_free(owned[i]);
     json_decref(clips->contents);
@@ -99,7 +102,7 @@ size_t rf_clips_find_output(const rf_clips *clips, const char *name)
     return k;
 }
 
-static rf_output output_for(const rf_window *window, rf_role role)
+rf_output rf_output_for(const rf_window *window, rf_role role)
 {
     if (role == RF_ROLE_SOURCE)
         return (rf_output){.dtype = RF_INT64};
@@ -111,14 +114,15 @@ static rf_output output_for(const rf_window *window, rf_role role)
                            .shape = {is_vector ? rf_column_width(column) : 1}};
     }
     if (role != RF_ROLE_ROWS)
-        return (rf_output){.dtype = RF_BOOL, .ndim = 1, .shape = {window->count}};
+        return (rf_output){.dtype = RF_BOOL, .ndim = 1, .shape = {window->offsets.count}};
     rf_output output =
-        rf_output_of(NULL, column, window->count, window->axis != RF_AXIS_NONE, true);
+        rf_output_of(NULL, column, window->offsets.count, window->axis != RF_AXIS_NONE, true);
     if (window->axis == RF_AXIS_STEPS) {
         output.has_steps = true;
         output.ndim = 2;
         output.shape[0] = window->steps;
-        output.shape[1] = window->count / window->steps * rf_product(column->shape, column->ndim);
+        output.shape[1] =
+            window->offsets.count / window->steps * rf_product(column->shape, column->ndim);
     }
     return output;
 }
@@ -130,7 +134,7 @@ const char *rf_role_suffix(rf_role role)
 
 rf_status rf_clips_add_output(rf_clips *clips, const rf_window *window, rf_role role, rf_error *err)
 {
-    rf_output output = output_for(window, role);
+    rf_output output = rf_output_for(window, role);
     if (!(output.name = rf_format("%s%s", window ? window->name : "", rf_role_suffix(role))))
         return rf_no_memory(err);
     bool is_taken = rf_clips_find_output(clips, output.name) < clips->output_count;

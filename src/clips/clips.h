@@ -6,30 +6,8 @@
 #include <reelfeed/clips.h>
 
 #include "base/hash.h"
-#include "dataset/dataset.h"
+#include "clips/window.h"
 #include "order/blend.h"
-
-typedef enum rf_time_axis {
-    RF_AXIS_NONE,
-    RF_AXIS_ROWS,
-    RF_AXIS_STEPS, /* the rows are cut into steps, and each step's are flattened */
-} rf_time_axis;
-
-/* The rows of one key, relative to the anchor. */
-typedef struct rf_window {
-    char *name;
-    rf_column *column;
-    const rf_named_column *stored; /* the dataset's; NULL in a mix */
-    const uint64_t *starts;        /* of the episodes, in that column */
-    uint64_t count, steps;
-    rf_time_axis axis;
-    int64_t *offsets, least; /* NULL: 0, stride, 2 * stride... */
-    uint64_t stride;
-    rf_pad pad;
-    bool slides, is_goal, is_relative;
-    uint64_t reach;  /* of a relative column */
-    uint64_t digest; /* of its choices that are not the defaults, or 0 */
-} rf_window;
 
 typedef enum rf_role {
     RF_ROLE_ROWS,
@@ -73,6 +51,8 @@ struct rf_clips {
     /* Of a dataset. */
     rf_dataset *dataset;
     uint64_t frameskip, first_anchor;
+    /* With `where`: the number after each run's last clip, and the row of its first. */
+    RF_VEC(uint64_t) run_ends, run_rows;
     uint64_t *row_starts; /* of the episodes end to end, and then their end; NULL unless needed */
     rf_goal_opts goals;   /* with no keys; its size is 0 if there are none */
 
@@ -81,6 +61,7 @@ struct rf_clips {
     size_t source_count;
     uint64_t *ids;
     rf_blend blend;
+    bool has_one_per_episode; /* of weighted clips */
 };
 
 /* All that a sample's random choices come from. */
@@ -95,10 +76,17 @@ static inline uint64_t rf_sample_seed(rf_sample_key key)
     return rf_hash_add(rf_hash_add(key.seed, key.epoch), key.serial);
 }
 
+/* From 0 up to 1. */
+static inline double rf_fraction_of(uint64_t bits)
+{
+    return (double)(bits >> 11) * 0x1p-53;
+}
+
 typedef struct rf_place {
     const rf_clips *clips; /* of a dataset */
     size_t source;
-    uint64_t id; /* that names it in the clips at hand, in every epoch */
+    uint64_t id;     /* that names it in the clips at hand, in every epoch */
+    uint64_t own_id; /* in those of the dataset */
     uint64_t episode, row;
 } rf_place;
 
@@ -112,11 +100,18 @@ static inline bool rf_clips_take_turns(const rf_clips *clips)
     return clips->kind == RF_CLIPS_WEIGHTED || clips->kind == RF_CLIPS_MIXED;
 }
 
+/* anchors.c: of a dataset's clips. */
+rf_place rf_anchors_place(const rf_clips *clips, uint64_t id);
+/* The episode's first clip at this row or later, or else the number after its last. */
+uint64_t rf_anchors_first_from(const rf_clips *clips, uint64_t episode, uint64_t row);
+
 /* choose.c */
 rf_place rf_clips_place(const rf_clips *clips, uint64_t id, rf_sample_key key);
 
-/* Fills a sample's slots, as an rf_choose_fn does. */
-rf_place rf_clips_choose(const rf_clips *clips, uint64_t id, rf_sample_key key, void *const *slots);
+/* Fills a sample's slots, as an rf_choose_fn does. The outputs are the owner's, or a copy that has
+ * been transformed. */
+rf_place rf_clips_choose(const rf_clips *clips, const rf_output *outputs, uint64_t id,
+                         rf_sample_key key, void *const *slots);
 
 /* Begins the message with the dataset, the column, the episode and the row. */
 void rf_clips_blame(const rf_clips *clips, const rf_blame *blame, rf_error *err);
@@ -182,6 +177,9 @@ size_t rf_clips_find_output(const rf_clips *clips, const char *name);
 
 /* What follows the key in the name of such an output. */
 const char *rf_role_suffix(rf_role role);
+
+/* With no name. The window is NULL for the source's number. */
+rf_output rf_output_for(const rf_window *window, rf_role role);
 
 /* Adds the output that has this role for the window, which is NULL for the source's number. */
 rf_status rf_clips_add_output(rf_clips *clips, const rf_window *window, rf_role role,

@@ -6,16 +6,21 @@
 static rf_status add_source(rf_contents *contents, const rf_clips *source, uint64_t episodes,
                             rf_error *err)
 {
-    const rf_named_column **columns = rf_calloc(source->window_count, sizeof(rf_named_column *));
+    size_t most = 0, count = 0;
+    for (size_t w = 0; w < source->window_count; w++)
+        most += source->windows[w].input_count;
+    const rf_named_column **columns = rf_calloc(most, sizeof(rf_named_column *));
     if (!columns)
         return rf_no_memory(err);
-    size_t count = 0;
-    for (size_t w = 0; w < source->window_count; w++) {
-        size_t earlier = 0;
-        while (earlier < count && columns[earlier] != source->windows[w].stored)
-            earlier++;
-        if (earlier == count)
-            columns[count++] = source->windows[w].stored;
+    for (const rf_window *w = source->windows; w < source->windows + source->window_count; w++) {
+        for (const rf_window_input *input = w->inputs; input < w->inputs + w->input_count;
+             input++) {
+            size_t earlier = 0;
+            while (earlier < count && columns[earlier] != input->stored)
+                earlier++;
+            if (earlier == count && !input->is_of_episodes)
+                columns[count++] = input->stored;
+        }
     }
     rf_status status = rf_contents_add(contents, source->dataset, columns, count, episodes, err);
     rf_free(columns);

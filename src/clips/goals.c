@@ -40,12 +40,6 @@ uint64_t rf_goals_digest(const rf_goal_opts *goals)
     return digest;
 }
 
-/* From 0 up to 1. */
-static double fraction_of(uint64_t bits)
-{
-    return (double)(bits >> 11) * 0x1p-53;
-}
-
 /* The k for which stay^k <= fraction < stay^(k - 1), by products alone: logarithms differ from one
  * C library to the next. */
 static uint64_t geometric_steps(double stay, double fraction)
@@ -70,7 +64,7 @@ void rf_goals_draw(rf_place *place, uint64_t seed)
     const rf_goal_opts *goals = &clips->goals;
     const rf_dataset_info *info = &clips->dataset->info;
     seed = rf_hash_add(seed, goals->seed);
-    double kind = fraction_of(seed);
+    double kind = rf_fraction_of(seed);
     seed = rf_hash_add(seed, 1);
     if (kind < goals->random) {
         place->episode = rf_first_above(clips->row_starts + 1, info->episodes, seed % info->rows);
@@ -83,7 +77,7 @@ void rf_goals_draw(rf_place *place, uint64_t seed)
     uint64_t most = (info->lengths[place->episode] - 1 - place->row) / clips->frameskip;
     uint64_t steps =
         kind < goals->random + goals->geometric
-            ? geometric_steps(fmin(goals->gamma, 1 - LEAST_STOP_CHANCE), fraction_of(seed))
+            ? geometric_steps(fmin(goals->gamma, 1 - LEAST_STOP_CHANCE), rf_fraction_of(seed))
             : seed % most + 1;
     place->row += rf_min(steps, most) * clips->frameskip;
 }

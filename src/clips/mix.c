@@ -4,6 +4,7 @@
 #include "clips/clips.h"
 #include "column/concat.h"
 #include "column/derived.h"
+#include "column/sizes.h"
 
 /* NULL if the source does not have the key. */
 static const rf_window *window_in(const rf_clips *source, const char *key)
@@ -35,17 +36,20 @@ static rf_status find_form(const rf_clips *mix, const rf_window *first, rf_windo
             continue;
         const rf_column *a = first->column, *b = w->column;
         bool can_widen = can_differ(a) && can_differ(b) && rf_columns_align(a, b);
-        if ((!can_widen && !rf_column_same_rows(a, b)) ||
+        /* Such images need a loader's transforms in any case. */
+        bool has_sizes = (a->size_count || b->size_count) && rf_columns_differ_only_in_size(a, b);
+        if ((!can_widen && !has_sizes && !rf_column_same_rows(a, b)) ||
             a->is_channels_last != b->is_channels_last || a->is_image != b->is_image ||
             w->axis != first->axis ||
-            (w->axis == RF_AXIS_STEPS && (w->count != first->count || w->steps != first->steps)))
+            (w->axis == RF_AXIS_STEPS &&
+             (w->offsets.count != first->offsets.count || w->steps != first->steps)))
             return rf_fail(
                 err, RF_ERR_ARGUMENT,
                 "'%s' of source %zu cannot share an array with the earlier sources': only "
                 "the type and the last axis of numbers that are no images, and the length of "
                 "a window, may differ",
                 own->name, i);
-        own->count = rf_max(own->count, w->count);
+        own->offsets.count = rf_max(own->offsets.count, w->offsets.count);
         out->dtype = rf_dtype_for_both(out->dtype, b->dtype);
         out->width = rf_max(out->width, can_widen && b->ndim ? rf_column_width(b) : 0);
     }
@@ -84,9 +88,10 @@ static rf_status add_outputs(rf_clips *mix, const rf_window *own, rf_error *err)
     bool wanted[RF_ROLE_SOURCE] = {[RF_ROLE_ROWS] = true};
     for (size_t i = 0; i < mix->source_count; i++) {
         const rf_window *w = window_in(mix->sources[i], own->name);
-        wanted[RF_ROLE_HAS] |= !w || rf_column_width(w->column) < rf_column_width(own->column);
-        wanted[RF_ROLE_IS_PAD] |=
-            w && (w->count < own->count || has_role(mix->sources[i], w, RF_ROLE_IS_PAD));
+        wanted[RF_ROLE_HAS] |=
+            !w || w->dropout > 0 || rf_window_width(w) < rf_column_width(own->column);
+        wanted[RF_ROLE_IS_PAD] |= w && (w->offsets.count < own->offsets.count ||
+                                        has_role(mix->sources[i], w, RF_ROLE_IS_PAD));
         wanted[RF_ROLE_IS_REAL] |= w && has_role(mix->sources[i], w, RF_ROLE_IS_REAL);
     }
     for (rf_role role = 0; role < RF_ROLE_SOURCE; role++) {

@@ -18,7 +18,8 @@ static uint64_t choose_listed(const void *user, uint64_t sample, void *const *sl
 {
     const listed *list = user;
     rf_sample_key key = {list->reader->seed, list->epoch, true, list->ids[sample]};
-    rf_clips_choose(list->reader->clips, list->ids[sample], key, slots);
+    const rf_clips *clips = list->reader->clips;
+    rf_clips_choose(clips, rf_clips_output_owner(clips)->outputs, list->ids[sample], key, slots);
     return rf_sample_seed(key);
 }
 

@@ -52,6 +52,7 @@ static bool are_in_episode_order(const rf_clips *clips)
     return true;
 }
 
+/* With no weights, each episode has one turn. */
 static rf_status weight(rf_clips *clips, const double *weights, uint64_t epoch_length,
                         uint64_t *sizes, rf_error *err)
 {
@@ -64,20 +65,36 @@ static rf_status weight(rf_clips *clips, const double *weights, uint64_t epoch_l
     RF_TRY(rf_clips_count_by_episode(source, sizes, source->episodes, err));
     for (uint64_t e = 0; e < source->episodes; e++)
         clips->ends[e] = clips->total += sizes[e];
-    clips->count = epoch_length ? epoch_length : source->count;
+    clips->count = epoch_length ? epoch_length : weights ? source->count : 0;
+    clips->has_one_per_episode = !weights;
+    for (uint64_t e = 0; !weights && e < source->episodes; e++)
+        clips->count += sizes[e] = sizes[e] > 0;
     return rf_clips_set_blend(clips, weights, sizes, source->episodes, err);
 }
 
-rf_status rf_clips_weight(rf_clips *source, const double *weights, uint64_t epoch_length,
-                          rf_clips **out, rf_error *err)
+static rf_status by_episode(rf_clips *source, const double *weights, uint64_t epoch_length,
+                            rf_clips **out, rf_error *err)
 {
     if (rf_clips_take_turns(source) || !rf_clips_output_owner(source)->dataset)
         return rf_fail(err, RF_ERR_ARGUMENT,
-                       "only a dataset's own clips can be weighted by episode");
+                       "only a dataset's own clips can be weighted or drawn by episode");
     rf_clips *clips = rf_clips_allocate(RF_CLIPS_WEIGHTED, 0, &source, 1);
     uint64_t *sizes = rf_calloc(source->episodes, sizeof *sizes);
     rf_status status =
         clips && sizes ? weight(clips, weights, epoch_length, sizes, err) : rf_no_memory(err);
     rf_free(sizes);
     return rf_clips_end(clips, status, out);
+}
+
+rf_status rf_clips_weight(rf_clips *source, const double *weights, uint64_t epoch_length,
+                          rf_clips **out, rf_error *err)
+{
+    if (!weights)
+        return rf_fail(err, RF_ERR_ARGUMENT, "there are no weights");
+    return by_episode(source, weights, epoch_length, out, err);
+}
+
+rf_status rf_clips_one_per_episode(rf_clips *source, rf_clips **out, rf_error *err)
+{
+    return by_episode(source, NULL, 0, out, err);
 }

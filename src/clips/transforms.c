@@ -28,8 +28,8 @@ static rf_status transform_source(const transforming *t, size_t source, rf_colum
                                   rf_column **out)
 {
     const rf_window *w = rf_clips_feed(t->owner, source, t->output)->window;
-    stored_column stored = {rf_clips_source(t->owner, source)->dataset, w->stored};
-    rf_transforming how = {t->list, t->key, rf_column_width(w->column), find_range, &stored};
+    stored_column stored = {rf_clips_source(t->owner, source)->dataset, w->inputs->stored};
+    rf_transforming how = {t->list, t->key, rf_window_width(w), find_range, &stored};
     return rf_transformed_column_create(column, &how, out, t->err);
 }
 
@@ -71,7 +71,10 @@ static rf_status transform_output(const transforming *t, rf_output *output, rf_c
                        "its rows are flattened into steps, so they are no images");
     output->column = *out;
     output->dtype = (*out)->dtype;
-    if (!output->has_steps)
+    if (output->has_steps)
+        output->shape[1] =
+            output->rows / output->shape[0] * rf_product((*out)->shape, (*out)->ndim);
+    else
         *output = rf_output_of(output->name, *out, output->rows, output->ndim > before->ndim, true);
     return RF_OK;
 }
@@ -86,8 +89,8 @@ static const char *key_behind_goal(const rf_clips *owner, size_t output)
         const rf_clips *source = rf_clips_source(owner, i);
         for (size_t k = 0; goal && goal->is_goal && k < source->window_count; k++) {
             const rf_window *w = &source->windows[k];
-            if (w->stored == goal->stored && !w->is_goal && !w->is_relative &&
-                (!key || strcmp(w->name, w->stored->info.name) == 0))
+            if (w->inputs->stored == goal->inputs->stored && !w->is_goal && !w->is_computed &&
+                (!key || strcmp(w->name, w->inputs->stored->info.name) == 0))
                 key = w->name;
         }
     }
@@ -104,6 +107,20 @@ static rf_status check_key(const rf_clips *owner, const char *key, rf_error *err
         if (owner->outputs[k].column)
             rf_choices_add(&choices, owner->outputs[k].name);
     return rf_choices_refuse(&choices, RF_ERR_KEY, "key", err);
+}
+
+/* A key's mask follows it if its last axis is padded. */
+static void fit_mask(const rf_clips *owner, size_t key, rf_output *outputs)
+{
+    size_t k = rf_clips_find_output(
+        owner, rf_path_of("%s%s", outputs[key].name, rf_role_suffix(RF_ROLE_HAS)).chars);
+    if (k == owner->output_count || owner->feeds[k].role != RF_ROLE_HAS ||
+        outputs[key].column->transform_scratch_bytes)
+        return;
+    const char *name = outputs[k].name;
+    outputs[k] =
+        rf_output_for(&(rf_window){.column = (rf_column *)outputs[key].column}, RF_ROLE_HAS);
+    outputs[k].name = name;
 }
 
 /* A goal with no list of its own takes its column's, and draws as that does. */
@@ -126,6 +143,7 @@ static rf_status transform_all(const rf_clips *owner, json_t *tree, rf_output *o
             rf_error_prefix(err, "the transforms of '%s'", key);
             return status;
         }
+        fit_mask(owner, k, outputs);
     }
     return RF_OK;
 }
@@ -153,6 +171,8 @@ rf_status rf_clips_transform(rf_clips *clips, const char *transforms, rf_error *
         if (!made[k])
             continue;
         rf_window *window = (rf_window *)clips->feeds[k].window;
+        if (!made[k]->transform_scratch_bytes)
+            window->filled = rf_column_width(window->column);
         rf_column_release(window->column);
         window->column = made[k];
     }

@@ -233,7 +233,8 @@ static rf_status decode_gathered(const rf_chunked *array, const rf_decode *work,
         for (uint64_t i = 0; i < run.gathered_rows; i++)
             if (marks[i] != UNWANTED)
                 copy_box(&b, b.axes, gathered + i * array->stored_row_bytes + b.offset,
-                         w.data + (is_whole_band ? i : rows.ids[i] - rows.ids[0]) * w.stride);
+                         w.data +
+                             (is_whole_band ? i : rf_row(rows, i) - rf_row(rows, 0)) * w.stride);
     }
     if (work->unit->tag == RF_CACHE_BAND)
         cache_band(array, run, gathered, work->cache);
@@ -278,7 +279,7 @@ rf_status rf_chunked_decode(const rf_decode *work, rf_error *err)
     window w;
     RF_TRY(open_window(array, &ranges, run, work->scratch, work->codecs, &w, err));
     for (size_t i = 0; i < rows.count; i++)
-        RF_TRY(emit(array, &rows.ids[i], w.data + (rows.ids[i] - rows.ids[0]) * w.stride,
+        RF_TRY(emit(array, &rows.ids[i], w.data + (rf_row(rows, i) - rf_row(rows, 0)) * w.stride,
                     work->sink, err));
     if (array->column.is_costly && work->sink->ops->offer)
         offer_rest(array, work, run, w);

@@ -64,6 +64,10 @@ void rf_column_init_like(rf_column *column, const rf_column_ops *ops, const rf_c
     column->channel_axis = like->channel_axis;
     column->is_frames = like->is_frames;
     column->delivers_inline = like->delivers_inline;
+    column->has_repeats = like->has_repeats;
+    column->sizes = like->sizes;
+    column->size_count = like->size_count;
+    column->takes_any_size = like->takes_any_size;
     column->unit_bytes = like->unit_bytes;
     column->decoder_bytes = like->decoder_bytes;
     column->is_costly = like->is_costly;
@@ -88,6 +92,15 @@ void rf_column_release(rf_column *column)
 {
     if (column && rf_unref(&column->refs))
         column->ops->destroy(column);
+}
+
+uint64_t rf_column_first_alike(const rf_column *column, uint64_t row)
+{
+    for (uint64_t own = row; column->has_repeats && column->ops->inner;
+         column = column->ops->inner(column, &own))
+        if (column->ops->repeats)
+            return row - column->ops->repeats(column, own);
+    return row;
 }
 
 bool rf_column_is_small(const rf_column *column, uint64_t small_bytes)

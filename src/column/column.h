@@ -23,11 +23,36 @@ typedef struct rf_rows {
     /* Between these two ids, any other row is `base` away from its id too. Empty if that is not
      * known. */
     uint64_t low, high;
+    /* If set, a view has put other numbers in place of the ids, and the three above go by those. */
+    const struct rf_row_map *map;
 } rf_rows;
+
+/* For a view whose rows are no runs of the column that it hands them to. It lasts as long as the
+ * plan. */
+typedef struct rf_row_map {
+    const rf_column *column; /* the view */
+    rf_rows outer;           /* as they came to that */
+    /* From any row of the inner column to the view's. False if it has none. */
+    bool (*back)(const struct rf_row_map *map, uint64_t inner_row, uint64_t *row);
+    uint64_t rows[]; /* for each of `outer` */
+} rf_row_map;
 
 static inline uint64_t rf_row(rf_rows rows, size_t i)
 {
-    return rows.ids[i] - rows.base;
+    return (rows.map ? rows.map->rows[rows.ids + i - rows.map->outer.ids] : rows.ids[i]) -
+           rows.base;
+}
+
+/* The id that a row would have if it were wanted. False if that is not known. */
+static inline bool rf_rows_find_id(rf_rows rows, uint64_t row, uint64_t *id)
+{
+    for (;; rows = rows.map->outer) {
+        *id = row + rows.base;
+        if (*id < rows.low || *id >= rows.high)
+            return false;
+        if (!rows.map || !rows.map->back(rows.map, *id, &row))
+            return !rows.map;
+    }
 }
 
 static inline rf_rows rf_rows_between(rf_rows rows, size_t first, size_t end)
@@ -41,8 +66,9 @@ static inline rf_rows rf_rows_between(rf_rows rows, size_t first, size_t end)
  */
 static inline rf_rows rf_rows_within(rf_rows rows, uint64_t first, uint64_t end)
 {
-    rows.low = rf_max(rows.low, rows.ids[0] - rf_min(rf_row(rows, 0) - first, rows.ids[0]));
-    rows.high = rf_min(rows.high, rf_add(rows.ids[0], end - rf_row(rows, 0)));
+    uint64_t row = rf_row(rows, 0), id = row + rows.base;
+    rows.low = rf_max(rows.low, id - rf_min(row - first, id));
+    rows.high = rf_min(rows.high, rf_add(id, end - row));
     return rows;
 }
 
@@ -102,6 +128,7 @@ typedef struct rf_plan {
     const uint64_t *blame; /* the row being located, for the error message */
     RF_VEC(rf_unit) units;
     RF_VEC(rf_range) ranges;
+    rf_scratch maps; /* that the units' rows refer to */
 } rf_plan;
 
 typedef struct rf_decode {
@@ -137,6 +164,10 @@ typedef struct rf_column_ops {
     /* Optional: see column/missing.h. The rows are reported as `shift` further on, wrapping. */
     rf_status (*find_missing)(const rf_column *column, uint64_t first, uint64_t end, uint64_t shift,
                               struct rf_missing_search *search, rf_error *err);
+    /* For a view that only renumbers rows: the column that has this one, and its number there. */
+    const rf_column *(*inner)(const rf_column *column, uint64_t *row);
+    /* For such a view that may show a row several times: how many just before this are the same. */
+    uint64_t (*repeats)(const rf_column *column, uint64_t row);
 } rf_column_ops;
 
 /* Where rows have their channels, if they are taken for images. Any axes before those of one image
@@ -160,6 +191,11 @@ struct rf_column {
     rf_channel_axis channel_axis;
     bool is_frames;       /* images or video: too large to be cached without being asked */
     bool delivers_inline; /* `locate` gives its rows to the plan's sink, and leaves no units */
+    bool has_repeats;     /* see rf_column_first_alike */
+    /* Of images that differ in size, and else none: see column/sizes.h. */
+    const uint64_t *sizes;
+    size_t size_count;
+    bool takes_any_size; /* of the images that follow its own */
 
     bool is_costly;         /* its rows take more than a local read, so a cache would save work */
     uint64_t decoder_bytes; /* what a thread's decoder holds for it */
@@ -195,6 +231,10 @@ static inline void rf_column_declare_image(rf_column *column)
 
 rf_column *rf_column_retain(rf_column *column);
 void rf_column_release(rf_column *column);
+
+/* The first of the rows that a view has made of one stored row. Asking for that in place of any of
+ * them has it decoded and cached once. */
+uint64_t rf_column_first_alike(const rf_column *column, uint64_t row);
 
 typedef struct rf_image_shape {
     uint64_t count, height, width, channels;

@@ -3,12 +3,14 @@
 #include "base/search.h"
 #include "column/derived.h"
 #include "column/missing.h"
+#include "column/sizes.h"
 
 typedef struct concat_column {
     rf_column column;
     size_t count;
     rf_column **parts;
     uint64_t *ends; /* the row after each part's last */
+    rf_sizes sizes;
 } concat_column;
 
 static rf_status concat_locate(const rf_column *column, rf_rows rows, rf_plan *plan, rf_error *err)
@@ -40,6 +42,14 @@ static rf_status concat_find_missing(const rf_column *column, uint64_t first, ui
     return RF_OK;
 }
 
+static const rf_column *concat_inner(const rf_column *column, uint64_t *row)
+{
+    const concat_column *concat = (const concat_column *)column;
+    size_t p = rf_first_above(concat->ends, concat->count, *row);
+    *row -= concat->ends[p] - concat->parts[p]->rows;
+    return concat->parts[p];
+}
+
 static void concat_describe(const rf_column *column, rf_text *text)
 {
     const concat_column *concat = (const concat_column *)column;
@@ -55,6 +65,7 @@ static void concat_destroy(rf_column *column)
         rf_column_release(concat->parts[i]);
     rf_free(concat->parts);
     rf_free(concat->ends);
+    rf_free(concat->sizes.items);
     rf_free(concat);
 }
 
@@ -80,6 +91,21 @@ const rf_column *rf_concat_part(const rf_column *column, uint64_t first, uint64_
                : NULL;
 }
 
+/* False if memory ran out. */
+static bool list_sizes(concat_column *concat)
+{
+    rf_column *column = &concat->column;
+    bool ok = true;
+    for (size_t p = 0; rf_column_is_plain_image(column) && p < concat->count; p++) {
+        const rf_column *part = concat->parts[p];
+        for (size_t i = 0; ok && i < rf_max(part->size_count, 1); i++)
+            ok = rf_sizes_add(&concat->sizes, part->size_count ? part->sizes[i] : rf_size_of(part));
+    }
+    column->sizes = concat->sizes.items;
+    column->size_count = concat->sizes.count > 1 ? concat->sizes.count : 0;
+    return ok;
+}
+
 rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_column **out,
                                   rf_error *err)
 {
@@ -88,7 +114,8 @@ rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_colu
                                       .decode = NULL,
                                       .describe = concat_describe,
                                       .destroy = concat_destroy,
-                                      .find_missing = concat_find_missing};
+                                      .find_missing = concat_find_missing,
+                                      .inner = concat_inner};
     concat_column *concat = rf_calloc(1, sizeof *concat);
     if (!concat)
         return rf_no_memory(err);
@@ -108,6 +135,7 @@ rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_colu
         rf_column *part = concat->parts[concat->count] = rf_column_retain(parts[concat->count]);
         column->rows = concat->ends[concat->count] = rf_add(column->rows, part->rows);
         column->is_frames |= part->is_frames;
+        column->has_repeats |= part->has_repeats;
         column->is_costly |= part->is_costly;
         column->key_interval = rf_max(column->key_interval, part->key_interval);
         column->rgb_bytes = rf_max(column->rgb_bytes, part->rgb_bytes);
@@ -118,12 +146,14 @@ rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_colu
         column->unit_bytes = rf_max(column->unit_bytes, part->unit_bytes);
         column->decoder_bytes = rf_max(column->decoder_bytes, part->decoder_bytes);
     }
-    if (column->rows > RF_MAX_ROWS) {
+    rf_status status = list_sizes(concat) ? RF_OK : rf_no_memory(err);
+    if (column->rows > RF_MAX_ROWS)
+        status = rf_fail(err, RF_ERR_UNSUPPORTED, "more than 2^48 rows are not supported");
+    if (status == RF_OK)
+        *out = column;
+    else
         concat_destroy(column);
-        return rf_fail(err, RF_ERR_UNSUPPORTED, "more than 2^48 rows are not supported");
-    }
-    *out = column;
-    return RF_OK;
+    return status;
 }
 
 rf_status rf_concat_column_make(rf_part_fn *make, const void *user, size_t count, rf_column **out,

@@ -3,7 +3,8 @@
 
 #include "column/column.h"
 
-/* The rows of one or more columns, end to end. All have the same dtype and row shape. */
+/* The rows of one or more columns, end to end. All have the same dtype and row shape, but that
+ * plain images may differ in size. */
 rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_column **out,
                                   rf_error *err);
 

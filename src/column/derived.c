@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "column/inline_read.h"
+#include "column/sizes.h"
 
 bool rf_columns_align(const rf_column *a, const rf_column *b)
 {
@@ -128,6 +129,8 @@ bool rf_columns_can_follow(const rf_column *a, const rf_column *b)
 {
     if (rf_column_same_rows(a, b))
         return a->is_image == b->is_image;
+    if (rf_columns_differ_only_in_size(a, b))
+        return a->takes_any_size && b->takes_any_size;
     return rf_columns_align(a, b) && a->ndim == b->ndim &&
            rf_column_width(a) == rf_column_width(b) && a->row_bytes && !rf_column_has_frames(a) &&
            !rf_column_has_frames(b);

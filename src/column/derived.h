@@ -40,12 +40,6 @@ rf_status rf_gathered_column_create(rf_column *inner, const uint64_t *shape, con
 rf_status rf_transposed_column_create(rf_column *inner, const rf_transposition *transposition,
                                       rf_column **out, rf_error *err);
 
-/* Row a * (2 * reach + 1) + reach + d is row a + d of `values` less row a of `origins`, in the
- * elements that are listed. Both have at most one axis, and the first has floats. */
-rf_status rf_relative_column_create(rf_column *values, rf_column *origins, const uint64_t *dims,
-                                    size_t dim_count, uint64_t reach, rf_column **out,
-                                    rf_error *err);
-
 typedef rf_status rf_derive_fn(const rf_column *column, rf_rows rows, rf_plan *plan,
                                rf_scratch *scratch, rf_error *err);
 

@@ -1,6 +1,7 @@
 /* There may be millions of files, so nothing is remembered of one once its row is read. */
 #include "column/files.h"
 #include "column/inline_read.h"
+#include "config/table.h"
 #include "io/identity.h"
 #include "os/path.h"
 
@@ -34,7 +35,9 @@ static rf_status find_listed(const files_column *files, uint64_t row, rf_plan *p
     plan->blame = blame;
     const char *path = status == RF_OK && *paths ? inside_folder(*paths) : "";
     if (status == RF_OK && !*path)
-        status = files->otherwise ? RF_ABSENT : rf_fail(err, RF_ERR_CORRUPT, "it names no file");
+        status = files->otherwise || files->column.dtype == RF_STRING
+                     ? RF_ABSENT
+                     : rf_fail(err, RF_ERR_CORRUPT, "it names no file");
     if (status == RF_OK && !rf_path_stays_inside(path, strlen(path)))
         status = rf_fail(err, RF_ERR_CORRUPT, "its file, %s, lies outside the dataset", path);
     if (status == RF_OK)
@@ -59,7 +62,9 @@ static rf_status add_file(const files_column *files, rf_rows row, rf_plan *plan,
     const rf_source *source;
     rf_status status = find_file(files, rf_row(row, 0), plan, &source, err);
     if (status == RF_ABSENT)
-        return files->otherwise->ops->locate(files->otherwise, row, plan, err);
+        return files->otherwise
+                   ? files->otherwise->ops->locate(files->otherwise, row, plan, err)
+                   : rf_plan_unit(plan, (rf_unit){.column = &files->column, .rows = row}, err);
     RF_TRY(status);
     RF_TRY(rf_index_probe(plan->index, source, err));
     uint64_t size = source->size;
@@ -86,8 +91,16 @@ static rf_status files_locate(const rf_column *column, rf_rows rows, rf_plan *pl
 
 static rf_status files_decode(const rf_decode *work, rf_error *err)
 {
-    return rf_sink_value(work->sink, work->unit->rows.ids, 0,
-                         rf_value_of(work->ranges->data, work->ranges->size), err);
+    const rf_unit *unit = work->unit;
+    if (!unit->range_count)
+        return rf_sink_value(work->sink, unit->rows.ids, 0, RF_NULL_VALUE, err);
+    rf_cursor bytes = rf_cursor_over(work->ranges->data, work->ranges->size);
+    if (unit->column->dtype == RF_STRING) {
+        rf_skip_byte_order_mark(&bytes);
+        while (bytes.left && (bytes.at[bytes.left - 1] == '\n' || bytes.at[bytes.left - 1] == '\r'))
+            bytes.left--;
+    }
+    return rf_sink_value(work->sink, unit->rows.ids, 0, rf_value_of(bytes.at, bytes.left), err);
 }
 
 static rf_status files_identify(const rf_column *column, uint64_t row, rf_plan *plan,
@@ -146,5 +159,13 @@ rf_status rf_listed_files_column_create(rf_source *folder, rf_column *paths, rf_
     files->paths = rf_column_retain(paths);
     files->otherwise = otherwise ? rf_column_retain(otherwise) : NULL;
     files->column.unit_bytes = rf_add(paths->unit_bytes, otherwise ? otherwise->unit_bytes : 0);
+    return RF_OK;
+}
+
+rf_status rf_text_files_column_create(rf_source *folder, rf_column *paths, rf_column **out,
+                                      rf_error *err)
+{
+    RF_TRY(rf_listed_files_column_create(folder, paths, NULL, out, err));
+    (*out)->dtype = RF_STRING;
     return RF_OK;
 }

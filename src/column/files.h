@@ -10,5 +10,8 @@ rf_status rf_files_column_create(rf_source *folder, const char *prefix, const ch
  * of `otherwise`, if that is given. */
 rf_status rf_listed_files_column_create(rf_source *folder, rf_column *paths, rf_column *otherwise,
                                         rf_column **out, rf_error *err);
+/* The same as strings, without the line ends that they end with. A row that has no path is null. */
+rf_status rf_text_files_column_create(rf_source *folder, rf_column *paths, rf_column **out,
+                                      rf_error *err);
 
 #endif

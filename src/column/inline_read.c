@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "codec/shuffle.h"
+#include "column/sizes.h"
 
 typedef struct buffer_sink {
     rf_sink sink;
@@ -80,6 +81,7 @@ static rf_status read_into(rf_plan *plan, rf_rows rows, buffer_sink sink, rf_err
 {
     static const rf_sink_ops ops = {.row = copy_row, .value = copy_string};
     const rf_column *inner = sink.column;
+    RF_TRY(rf_column_check_one_size(inner, err));
     sink.sink.ops = &ops;
     sink.ids = rows.ids;
     sink.index = plan->index;

@@ -47,6 +47,7 @@ void rf_plan_clear(rf_plan *plan)
     rf_index_refund(plan->index, plan->units.count * UNIT_COST + plan->ranges.count * RANGE_COST);
     rf_free(plan->units.items);
     rf_free(plan->ranges.items);
+    rf_scratch_free(&plan->maps, plan->index);
     plan->needs_pins = false;
     memset(&plan->units, 0, sizeof plan->units);
     memset(&plan->ranges, 0, sizeof plan->ranges);

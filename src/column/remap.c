@@ -37,6 +37,13 @@ static rf_status remap_find_missing(const rf_column *column, uint64_t first, uin
     return RF_OK;
 }
 
+static const rf_column *remap_inner(const rf_column *column, uint64_t *row)
+{
+    const remap_column *remap = (const remap_column *)column;
+    *row += remap->shifts[rf_first_above(remap->ends, remap->count, *row)];
+    return remap->whole;
+}
+
 static void remap_describe(const rf_column *column, rf_text *text)
 {
     const rf_column *whole = ((const remap_column *)column)->whole;
@@ -56,7 +63,8 @@ rf_status rf_remap_column_create(rf_column *whole, const uint64_t *starts, const
                                       .decode = NULL,
                                       .describe = remap_describe,
                                       .destroy = remap_destroy,
-                                      .find_missing = remap_find_missing};
+                                      .find_missing = remap_find_missing,
+                                      .inner = remap_inner};
     size_t runs = 0;
     uint64_t rows = 0, shift = 0;
     for (size_t i = 0; i < count; rows += lengths ? lengths[i] : 1, i++) {

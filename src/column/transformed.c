@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "column/derived.h"
 #include "column/inline_read.h"
+#include "column/sizes.h"
 #include "transform/numbers.h"
 
 typedef struct transformed_column {
@@ -11,19 +12,55 @@ typedef struct transformed_column {
     char *key;
     uint64_t filled;
     rf_recipe recipe;
-    rf_pipeline pipeline; /* of images */
+    rf_pipeline *pipelines; /* of images: one for each of their sizes */
 } transformed_column;
+
+static const rf_pipeline *pipeline_for(const transformed_column *t, uint64_t row)
+{
+    const rf_column *inner = t->inner;
+    if (!inner->size_count)
+        return t->pipelines;
+    size_t next = rf_first_above(inner->sizes, inner->size_count, rf_column_size_at(inner, row));
+    return &t->pipelines[next - 1];
+}
+
+static rf_status locate_through(const rf_column *inner, const rf_pipeline *pipeline, rf_rows rows,
+                                rf_plan *plan, rf_error *err)
+{
+    size_t first = plan->units.count;
+    plan->sink->pipeline = pipeline;
+    rf_status status = inner->ops->locate(inner, rows, plan, err);
+    plan->sink->pipeline = NULL;
+    for (size_t i = first; i < plan->units.count; i++)
+        plan->units.items[i].pipeline = pipeline;
+    return status;
+}
 
 static rf_status images_locate(const rf_column *column, rf_rows rows, rf_plan *plan, rf_error *err)
 {
     const transformed_column *t = (const transformed_column *)column;
-    size_t first = plan->units.count;
-    plan->sink->pipeline = &t->pipeline;
-    rf_status status = t->inner->ops->locate(t->inner, rows, plan, err);
-    plan->sink->pipeline = NULL;
-    for (size_t i = first; i < plan->units.count; i++)
-        plan->units.items[i].pipeline = &t->pipeline;
-    return status;
+    bool missed = plan->index->wanted;
+    for (size_t first = 0, end = 1; first < rows.count && !plan->index->wanted; first = end++) {
+        const rf_pipeline *pipeline = pipeline_for(t, rf_row(rows, first));
+        while (end < rows.count && pipeline_for(t, rf_row(rows, end)) == pipeline)
+            end++;
+        RF_TRY(rf_note_miss(
+            locate_through(t->inner, pipeline, rf_rows_between(rows, first, end), plan, err),
+            &missed));
+    }
+    return missed ? RF_AGAIN : RF_OK;
+}
+
+static const rf_column *inner_of(const rf_column *column, uint64_t *row)
+{
+    return ((const transformed_column *)column)->inner;
+}
+
+static rf_number_form number_form_of(const rf_column *column)
+{
+    return (rf_number_form){column->dtype,
+                            rf_product(column->shape, (uint32_t)rf_sub(column->ndim, 1)),
+                            rf_column_width(column)};
 }
 
 static rf_status make_numbers(const rf_column *column, rf_rows rows, rf_plan *plan,
@@ -36,7 +73,7 @@ static rf_status make_numbers(const rf_column *column, rf_rows rows, rf_plan *pl
     RF_TRY(rf_read_inline(plan, t->inner, rows, in, err));
     size_t count = rows.count * rf_product(column->shape, column->ndim);
     size_t width = rf_column_width(column), size = rf_dtype_size(column->dtype);
-    rf_numbers_apply(&t->recipe, t->inner->dtype, in, count, out);
+    rf_numbers_apply(&t->recipe, number_form_of(t->inner), in, rows.count, out);
     for (size_t line = 0; t->filled < width && line < count; line += width)
         memset(out + (line + t->filled) * size, 0, (width - t->filled) * size);
     for (size_t i = 0; i < rows.count; i++)
@@ -62,12 +99,13 @@ static void destroy(rf_column *column)
     transformed_column *t = (transformed_column *)column;
     rf_column_release(t->inner);
     rf_recipe_free(&t->recipe);
+    rf_free(t->pipelines);
     rf_free(t->key);
     rf_free(t);
 }
 
 static const rf_column_ops image_ops = {
-    .locate = images_locate, .decode = NULL, .describe = describe, .destroy = destroy};
+    .locate = images_locate, .describe = describe, .destroy = destroy, .inner = inner_of};
 static const rf_column_ops number_ops = {
     .locate = numbers_locate, .decode = NULL, .describe = describe, .destroy = destroy};
 
@@ -89,6 +127,30 @@ static void set_sides(rf_column *column, rf_form form)
     sides[2] = form.channels;
     column->channel_axis = RF_CHANNELS_LAST;
     column->is_image = true;
+}
+
+static rf_status fit_size(transformed_column *t, rf_form in, rf_pixel_range range, rf_pipeline *p,
+                          rf_error *err)
+{
+    rf_column *column = &t->column;
+    const rf_pipeline *first = t->pipelines;
+    RF_TRY(rf_pipeline_fit(&t->recipe, in, p, err));
+    if (p->out.height != first->out.height || p->out.width != first->out.width)
+        return rf_fail(err, RF_ERR_ARGUMENT,
+                       "its images differ in size, and %ux%u would become %ux%u but %ux%u would "
+                       "become %ux%u (width by height): give Resize both sides, or add a crop",
+                       first->in.width, first->in.height, first->out.width, first->out.height,
+                       in.width, in.height, p->out.width, p->out.height);
+    p->range = range == RF_RANGE_NONE ? RF_RANGE_UNSETTLED : range;
+    p->has_planar_input = column->channel_axis == RF_CHANNELS_FIRST;
+    uint64_t cached_bytes = rf_column_cached_bytes(t->inner);
+    if (p->fixed_steps)
+        cached_bytes = rf_min(cached_bytes, rf_form_bytes(rf_form_between(p->fixed)));
+    column->cached_bytes = rf_max(column->cached_bytes, cached_bytes);
+    column->transform_scratch_bytes =
+        rf_max(column->transform_scratch_bytes, rf_pipeline_sink_bytes(p));
+    column->is_costly |= p->is_worth_sharing;
+    return RF_OK;
 }
 
 static rf_status fit_images(transformed_column *t, const rf_transforming *how, rf_error *err)
@@ -113,31 +175,36 @@ static rf_status fit_images(transformed_column *t, const rf_transforming *how, r
                   .width = (uint32_t)rf_min(shape.width, UINT32_MAX),
                   .channels = (uint32_t)shape.channels,
                   .stacked = (uint32_t)shape.count - 1};
-    RF_TRY(rf_pipeline_fit(&t->recipe, in, &t->pipeline, err));
-    t->pipeline.range = range == RF_RANGE_NONE ? RF_RANGE_UNSETTLED : range;
-    t->pipeline.has_planar_input = column->channel_axis == RF_CHANNELS_FIRST;
-    set_sides(column, t->pipeline.out);
-    set_dtype(column, t->pipeline.out.dtype);
+    size_t sizes = rf_max(column->size_count, 1);
+    if (!(t->pipelines = rf_calloc(sizes, sizeof *t->pipelines)))
+        return rf_no_memory(err);
+    column->cached_bytes = 0;
+    for (size_t i = 0; i < sizes; i++) {
+        in.height = column->size_count ? rf_size_height(column->sizes[i]) : in.height;
+        in.width = column->size_count ? rf_size_width(column->sizes[i]) : in.width;
+        RF_TRY(fit_size(t, in, range, &t->pipelines[i], err));
+    }
+    set_sides(column, t->pipelines->out);
+    set_dtype(column, t->pipelines->out.dtype);
+    column->size_count = 0;
+    column->takes_any_size = false;
     column->is_frames = true;
     column->is_channels_last = t->recipe.is_channels_last;
-    column->transform_scratch_bytes = rf_pipeline_sink_bytes(&t->pipeline);
-    column->cached_bytes = rf_column_cached_bytes(t->inner);
-    if (t->pipeline.fixed_steps)
-        column->cached_bytes =
-            rf_min(column->cached_bytes, rf_form_bytes(rf_form_between(t->pipeline.fixed)));
-    column->is_costly |= t->pipeline.is_worth_sharing;
     return RF_OK;
 }
 
 static rf_status fit_numbers(transformed_column *t, rf_error *err)
 {
     rf_column *column = &t->column;
-    rf_dtype dtype = column->dtype;
-    RF_TRY(rf_numbers_check(&t->recipe, rf_column_width(column),
-                            rf_product(column->shape, column->ndim), &dtype, err));
+    rf_number_form form;
+    RF_TRY(rf_numbers_fit(&t->recipe, number_form_of(column), &form, err));
+    if (form.width != rf_column_width(column)) {
+        column->ndim = (uint32_t)rf_max(column->ndim, 1);
+        column->shape[column->ndim - 1] = form.width;
+    }
     column->ops = &number_ops;
     column->cached_bytes = 0;
-    set_dtype(column, dtype);
+    set_dtype(column, form.dtype);
     column->delivers_inline = true;
     column->unit_bytes =
         rf_mul(rf_add(column->unit_bytes, column->row_bytes + t->inner->row_bytes), 2);
@@ -151,9 +218,8 @@ static bool takes_images(const transformed_column *t)
     if (t->recipe.is_for_images || rf_column_has_frames(inner))
         return true;
     return rf_column_resembles_images(inner) &&
-           (inner->dtype == RF_UINT8 || rf_numbers_check(&t->recipe, rf_column_width(inner),
-                                                         rf_product(inner->shape, inner->ndim),
-                                                         &(rf_dtype){inner->dtype}, NULL) != RF_OK);
+           (inner->dtype == RF_UINT8 ||
+            rf_numbers_fit(&t->recipe, number_form_of(inner), &(rf_number_form){0}, NULL) != RF_OK);
 }
 
 static rf_status wrap(rf_column *inner, const rf_transforming *how, rf_column **out, rf_error *err)

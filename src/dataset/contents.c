@@ -47,16 +47,19 @@ static rf_status add_digest(const rf_dataset *dataset, const rf_named_column *na
 static rf_status add_means(const rf_dataset *dataset, const rf_named_column *named,
                            const uint64_t *rows, size_t count, double *sums, rf_error *err)
 {
-    const rf_array *frames;
-    RF_TRY(rf_dataset_read_listed(dataset, named, rows, count, &frames, err));
-    size_t elements = rf_product(named->column->shape, named->column->ndim);
-    for (size_t i = 0; i < count; i++) {
-        for (size_t e = 0; e < elements; e++) {
-            double value = rf_array_number(frames, i * elements + e);
-            sums[i] += fabs(value) < 1e30 ? value / (double)elements : 0;
+    size_t at_once = named->column->size_count ? 1 : count;
+    for (size_t first = 0; first < count; first += at_once) {
+        const rf_array *frames;
+        RF_TRY(rf_dataset_read_listed(dataset, named, rows + first, at_once, &frames, err));
+        size_t elements = rf_product(frames->shape + 1, frames->ndim - 1);
+        for (size_t i = 0; i < at_once; i++) {
+            for (size_t e = 0; e < elements; e++) {
+                double value = rf_array_number(frames, i * elements + e);
+                sums[first + i] += fabs(value) < 1e30 ? value / (double)elements : 0;
+            }
         }
+        rf_array_release(frames);
     }
-    rf_array_release(frames);
     return RF_OK;
 }
 

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "column/sizes.h"
 #include "config/choices.h"
 #include "io/folder.h"
 #include "os/machine.h"
@@ -55,6 +56,10 @@ void rf_dataset_release(rf_dataset *dataset)
     rf_free(dataset->starts);
     rf_named_columns_free(&dataset->episode_columns);
     rf_free(dataset->numbers);
+    for (size_t i = 0; i < dataset->video_clocks.count; i++)
+        rf_column_release(dataset->video_clocks.items[i].times);
+    rf_free(dataset->video_clocks.items);
+    rf_free(dataset->pattern);
     json_decref(dataset->metadata);
     rf_free(dataset->episode_rows);
     for (size_t i = 0; i < dataset->storage.count; i++)
@@ -209,6 +214,8 @@ void rf_named_column_replace(rf_named_column *named, rf_column *view)
     rf_column_release(named->column);
     named->column = view;
     named->info.kind = kind_of(view);
+    named->info.dtype = view->dtype;
+    named->info.has_mixed_sizes = view->size_count;
     named->info.ndim = view->ndim;
     named->info.shape = view->shape;
 }
@@ -350,6 +357,19 @@ static rf_status keep_only(rf_dataset *dataset, const char *const *wanted, rf_er
     return RF_OK;
 }
 
+/* Episodes that have been left out no longer count among the sizes of a column's images. */
+static rf_status narrow_sizes(rf_dataset *dataset, rf_error *err)
+{
+    for (size_t i = 0; i < dataset->columns.count; i++) {
+        rf_named_column *named = &dataset->columns.items[i];
+        rf_column *narrowed;
+        RF_TRY(rf_sized_column_create(named->column, dataset->starts, dataset->lengths,
+                                      dataset->info.episodes, &narrowed, err));
+        rf_named_column_replace(named, narrowed);
+    }
+    return RF_OK;
+}
+
 rf_status rf_dataset_seal(rf_dataset *dataset, const char *const *wanted, rf_error *err)
 {
     rf_dataset_info *info = &dataset->info;
@@ -363,6 +383,7 @@ rf_status rf_dataset_seal(rf_dataset *dataset, const char *const *wanted, rf_err
         return rf_fail(err, *dataset->warning.message ? RF_ERR_UNSUPPORTED : RF_ERR_FORMAT,
                        "it has no columns that can be read%s%s",
                        *dataset->warning.message ? "; " : "", dataset->warning.message);
+    RF_TRY(narrow_sizes(dataset, err));
     info->source_episodes = dataset->numbers;
     info->columns = dataset->columns.count;
     info->episode_columns = dataset->episode_columns.count;

@@ -44,6 +44,12 @@ typedef struct rf_skipped {
     rf_skip_kind kind;
 } rf_skipped;
 
+/* The times of an episode's video. */
+typedef struct rf_video_clock {
+    double fps;
+    rf_column *times; /* of each row, in seconds, if it has no steady rate */
+} rf_video_clock;
+
 /* Episode e is rows starts[e] up to starts[e] + lengths[e] of every column. */
 struct rf_dataset {
     rf_refs refs;
@@ -56,6 +62,8 @@ struct rf_dataset {
     RF_VEC(rf_skipped) skipped;
     rf_error warning, notes; /* of what was left out, and of anything else until it is sealed */
     uint64_t *numbers; /* the info's source_episodes. While a dataset is opened, they ascend */
+    RF_VEC(rf_video_clock) video_clocks; /* by those numbers; none unless videos have given them */
+    char *pattern;                       /* the info's path, if that has wildcards */
     json_t *metadata;
     json_t *_Atomic stats; /* once they have been asked for; a null if there are none */
     /* A layout's way to them, if they are stored apart. It gives NULL if there are none. */
@@ -80,7 +88,7 @@ struct rf_dataset {
     RF_VEC(rf_dataset *) parts;
     RF_VEC(rf_column_origin) origins;
     uint64_t *picked; /* each episode's place in the only part; NULL if it has not moved */
-    bool is_concat;
+    bool is_concat, is_resampled;
     bool is_remote, is_in_memory; /* some of its parts; all of it */
 };
 
@@ -227,7 +235,7 @@ rf_status rf_dataset_read(const rf_dataset *dataset, const rf_output *outputs, s
 /* Rows of one column, as stored. The caller releases the array. */
 rf_status rf_dataset_read_rows(const rf_dataset *dataset, const char *name, const rf_column *column,
                                uint64_t first, uint64_t count, const rf_array **out, rf_error *err);
-/* The same, of rows that are listed. */
+/* The same, of rows that are listed. Images that differ in size can be read only one by one. */
 rf_status rf_dataset_read_listed(const rf_dataset *dataset, const rf_named_column *named,
                                  const uint64_t *rows, size_t count, const rf_array **out,
                                  rf_error *err);

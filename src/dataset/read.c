@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/number.h"
+#include "column/sizes.h"
 #include "dataset/dataset.h"
 
 rf_output rf_output_of(const char *name, const rf_column *column, uint64_t rows, bool has_axis,
@@ -34,7 +35,8 @@ static uint64_t choose_run(const void *user, uint64_t sample, void *const *slots
     const run *r = user;
     for (size_t k = 0; k < r->count; k++)
         for (uint64_t i = 0; i < r->outputs[k].rows; i++)
-            ((uint64_t *)slots[k])[i] = r->listed ? r->listed[i] : r->first + i;
+            ((uint64_t *)slots[k])[i] = rf_column_first_alike(
+                r->outputs[k].column, r->listed ? r->listed[i] : r->first + i);
     return 0;
 }
 
@@ -79,8 +81,13 @@ rf_status rf_dataset_read_listed(const rf_dataset *dataset, const rf_named_colum
                                  const uint64_t *rows, size_t count, const rf_array **out,
                                  rf_error *err)
 {
-    rf_output output = rf_output_of(named->info.name, named->column, count, true, false);
-    return read_one(dataset, &(run){.outputs = &output, .count = 1, .listed = rows}, out, err);
+    rf_column *column;
+    RF_TRY(rf_sized_column_create(named->column, rows, &(uint64_t){1}, count == 1, &column, err));
+    rf_output output = rf_output_of(named->info.name, column, count, true, false);
+    rf_status status =
+        read_one(dataset, &(run){.outputs = &output, .count = 1, .listed = rows}, out, err);
+    rf_column_release(column);
+    return status;
 }
 
 double rf_array_number(const rf_array *array, size_t index)
@@ -156,6 +163,31 @@ rf_status rf_dataset_episode_data(rf_dataset *dataset, uint64_t episode, const c
     return status;
 }
 
+rf_status rf_dataset_episode_values(rf_dataset *dataset, const char *name, rf_batch **out,
+                                    rf_error *err)
+{
+    RF_TRY(check_episode_keys(dataset, (const char *[]){name, NULL}, err));
+    if (!rf_dataset_has_all_episode_rows(dataset))
+        return rf_fail(err, RF_ERR_CORRUPT, "%s: its table of episodes has no row for some",
+                       dataset->info.path);
+    rf_output output = rf_output_of(name, rf_dataset_column_named(dataset, name, true),
+                                    dataset->info.episodes, true, false);
+    rf_dataset blamed = {.info.path = dataset->info.path}; /* the rows are not its episodes' */
+    return read_run(
+        &blamed, &(run){.outputs = &output, .count = 1, .listed = dataset->episode_rows}, out, err);
+}
+
+/* Its column is a new reference, which has the size of that episode's images. */
+static rf_status episode_output(const rf_dataset *dataset, const rf_named_column *named,
+                                uint64_t episode, rf_output *out, rf_error *err)
+{
+    rf_column *column;
+    RF_TRY(rf_sized_column_create(named->column, &dataset->starts[episode],
+                                  &dataset->lengths[episode], 1, &column, err));
+    *out = rf_output_of(named->info.name, column, dataset->lengths[episode], true, true);
+    return RF_OK;
+}
+
 rf_status rf_dataset_episode(rf_dataset *dataset, uint64_t episode, const char *const *keys,
                              rf_batch **out, rf_error *err)
 {
@@ -170,11 +202,12 @@ rf_status rf_dataset_episode(rf_dataset *dataset, uint64_t episode, const char *
         if (keys)
             status = rf_dataset_find(dataset, keys[i], &named, err);
         if (status == RF_OK)
-            outputs[count++] = rf_output_of(named->info.name, named->column,
-                                            dataset->lengths[episode], true, true);
+            status = episode_output(dataset, named, episode, &outputs[count++], err);
     }
     if (status == RF_OK)
         status = rf_dataset_read(dataset, outputs, count, dataset->starts[episode], out, err);
+    while (count)
+        rf_column_release((rf_column *)outputs[--count].column);
     rf_free(outputs);
     return status;
 }

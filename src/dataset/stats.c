@@ -208,7 +208,7 @@ static rf_status derive_column(const rf_dataset *view, const rf_named_column *na
     json_t **stats = rf_calloc(count, sizeof(json_t *));
     uint64_t *rows = rf_calloc(count, sizeof *rows);
     bool ok = stats && rows;
-    if (ok && find_stats(view, named, stats, rows)) {
+    if (ok && count && find_stats(view, named, stats, rows)) {
         const rf_column_origin *origins = &view->origins.items[named->first_origin];
         json_t *own = origins->width
                           ? combine((deriving){.stats = stats, .count = count, .origins = origins})

@@ -5,7 +5,8 @@
 #include "base/number.h"
 #include "column/derived.h"
 #include "column/remap.h"
-#include "dataset/dataset.h"
+#include "column/reshape.h"
+#include "dataset/view.h"
 
 bool rf_dataset_has_all_episode_rows(const rf_dataset *dataset)
 {
@@ -69,7 +70,7 @@ static rf_status add_skipped(rf_dataset *view, const rf_dataset *part, rf_error 
     return RF_OK;
 }
 
-static rf_status end(rf_dataset *view, rf_status status, rf_dataset **out, rf_error *err)
+rf_status rf_view_end(rf_dataset *view, rf_status status, rf_dataset **out, rf_error *err)
 {
     for (size_t i = 0; view && status == RF_OK && i < view->parts.count; i++)
         status = add_skipped(view, view->parts.items[i], err);
@@ -96,9 +97,8 @@ static rf_named_column *last_column(const rf_dataset *view)
     return &view->columns.items[view->columns.count - 1];
 }
 
-/* With the values of a part's column. */
-static rf_status add_from(rf_dataset *view, const char *name, rf_column *column, size_t part,
-                          const rf_named_column *from, rf_error *err)
+rf_status rf_view_add_from(rf_dataset *view, const char *name, rf_column *column, size_t part,
+                           const rf_named_column *from, rf_error *err)
 {
     RF_TRY(rf_named_columns_add_like(&view->columns, name, column, from, err));
     return add_origin(view, last_column(view), (rf_column_origin){.part = part, .named = from},
@@ -110,7 +110,7 @@ static rf_status add_all(rf_dataset *view, const rf_dataset *parent, const char 
     for (size_t i = 0; i < parent->columns.count; i++) {
         const rf_named_column *from = &parent->columns.items[i];
         if (!but || strcmp(from->info.name, but) != 0)
-            RF_TRY(add_from(view, from->info.name, from->column, 0, from, err));
+            RF_TRY(rf_view_add_from(view, from->info.name, from->column, 0, from, err));
     }
     return RF_OK;
 }
@@ -121,9 +121,8 @@ static rf_status add_numbers(rf_dataset *view, rf_error *err)
     return view->numbers ? RF_OK : rf_no_memory(err);
 }
 
-/* With all of it but its columns. NULL episodes are all. */
-static rf_status begin_like(rf_dataset *parent, const uint64_t *episodes, size_t count,
-                            rf_dataset **out, rf_error *err)
+rf_status rf_view_begin_like(rf_dataset *parent, const uint64_t *episodes, size_t count,
+                             rf_dataset **out, rf_error *err)
 {
     RF_TRY(begin(&parent, 1, out, err));
     rf_dataset *view = *out;
@@ -164,10 +163,10 @@ rf_status rf_dataset_select(rf_dataset *dataset, const uint64_t *episodes, size_
                             rf_dataset **out, rf_error *err)
 {
     rf_dataset *view = NULL;
-    rf_status status = begin_like(dataset, episodes, count, &view, err);
+    rf_status status = rf_view_begin_like(dataset, episodes, count, &view, err);
     if (status == RF_OK)
         status = add_all(view, dataset, NULL, err);
-    return end(view, status, out, err);
+    return rf_view_end(view, status, out, err);
 }
 
 static rf_status drop_episode_columns(rf_dataset *view, const rf_names *names, rf_error *err)
@@ -189,12 +188,12 @@ rf_status rf_dataset_without_episode_columns(rf_dataset *dataset, const rf_names
                                              rf_dataset **out, rf_error *err)
 {
     rf_dataset *view = NULL;
-    rf_status status = begin_like(dataset, NULL, dataset->info.episodes, &view, err);
+    rf_status status = rf_view_begin_like(dataset, NULL, dataset->info.episodes, &view, err);
     if (status == RF_OK)
         status = add_all(view, dataset, NULL, err);
     if (status == RF_OK)
         status = drop_episode_columns(view, names, err);
-    return end(view, status, out, err);
+    return rf_view_end(view, status, out, err);
 }
 
 static rf_status add_renumbered(rf_dataset *view, const rf_dataset *dataset,
@@ -204,7 +203,7 @@ static rf_status add_renumbered(rf_dataset *view, const rf_dataset *dataset,
         const rf_named_column *from = &dataset->columns.items[i];
         rf_column *column;
         RF_TRY(rf_task_list_renumber(tasks, dataset, from, &column, err));
-        rf_status status = add_from(view, from->info.name, column, 0, from, err);
+        rf_status status = rf_view_add_from(view, from->info.name, column, 0, from, err);
         rf_column_release(column);
         RF_TRY(status);
     }
@@ -215,10 +214,10 @@ rf_status rf_dataset_with_tasks(rf_dataset *dataset, const rf_task_list *tasks, 
                                 rf_error *err)
 {
     rf_dataset *view = NULL;
-    rf_status status = begin_like(dataset, NULL, dataset->info.episodes, &view, err);
+    rf_status status = rf_view_begin_like(dataset, NULL, dataset->info.episodes, &view, err);
     if (status == RF_OK)
         status = add_renumbered(view, dataset, tasks, err);
-    return end(view, status, out, err);
+    return rf_view_end(view, status, out, err);
 }
 
 static rf_status concat(rf_dataset *view, rf_dataset *const *parts, size_t count, rf_error *err)
@@ -247,7 +246,7 @@ rf_status rf_dataset_concat(rf_dataset *const *datasets, size_t count, rf_datase
     rf_status status = begin(datasets, count, &view, err);
     if (status == RF_OK)
         status = concat(view, datasets, count, err);
-    return end(view, status, out, err);
+    return rf_view_end(view, status, out, err);
 }
 
 static rf_status merge_column(rf_dataset *view, size_t number, const rf_named_column *from,
@@ -267,7 +266,7 @@ static rf_status merge_column(rf_dataset *view, size_t number, const rf_named_co
     if (status == RF_OK)
         status = per_episode
                      ? rf_named_columns_add_like(&view->episode_columns, name, packed, from, err)
-                     : add_from(view, name, packed, number, from, err);
+                     : rf_view_add_from(view, name, packed, number, from, err);
     rf_column_release(packed);
     rf_column_release(own);
     return status;
@@ -292,7 +291,8 @@ static rf_status merge_metadata(rf_dataset *view, const rf_dataset *part, rf_err
     return RF_OK;
 }
 
-static rf_status merge(rf_dataset *view, rf_task_list *tasks, rf_error *err)
+/* If a column is to be replaced, it is left out, and so is all but the first part. */
+static rf_status merge(rf_dataset *view, const char *replaced, rf_task_list *tasks, rf_error *err)
 {
     const rf_dataset *first = view->parts.items[0];
     size_t episodes = first->info.episodes;
@@ -311,8 +311,11 @@ static rf_status merge(rf_dataset *view, rf_task_list *tasks, rf_error *err)
                            "the episodes of %s are not as long as those of %s", part->info.path,
                            first->info.path);
         RF_TRY(rf_task_list_add(tasks, part, err));
+        if (replaced && i)
+            continue;
         for (size_t c = 0; c < part->columns.count; c++)
-            RF_TRY(merge_column(view, i, &part->columns.items[c], false, tasks, err));
+            if (!replaced || strcmp(part->columns.items[c].info.name, replaced) != 0)
+                RF_TRY(merge_column(view, i, &part->columns.items[c], false, tasks, err));
         size_t data_count = rf_dataset_has_all_episode_rows(part) ? part->episode_columns.count : 0;
         for (size_t c = 0; c < data_count; c++)
             RF_TRY(merge_column(view, i, &part->episode_columns.items[c], true, tasks, err));
@@ -328,8 +331,50 @@ rf_status rf_dataset_merge(rf_dataset *const *datasets, size_t count, rf_dataset
     rf_task_list tasks = {0};
     rf_status status = begin(datasets, count, &view, err);
     if (status == RF_OK)
-        status = merge(view, &tasks, err);
-    return end(view, rf_task_list_end(&tasks, view, status, err), out, err);
+        status = merge(view, NULL, &tasks, err);
+    return rf_view_end(view, rf_task_list_end(&tasks, view, status, err), out, err);
+}
+
+static rf_status declare(rf_named_column *named, bool is_numeric, rf_dtype dtype, rf_error *err)
+{
+    rf_column *column = named->column, *view;
+    if (!dtype && !(is_numeric && column->is_image))
+        return RF_OK;
+    if (column->is_variable || column->is_frames ||
+        (dtype && rf_dtype_size(dtype) != rf_dtype_size(column->dtype)))
+        return rf_fail(err, RF_ERR_ARGUMENT, "'%s' cannot be taken for that type or kind",
+                       named->info.name);
+    RF_TRY(rf_reshaped_column_create(column, column->shape, column->ndim, &view, err));
+    view->is_image = column->is_image && !is_numeric;
+    view->dtype = dtype ? dtype : view->dtype;
+    rf_named_column_replace(named, view);
+    return RF_OK;
+}
+
+/* Of the other, only the one column counts. */
+static rf_status add_other(rf_dataset *view, const char *name, rf_error *err)
+{
+    const rf_dataset *other = view->parts.items[1];
+    const rf_named_column *named;
+    rf_task_list tasks = {0};
+    RF_TRY(rf_dataset_find(other, name, &named, err));
+    rf_status status = merge(view, name, &tasks, err);
+    if (status == RF_OK)
+        status = merge_column(view, 1, named, false, &tasks, err);
+    view->info.format = view->parts.items[0]->info.format;
+    return rf_task_list_end(&tasks, view, status, err);
+}
+
+rf_status rf_dataset_with_column(rf_dataset *dataset, rf_dataset *other, const char *name,
+                                 bool is_numeric, rf_dtype dtype, rf_dataset **out, rf_error *err)
+{
+    rf_dataset *view = NULL;
+    rf_status status = begin((rf_dataset *[]){dataset, other}, 2, &view, err);
+    if (status == RF_OK)
+        status = add_other(view, name, err);
+    if (status == RF_OK)
+        status = declare(last_column(view), is_numeric, dtype, err);
+    return rf_view_end(view, status, out, err);
 }
 
 static rf_status add_renamed(rf_dataset *view, const rf_dataset *dataset, const rf_option *names,
@@ -346,7 +391,7 @@ static rf_status add_renamed(rf_dataset *view, const rf_dataset *dataset, const 
         const char *name = pair->name ? pair->value : named->info.name;
         if (rf_dataset_column_named(view, name, false))
             return rf_fail(err, RF_ERR_ARGUMENT, "two columns would be named '%s'", name);
-        RF_TRY(add_from(view, name, named->column, 0, named, err));
+        RF_TRY(rf_view_add_from(view, name, named->column, 0, named, err));
     }
     return RF_OK;
 }
@@ -355,10 +400,10 @@ rf_status rf_dataset_rename(rf_dataset *dataset, const rf_option *names, rf_data
                             rf_error *err)
 {
     rf_dataset *view = NULL;
-    rf_status status = begin_like(dataset, NULL, dataset->info.episodes, &view, err);
+    rf_status status = rf_view_begin_like(dataset, NULL, dataset->info.episodes, &view, err);
     if (status == RF_OK)
         status = add_renamed(view, dataset, names, err);
-    return end(view, status, out, err);
+    return rf_view_end(view, status, out, err);
 }
 
 static void describe_rows(const rf_named_column *named, rf_text *text)
@@ -426,12 +471,13 @@ rf_status rf_dataset_join(rf_dataset *dataset, const char *name, const rf_column
 {
     rf_dataset *view = NULL;
     rf_strip *strips = rf_calloc(count, sizeof *strips);
-    rf_status status =
-        strips ? begin_like(dataset, NULL, dataset->info.episodes, &view, err) : rf_no_memory(err);
+    rf_status status = strips
+                           ? rf_view_begin_like(dataset, NULL, dataset->info.episodes, &view, err)
+                           : rf_no_memory(err);
     if (status == RF_OK)
         status = add_all(view, dataset, name, err);
     if (status == RF_OK)
         status = add_joined(view, name, slices, count, strips, err);
     rf_free(strips);
-    return end(view, status, out, err);
+    return rf_view_end(view, status, out, err);
 }

@@ -87,6 +87,7 @@ typedef struct call {
     const rf_recipe *recipe;
     const rf_input *input;
     rf_pipeline pipeline;
+    rf_number_form numbers; /* of the input, if it is no images */
     bool is_planar;
     uint64_t images;
     rf_dtype dtype; /* of the result, as is the shape */
@@ -123,6 +124,20 @@ static rf_status fit_images(call *c, rf_error *err)
     return RF_OK;
 }
 
+static rf_status fit_numbers(call *c, rf_error *err)
+{
+    uint32_t ndim = c->input->ndim;
+    rf_number_form result;
+    c->numbers = (rf_number_form){c->dtype, rf_product(c->shape, (uint32_t)rf_sub(ndim, 1)),
+                                  ndim ? c->shape[ndim - 1] : 1};
+    RF_TRY(rf_numbers_fit(c->recipe, c->numbers, &result, err));
+    if (!ndim && result.width > 1)
+        return rf_fail(err, RF_ERR_ARGUMENT, "a single number has no axis to pad");
+    c->dtype = result.dtype;
+    c->shape[rf_sub(ndim, 1)] = result.width;
+    return RF_OK;
+}
+
 static rf_status fit(call *c, rf_error *err)
 {
     const rf_input *in = c->input;
@@ -132,10 +147,7 @@ static rf_status fit(call *c, rf_error *err)
                        RF_MAX_DIMS);
     for (uint32_t d = 0; d < in->ndim; d++)
         c->shape[d] = in->shape[d];
-    if (c->recipe->is_for_images)
-        return fit_images(c, err);
-    return rf_numbers_check(c->recipe, in->ndim ? c->shape[in->ndim - 1] : 1,
-                            rf_product(c->shape, in->ndim), &c->dtype, err);
+    return c->recipe->is_for_images ? fit_images(c, err) : fit_numbers(c, err);
 }
 
 static rf_status transform(const call *c, rf_pool *pool, uint64_t seed, uint8_t *out, rf_error *err)
@@ -143,7 +155,7 @@ static rf_status transform(const call *c, rf_pool *pool, uint64_t seed, uint8_t 
     const rf_input *in = c->input;
     const rf_pipeline *p = &c->pipeline;
     if (!c->recipe->is_for_images) {
-        rf_numbers_apply(c->recipe, in->dtype, in->data, rf_product(c->shape, in->ndim), out);
+        rf_numbers_apply(c->recipe, c->numbers, in->data, 1, out);
         return RF_OK;
     }
     rf_buffer *scratch;

@@ -86,8 +86,10 @@ rf_status rf_find_cached_units(rf_planner *planner, rf_error *err)
                                             unit != plan->units.items + plan->units.count;
          unit++) {
         rf_rows rows = unit->rows;
+        const uint64_t *numbers =
+            rows.map ? rows.map->rows + (rows.ids - rows.map->outer.ids) : rows.ids;
         if (!unit->has_identity || !rf_frame_store_expect(caching->writer->store, unit->identity,
-                                                          rows.ids, rows.count, rows.base))
+                                                          numbers, rows.count, rows.base))
             continue;
         unit->is_on_disk = true;
         unit->range_count = unit->extra_rows = unit->pass = 0;

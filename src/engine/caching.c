@@ -2,7 +2,8 @@
 
 static uint64_t stored_row_of(rf_row_name name)
 {
-    return name.id && name.unit ? *name.id - name.unit->rows.base : name.row;
+    return name.id && name.unit ? rf_row(name.unit->rows, (size_t)(name.id - name.unit->rows.ids))
+                                : name.row;
 }
 
 static bool is_due_on_disk(rf_caching *c, rf_row_name name)
@@ -25,9 +26,8 @@ static rf_candidate candidate_of(rf_caching *c, rf_row_name name, uint64_t bytes
         candidate.used = c->times;
         return candidate;
     }
-    rf_rows rows = name.unit->rows;
-    uint64_t id = name.row + rows.base;
-    if (id >= rows.low && id < rows.high)
+    uint64_t id;
+    if (rf_rows_find_id(name.unit->rows, name.row, &id))
         candidate.key = rf_caching_key(c, id);
     return candidate;
 }

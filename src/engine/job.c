@@ -1,4 +1,5 @@
 /* A job's arrays: getting them ready for the tasks, and finishing them. */
+#include "column/sizes.h"
 #include "engine/internal.h"
 #include "engine/sizes.h"
 #include "os/machine.h"
@@ -194,10 +195,22 @@ static rf_status add_planners(rf_job *job, const rf_output *output, rf_row_reque
     return RF_OK;
 }
 
+rf_status rf_outputs_check_sizes(const rf_output *outputs, size_t count, rf_error *err)
+{
+    for (const rf_output *output = outputs; output < outputs + count; output++) {
+        if (output->column && rf_column_check_one_size(output->column, err) != RF_OK) {
+            rf_error_prefix(err, "'%s'", output->name);
+            return RF_ERR_ARGUMENT;
+        }
+    }
+    return RF_OK;
+}
+
 static rf_status prepare(rf_work *work, rf_runner *runner, rf_list *next, rf_error *err)
 {
     rf_job *job = work->job;
     const rf_job_spec *spec = &job->spec;
+    RF_TRY(rf_outputs_check_sizes(spec->outputs, spec->output_count, err));
     RF_TRY(make_arrays(job, err));
     void **slots = rf_calloc(spec->output_count, sizeof(void *) + sizeof(size_t));
     if (!slots)

@@ -1,5 +1,8 @@
 #include "io/identity.h"
 
+#include <errno.h>
+#include <sys/stat.h>
+
 #include "io/http/store.h"
 
 #define SAMPLES 3
@@ -48,4 +51,19 @@ rf_status rf_source_identify(rf_index_reader *index, const rf_source *source, rf
     if (rf_source_is_remote(source))
         return identify_remote(source, digest);
     return identify_local(index, source, digest, err);
+}
+
+rf_status rf_source_stamp(rf_index_reader *index, const rf_source *source, rf_digest *digest,
+                          rf_error *err)
+{
+    struct stat info;
+    if (rf_source_is_remote(source))
+        return rf_source_identify(index, source, digest, err);
+    if (stat(rf_source_local_path(source), &info) != 0)
+        return rf_fail_errno(err, errno, source->path);
+    const uint64_t facts[] = {(uint64_t)info.st_size, info.st_ino, rf_ns_of(info.st_mtim),
+                              rf_ns_of(info.st_ctim)};
+    rf_digest_text(digest, source->path);
+    rf_digest_bytes(digest, facts, sizeof facts);
+    return RF_OK;
 }

@@ -10,4 +10,8 @@
 rf_status rf_source_identify(rf_index_reader *index, const rf_source *source, rf_digest *digest,
                              rf_error *err);
 
+/* The same, but that a local file is not opened, and so counts by what its inode says alone. */
+rf_status rf_source_stamp(rf_index_reader *index, const rf_source *source, rf_digest *digest,
+                          rf_error *err);
+
 #endif

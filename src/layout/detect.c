@@ -36,6 +36,8 @@ static rf_status open_folder(const rf_opener *o)
         rf_names_have(o->entries, RF_DESCRIPTION_FILE))
         if (rf_opener_read_file(o, RF_DESCRIPTION_FILE, parse_description, o->described) < 0)
             return o->err->status;
+    if (o->pattern)
+        return rf_opener_open_matches(o, o->pattern);
     if (o->may_enter && o->described->files)
         return rf_opener_open_matches(o, o->described->files);
 

@@ -2,7 +2,7 @@
 #include "base/opts.h"
 #include "io/http/store.h"
 #include "io/store/table.h"
-#include "layout/opener.h"
+#include "layout/episode_table.h"
 
 static rf_status make_source(const char *path, const rf_option *options, rf_source **out,
                              rf_error *err)
@@ -48,23 +48,56 @@ rf_status rf_opener_open_part(const rf_opener *o, rf_source *source, rf_file_rol
     return status;
 }
 
-static rf_status fill(rf_dataset *dataset, rf_dataset_opts opts, rf_description *described,
-                      rf_error *err)
+/* What lasts while a dataset is opened. */
+typedef struct opening {
+    rf_dataset_opts opts;
+    const char *pattern;
+    rf_description described;
+    rf_episode_table table;
+} opening;
+
+static rf_status read_episodes(const rf_opener *o)
 {
-    rf_opener o = {
-        .dataset = dataset, .opts = &opts, .err = err, .described = described, .may_enter = true};
+    rf_dataset *dataset = o->dataset;
+    const rf_dataset_opts *opts = o->opts;
+    rf_source *source;
+    if (o->table) {
+        RF_TRY(make_source(opts->episode_table, opts->storage_options, &source, o->err));
+        RF_TRY(rf_episode_table_read(o->table, source, o->err));
+    }
+    RF_TRY(read_source(*o));
+    if (opts->version && !dataset->info.version)
+        return rf_fail(o->err, RF_ERR_ARGUMENT, "its format, %s, has no versions",
+                       dataset->info.format);
+    if (o->table && !o->table->is_used)
+        RF_TRY(rf_episode_table_add_by_number(
+            o->table, dataset, !dataset->numbers || !(opts->episodes || opts->split), o->err));
+    return rf_opener_apply_choices(o);
+}
+
+static rf_status fill(rf_dataset *dataset, opening *own, rf_error *err)
+{
+    rf_dataset_opts opts = own->opts;
+    rf_opener o = {.dataset = dataset,
+                   .opts = &opts,
+                   .err = err,
+                   .described = &own->described,
+                   .pattern = own->pattern,
+                   .table = opts.episode_table ? &own->table : NULL,
+                   .may_enter = true};
     if (rf_is_description(opts.layout)) {
-        RF_TRY(rf_description_from_option(opts.layout, described, err));
+        RF_TRY(rf_description_from_option(opts.layout, o.described, err));
         opts.layout = NULL;
     }
     rf_store *store = dataset->source->store;
     if (store && opts.snapshot) /* a worker that starts in an outage must outlive it too */
         store->is_open = true;
-    RF_TRY(read_source(o));
-    if (opts.version && !dataset->info.version)
-        return rf_fail(err, RF_ERR_ARGUMENT, "its format, %s, has no versions",
-                       dataset->info.format);
-    RF_TRY(rf_opener_apply_choices(&o));
+    RF_TRY(read_episodes(&o));
+    if (o.pattern) {
+        if (!(dataset->pattern = rf_format("%s/%s", dataset->source->path, o.pattern)))
+            return rf_no_memory(err);
+        dataset->info.path = dataset->pattern;
+    }
     if (opts.snapshot)
         RF_TRY(rf_dataset_restore(dataset, opts.snapshot, err));
     if (store && !store->disk_cache && *store->cache_problem.message)
@@ -76,25 +109,50 @@ static rf_status fill(rf_dataset *dataset, rf_dataset_opts opts, rf_description 
     return RF_OK;
 }
 
+/* The path from its first name with a wildcard on, or NULL. What is there under such a name is
+ * meant as it is. In a URL only a star counts, and only before a query. */
+static const char *find_pattern(const char *path)
+{
+    bool is_url = rf_path_is_url(path);
+    const char *end = path + (is_url ? strcspn(path, "?") : strlen(path));
+    for (const char *name = path; name < end; name += strcspn(name, "/") + 1) {
+        size_t length = rf_min(strcspn(name, "/"), (size_t)(end - name));
+        if (strcspn(name, is_url ? "*" : "*?[") >= length)
+            continue;
+        char *literal = NULL;
+        bool is_there = !is_url &&
+                        rf_path_resolve(rf_path_of("%.*s", (int)(name + length - path), path).chars,
+                                        &literal, NULL) == RF_OK &&
+                        rf_exists(literal);
+        rf_free(literal);
+        if (!is_there)
+            return name;
+    }
+    return NULL;
+}
+
 rf_status rf_dataset_open(const char *path, const rf_dataset_opts *user_opts, rf_dataset **out,
                           rf_error *err)
 {
-    rf_dataset_opts opts;
-    RF_TRY(rf_opts_read(&opts, sizeof opts, user_opts, err));
-    if (opts.columns && !opts.columns[0])
+    opening o = {.pattern = find_pattern(path)};
+    RF_TRY(rf_opts_read(&o.opts, sizeof o.opts, user_opts, err));
+    if (o.opts.columns && !o.opts.columns[0])
         return rf_fail(err, RF_ERR_ARGUMENT, "the list of columns is empty");
+    rf_path folder = rf_path_of("%.*s", o.pattern ? (int)(o.pattern - path) : 0, path);
+    if (o.pattern)
+        path = *folder.chars ? folder.chars : ".";
     rf_source *source;
     rf_shared_context_join();
-    rf_status status = make_source(path, opts.storage_options, &source, err);
+    rf_status status = make_source(path, o.opts.storage_options, &source, err);
     rf_dataset *dataset = status == RF_OK ? rf_dataset_create(source) : NULL;
     rf_shared_context_leave();
     RF_TRY(status);
     if (!dataset)
         return rf_no_memory(err);
     rf_error own; /* the reasons for skipping columns pass through it */
-    rf_description layout = {0};
-    status = fill(dataset, opts, &layout, &own);
-    rf_description_free(&layout);
+    status = fill(dataset, &o, &own);
+    rf_description_free(&o.described);
+    rf_episode_table_free(&o.table);
     if (status == RF_OK) {
         *out = dataset;
         return RF_OK;

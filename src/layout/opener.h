@@ -23,6 +23,8 @@ typedef struct rf_opener {
     rf_plan *plan; /* its index may block */
     rf_error *err;
     rf_description *described; /* from the options, or else from the folder */
+    const char *pattern; /* what followed the source in the user's path, if that had wildcards */
+    struct rf_episode_table *table; /* the user's, or NULL */
     bool may_enter; /* the source is what the user named, and may stand for something in it */
     const rf_names *entries; /* of the source, if it is a folder that can be listed; else none */
     rf_container *container; /* if the source is one */

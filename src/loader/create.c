@@ -151,12 +151,15 @@ static void size_queue(rf_loader *loader, uint64_t memory, uint32_t prefetch)
 
 static rf_status check_chunks_of(const rf_clips *clips, rf_missing_search *search, rf_error *err)
 {
-    /* Listed clips may well be those that keep clear of the gaps. */
+    /* Listed clips, and those that `where` leaves, may well keep clear of the gaps. */
     for (size_t i = 0; clips->kind != RF_CLIPS_LISTED && i < clips->source_count; i++)
         RF_TRY(check_chunks_of(clips->sources[i], search, err));
-    for (size_t w = 0; clips->kind == RF_CLIPS_OF_DATASET && w < clips->window_count; w++)
-        if (clips->windows[w].stored && !clips->windows[w].is_goal)
-            RF_TRY(rf_dataset_check_chunks(clips->dataset, clips->windows[w].stored, search, err));
+    for (size_t k = 0; clips->dataset && !clips->run_ends.count && k < clips->window_count; k++) {
+        const rf_window *w = &clips->windows[k];
+        for (size_t i = 0; !w->is_goal && i < w->input_count; i++)
+            if (!w->inputs[i].is_of_episodes)
+                RF_TRY(rf_dataset_check_chunks(clips->dataset, w->inputs[i].stored, search, err));
+    }
     return RF_OK;
 }
 
@@ -192,6 +195,7 @@ static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, uint64_t 
     RF_TRY(set_outputs(loader, opts->flags & RF_LOADER_WITH_IDS, err));
     if (opts->transforms)
         RF_TRY(add_transforms(loader, opts->transforms, err));
+    RF_TRY(rf_outputs_check_sizes(loader->outputs, loader->output_count, err));
 
     rf_job_spec spec = spec_of_batches(loader, 1);
     rf_context_opts context = {.thread_bytes = rf_job_thread_bytes(&spec),

@@ -28,7 +28,7 @@ uint64_t rf_loader_choose(const rf_loader *loader, const rf_epoch_order *order, 
                          .epoch = order->epoch,
                          .is_shuffled = loader->order.shuffle != RF_SHUFFLE_NONE,
                          .serial = pick.clip * loader->sampler_world_size + loader->sampler_rank};
-    rf_place place = rf_clips_choose(loader->clips, id, key, slots);
+    rf_place place = rf_clips_choose(loader->clips, loader->outputs, id, key, slots);
     size_t own_outputs = rf_clips_output_owner(loader->clips)->output_count;
     if (loader->output_count == own_outputs)
         return rf_sample_seed(key);

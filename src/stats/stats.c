@@ -64,7 +64,8 @@ static rf_status find_float_levels(const rf_clips *owner, key *k, rf_error *err)
         const rf_window *w = rf_clips_feed(owner, i, k->number)->window;
         rf_pixel_range range = RF_RANGE_NONE;
         if (w && rf_column_keeps_scale(w->column))
-            RF_TRY(rf_dataset_range(rf_clips_source(owner, i)->dataset, w->stored, &range, err));
+            RF_TRY(rf_dataset_range(rf_clips_source(owner, i)->dataset, w->inputs->stored, &range,
+                                    err));
         k->has_float_levels[i] = range == RF_RANGE_LEVELS;
     }
     return RF_OK;

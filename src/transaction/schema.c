@@ -1,5 +1,6 @@
 #include "transaction/schema.h"
 
+#include "column/sizes.h"
 #include "transaction/encoding.h"
 #include "transaction/target.h"
 
@@ -38,9 +39,20 @@ static rf_text type_of(const rf_column *column)
     return text;
 }
 
+static rf_status check_storable(const char *name, const rf_column *column, rf_error *err)
+{
+    if (column && column->dtype == RF_BFLOAT16)
+        return rf_fail(err, RF_ERR_UNSUPPORTED, "'%s' is bfloat16, which cannot be written", name);
+    if (!column || rf_column_check_one_size(column, err) == RF_OK)
+        return RF_OK;
+    rf_error_prefix(err, "'%s'", name);
+    return RF_ERR_ARGUMENT;
+}
+
 static rf_status add_field(rf_fields *fields, const rf_named_column *named, bool per_episode,
                            rf_error *err)
 {
+    RF_TRY(check_storable(named->info.name, named->column, err));
     rf_field *field = RF_VEC_PUSH(*fields);
     if (!field)
         return rf_no_memory(err);
@@ -106,6 +118,7 @@ rf_status rf_fields_check(const rf_fields *fields, const rf_dataset *source, boo
     for (size_t k = 0; k < fields->count; k++) {
         const rf_field *f = &fields->items[k];
         const rf_column *column = rf_field_column(f, source);
+        RF_TRY(check_storable(f->given_name, column, err));
         if (!column)
             return rf_fail(err, RF_ERR_ARGUMENT,
                            "the %s '%s' is missing, which the first episode has",

@@ -17,6 +17,10 @@ static rf_status check_form(rf_form form, rf_error *err)
 static rf_status check_step(const rf_step *step, rf_form from, rf_form to, rf_error *err)
 {
     const rf_transform *transform = step->transform;
+    if (!transform->crop && !transform->add)
+        return rf_fail(err, RF_ERR_ARGUMENT,
+                       "%s is for numbers: images are padded by center_crop, or by resize with pad",
+                       transform->name);
     if (transform->changes_colour && from.dtype != RF_UINT8 && !rf_dtype_is_float(from.dtype))
         return rf_fail(err, RF_ERR_ARGUMENT, "%s needs uint8 or floats, not %s", transform->name,
                        rf_dtype_name(from.dtype));
@@ -50,6 +54,8 @@ rf_status rf_pipeline_fit(const rf_recipe *recipe, rf_form in, rf_pipeline *p, r
                            transform->name);
         choice_end = rf_max(choice_end, i + 1 + step->inner);
         allow_for(p, to);
+        /* A resize may change the width first. */
+        allow_for(p, (rf_form){to.dtype, from.height, to.width, to.channels, to.stacked});
         if (p->fixed_steps == i && !transform->is_random &&
             (from.dtype != RF_UINT8 || to.dtype == RF_UINT8)) {
             p->fixed_steps++;

@@ -62,7 +62,7 @@ static void blend_rows(int16_t *out, const uint8_t *in, size_t stride, const int
         int32_t sum = 1 << (shift - 1);
         for (size_t tap = 0; tap < taps; tap++)
             sum += in[tap * stride + i] * weights[tap];
-        out[i] = (int16_t)(sum >> shift);
+        out[i] = (int16_t)(sum >> shift > INT16_MAX ? INT16_MAX : sum >> shift);
     }
 }
 

@@ -39,8 +39,8 @@ KERNEL void blend_rows(int16_t *out, const uint8_t *in, size_t stride, const int
             low = vmlal_n_s16(low, vget_low_s16(row), weights[tap]);
             high = vmlal_high_n_s16(high, row, weights[tap]);
         }
-        vst1q_s16(out + i, vcombine_s16(vrshrn_n_s32(low, RF_WEIGHT_BITS - RF_BLEND_BITS),
-                                        vrshrn_n_s32(high, RF_WEIGHT_BITS - RF_BLEND_BITS)));
+        vst1q_s16(out + i, vcombine_s16(vqrshrn_n_s32(low, RF_WEIGHT_BITS - RF_BLEND_BITS),
+                                        vqrshrn_n_s32(high, RF_WEIGHT_BITS - RF_BLEND_BITS)));
     }
     rf_kernels_scalar.blend_rows(out + i, in + i, stride, weights, taps, count - i);
 }

@@ -4,13 +4,17 @@
 
 #include "transform/recipe.h"
 
-/* For rows of so many elements, whose last axis has this width. Turns the type into the result's.
- */
-rf_status rf_numbers_check(const rf_recipe *recipe, uint64_t width, uint64_t elements,
-                           rf_dtype *dtype, rf_error *err);
+/* Rows of numbers, each of so many lines along their last axis. */
+typedef struct rf_number_form {
+    rf_dtype dtype;
+    uint64_t lines, width;
+} rf_number_form;
 
-/* On whole rows, end to end. */
-void rf_numbers_apply(const rf_recipe *recipe, rf_dtype dtype, const void *in, size_t count,
+rf_status rf_numbers_fit(const rf_recipe *recipe, rf_number_form in, rf_number_form *out,
+                         rf_error *err);
+
+/* On so many rows, end to end. Padding is zeros, whatever steps follow it. */
+void rf_numbers_apply(const rf_recipe *recipe, rf_number_form form, const void *in, size_t rows,
                       void *out);
 
 #endif

@@ -5,10 +5,9 @@
 
 #include "base/number.h"
 
-const char *const rf_interpolations[] = {[RF_BILINEAR] = "bilinear",
-                                         [RF_NEAREST] = "nearest",
-                                         [RF_NEAREST_EXACT] = "nearest_exact",
-                                         NULL};
+const char *const rf_interpolations[] = {
+    [RF_BILINEAR] = "bilinear", [RF_NEAREST] = "nearest", [RF_NEAREST_EXACT] = "nearest_exact",
+    [RF_BICUBIC] = "bicubic",   [RF_LANCZOS] = "lanczos", NULL};
 
 rf_status rf_figures_check(const rf_step *step, rf_figures figures, uint64_t width,
                            uint64_t elements, rf_error *err)

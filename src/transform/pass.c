@@ -11,7 +11,7 @@ static void *take(uint8_t *scratch, uint64_t *used, uint64_t bytes)
     return scratch ? scratch + at : NULL;
 }
 
-/* A resize has under 2 * from / to + 9 taps, for at most 7 columns more than it makes. */
+/* A resize has under 6 * from / to + 9 taps, for at most 7 columns more than it makes. */
 static uint64_t lay_out(const rf_pipeline *p, uint8_t *scratch, rf_buffers *b)
 {
     uint64_t used = 0, pitch = b->pitch = rf_round_up(p->most_side, 16) + RF_KERNEL_SLACK;
@@ -24,7 +24,7 @@ static uint64_t lay_out(const rf_pipeline *p, uint8_t *scratch, rf_buffers *b)
     b->row_levels = take(scratch, &used, pitch * sizeof(int16_t));
     b->starts = take(scratch, &used, pitch * sizeof(uint32_t));
     b->counts = take(scratch, &used, pitch * sizeof(uint32_t));
-    b->column_weights = take(scratch, &used, pitch * (2 + 9 + 7) * sizeof(float));
+    b->column_weights = take(scratch, &used, pitch * (6 + 9 + 7) * sizeof(float));
     for (size_t i = 0; i < 2; i++)
         b->images[i] = take(scratch, &used, p->most_bytes);
     return used;
@@ -143,7 +143,6 @@ void rf_pass_flip(rf_pass *pass, bool is_horizontal)
 
 void rf_pass_sample(rf_pass *pass, rf_sampler sampler, uint32_t height, uint32_t width)
 {
-
     if (!is_just_its_source(pass))
         write_out(pass, NULL);
     pass->sampler = sampler;
@@ -155,6 +154,9 @@ void rf_pass_sample(rf_pass *pass, rf_sampler sampler, uint32_t height, uint32_t
 void rf_pass_resize(rf_pass *pass, rf_interpolation interpolation, rf_form to)
 {
     rf_sampler sampler = {.kind = RF_SAMPLE_RESIZE, .interpolation = interpolation};
+    /* Pillow holds levels to their range between its two directions, which shows at sharp edges. */
+    if (rf_overshoots(interpolation) && pass->dtype == RF_UINT8 && to.width != pass->across.count)
+        rf_pass_sample(pass, sampler, pass->down.count, to.width);
     if (to.height != pass->down.count || to.width != pass->across.count)
         rf_pass_sample(pass, sampler, to.height, to.width);
 }

@@ -170,8 +170,8 @@ static rf_status add_step(rf_recipe_parser *p, const char *name, json_t *options
     step->salt = rf_hash_text(0, transform->name);
     for (size_t earlier = 0; earlier < at; earlier++)
         step->salt += recipe->steps.items[earlier]->transform == transform;
-    RF_ASSERT(transform->crop || transform->add);
-    recipe->is_for_images |= !transform->apply;
+    RF_ASSERT(transform->crop || transform->add || transform->padded_width);
+    recipe->is_for_images |= !transform->apply && !transform->padded_width;
     if (!RF_VEC_APPEND(recipe->steps, &step, 1))
         return rf_no_memory(p->err);
     if (transform->add_inner)

@@ -155,7 +155,7 @@ void rf_sample_line(const rf_pass *pass, uint32_t y, uint32_t x, const rf_line *
         warp_line(pass, y, x, out);
     bool has_fractions = s->kind == RF_SAMPLE_AFFINE ||
                          (s->kind == RF_SAMPLE_RESIZE && pass->source.form.dtype != RF_UINT8);
-    if (!has_fractions || !s->is_whole || s->interpolation != RF_BILINEAR)
+    if (!has_fractions || !s->is_whole || rf_is_nearest(s->interpolation))
         return;
     for (size_t c = 0; c < out->channels; c++) {
         if (pass->source.form.dtype == RF_UINT8)

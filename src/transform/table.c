@@ -9,6 +9,7 @@
     ROW(rf_z_score_transform)                                                                      \
     ROW(rf_min_max_transform)                                                                      \
     ROW(rf_replace_nan_transform)                                                                  \
+    ROW(rf_pad_to_transform)                                                                       \
     ROW(rf_normalize_transform)                                                                    \
     ROW(rf_resize_transform)                                                                       \
     ROW(rf_center_crop_transform)                                                                  \

@@ -13,7 +13,20 @@ typedef enum rf_interpolation {
     RF_BILINEAR,
     RF_NEAREST,
     RF_NEAREST_EXACT,
+    RF_BICUBIC,
+    RF_LANCZOS,
 } rf_interpolation;
+
+static inline bool rf_is_nearest(rf_interpolation interpolation)
+{
+    return interpolation == RF_NEAREST || interpolation == RF_NEAREST_EXACT;
+}
+
+/* Whether it has weights below 0, and so gives values outside those of the image. */
+static inline bool rf_overshoots(rf_interpolation interpolation)
+{
+    return interpolation == RF_BICUBIC || interpolation == RF_LANCZOS;
+}
 
 /* One use of a transform. It begins the transform's own struct, which holds its options. */
 typedef struct rf_step {
@@ -36,7 +49,7 @@ typedef struct rf_crop {
 typedef struct rf_image_run rf_image_run;
 typedef struct rf_recipe_parser rf_recipe_parser;
 
-/* All functions are optional, but it needs `crop` or `add`. */
+/* All functions are optional, but it needs `crop`, `add` or `padded_width`. */
 typedef struct rf_transform {
     const char *name;
     const rf_option_spec *options; /* NULL if it has none */
@@ -71,6 +84,8 @@ typedef struct rf_transform {
     /* Its kernel for numbers, which were of this type. Without one, it takes only images. `first`
      * is the first value's place among rows that lie end to end. */
     void (*apply)(const rf_step *step, rf_dtype dtype, double *values, size_t first, size_t count);
+    /* For numbers alone: the width to which it pads the last axis with zeros. */
+    uint64_t (*padded_width)(const rf_step *step);
 } rf_transform;
 
 /* In an rf_transform. */

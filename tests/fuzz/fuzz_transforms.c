@@ -41,10 +41,12 @@ static void try_recipe(const rf_recipe *recipe, const uint8_t *data)
     if (rf_pipeline_fit(recipe, form, &pipeline, NULL) == RF_OK &&
         pipeline.most_bytes * recipe->steps.count < RF_MIB(4))
         run(&pipeline, image, data[3]);
-    rf_dtype dtype = form.dtype;
-    if (!recipe->is_for_images && count && rf_numbers_check(recipe, 3, 3, &dtype, NULL) == RF_OK) {
-        void *out = malloc(count * rf_dtype_size(dtype));
-        rf_numbers_apply(recipe, form.dtype, image, count, out);
+    rf_number_form numbers = {form.dtype, 1, 3}, result;
+    if (!recipe->is_for_images && count &&
+        rf_numbers_fit(recipe, numbers, &result, NULL) == RF_OK &&
+        count * result.width < RF_MIB(4)) {
+        void *out = malloc(count / 3 * result.width * rf_dtype_size(result.dtype) + 1);
+        rf_numbers_apply(recipe, numbers, image, count / 3, out);
         free(out);
     }
     free(image);

@@ -82,7 +82,7 @@ static rf_status lance_locate(const rf_column *column, rf_rows rows, rf_plan *pl
     for (size_t first = 0; first < rows.count && !plan->index->wanted;) {
         uint64_t count = 1;
         while (count < most && first + count < rows.count &&
-               rows.ids[first + count] == rows.ids[first] + count)
+               rf_row(rows, first + count) == rf_row(rows, first) + count)
             count++;
         rf_lance_reader r = reader_of((const lance_column *)column, plan, err);
         plan->blame = &rows.ids[first];

@@ -18,7 +18,7 @@ static rf_status npy_locate(const rf_column *column, rf_rows rows, rf_plan *plan
     const npy_column *npy = (const npy_column *)column;
     bool missed = false;
     for (size_t first = 0, end = 1; first < rows.count && !plan->index->wanted; first = end++) {
-        while (end < rows.count && rows.ids[end] == rows.ids[end - 1] + 1 &&
+        while (end < rows.count && rf_row(rows, end) == rf_row(rows, end - 1) + 1 &&
                (end - first) * npy->stored_row_bytes < UNIT_BYTES)
             end++;
         uint64_t bytes = (end - first) * npy->stored_row_bytes;

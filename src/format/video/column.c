@@ -16,12 +16,6 @@ typedef struct video_column {
     const float *levels;
 } video_column;
 
-static void upright_shape(const rf_video_params *params, uint64_t *shape)
-{
-    shape[params->orientation % 2] = params->height;
-    shape[1 - params->orientation % 2] = params->width;
-}
-
 static const rf_packet *packet_of(const rf_video_table *table, rf_rows rows, size_t i)
 {
     return &table->packets[table->frames[rf_row(rows, i)]];
@@ -134,7 +128,7 @@ static rf_status check_table(const rf_column *column, const rf_video_table *tabl
                              rf_error *err)
 {
     uint64_t shape[2];
-    upright_shape(&table->info.params, shape);
+    rf_video_upright_shape(&table->info.params, shape);
     if (shape[0] != column->shape[0] || shape[1] != column->shape[1])
         return rf_fail(err, RF_ERR_CORRUPT,
                        "%s: its frames are %" PRIu64 "x%" PRIu64
@@ -368,7 +362,7 @@ rf_status rf_video_column_create(const rf_video_file *file, uint64_t rows,
         return rf_no_memory(err);
     rf_dtype dtype = levels ? RF_FLOAT32 : like->grey_bits ? RF_UINT16 : RF_UINT8;
     uint64_t shape[] = {rows, 0, 0, dtype == RF_UINT8 ? 3 : 1};
-    upright_shape(&like->params, shape + 1);
+    rf_video_upright_shape(&like->params, shape + 1);
     rf_column_init(&video->column, &ops, dtype, shape, 4);
     rf_column_declare_image(&video->column);
     video->column.is_frames = video->column.is_costly = true;

@@ -1,5 +1,7 @@
 /* A scan's result as bytes, for the index folder: a header, the packets, the set-up data and the
  * packets that are held. */
+#include <math.h>
+
 #include <libavcodec/avcodec.h>
 #include <libavformat/avformat.h>
 
@@ -67,6 +69,18 @@ rf_status rf_video_draft_parse(rf_cursor bytes, rf_video_draft *draft, rf_error 
     draft->grey_bits = head.grey_bits;
     return is_sound ? RF_OK
                     : rf_fail(err, RF_ERR_CORRUPT, "its table in the index folder is damaged");
+}
+
+bool rf_video_info_take(rf_cursor *bytes, rf_video_info *out)
+{
+    const uint8_t *start = rf_take(bytes, sizeof *out);
+    if (!start)
+        return false;
+    memcpy(out, start, sizeof *out);
+    uint64_t pixels = (uint64_t)out->params.width * out->params.height;
+    return pixels && pixels <= RF_MAX_ROW_BYTES / 3 && out->params.orientation < RF_ORIENTATIONS &&
+           out->grey_bits <= 16 && rf_max(out->frames, out->longest_gop) <= RF_MAX_VIDEO_FRAMES &&
+           out->fps >= 0 && out->mean_fps >= 0 && isfinite(out->fps + out->mean_fps);
 }
 
 rf_status rf_video_scan_once(rf_plan *plan, rf_video_bytes file, rf_video_draft *draft,

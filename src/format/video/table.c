@@ -92,7 +92,7 @@ static uint64_t list_frames(const rf_video_draft *draft, uint32_t *out)
     return count;
 }
 
-static double time_of(const rf_video_table *table, uint64_t frame, double rate)
+double rf_video_time_of(const rf_video_table *table, uint64_t frame, double rate)
 {
     const rf_packet *packets = table->packets;
     return table->tick > 0 ? ((double)packets[table->frames[frame]].time -
@@ -107,9 +107,9 @@ static double steady_rate(const rf_video_table *table)
     if (table->info.frames < 2 || !(table->tick > 0))
         return 0;
     double steps = (double)(table->info.frames - 1);
-    double seconds = time_of(table, table->info.frames - 1, 0), rate = steps / seconds;
+    double seconds = rf_video_time_of(table, table->info.frames - 1, 0), rate = steps / seconds;
     for (uint64_t frame = 1; frame < table->info.frames; frame++)
-        if (!(fabs(time_of(table, frame, 0) * rate - (double)frame) <= 0.25))
+        if (!(fabs(rf_video_time_of(table, frame, 0) * rate - (double)frame) <= 0.25))
             return 0;
     const double usual[] = {round(rate), round(rate * 1.001) * 1000 / 1001,
                             round(rate * 100) / 100};
@@ -154,6 +154,11 @@ static rf_status store(rf_video_draft *draft, uint64_t file_bytes, rf_index_read
     list_frames(draft, frames);
     table->frames = frames;
     table->info.fps = steady_rate(table);
+    double seconds =
+        info.frames && table->tick > 0 ? rf_video_time_of(table, info.frames - 1, 0) : 0;
+    table->info.mean_fps = table->info.fps > 0 || !(seconds > 0)
+                               ? table->info.fps
+                               : (double)(info.frames - 1) / seconds;
     table->setup = append(&at, draft->setup.items, draft->setup.count);
     table->held = append(&at, draft->held.items, draft->held.count);
     rf_index_publish(index);
@@ -264,12 +269,14 @@ rf_status rf_video_frame_at(const rf_video_file *file, rf_plan *plan, double sec
     RF_TRY(rf_video_table_get(file, plan, &bytes, &table, err));
     uint64_t count = table->info.frames, low = 0;
     for (uint64_t high = count; high - low > 1;)
-        *(time_of(table, (low + high) / 2, rate) <= seconds ? &low : &high) = (low + high) / 2;
-    *out = low + (low + 1 < count &&
-                  time_of(table, low + 1, rate) - seconds < seconds - time_of(table, low, rate));
-    if (count && fabs(time_of(table, *out, rate) - seconds) * rate <= tolerance)
+        *(rf_video_time_of(table, (low + high) / 2, rate) <= seconds ? &low : &high) =
+            (low + high) / 2;
+    *out = low + (low + 1 < count && rf_video_time_of(table, low + 1, rate) - seconds <
+                                         seconds - rf_video_time_of(table, low, rate));
+    if (count && fabs(rf_video_time_of(table, *out, rate) - seconds) * rate <= tolerance)
         return RF_OK;
     return rf_fail(err, RF_ERR_CORRUPT,
                    "%s: it has no frame at %.4f s; the nearest of its %" PRIu64 " is at %.4f s",
-                   bytes.source->path, seconds, count, count ? time_of(table, *out, rate) : 0);
+                   bytes.source->path, seconds, count,
+                   count ? rf_video_time_of(table, *out, rate) : 0);
 }

@@ -70,6 +70,9 @@ typedef struct rf_video_table {
     const uint8_t *setup, *held;
 } rf_video_table;
 
+/* In seconds from the first frame. The rate serves if it has no times. */
+double rf_video_time_of(const rf_video_table *table, uint64_t frame, double rate);
+
 /* The result is pinned. Restartable. */
 rf_status rf_video_table_get(const rf_video_file *file, rf_plan *plan, rf_video_bytes *bytes,
                              const rf_video_table **out, rf_error *err);

@@ -19,7 +19,18 @@ typedef struct rf_video_info {
     uint64_t longest_gop, largest_gop_bytes;
     uint32_t grey_bits; /* if it is grey with more than 8, and else 0 */
     double fps;         /* 0 unless its frames come at a steady rate */
+    double mean_fps;    /* 0 if they have no times */
 } rf_video_info;
+
+/* From the bytes of one. False unless it could be a video's. */
+bool rf_video_info_take(rf_cursor *bytes, rf_video_info *out);
+
+/* The height and the width of its frames, as they are shown. */
+static inline void rf_video_upright_shape(const rf_video_params *params, uint64_t *shape)
+{
+    shape[params->orientation % 2] = params->height;
+    shape[1 - params->orientation % 2] = params->width;
+}
 
 /* Whether the name is a video's, or the first bytes of a file are. */
 bool rf_video_has_name(const char *name);
@@ -40,6 +51,10 @@ rf_status rf_video_frame_at(const rf_video_file *file, rf_plan *plan, double sec
 rf_status rf_video_column_create(const rf_video_file *file, uint64_t rows,
                                  const rf_video_info *like, const float *levels, rf_column **out,
                                  rf_error *err);
+
+/* The seconds from the first frame of a whole file to each of its first `rows`. */
+rf_status rf_video_times_column_create(const rf_video_file *file, uint64_t rows, rf_column **out,
+                                       rf_error *err);
 
 /* NULL for NULL, and for any other kind of column. */
 const rf_video_file *rf_video_column_file(const rf_column *column);

@@ -92,7 +92,9 @@ static rf_status make_video(const void *user, uint64_t e, rf_column **out, rf_er
     if (!rows)
         return RF_OK;
     bool is_timed = !is_one_to_one(r, rows);
-    RF_TRY(rf_video_column_create(&r->video, is_timed ? r->frames : first + rows, c->like, NULL,
+    rf_video_info own = r->frames == RF_UNKNOWN ? *c->like : r->info;
+    own.grey_bits = c->like->grey_bits;
+    RF_TRY(rf_video_column_create(&r->video, is_timed ? r->frames : first + rows, &own, NULL,
                                   &whole, err));
     rf_status status = is_timed
                            ? rf_remap_column_create(whole, c->frames + c->o->dataset->starts[e],
@@ -146,6 +148,22 @@ static rf_status add_storage(const camera *c, const rf_recording *r)
     return rf_dataset_add_storage(c->o->dataset, source, c->o->err);
 }
 
+rf_status rf_set_video_clock(rf_dataset *dataset, uint64_t episode, const rf_video_file *file,
+                             const rf_video_info *info, rf_error *err)
+{
+    uint64_t number = rf_dataset_number_of(dataset, episode), rows = dataset->lengths[episode];
+    while (dataset->video_clocks.count <= number)
+        if (!RF_VEC_APPEND(dataset->video_clocks, &(rf_video_clock){0}, 1))
+            return rf_no_memory(err);
+    rf_video_clock *clock = &dataset->video_clocks.items[number];
+    if (clock->fps > 0 || clock->times)
+        return RF_OK;
+    clock->fps = info->fps;
+    return clock->fps > 0 || rows < 2
+               ? RF_OK
+               : rf_video_times_column_create(file, rows, &clock->times, err);
+}
+
 static rf_status add_camera(camera *c, rf_recording *const *own, size_t count, size_t *added)
 {
     const rf_opener *o = c->o;
@@ -178,8 +196,13 @@ static rf_status add_camera(camera *c, rf_recording *const *own, size_t count, s
         rf_dataset_note(o->dataset,
                         "left out the last frame of '%s' in episodes that have one more than rows",
                         c->name);
-    for (size_t i = 0; i < count; i++)
-        RF_TRY(add_storage(c, own[i]));
+    for (size_t i = 0; i < count; i++) {
+        const rf_recording *r = own[i];
+        RF_TRY(add_storage(c, r));
+        if (r->video.source && r->frames != RF_UNKNOWN &&
+            is_one_to_one(r, o->dataset->lengths[r->episode]))
+            RF_TRY(rf_set_video_clock(o->dataset, r->episode, &r->video, &r->info, o->err));
+    }
     ++*added;
     return RF_OK;
 }

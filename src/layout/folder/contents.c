@@ -260,7 +260,7 @@ static rf_status open_data(const rf_opener *o, contents *c)
         return status;
     FOR_ITEMS (item, c)
         item->is_used = false;
-    return rf_open_recordings(o, &c->recordings);
+    return rf_open_recordings(o, &c->recordings, false);
 }
 
 /* Links have led to those. */
@@ -359,15 +359,48 @@ static rf_status add_asked_cameras(const rf_opener *o, contents *c, const rf_nam
     return add_cameras(o, c, homes);
 }
 
+/* Their captions may have matched too. */
+static bool are_videos(const rf_names *paths)
+{
+    size_t videos = 0, texts = 0;
+    for (size_t i = 0; i < paths->count; i++) {
+        videos += rf_video_has_name(paths->items[i]);
+        texts += rf_path_has_suffix(paths->items[i], ".txt");
+    }
+    return videos && videos + texts == paths->count;
+}
+
+static rf_status open_videos(const rf_opener *o, contents *c, rf_names *paths)
+{
+    for (size_t i = 0; i < paths->count; i++) {
+        rf_item item = {.path = paths->items[i],
+                        .stem_end = rf_stem_end(paths->items[i]),
+                        .kind = RF_ITEM_VIDEO};
+        if (!rf_video_has_name(item.path))
+            continue;
+        if (!RF_VEC_APPEND(c->inventory.items, &item, 1))
+            return rf_no_memory(o->err);
+        paths->items[i] = NULL;
+    }
+    RF_TRY(find_recordings(o, c));
+    return rf_open_recordings(o, &c->recordings, true);
+}
+
+static rf_status open_matches(const rf_opener *o, contents *c, rf_names *paths, rf_names *homes)
+{
+    if (are_videos(paths))
+        return open_videos(o, c, paths);
+    RF_TRY(rf_open_files(o, paths, homes));
+    return o->described->videos == RF_ON ? add_asked_cameras(o, c, homes) : RF_OK;
+}
+
 rf_status rf_opener_open_matches(const rf_opener *o, const char *pattern)
 {
     contents c = {0};
     rf_names paths = {0}, homes = {0};
     rf_status status = rf_find_files(o, pattern, &paths);
     if (status == RF_OK)
-        status = rf_open_files(o, &paths, &homes);
-    if (status == RF_OK && o->described->videos == RF_ON)
-        status = add_asked_cameras(o, &c, &homes);
+        status = open_matches(o, &c, &paths, &homes);
     rf_names_free(&paths);
     rf_names_free(&homes);
     free_contents(&c);

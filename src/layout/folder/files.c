@@ -1,7 +1,5 @@
 /* Many files as one dataset. Each is opened alone, and their columns are put end to end. */
-#include <fnmatch.h>
 #include <inttypes.h>
-#include <libavutil/avstring.h>
 #include <poll.h>
 
 #include "base/wait.h"
@@ -21,38 +19,6 @@ typedef struct builder {
     atomic_bool has_failed;
     rf_error failure;
 } builder;
-
-static rf_path lower_case(const char *text)
-{
-    rf_path lower = rf_path_of("%s", text);
-    for (char *c = lower.chars; *c; c++)
-        *c = (char)av_tolower(*c);
-    return lower;
-}
-
-/* Adds the paths of the matches, in natural order. */
-static rf_status find_files(const rf_opener *o, const rf_source *folder, const char *pattern,
-                            rf_names *out)
-{
-    size_t length = strcspn(pattern, "/"), root = strlen(o->dataset->source->path) + 1;
-    rf_path first = lower_case(rf_path_of("%.*s", (int)length, pattern).chars);
-    rf_names names;
-    rf_status status = rf_folder_list(o->plan->index->io, folder, &names, o->err);
-    for (size_t i = 0; status == RF_OK && i < names.count; i++) {
-        if (fnmatch(first.chars, lower_case(names.items[i]).chars, 0) != 0)
-            continue;
-        rf_source *source = rf_source_create(folder, "%s/%s", folder->path, names.items[i]);
-        if (!source || (!pattern[length] && !rf_names_add(out, rf_strdup(source->path + root))))
-            status = rf_no_memory(o->err);
-        else if (pattern[length] &&
-                 (status = rf_folder_check(o->plan->index->io, source, o->err)) == RF_OK)
-            status = find_files(o, source, pattern + length + 1, out);
-        status = status == RF_ABSENT ? RF_OK : status;
-        rf_source_release(source);
-    }
-    rf_names_free(&names);
-    return status;
-}
 
 static void *open_parts(void *arg)
 {
@@ -205,7 +171,8 @@ static rf_status add_splits(const builder *b, const uint64_t *files)
                                           json_incref(json_object_iter_value(at)), o->err);
         }
     }
-    if (*names.chars && !o->opts->split && !o->opts->episodes && !o->described->files)
+    if (*names.chars && !o->opts->split && !o->opts->episodes && !o->described->files &&
+        !o->pattern)
         rf_dataset_note(o->dataset,
                         "its splits %s are read together; choose one with split=", names.chars);
     json_decref(splits);
@@ -275,10 +242,4 @@ rf_status rf_open_files(const rf_opener *o, const rf_names *paths, rf_names *hom
         rf_dataset_release(b.parts[i]);
     rf_free(b.parts);
     return status;
-}
-
-rf_status rf_find_files(const rf_opener *o, const char *pattern, rf_names *out)
-{
-    RF_TRY(find_files(o, o->dataset->source, pattern, out));
-    return out->count ? RF_OK : rf_fail(o->err, RF_ERR_NOT_FOUND, "no file matches '%s'", pattern);
 }

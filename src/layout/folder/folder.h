@@ -14,10 +14,12 @@ rf_file_role rf_role_of_file(const char *path);
 /* The length of the word in a path that says which split the file is of, or 0. */
 size_t rf_find_split_word(const char *path, const char **out);
 
+/* patterns.c: adds the paths that match a pattern, in natural order. Free them also if this fails.
+ */
+rf_status rf_find_files(const rf_opener *o, const char *pattern, rf_names *out);
+
 /* files.c */
 
-/* Adds the paths that match a pattern, in natural order. Free them also if this fails. */
-rf_status rf_find_files(const rf_opener *o, const char *pattern, rf_names *out);
 /* These files of the dataset's folder, end to end. `homes` gets a path for each episode, which says
  * where it lies and what its number is. */
 rf_status rf_open_files(const rf_opener *o, const rf_names *paths, rf_names *homes);
@@ -47,15 +49,27 @@ typedef struct rf_recordings {
 
 /* Videos first, in the inventory's order. Free them also if this fails. */
 rf_status rf_recordings_find(const rf_opener *o, rf_inventory *inventory, rf_recordings *out);
-/* Counts the frames of those that have a camera: all of them, or those that are wanted and not
- * damaged. */
-rf_status rf_recordings_measure(const rf_opener *o, rf_recordings *recordings, bool needs_all);
 void rf_recordings_free(rf_recordings *recordings);
 /* Gives it a camera's name, from which words that name nothing are taken out. */
 rf_status rf_recording_assign(rf_recording *recording, uint64_t episode, const char *words,
                               rf_error *err);
 
 #define RF_UNNAMED_CAMERA "pixels"
+
+/* measure.c: counts the frames of those that have a camera: all of them, or those that are wanted
+ * and not damaged. */
+rf_status rf_recordings_measure(const rf_opener *o, rf_recordings *recordings, bool needs_all);
+
+/* collection.c: for videos that are an episode each. */
+
+/* Leaves only those that the episode table has, renumbers them, and lists their rows there. */
+rf_status rf_collection_keep_listed(const rf_opener *o, rf_recordings *recordings, uint64_t *rows,
+                                    uint64_t *episodes);
+/* Adds the episode data. `rows` is NULL if there is no table. */
+rf_status rf_collection_describe(const rf_opener *o, const rf_recordings *recordings,
+                                 const uint64_t *rows);
+/* The same for a dataset that is one video. */
+rf_status rf_collection_describe_one(const rf_opener *o, const rf_video_info *info);
 
 /* pairing.c: gives recordings to the episodes, by their folders and their numbers. */
 rf_status rf_pair_recordings(const rf_opener *o, const rf_names *homes, rf_recordings *recordings);
@@ -70,10 +84,14 @@ bool rf_droid_has_recorded(const rf_recording *recording);
 /* cameras.c: adds a column for each camera that fits the episodes, and says why the others are left
  * out. Returns in `added` how many there are. */
 rf_status rf_add_cameras(const rf_opener *o, rf_recordings *recordings, size_t *added);
+/* Unless the episode has a video's times already. */
+rf_status rf_set_video_clock(rf_dataset *dataset, uint64_t episode, const rf_video_file *file,
+                             const rf_video_info *info, rf_error *err);
 
 /* media.c */
 bool rf_is_layout_of_recordings(const char *name);
-/* Recordings with no arrays beside them. RF_DECLINED if there are none. */
-rf_status rf_open_recordings(const rf_opener *o, rf_recordings *recordings);
+/* Recordings with no arrays beside them. RF_DECLINED if there are none. Those that a pattern
+ * has matched are an episode each, whatever their names. */
+rf_status rf_open_recordings(const rf_opener *o, rf_recordings *recordings, bool are_matches);
 
 #endif

@@ -126,7 +126,23 @@ static void set_lengths(rf_dataset *dataset, const rf_recordings *recordings)
     rf_dataset_pack_episodes(dataset);
 }
 
-rf_status rf_open_recordings(const rf_opener *o, rf_recordings *recordings)
+/* With `rows` there is an episode table, and space for each episode's row of it. */
+static rf_status add_episodes(const rf_opener *o, rf_recordings *recordings, uint64_t episodes,
+                              bool is_collection, uint64_t *rows)
+{
+    rf_dataset *dataset = o->dataset;
+    if (rows)
+        RF_TRY(rf_collection_keep_listed(o, recordings, rows, &episodes));
+    RF_TRY(rf_dataset_set_episodes(dataset, episodes, o->err));
+    RF_TRY(rf_recordings_measure(o, recordings, true));
+    set_lengths(dataset, recordings);
+    RF_TRY(rf_add_cameras(o, recordings, &(size_t){0}));
+    for (size_t i = 0; is_collection && i < dataset->columns.count; i++)
+        dataset->columns.items[i].column->takes_any_size = true;
+    return is_collection ? rf_collection_describe(o, recordings, rows) : RF_OK;
+}
+
+rf_status rf_open_recordings(const rf_opener *o, rf_recordings *recordings, bool are_matches)
 {
     rf_dataset *dataset = o->dataset;
     const char *asked = rf_opener_asked_layout(o);
@@ -135,10 +151,10 @@ rf_status rf_open_recordings(const rf_opener *o, rf_recordings *recordings)
     if (!recordings->all.count)
         return RF_DECLINED;
     bool has_videos = recordings->all.items->video.source;
-    for (size_t i = 0; i < recordings->all.count; i++)
+    for (size_t i = 0; !are_matches && i < recordings->all.count; i++)
         takes_top |=
             recordings->all.items[i].video.source && !strchr(recordings->all.items[i].name, '/');
-    if (!asked || strcasecmp(asked, CAMERAS) == 0)
+    if (asked ? strcasecmp(asked, CAMERAS) == 0 : !are_matches)
         RF_TRY(assign_cameras(o, recordings, takes_top, &has_cameras, &episodes));
     if (!has_cameras)
         RF_TRY(assign_one_each(o, recordings, takes_top, &episodes));
@@ -147,10 +163,13 @@ rf_status rf_open_recordings(const rf_opener *o, rf_recordings *recordings)
     dataset->info.format = has_videos ? "video" : "images";
     RF_TRY(rf_opener_set_layout(o, has_cameras ? CAMERAS : has_videos ? VIDEO_FILES : FRAMES));
     rf_opener_note_listing(o);
-    RF_TRY(rf_dataset_set_episodes(dataset, episodes, o->err));
-    RF_TRY(rf_recordings_measure(o, recordings, true));
-    set_lengths(dataset, recordings);
-    return rf_add_cameras(o, recordings, &(size_t){0});
+    bool is_collection = has_videos && !has_cameras;
+    uint64_t *rows = is_collection && o->table ? rf_calloc(episodes, sizeof *rows) : NULL;
+    if (is_collection && o->table && !rows)
+        return rf_no_memory(o->err);
+    rf_status status = add_episodes(o, recordings, episodes, is_collection, rows);
+    rf_free(rows);
+    return status;
 }
 
 static rf_status from_file(const rf_opener *o, rf_cursor head)
@@ -165,7 +184,10 @@ static rf_status from_file(const rf_opener *o, rf_cursor head)
     RF_TRY(rf_opener_describe_video(o, &file, &info));
     dataset->info.fps = info.fps;
     RF_TRY(rf_dataset_set_one_episode(dataset, info.frames, o->err));
-    return rf_opener_add_videos(o, RF_UNNAMED_CAMERA, &file);
+    RF_TRY(rf_opener_add_videos(o, RF_UNNAMED_CAMERA, &file));
+    RF_TRY(rf_set_video_clock(dataset, 0, &file, &info, o->err));
+    dataset->columns.items->column->takes_any_size = o->may_enter;
+    return o->may_enter ? rf_collection_describe_one(o, &info) : RF_OK;
 }
 
 const rf_layout rf_video_files_layout = {

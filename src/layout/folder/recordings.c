@@ -148,31 +148,6 @@ rf_status rf_recordings_find(const rf_opener *o, rf_inventory *inventory, rf_rec
     return status;
 }
 
-typedef struct measuring {
-    const rf_opener *o;
-    rf_recording *all;
-    bool needs_all;
-} measuring;
-
-static rf_status measure(void *user, size_t i, rf_error *err)
-{
-    const measuring *m = user;
-    rf_recording *r = &m->all[i];
-    if (!r->camera || r->frames != RF_UNKNOWN ||
-        !(m->needs_all || rf_droid_has_recorded(r) || rf_opener_wants(m->o, r->camera) ||
-          rf_opener_wants(m->o, rf_path_of("next_%s", r->camera).chars)))
-        return RF_OK;
-    rf_status status = rf_video_describe(&r->video, m->o->plan, &r->info, err);
-    r->frames = status == RF_OK ? r->info.frames : RF_UNKNOWN;
-    return rf_is_lasting_fault(status) && !m->needs_all ? RF_OK : status;
-}
-
-rf_status rf_recordings_measure(const rf_opener *o, rf_recordings *recordings, bool needs_all)
-{
-    return rf_index_run(o->plan->index, measure, &(measuring){o, recordings->all.items, needs_all},
-                        recordings->all.count, o->err);
-}
-
 rf_status rf_recording_assign(rf_recording *recording, uint64_t episode, const char *words,
                               rf_error *err)
 {

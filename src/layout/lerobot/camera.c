@@ -94,12 +94,14 @@ static rf_status add_frames(const frame_search *f, rf_rows rows, rf_error *err)
             RF_TRY(frame_at(
                 f, f->times ? f->times[i] : (double)(rf_row(rows, i) - f->first_row) / f->c->fps,
                 &frame, err));
-            shift = rows.ids[i] - frame;
+            shift = rf_row(rows, i) - frame;
         }
-        bool is_far = i && i < rows.count && rows.ids[i] - rows.ids[i - 1] > rf_max(f->gop, 1);
+        bool is_far =
+            i && i < rows.count && rf_row(rows, i) - rf_row(rows, i - 1) > rf_max(f->gop, 1);
         if (i && (i == rows.count || shift != before || is_far)) {
-            rf_rows run = bound_run(f, rf_rows_between(rows, first, i), rows.ids[first] - before);
-            run.base = before;
+            rf_rows run =
+                bound_run(f, rf_rows_between(rows, first, i), rf_row(rows, first) - before);
+            run.base += before;
             RF_TRY(frames->ops->locate(frames, run, f->plan, err));
             first = i;
         }

@@ -9,12 +9,17 @@ typedef struct affine_step {
     rf_interpolation interpolation;
 } affine_step;
 
+static const char *const interpolations[] = {[RF_BILINEAR] = "bilinear",
+                                             [RF_NEAREST] = "nearest",
+                                             [RF_NEAREST_EXACT] = "nearest_exact",
+                                             NULL};
+
 static const rf_option_spec options[] = {
     {RF_OPTION(affine_step, degrees), .read = rf_option_around_0, .least = -360, .most = 360},
     {RF_OPTION(affine_step, translate), .read = rf_option_pair, .most = 1},
     RF_RATIO_OPTION(affine_step, scale),
     {RF_OPTION(affine_step, shear), .read = rf_option_around_0, .least = -89, .most = 89},
-    RF_INTERPOLATION_OPTION(affine_step),
+    {RF_OPTION(affine_step, interpolation), .read = rf_option_word, .words = interpolations},
     RF_CHANCE_OPTION,
     {0},
 };

@@ -1,0 +1,62 @@
+"""The choices of a dataset's resampling."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import TypeAlias
+
+from . import _arguments
+from ._errors import ArgumentError
+from ._poses import Pose, pack_pose
+
+# By rf_between in reelfeed/geometry.h.
+BETWEENS = (None, "latest", "nearest", "linear", "slerp", "sum")
+_UNITS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+
+Interpolations: TypeAlias = str | Mapping[str, str | Pose]
+
+
+@dataclass(frozen=True)
+class Clock:
+    """When a dataset's rows are, where that is not what reelfeed finds by itself."""
+
+    column: str | None = None
+    """Of timestamps. By default "timestamp", "timestamps" or "time"."""
+    unit: str | None = None
+    """One of "s", "ms", "us" and "ns". By default, whatever the values show."""
+    _: KW_ONLY
+    fps: float | None = None
+    """In place of both: the rows come at this rate."""
+
+
+def _positive(name: str, value: float) -> float:
+    if not (number := _arguments.number(name, value)) > 0:
+        raise ArgumentError(f"{name} must be above 0, not {value}")
+    return number
+
+
+def _pack_key(column: str, given: str | Pose) -> dict[str, object]:
+    if isinstance(given, Pose):
+        return {"column": _arguments.name(column), "geometry": pack_pose(given)}
+    between = _arguments.choice(f"the interpolation of {column!r}", given, BETWEENS)
+    return {"column": _arguments.name(column), "between": between}
+
+
+def pack_resampling(
+    fps: float, interpolation: Interpolations | None, clock: Clock | str | None
+) -> dict[str, object]:
+    """The fields of rf_resample_opts."""
+    clock = clock if isinstance(clock, Clock) else Clock(clock)
+    _arguments.choice("a clock's unit", clock.unit, [None, *_UNITS])
+    is_for_all = isinstance(interpolation, str)
+    by_key = {} if isinstance(interpolation, str) else interpolation
+    pairs = _arguments.as_mapping("interpolation", by_key).items()
+    return {
+        "fps": _positive("fps", fps),
+        "keys": tuple(_pack_key(column, given) for column, given in pairs),
+        "between": _arguments.choice("interpolation", interpolation, BETWEENS) if is_for_all else 0,
+        "clock": None if clock.column is None else _arguments.name(clock.column),
+        "clock_unit": _UNITS.get(clock.unit or ""),
+        "clock_fps": None if clock.fps is None else _positive("a clock's fps", clock.fps),
+    }
