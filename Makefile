@@ -40,7 +40,7 @@ ASAN = address,undefined
 	test-memory test-posix test-distributed test-packages wheel check lint format asan tsan neon fuzz sweep soak \
 	coverage \
 	compare compare-convert compare-lerobot compare-transforms bench-order bench-storage \
-	bench-scale bench-cores bench-mix agree agree-lerobot clean
+	bench-scale bench-cores bench-mix bench-poses bench-collection agree agree-lerobot clean
 .NOTPARALLEL:
 
 build:
@@ -194,6 +194,12 @@ bench-cores: python
 
 bench-mix: python
 	$(IN_SITE) $(PYTHON_ENV)/bin/python bench/mix.py
+
+bench-poses: python
+	$(IN_SITE) $(PYTHON_ENV)/bin/python bench/poses.py
+
+bench-collection: python
+	$(IN_SITE) $(PYTHON_ENV)/bin/python bench/collection.py
 
 bench-scale: python
 	$(IN_SITE) $(PYTHON_ENV)/bin/python bench/scale.py

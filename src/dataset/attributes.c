@@ -104,7 +104,7 @@ rf_status rf_dataset_attributes(rf_dataset *dataset, const char *object, rf_batc
     object = name_in_parts(dataset, object);
     rf_status status = RF_ERR_KEY;
     bool has_found = false;
-    for (size_t i = 0; i < dataset->parts.count && (status == RF_OK || status == RF_ERR_KEY); i++) {
+    for (size_t i = 0; i < dataset->parts.count - dataset->borrows_column && (status == RF_OK || status == RF_ERR_KEY); i++) {
         status = rf_dataset_attributes(dataset->parts.items[i], object, &found[i], err);
         has_found |= status == RF_OK;
     }
@@ -126,7 +126,7 @@ static bool is_foreign(const void *user, const char *owner, const char *name)
 static rf_status look_for_others(const rf_dataset *d, rf_plan *plan, bool *found, rf_error *err)
 {
     *found |= d->has_foreign_metadata;
-    for (size_t i = 0; !*found && i < d->parts.count; i++)
+    for (size_t i = 0; !*found && i < d->parts.count - d->borrows_column; i++)
         RF_TRY(look_for_others(d->parts.items[i], plan, found, err));
     for (size_t i = 0; !*found && i < d->files.count; i++)
         RF_TRY(look_for_others(d->files.items[i], plan, found, err));

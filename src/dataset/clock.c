@@ -195,6 +195,7 @@ static rf_status read_times(rf_clock_reader *r, uint64_t e, timing t, rf_clock *
                                              : 2 * DBL_EPSILON;
     clock->slack =
         1e-9 + unit * (precision * (fabs(first) + last) + 0.5 * !rf_dtype_is_float(dtype));
+    clock->slack = fmin(clock->slack, 1e-9 + step * unit / 4);
     clock->times = times;
     *zero = t.name ? first * unit : NAN;
     if (clock->rows > 1 && (clock->rate = find_steady_rate(clock, t.rate)) > 0)

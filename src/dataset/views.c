@@ -354,14 +354,17 @@ static rf_status declare(rf_named_column *named, bool is_numeric, rf_dtype dtype
 /* Of the other, only the one column counts. */
 static rf_status add_other(rf_dataset *view, const char *name, rf_error *err)
 {
-    const rf_dataset *other = view->parts.items[1];
+    const rf_dataset *first = view->parts.items[0], *other = view->parts.items[1];
     const rf_named_column *named;
     rf_task_list tasks = {0};
     RF_TRY(rf_dataset_find(other, name, &named, err));
+    view->borrows_column = true;
+    view->info.format = first->info.format;
+    rf_source_release(view->source);
+    view->info.path = (view->source = rf_source_retain(first->source))->path;
     rf_status status = merge(view, name, &tasks, err);
     if (status == RF_OK)
         status = merge_column(view, 1, named, false, &tasks, err);
-    view->info.format = view->parts.items[0]->info.format;
     return rf_task_list_end(&tasks, view, status, err);
 }
 

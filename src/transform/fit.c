@@ -54,7 +54,7 @@ rf_status rf_pipeline_fit(const rf_recipe *recipe, rf_form in, rf_pipeline *p, r
                            transform->name);
         choice_end = rf_max(choice_end, i + 1 + step->inner);
         allow_for(p, to);
-        /* A resize may change the width first. */
+        /* A resize may change one side before the other. */
         allow_for(p, (rf_form){to.dtype, from.height, to.width, to.channels, to.stacked});
         if (p->fixed_steps == i && !transform->is_random &&
             (from.dtype != RF_UINT8 || to.dtype == RF_UINT8)) {

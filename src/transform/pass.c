@@ -154,9 +154,14 @@ void rf_pass_sample(rf_pass *pass, rf_sampler sampler, uint32_t height, uint32_t
 void rf_pass_resize(rf_pass *pass, rf_interpolation interpolation, rf_form to)
 {
     rf_sampler sampler = {.kind = RF_SAMPLE_RESIZE, .interpolation = interpolation};
-    /* Pillow holds levels to their range between its two directions, which shows at sharp edges. */
-    if (rf_overshoots(interpolation) && pass->dtype == RF_UINT8 && to.width != pass->across.count)
-        rf_pass_sample(pass, sampler, pass->down.count, to.width);
+    /* Pillow holds levels to their range between its two directions, which shows at sharp edges.
+     * This is its choice of the first. */
+    int64_t fewer_lines = (int64_t)pass->down.count - to.height;
+    int64_t fewer_columns = (int64_t)pass->across.count - to.width;
+    bool is_down_first = fewer_lines > 0 && fewer_lines > 2 * fewer_columns;
+    if (rf_overshoots(interpolation) && pass->dtype == RF_UINT8 && fewer_lines && fewer_columns)
+        rf_pass_sample(pass, sampler, is_down_first ? to.height : pass->down.count,
+                       is_down_first ? pass->across.count : to.width);
     if (to.height != pass->down.count || to.width != pass->across.count)
         rf_pass_sample(pass, sampler, to.height, to.width);
 }

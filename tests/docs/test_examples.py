@@ -9,6 +9,7 @@ import pytest
 
 import reelfeed as rf
 from tests.support.checks import one_engine
+from tests.support.media import moving, write_video
 
 ROOT = Path(__file__).parents[2]
 
@@ -30,6 +31,18 @@ def test_python_examples(tmp_path, monkeypatch, page):
     for block in blocks(page, "python"):
         exec(block, names)
     assert names["batch"]["pixels"].shape[1:] == (4, 3, 224, 224)
+
+
+@one_engine
+@pytest.mark.parametrize("page", ["time", "poses", "computed", "videos"])
+def test_examples_of_views(tmp_path, monkeypatch, page):
+    monkeypatch.chdir(tmp_path)
+    subprocess.run(["reelfeed", "synth", "pusht.h5", "--episodes=2", "--length=60"], check=True)
+    (tmp_path / "videos").mkdir()
+    write_video(tmp_path / "videos/a.mp4", moving(30))
+    (tmp_path / "metadata.csv").write_text("path,caption,score\na.mp4,waves,1")
+    exec("\n".join(blocks(f"docs/{page}.md", "python")), names := {})
+    assert names["clips"][0]
 
 
 @one_engine

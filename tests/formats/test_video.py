@@ -152,11 +152,12 @@ def test_a_batch_takes_one_pass_and_only_the_packets_it_needs(tmp_path):
         assert loader.stats()["bytes_read"] < path.stat().st_size * 0.75
 
 
-def test_frames_of_another_size_are_an_error(tmp_path, plain):
-    shutil.copy(plain, tmp_path / "0.mp4")
-    write_video(tmp_path / "1.mp4", moving(3, 32, 32))
+@pytest.mark.filterwarnings("ignore::reelfeed.LossWarning")
+def test_frames_of_another_size_are_an_error_where_the_layout_has_one_size(tmp_path):
+    rf.convert(rf.from_arrays({"pixels": moving(6)}, [3, 3]), tmp_path / "set", "video")
+    write_video(sorted(tmp_path.rglob("*.mp4"))[1], moving(3, 32, 32))
     with pytest.raises(rf.CorruptError, match=r"1\.mp4: its frames are 32x32, but .* 96x64"):
-        rf.open(tmp_path).episode(1)
+        rf.open(tmp_path / "set").episode(1)
 
 
 def test_intra_refresh_never_gives_a_partial_frame(tmp_path):

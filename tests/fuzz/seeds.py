@@ -281,6 +281,10 @@ SEEDS = {
     "remote": remote,
     "snapshot": snapshots,
     "state": states,
+    "table": lambda: [
+        b'\xef\xbb\xbf,path,n,ok\r\n0,"a ""b"",\n.mp4",1.5,True\r\n1,007,,false',
+        b'{"path": "a", "box": [1, 2.5], "more": {}}\n\n{"box": null, "n": 1}\n',
+    ],
     "transforms": transforms,
     "video": videos,
     "video_table": video_tables,

@@ -93,8 +93,8 @@ def test_indexes_out_of_range(path):
         ({"num_steps": 0}, "num_steps must be at least 1"),
         ({"frameskip": 1.5}, "frameskip must be an integer"),
         ({"num_steps": 2, "offsets": {"step": [0]}}, "not both"),
-        ({"offsets": {"step": []}}, "offsets of 'step' are empty"),
-        ({"offsets": {"step": [0.1]}}, "must be an integer"),
+        ({"offsets": {"step": []}}, "'step': the offsets are empty"),
+        ({"offsets": {"step": [0.1]}}, "0.1 is no whole number of rows"),
         ({"keys_to_load": []}, "keys_to_load is empty"),
     ],
 )

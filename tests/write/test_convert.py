@@ -96,10 +96,10 @@ def test_what_is_left_behind_is_announced(tmp_path):
     ]
 
 
+@lossy
 def test_a_damaged_source_leaves_no_target(tmp_path):
-    (tmp_path / "videos").mkdir()
-    write_video(tmp_path / "videos/0.mp4", moving(4))
-    write_video(tmp_path / "videos/1.mp4", moving(4, 32, 32))
+    rf.convert(rf.from_arrays({"pixels": moving(8)}, [4, 4]), tmp_path / "videos", "video")
+    write_video(sorted(tmp_path.rglob("*.mp4"))[1], moving(4, 32, 32))
     for format in ("hdf5", "video"):
         with pytest.raises(rf.CorruptError, match="32x32"):
             rf.convert(tmp_path / "videos", tmp_path / "out", format)
