@@ -26,7 +26,9 @@ def write_collection(root):
     """Of three sizes and rates, each with a caption."""
     (root / "videos").mkdir(parents=True)
     kinds = [(32, 48, 15), (48, 32, 24), (36, 64, 30)]
-    contents = [write_video(root / "a.mp4", moving(30, h, w), rate=r).read_bytes() for h, w, r in kinds]
+    contents = [
+        write_video(root / "a.mp4", moving(30, h, w), rate=r).read_bytes() for h, w, r in kinds
+    ]
     for number in range(VIDEOS):
         (root / f"videos/{number}.mp4").write_bytes(contents[number % 3])
         (root / f"videos/{number}.txt").write_text(f"video {number}")
@@ -51,4 +53,6 @@ if __name__ == "__main__":
             ("With a table", root / "videos/**/*.mp4", root / "metadata.csv"),
             ("As a folder", root / "videos"),
         ]:
-            print(f"{title}: {np.median([first_batch(folder, *arguments) for _ in range(5)]):.2f} s")
+            print(
+                f"{title}: {np.median([first_batch(folder, *arguments) for _ in range(5)]):.2f} s"
+            )

@@ -10,13 +10,19 @@ import reelfeed as rf
 from bench.corpora import filmed, kept, warm
 from bench.timing import rate, skip
 
-STEPS, ROUNDS = 16, 7
-RELATIVE = rf.Window(range(STEPS), relative_to="eef", pose=rf.Pose("xyz_quat_xyzw", to="xyz_rotvec"))
+STEPS, ROUNDS = 16, 15
+RELATIVE = rf.Window(
+    range(STEPS), relative_to="eef", pose=rf.Pose("xyz_quat_xyzw", to="xyz_rotvec")
+)
 
 
 def random_poses(rows):
     rng = np.random.default_rng(0)
-    columns = [rng.normal(size=(rows, 3)), Rotation.random(rows, rng).as_quat(), rng.random((rows, 1))]
+    columns = [
+        rng.normal(size=(rows, 3)),
+        Rotation.random(rows, rng).as_quat(),
+        rng.random((rows, 1)),
+    ]
     return np.hstack(columns).astype("f4")
 
 
@@ -26,10 +32,10 @@ def write_set(path, **options):
     rf.convert(rf.merge([frames, poses]), path, **options)
 
 
-def loader_rate(clips, seconds=2, **options):
+def loader_rate(clips, **options):
     with rf.Loader(clips, 64, endless=True, frame_cache=False, **options) as loader:
         skip(batches := iter(loader), 10)
-        return rate(batches, seconds)
+        return rate(batches, 1)
 
 
 def with_scipy(poses, row):
@@ -44,13 +50,15 @@ def beside_scipy():
     poses = random_poses(200_000)
     clips = rf.from_arrays({"eef": poses}).clips(offsets={"eef": RELATIVE}, drop_last=STEPS)
     rows = np.random.default_rng(0).integers(0, len(clips), 5000)
-    np.testing.assert_allclose(clips.read(rows)["eef"], [with_scipy(poses, r) for r in rows], atol=1e-5)
+    np.testing.assert_allclose(
+        clips.read(rows)["eef"], [with_scipy(poses, r) for r in rows], atol=1e-5
+    )
     rates = []
     for _ in range(ROUNDS):
         start = time.perf_counter()
         for row in rows:
             with_scipy(poses, row)
-        rates.append([len(rows) / (time.perf_counter() - start), loader_rate(clips, 1, threads=0)])
+        rates.append([len(rows) / (time.perf_counter() - start), loader_rate(clips, threads=0)])
     scipy, ours = np.median(rates, axis=0)
     print(f"One thread: {ours:,.0f} samples/s, SciPy {scipy:,.0f}: {ours / scipy:.0f} times")
 

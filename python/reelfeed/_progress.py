@@ -24,16 +24,16 @@ class _Line:
     """It is redrawn in a terminal or a notebook, and else written anew now and then."""
 
     def __init__(self, work: str) -> None:
-        self._work, self._began = work, time.monotonic()
+        self._work = work
         self._is_redrawn = sys.stderr.isatty() or "ipykernel" in sys.modules
-        self._due = self._began + _QUIET_SECONDS
+        self._due = 0.0
         self._first: tuple[float, int] | None = None
         self._shown = ""
 
     def __call__(self, done: int, total: int) -> None:
         now = time.monotonic()
         self._first = since, before = self._first or (now, done)
-        if now < self._due and not (self._shown and done == total):
+        if now < max(self._due, since + _QUIET_SECONDS) and not (self._shown and done == total):
             return
         self._due = now + (_REDRAW_SECONDS if self._is_redrawn else _LOG_SECONDS)
         text = f"reelfeed: {self._work}: {done:,} of {total:,}"

@@ -6,6 +6,8 @@
 #include "column/derived.h"
 #include "order/permutation.h"
 
+#define FEW_CLIPS 64
+
 /* The stream's own clip at this turn of it. It goes through epochs of its own, which `key` moves
  * to. */
 static uint64_t take_turn(size_t stream, uint64_t clips, uint64_t turns, rf_sample_key *key)
@@ -17,14 +19,31 @@ static uint64_t take_turn(size_t stream, uint64_t clips, uint64_t turns, rf_samp
                             : turns % clips;
 }
 
+/* The same for an episode that has one turn an epoch, which is always at random. Videos are often
+ * short, and a few clips are shuffled far faster one by one than by a permutation of 256. */
+static uint64_t take_lone_turn(size_t episode, uint64_t clips, uint64_t turns, rf_sample_key *key)
+{
+    uint8_t order[FEW_CLIPS];
+    key->is_shuffled = clips > FEW_CLIPS;
+    uint64_t place = take_turn(episode, clips, turns, key), seed = rf_sample_seed(*key);
+    if (key->is_shuffled)
+        return place;
+    for (uint8_t i = 0; i < clips; i++) {
+        uint64_t other = rf_mix64(seed += RF_GOLDEN_RATIO) % (i + 1u);
+        order[i] = other < i ? order[other] : i;
+        order[other] = i;
+    }
+    return order[place];
+}
+
 static rf_place place_in_weighted(const rf_clips *clips, uint64_t id, rf_sample_key key)
 {
     uint64_t own = id - RF_FIRST_FIXED_ID, turns;
     if (id < RF_FIRST_FIXED_ID) {
         size_t e = rf_blend_at(&clips->blend, key.epoch * clips->count + id, &turns);
         uint64_t first = rf_end_before(clips->ends, e);
-        key.is_shuffled |= clips->has_one_per_episode;
-        own = first + take_turn(e, clips->ends[e] - first, turns, &key);
+        own = first + (clips->has_one_per_episode ? take_lone_turn : take_turn)(
+                          e, clips->ends[e] - first, turns, &key);
     }
     rf_place place = rf_clips_place(clips->sources[0], own, key);
     place.id = RF_FIRST_FIXED_ID + own;

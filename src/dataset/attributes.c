@@ -104,7 +104,9 @@ rf_status rf_dataset_attributes(rf_dataset *dataset, const char *object, rf_batc
     object = name_in_parts(dataset, object);
     rf_status status = RF_ERR_KEY;
     bool has_found = false;
-    for (size_t i = 0; i < dataset->parts.count - dataset->borrows_column && (status == RF_OK || status == RF_ERR_KEY); i++) {
+    for (size_t i = 0; i < dataset->parts.count - dataset->borrows_column &&
+                       (status == RF_OK || status == RF_ERR_KEY);
+         i++) {
         status = rf_dataset_attributes(dataset->parts.items[i], object, &found[i], err);
         has_found |= status == RF_OK;
     }

@@ -89,7 +89,7 @@ struct rf_dataset {
     RF_VEC(rf_column_origin) origins;
     uint64_t *picked; /* each episode's place in the only part; NULL if it has not moved */
     bool is_concat, is_resampled;
-    bool borrows_column; /* its second part gives it that, and nothing else */
+    bool borrows_column;          /* its second part gives it that, and nothing else */
     bool is_remote, is_in_memory; /* some of its parts; all of it */
 };
 

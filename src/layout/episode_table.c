@@ -135,29 +135,46 @@ static size_t common_folder_length(const rf_array *names)
     return length;
 }
 
-/* From each name, less its first so many characters, to its row. NULL if memory ran out. */
-static json_t *index_names(const rf_array *names, size_t skipped)
+/* The table's names of files. */
+typedef struct name_index {
+    json_t *rows;    /* by name; NULL if memory ran out */
+    uint64_t depths; /* a bit for each number of slashes that some name has */
+} name_index;
+
+static uint64_t depth_bit(const char *name)
 {
-    json_t *rows = json_object();
+    unsigned slashes = 0;
+    while ((name = strchr(name, '/')) && slashes < 63)
+        name++, slashes++;
+    return (uint64_t)1 << slashes;
+}
+
+/* Each is without its first so many characters. */
+static name_index index_names(const rf_array *names, size_t skipped)
+{
+    name_index index = {.rows = json_object()};
     rf_path buffer;
-    for (size_t row = 0; rows && row < names->shape[0]; row++) {
+    for (size_t row = 0; index.rows && row < names->shape[0]; row++) {
         const char *name = name_in_row(names, row, &buffer) + skipped;
-        json_t *own = json_integer(json_object_get(rows, name) ? SEVERAL : (json_int_t)row);
-        if (json_object_set_new_nocheck(rows, name, own) != 0) {
-            json_decref(rows);
-            return NULL;
+        json_t *own = json_integer(json_object_get(index.rows, name) ? SEVERAL : (json_int_t)row);
+        index.depths |= depth_bit(name);
+        if (json_object_set_new_nocheck(index.rows, name, own) != 0) {
+            json_decref(index.rows);
+            index.rows = NULL;
         }
     }
-    return rows;
+    return index;
 }
 
 /* The longest end of the path that a row has. */
-static const json_t *find_file(const json_t *rows, const char *path)
+static const json_t *find_file(name_index index, const char *path)
 {
     const char *stem_end = path + rf_stem_end(path);
     for (const char *end = path;; end++) {
-        const json_t *row = json_object_get(rows, end);
-        if (row || (row = json_object_getn(rows, end, (size_t)(stem_end - end))))
+        const json_t *row;
+        if (index.depths & depth_bit(end) &&
+            ((row = json_object_get(index.rows, end)) ||
+             (row = json_object_getn(index.rows, end, (size_t)(stem_end - end)))))
             return row;
         if (!(end = strchr(end, '/')))
             return NULL;
@@ -174,12 +191,12 @@ typedef struct matching {
 } matching;
 
 /* RF_ABSENT if no file has a row. */
-static rf_status match_files(const matching *m, const json_t *rows)
+static rf_status match_files(const matching *m, name_index index)
 {
     rf_status status = RF_ABSENT;
     for (size_t i = 0; i < m->count; i++) {
         const char *path = m->files[i]->path;
-        const json_t *found = find_file(rows, path);
+        const json_t *found = find_file(index, path);
         m->rows[i] = found ? (uint64_t)json_integer_value(found) : RF_NO_TABLE_ROW;
         if (!found)
             continue;
@@ -208,9 +225,9 @@ static rf_status match_by(const matching *m, const rf_named_column *named)
     RF_TRY(read_all(m->table, named, &names, m->err));
     rf_status status = RF_ABSENT;
     for (int attempt = 0; status == RF_ABSENT && attempt < 2; attempt++) {
-        json_t *rows = index_names(names, attempt ? common_folder_length(names) : 0);
-        status = rows ? match_files(m, rows) : rf_no_memory(m->err);
-        json_decref(rows);
+        name_index index = index_names(names, attempt ? common_folder_length(names) : 0);
+        status = index.rows ? match_files(m, index) : rf_no_memory(m->err);
+        json_decref(index.rows);
     }
     rf_array_release(names);
     return status;

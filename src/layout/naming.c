@@ -22,8 +22,9 @@ static size_t count_letters(const char *name, size_t length)
 /* The words have spaces between them. One that ends in a star need only begin the name. */
 static bool is_among(const char *name, size_t length, const char *words)
 {
-    for (size_t own; *words; words += own + (words[own] == ' ')) {
-        own = strcspn(words, " ");
+    for (size_t own; length && *words; words += own + (words[own] == ' ')) {
+        for (own = 1; words[own] && words[own] != ' ';)
+            own++;
         size_t fixed = own - (words[own - 1] == '*');
         if ((fixed < own ? length >= fixed : length == fixed) &&
             av_strncasecmp(name, words, fixed) == 0)

@@ -97,12 +97,6 @@ typedef struct matrix {
     double of[3][3];
 } matrix;
 
-static void cross(const double a[3], const double b[3], double out[3])
-{
-    for (int i = 0; i < 3; i++)
-        out[i] = a[(i + 1) % 3] * b[(i + 2) % 3] - a[(i + 2) % 3] * b[(i + 1) % 3];
-}
-
 static double dot(const double a[3], const double b[3])
 {
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
@@ -112,7 +106,7 @@ static double dot(const double a[3], const double b[3])
 static bool read_matrix(matrix m, rf_quaternion *out)
 {
     double normal[3], v[3], trace = m.of[0][0] + m.of[1][1] + m.of[2][2];
-    cross(m.of[0], m.of[1], normal);
+    rf_cross(m.of[0], m.of[1], normal);
     if (dot(normal, m.of[2]) <= 0)
         return false;
     int i = m.of[1][1] > m.of[0][0];
@@ -161,7 +155,7 @@ static bool read_rot6d(const double *in, bool is_of_columns, rf_quaternion *out)
         m.of[1][i] -= along * m.of[0][i];
     if (!normalise(m.of[1], 3))
         return false;
-    cross(m.of[0], m.of[1], m.of[2]);
+    rf_cross(m.of[0], m.of[1], m.of[2]);
     return read_matrix(is_of_columns ? transposed(m) : m, out);
 }
 

@@ -10,14 +10,6 @@ static double length_of(const double v[3])
     return sqrt(v[0] * v[0] + v[1] * v[1] + v[2] * v[2]);
 }
 
-rf_quaternion rf_quaternion_product(rf_quaternion a, rf_quaternion b)
-{
-    return (rf_quaternion){{a.w * b.v[0] + b.w * a.v[0] + a.v[1] * b.v[2] - a.v[2] * b.v[1],
-                            a.w * b.v[1] + b.w * a.v[1] + a.v[2] * b.v[0] - a.v[0] * b.v[2],
-                            a.w * b.v[2] + b.w * a.v[2] + a.v[0] * b.v[1] - a.v[1] * b.v[0]},
-                           a.w * b.w - a.v[0] * b.v[0] - a.v[1] * b.v[1] - a.v[2] * b.v[2]};
-}
-
 static rf_quaternion inverse_of(rf_quaternion q)
 {
     return (rf_quaternion){{-q.v[0], -q.v[1], -q.v[2]}, q.w};
@@ -29,12 +21,13 @@ static rf_quaternion shorter_of(rf_quaternion q)
     return q.w < 0 ? (rf_quaternion){{-q.v[0], -q.v[1], -q.v[2]}, -q.w} : q;
 }
 
-static void rotate(rf_quaternion q, double v[3])
+static inline void rotate(rf_quaternion q, double v[3])
 {
-    rf_quaternion point = {{v[0], v[1], v[2]}, 0};
-    point = rf_quaternion_product(rf_quaternion_product(q, point), inverse_of(q));
+    double once[3], twice[3];
+    rf_cross(q.v, v, once);
+    rf_cross(q.v, once, twice);
     for (int i = 0; i < 3; i++)
-        v[i] = point.v[i];
+        v[i] += 2 * (q.w * once[i] + twice[i]);
 }
 
 rf_quaternion rf_quaternion_of_vector(const double vector[3])
@@ -48,7 +41,7 @@ rf_quaternion rf_quaternion_of_vector(const double vector[3])
 void rf_quaternion_to_vector(rf_quaternion q, double vector[3])
 {
     q = shorter_of(q);
-    double sine = length_of(q.v), angle = 2 * atan2(sine, q.w);
+    double sine = length_of(q.v), angle = 2 * (sine < q.w ? asin(sine) : acos(q.w));
     double scale = angle < SMALL_ANGLE ? 2 + angle * angle / 12 : angle / sine;
     for (int i = 0; i < 3; i++)
         vector[i] = scale * q.v[i];

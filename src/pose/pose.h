@@ -14,8 +14,22 @@ typedef struct rf_pose {
     rf_quaternion rotation;
 } rf_pose;
 
+static inline rf_quaternion rf_quaternion_product(rf_quaternion a, rf_quaternion b)
+{
+    return (rf_quaternion){{a.w * b.v[0] + b.w * a.v[0] + a.v[1] * b.v[2] - a.v[2] * b.v[1],
+                            a.w * b.v[1] + b.w * a.v[1] + a.v[2] * b.v[0] - a.v[0] * b.v[2],
+                            a.w * b.v[2] + b.w * a.v[2] + a.v[0] * b.v[1] - a.v[1] * b.v[0]},
+                           a.w * b.w - a.v[0] * b.v[0] - a.v[1] * b.v[1] - a.v[2] * b.v[2]};
+}
+
+static inline void rf_cross(const double a[3], const double b[3], double out[3])
+{
+    out[0] = a[1] * b[2] - a[2] * b[1];
+    out[1] = a[2] * b[0] - a[0] * b[2];
+    out[2] = a[0] * b[1] - a[1] * b[0];
+}
+
 /* pose.c */
-rf_quaternion rf_quaternion_product(rf_quaternion a, rf_quaternion b);
 rf_quaternion rf_quaternion_of_vector(const double vector[3]);
 /* Its length is at most pi. */
 void rf_quaternion_to_vector(rf_quaternion q, double vector[3]);

@@ -22,7 +22,9 @@ from tests.support.poses import (
 
 rotations = st.sampled_from(PLAIN) | st.sampled_from(ROTATIONS)
 formats = (
-    rotations.map("xyz_{}".format) | st.sampled_from(PLAIN).map("{}_xyz".format) | st.just("homogeneous")
+    rotations.map("xyz_{}".format)
+    | st.sampled_from(PLAIN).map("{}_xyz".format)
+    | st.just("homogeneous")
 )
 seeds = st.integers(0, 2**32)
 
@@ -50,7 +52,9 @@ def test_gimbal_lock(format):
 def test_rotations_of_no_angle_and_of_half_a_turn():
     vectors = np.array([[0, 0, 0], [1e-9, 0, 0], [0, 1e-5, 0], *np.eye(3) * (np.pi - 1e-9)])
     matrices = rf.Pose("rotvec", to="matrix").apply(vectors)
-    np.testing.assert_allclose(matrices.reshape(-1, 3, 3), Rotation.from_rotvec(vectors).as_matrix(), atol=1e-14)
+    np.testing.assert_allclose(
+        matrices.reshape(-1, 3, 3), Rotation.from_rotvec(vectors).as_matrix(), atol=1e-14
+    )
     back = rf.Pose("matrix", to="rotvec").apply(matrices.reshape(-1, 3, 3))
     np.testing.assert_allclose(back, vectors, rtol=1e-6, atol=1e-15)
 
@@ -75,30 +79,47 @@ def interpolate(poses, places):
 def relate(origins, poses, frame):
     if frame == "body":
         return np.linalg.inv(origins) @ poses
-    return matrices_of(poses[:, :3, 3] - origins[:, :3, 3], rotation_of(poses) * rotation_of(origins).inv())
+    return matrices_of(
+        poses[:, :3, 3] - origins[:, :3, 3], rotation_of(poses) * rotation_of(origins).inv()
+    )
 
 
 @settings(max_examples=40)
-@given(st.data(), formats, formats, formats, st.sampled_from(["body", "world"]), st.booleans(), seeds)
-def test_relative_windows_of_two_arms(make_loader, data, stored, to, of_state, frame, stepwise, seed):
+@given(
+    st.data(), formats, formats, formats, st.sampled_from(["body", "world"]), st.booleans(), seeds
+)
+def test_relative_windows_of_two_arms(
+    make_loader, data, stored, to, of_state, frame, stepwise, seed
+):
     lengths, rng = [7, 4], np.random.default_rng(seed)
     arms, states = ([random_poses(11, seed + n + i) for i in (0, 1)] for n in (0, 2))
     grippers = rng.normal(size=(2, 11, 1))
-    action = np.hstack([write_poses(arms[0], stored), grippers[0], write_poses(arms[1], stored), grippers[1]])
+    action = np.hstack(
+        [write_poses(arms[0], stored), grippers[0], write_poses(arms[1], stored), grippers[1]]
+    )
     state = np.hstack([write_poses(own, of_state) for own in states])
     places = st.floats(-3, 5).map(lambda place: round(place, 2))
     offsets, latency = data.draw(st.lists(places, min_size=1, max_size=5)), data.draw(places)
-    origin = rf.Window([latency], column="state", pose=rf.Pose(of_state, at=[0, state.shape[1] // 2]))
+    origin = rf.Window(
+        [latency], column="state", pose=rf.Pose(of_state, at=[0, state.shape[1] // 2])
+    )
     pose = rf.Pose(stored, to, at=[0, action.shape[1] // 2])
     window = rf.Window(offsets, relative_to=origin, pose=pose, frame=frame, stepwise=stepwise)
-    clips = rf.from_arrays({"action": action, "state": state}, lengths).clips(offsets={"action": window})
+    clips = rf.from_arrays({"action": action, "state": state}, lengths).clips(
+        offsets={"action": window}
+    )
     for batch in make_loader(clips, 4, with_ids=True):
         for got, e, row in zip(batch["action"], batch["episode_id"], batch["row_id"], strict=True):
             own = np.s_[7:] if e else np.s_[:7]
             at = np.clip(row + np.array([latency, *offsets]), 0, lengths[e] - 1)
             for arm, part in enumerate(np.split(got, 2, axis=1)):
-                poses, first = interpolate(arms[arm][own], at[1:]), interpolate(states[arm][own], at[:1])
-                before = np.concatenate([first, poses[:-1]]) if stepwise else first.repeat(len(poses), 0)
+                poses, first = (
+                    interpolate(arms[arm][own], at[1:]),
+                    interpolate(states[arm][own], at[:1]),
+                )
+                before = (
+                    np.concatenate([first, poses[:-1]]) if stepwise else first.repeat(len(poses), 0)
+                )
                 # Equal rows have no rotation, for which Euler angles have no one spelling.
                 matrices = rf.Pose(to, "homogeneous").apply(part[:, :-1]).reshape(-1, 4, 4)
                 np.testing.assert_allclose(matrices, relate(before, poses, frame), atol=1e-6)
@@ -112,8 +133,13 @@ def test_the_inverse_for_deployment(stored, to, frame, stepwise, seed):
     poses = random_poses(12, seed)
     rows = np.hstack([write_poses(poses, stored), np.arange(12)[:, None] ** 2])
     window = rf.Window(
-        range(1, 5), relative_to="x", pose=rf.Pose(stored, to), frame=frame, stepwise=stepwise,
-        relative_dims=[rows.shape[1] - 1], pad="drop",
+        range(1, 5),
+        relative_to="x",
+        pose=rf.Pose(stored, to),
+        frame=frame,
+        stepwise=stepwise,
+        relative_dims=[rows.shape[1] - 1],
+        pad="drop",
     )
     delivered = rf.from_arrays({"x": rows}).clips(offsets={"x": window}).read(range(8))["x"]
     chunks = np.stack([rows[row + 1 : row + 5] for row in range(8)])
@@ -129,7 +155,10 @@ def test_the_sign_of_a_stored_quaternion_makes_no_difference():
     rows = write_poses(random_poses(9, 0), "xyz_quat_xyzw")
     flipped = rows * np.where(np.arange(9)[:, None] % 2 & (np.arange(7) > 2), -1, 1)
     window = rf.Window(range(3), relative_to="x", pose=rf.Pose("xyz_quat_xyzw"))
-    a, b = (rf.from_arrays({"x": x}).clips(offsets={"x": window}).read(range(9))["x"] for x in (rows, flipped))
+    a, b = (
+        rf.from_arrays({"x": x}).clips(offsets={"x": window}).read(range(9))["x"]
+        for x in (rows, flipped)
+    )
     np.testing.assert_allclose(a, b, atol=1e-15)
     assert (a[..., 6] >= 0).all()
 
@@ -140,7 +169,9 @@ def test_rows_of_matrices_and_their_statistics():
     stats = rf.from_arrays({"hand": poses}).clips(offsets={"hand": window}).compute_stats()["hand"]
     pairs = np.array([(a, b) for a in range(30) for b in range(a, min(a + 4, 30))])
     want = write_poses(np.linalg.inv(poses[pairs[:, 0]]) @ poses[pairs[:, 1]], "xyz_rotvec")
-    np.testing.assert_allclose([stats["mean"], stats["std"]], [want.mean(0), want.std(0)], atol=1e-9)
+    np.testing.assert_allclose(
+        [stats["mean"], stats["std"]], [want.mean(0), want.std(0)], atol=1e-9
+    )
 
 
 def test_angles_take_the_short_way_round():

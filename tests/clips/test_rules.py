@@ -49,9 +49,15 @@ ranges = st.lists(st.tuples(st.integers(0, 32), st.integers(0, 12)), max_size=4)
 
 
 @settings(max_examples=40)
-@given(st.dictionaries(st.integers(0, 4), ranges), st.booleans(), st.sampled_from([True, "block", "grouped"]))
+@given(
+    st.dictionaries(st.integers(0, 4), ranges),
+    st.booleans(),
+    st.sampled_from([True, "block", "grouped"]),
+)
 def test_where(dataset, make_loader, spans, by_column, shuffle):
-    where = {e: [(start, start + count) for start, count in own] for e, own in spans.items()} | {2: [(3, 5)]}
+    where = {e: [(start, start + count) for start, count in own] for e, own in spans.items()} | {
+        2: [(3, 5)]
+    }
     flags, wanted = np.zeros(ROWS, bool), []
     for e, length in enumerate(LENGTHS):
         for start, stop in where.get(e, []):
@@ -66,7 +72,9 @@ def test_where(dataset, make_loader, spans, by_column, shuffle):
 
 @one_engine
 def test_ranges_follow_their_episodes_into_a_split(dataset):
-    clips = dataset.clips(where={0: [(1, 3)], 2: [range(4, 7)], "4": [[0, 1], [29, 99]], 3: [(0, 1)]})
+    clips = dataset.clips(
+        where={0: [(1, 3)], 2: [range(4, 7)], "4": [[0, 1], [29, 99]], 3: [(0, 1)]}
+    )
     parts = [part.read(range(len(part)))["row"][:, 0].tolist() for part in clips.split([1, 1])]
     assert sorted(parts[0] + parts[1]) == [1, 2, 13, 14, 15, 23, 24, 53]
 
@@ -88,7 +96,10 @@ def test_a_state_is_not_resumed_with_other_ranges(dataset):
 
 
 @pytest.mark.parametrize("pad", ["edge", "zeros", "drop", "repeat"])
-@pytest.mark.parametrize(("count_from", "offsets"), [("start", [0, 6, 12]), ("end", [-12, -6, 0]), ("anchor", [-6, -3, 0, 5])])
+@pytest.mark.parametrize(
+    ("count_from", "offsets"),
+    [("start", [0, 6, 12]), ("end", [-12, -6, 0]), ("anchor", [-6, -3, 0, 5])],
+)
 def test_where_offsets_count_from(dataset, count_from, offsets, pad):
     clips = dataset.clips(offsets={"row": rf.Window(offsets, count_from=count_from, pad=pad)})
     rows, masks = [], []
@@ -100,23 +111,35 @@ def test_where_offsets_count_from(dataset, count_from, offsets, pad):
             if pad != "drop" or not is_pad.any():
                 rows.append((start + own.clip(*ends)) * ~(is_pad & (pad == "zeros")))
                 masks.append(is_pad)
-    assert_same(clips.read(range(len(clips))), {"row": np.array(rows), "row_is_pad": np.array(masks)})
+    assert_same(
+        clips.read(range(len(clips))), {"row": np.array(rows), "row_is_pad": np.array(masks)}
+    )
 
 
 @pytest.mark.parametrize("shuffle", [True, False, "block"])
 def test_one_clip_of_each_episode(dataset, make_loader, shuffle):
     clips = pickle.loads(pickle.dumps(dataset.clips(5).one_per_episode()))
-    ranks = [make_loader(clips, 2, shuffle=shuffle, rank=r, world_size=2, even=False) for r in (0, 1)]
-    epochs = np.array([sorted(np.concatenate([rows_in(rank)[:, 0] for rank in ranks])) for _ in range(10)])
+    ranks = [
+        make_loader(clips, 2, shuffle=shuffle, rank=r, world_size=2, even=False) for r in (0, 1)
+    ]
+    epochs = np.array(
+        [sorted(np.concatenate([rows_in(rank)[:, 0] for rank in ranks])) for _ in range(10)]
+    )
     assert (np.searchsorted(STARTS, epochs, "right") - 1 == [0, 2, 4]).all()
     assert sorted(epochs[:, 0]) == sorted([*range(5)] * 2)
     assert sorted(epochs[:, 1]) == [*range(9, 19)] != epochs[:, 1].tolist()
-    assert sorted(map(len, dataset.select([0, 2, 4]).clips(5).one_per_episode().split([1, 1]))) == [1, 2]
+    assert sorted(map(len, dataset.select([0, 2, 4]).clips(5).one_per_episode().split([1, 1]))) == [
+        1,
+        2,
+    ]
 
 
 @pytest.fixture
 def cameras():
-    columns = {name: np.full((2000, 4, 4, 3), i, np.uint8) for i, name in enumerate(["left", "right", "top"], 1)}
+    columns = {
+        name: np.full((2000, 4, 4, 3), i, np.uint8)
+        for i, name in enumerate(["left", "right", "top"], 1)
+    }
     texts = {f"say_{name}": [name] * 2000 for name in columns}
     return rf.from_arrays(columns | texts | {"x": np.arange(1, 4001.0).reshape(-1, 2)}, [500] * 4)
 
@@ -139,7 +162,9 @@ def test_one_of(cameras, make_loader):
 
 
 def test_one_of_cameras_that_differ_in_size(make_loader):
-    dataset = rf.from_arrays({"a": np.full((40, 8, 12, 3), 1, np.uint8), "b": np.full((40, 20, 10, 3), 2, np.uint8)})
+    dataset = rf.from_arrays(
+        {"a": np.full((40, 8, 12, 3), 1, np.uint8), "b": np.full((40, 20, 10, 3), 2, np.uint8)}
+    )
     clips = dataset.clips(offsets={"image": rf.OneOf(["a", "b"])}, keys_to_load=[])
     with pytest.raises(rf.ArgumentError, match=r"'image': .* 2 sizes.* Resize"):
         clips[0]
@@ -158,7 +183,9 @@ def test_dropout(cameras, make_loader):
         assert batch["say_top"] == [["top" if has else None] * 2 for has in batch["say_top_mask"]]
         assert_same(batch["left_is_pad"].all(1), ~batch["left_mask"])
         assert batch["left_mask"].mean() == pytest.approx(0.75, abs=0.04)
-        assert (batch["left_mask"] & batch["say_top_mask"]).mean() == pytest.approx(0.5625, abs=0.04)
+        assert (batch["left_mask"] & batch["say_top_mask"]).mean() == pytest.approx(
+            0.5625, abs=0.04
+        )
     assert clips.compute_stats()["x"]["min"].min() >= 1
 
 
@@ -172,9 +199,14 @@ def test_pad_to(make_loader):
     assert_same(clips[0]["grip"], np.column_stack([narrow[::2, 0], np.zeros(3, "f4")]))
     np.testing.assert_allclose(rf.Augmenter(steps)(narrow), want, atol=1e-6)
     padded = [own.clips(offsets={}, transforms={"action": rf.PadTo(8)}) for own in (a, b)]
-    for mix, last in [(rf.mix(padded), []), (rf.mix([a.clips(offsets={}), b.clips(offsets={})]), [rf.PadTo(8)])]:
+    for mix, last in [
+        (rf.mix(padded), []),
+        (rf.mix([a.clips(offsets={}), b.clips(offsets={})]), [rf.PadTo(8)]),
+    ]:
         (batch,) = make_loader(mix, 12, transforms={"action": [rf.ZScore(9, 1), *last]})
-        assert_same(batch["action_mask"], np.arange(8) < np.where(batch["source_id"], 3, 5)[:, None])
+        assert_same(
+            batch["action_mask"], np.arange(8) < np.where(batch["source_id"], 3, 5)[:, None]
+        )
         assert_same(batch["action"] != 0, batch["action_mask"])
     with pytest.raises(rf.ArgumentError, match="last axis of 5 into one of 4"):
         a.clips(transforms={"action": rf.PadTo(4)})

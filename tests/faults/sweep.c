@@ -1,5 +1,7 @@
 /* Usage: sweep KIND load PATH [CACHE_DIR] | sweep KIND convert|record PATH FORMAT TARGET
  *
+ * A PATH that is a pattern has the episode table "table.csv" beside it.
+ *
  * Does the work once for each call of that kind, with that call failing. Each run must give an
  * error or the undisturbed result, and leak nothing. Prints the numbers of runs and of errors. */
 #include <dirent.h>
@@ -55,13 +57,21 @@ static rf_status load(const char *path, const char *cache, uint64_t *digest, rf_
     rf_clips *clips = NULL;
     rf_loader *loader = NULL;
     rf_batch *data;
-    RF_TRY(rf_dataset_open(path, &RF_DATASET_OPTS(.storage_options = cache ? options : NULL),
+    rf_path table = rf_path_of("%s/table.csv", rf_path_parent(path).chars);
+    bool is_collection = strchr(path, '*');
+    RF_TRY(rf_dataset_open(path,
+                           &RF_DATASET_OPTS(.storage_options = cache ? options : NULL,
+                                            .episode_table = is_collection ? table.chars : NULL),
                            &dataset, err));
     *digest = rf_dataset_describe(dataset)->rows;
     rf_status status = rf_dataset_episode_data(dataset, 0, NULL, &data, err);
     if (status == RF_OK) {
         add_batch(digest, data);
-        status = rf_clips_create(dataset, NULL, &clips, err);
+        status = rf_clips_create(
+            dataset,
+            &RF_CLIPS_OPTS(.transforms =
+                               is_collection ? "{pixels: [center_crop: {size: 8}]}" : NULL),
+            &clips, err);
     }
     if (status == RF_OK)
         status = rf_loader_create(

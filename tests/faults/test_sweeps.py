@@ -25,7 +25,7 @@ from tests.support.writing import FORMATS, record, target
 
 SWEEP = Path(os.environ["REELFEED_TEST_SWEEP"]).absolute()
 NAMES = ["new.h5", "old.h5", "groups.h5", "a.lance", "lance_video", "video", "folder", "v2", "v3"]
-NAMES += ["a.parquet", "a.zarr", "a.zarr.zip", "npz", "a.mkv"]
+NAMES += ["a.parquet", "a.zarr", "a.zarr.zip", "npz", "a.mkv", "collection/*.mp4"]
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +61,11 @@ def root(tmp_path_factory):
     for e in range(2):
         np.savez_compressed(root / f"npz/episode_{e}.npz", x=np.arange(3) + e)
     write_video(root / "a.mkv", moving(3, 16, 16))
+    (root / "collection").mkdir()
+    for side in (16, 32):
+        write_video(root / f"collection/{side}.mp4", moving(2, 16, side))
+    (root / "collection/16.txt").write_text("small")
+    (root / "collection/table.csv").write_text("path,n\n32.mp4,1\n16.mp4,2")
     return root
 
 

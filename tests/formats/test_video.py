@@ -1,4 +1,3 @@
-import shutil
 import struct
 
 import av

@@ -76,16 +76,31 @@ def test_transforms_make_sizes_and_rates_alike(frames, make_loader):
     clips = dataset.clips(3, fps=4, keys_to_load=["pixels", "caption"])
     captions = dataset.episode_values("caption")
     for source in (clips, rf.mix([clips, clips.one_per_episode()])):
-        for batch in make_loader(source, 4, with_ids=True, transforms={"pixels": rf.CenterCrop(24)}):
-            for got, caption, e, row in zip(*map(batch.get, ["pixels", "caption", "episode_id", "row_id"]), strict=True):
+        for batch in make_loader(
+            source, 4, with_ids=True, transforms={"pixels": rf.CenterCrop(24)}
+        ):
+            for got, caption, e, row in zip(
+                *map(batch.get, ["pixels", "caption", "episode_id", "row_id"]), strict=True
+            ):
                 _, height, width, rate = list(VIDEOS.values())[e]
                 top, left = height // 2 - 12, width // 2 - 12
-                assert_same(got, frames[e][(row + np.arange(3)) * rate // 4, :, top : top + 24, left : left + 24])
+                assert_same(
+                    got,
+                    frames[e][
+                        (row + np.arange(3)) * rate // 4, :, top : top + 24, left : left + 24
+                    ],
+                )
                 assert caption == captions[e]
     resized = dataset.clips(offsets={}, transforms={"pixels": rf.Resize((20, 30))})
     loader = make_loader(resized, 91, shuffle=False)
-    want = [Image.fromarray(f.transpose(1, 2, 0)).resize((30, 20), Image.BILINEAR) for own in frames for f in own]
-    assert np.abs(next(iter(loader))["pixels"].transpose(0, 2, 3, 1) - np.array(want, int)).max() <= 1
+    want = [
+        Image.fromarray(f.transpose(1, 2, 0)).resize((30, 20), Image.BILINEAR)
+        for own in frames
+        for f in own
+    ]
+    assert (
+        np.abs(next(iter(loader))["pixels"].transpose(0, 2, 3, 1) - np.array(want, int)).max() <= 1
+    )
     make_loader(resized, 91, shuffle=False).load_state_dict(loader.state_dict())
 
 
@@ -125,7 +140,9 @@ TABLE = pd.DataFrame(
 )
 WRITERS = {
     "a.csv": lambda table, path: table.to_csv(path),
-    "excel.csv": lambda table, path: table.to_csv(path, sep=";", index=False, encoding="utf-8-sig", lineterminator="\r\n"),
+    "excel.csv": lambda table, path: table.to_csv(
+        path, sep=";", index=False, encoding="utf-8-sig", lineterminator="\r\n"
+    ),
     "a.tsv": lambda table, path: table.to_csv(path, sep="\t", index=False),
     "a.jsonl": lambda table, path: table.to_json(path, orient="records", lines=True),
     "a.parquet": lambda table, path: table.to_parquet(path, index=False),
@@ -155,7 +172,9 @@ def test_a_table(frames, tmp_path, name):
     ],
 )
 def test_however_a_table_names_the_videos(frames, tmp_path, spell):
-    lines = [json.dumps({"n": n, "clip": spell(name), "box": [n, 1]}) for n, name in enumerate(VIDEOS)]
+    lines = [
+        json.dumps({"n": n, "clip": spell(name), "box": [n, 1]}) for n, name in enumerate(VIDEOS)
+    ]
     (tmp_path / "a.jsonl").write_text("\n\n".join(lines[::-1]))
     dataset = rf.open("videos/**/*.mp4", episode_table=tmp_path / "a.jsonl")
     assert dataset.episode_values("box").tolist() == [[n, 1] for n in range(4)]
@@ -208,8 +227,13 @@ def test_on_a_server(stored):
     (stored[0] / "table.csv").write_text("path,n\nclip 2.mp4,1\nclip 10.mp4,2")
     server = Server(files_in(stored[0]))
     try:
-        dataset = rf.open(f"{server.url}/videos/a/*.mp4", episode_table=f"{server.url}/table.csv?sig=secret")
-        assert (dataset.episode_data(0)["caption"][:6], dataset.episode_data(1)["n"]) == ("A café", 2)
+        dataset = rf.open(
+            f"{server.url}/videos/a/*.mp4", episode_table=f"{server.url}/table.csv?sig=secret"
+        )
+        assert (dataset.episode_data(0)["caption"][:6], dataset.episode_data(1)["n"]) == (
+            "A café",
+            2,
+        )
         assert_same(dataset.episode(1)["pixels"], stored[1][1])
         assert b"secret" not in pickle.dumps(dataset)
     finally:

@@ -12,7 +12,10 @@ from tests.support.checks import assert_same, one_engine
 @one_engine
 def test_saving_keeps_every_bit(tmp_path):
     stats = rf.from_arrays({"x": np.random.default_rng(0).normal(size=(9, 3))}).compute_stats()
-    stats["odd"] = {"mean": np.array([[np.nan], [np.inf], [-np.inf], [5e-324]]), "count": np.array(4.0)}
+    stats["odd"] = {
+        "mean": np.array([[np.nan], [np.inf], [-np.inf], [5e-324]]),
+        "count": np.array(4.0),
+    }
     rf.save_stats(stats, tmp_path / "stats.json")
     assert_same(rf.load_stats(tmp_path / "stats.json"), stats)
     saved = json.loads((tmp_path / "stats.json").read_text(), parse_constant=pytest.fail)
@@ -27,7 +30,10 @@ def test_the_files_of_lerobot_and_openpi(tmp_path, wrap):
 
 
 @one_engine
-@pytest.mark.parametrize("text", ["", "[1]", '{"x": 1}', '{"x": {"mean": "a"}}', '{"format": "reelfeed.stats", "version": 2}'])
+@pytest.mark.parametrize(
+    "text",
+    ["", "[1]", '{"x": 1}', '{"x": {"mean": "a"}}', '{"format": "reelfeed.stats", "version": 2}'],
+)
 def test_other_files_are_refused(tmp_path, text):
     (tmp_path / "a.json").write_text(text)
     with pytest.raises(rf.Error, match=r"a\.json"):
@@ -59,6 +65,9 @@ def test_merging_equals_the_statistics_of_the_mix(weights):
 @one_engine
 def test_stored_statistics_keep_their_shapes():
     a, b = ({"image": {"mean": np.full((3, 1, 1), m), "count": [n]}} for m, n in [(0, 1), (1, 3)])
-    assert_same(rf.merge_stats([a, b])["image"], {"mean": np.full((3, 1, 1), 0.75), "count": np.array([4.0])})
+    assert_same(
+        rf.merge_stats([a, b])["image"],
+        {"mean": np.full((3, 1, 1), 0.75), "count": np.array([4.0])},
+    )
     with pytest.raises(rf.ArgumentError, match="counts or weights"):
         rf.merge_stats([{"x": {"mean": [1]}}])

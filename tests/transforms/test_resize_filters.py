@@ -22,7 +22,9 @@ def resize(image, size, name):
 def test_levels(before, after, name, has_edges, seed):
     image = np.random.default_rng(seed).integers(0, 256, (*before, 3), np.uint8)
     image = np.uint8(255) * (image > 127) if has_edges else image
-    clips = rf.from_arrays({"x": image[None]}).clips(transforms={"x": [rf.Resize(after, name), rf.ChannelsLast()]})
+    clips = rf.from_arrays({"x": image[None]}).clips(
+        transforms={"x": [rf.Resize(after, name), rf.ChannelsLast()]}
+    )
     difference = np.abs(clips[0]["x"][0] - resize(image, after, name).astype(int))
     assert difference.max() <= 2
     assert difference.size < 3000 or difference.mean() < 0.1
@@ -32,4 +34,6 @@ def test_levels(before, after, name, has_edges, seed):
 @given(sizes, sizes, filters, st.integers(0, 2**32))
 def test_floats(before, after, name, seed):
     image = np.random.default_rng(seed).random(before, np.float32)
-    np.testing.assert_allclose(rf.Augmenter(rf.Resize(after, name))(image), resize(image, after, name), atol=1e-5)
+    np.testing.assert_allclose(
+        rf.Augmenter(rf.Resize(after, name))(image), resize(image, after, name), atol=1e-5
+    )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import reelfeed as rf
@@ -123,6 +123,41 @@ def merge(draw, dataset, model):
     return rf.merge([plain, dataset]), replace(model, episodes=episodes)
 
 
+def keep_long(draw, dataset, model):
+    least = draw(st.sampled_from([len(e.columns["state"]) for e in model.episodes]))
+    episodes = [e for e in model.episodes if len(e.columns["state"]) >= least]
+    return dataset.filter(lambda e: e["length"] >= least), replace(model, episodes=episodes)
+
+
+def resample(draw, dataset, model):
+    """Its rows are taken for faster or slower ones, so that all views keep one fps."""
+    rate, blends = draw(st.sampled_from([20, 30, 40])), draw(st.booleans())
+
+    def change(columns):
+        length = len(columns["state"])
+        places = np.arange((length - 1) * 30 // rate + 1) * rate / 30
+        blended = np.column_stack(
+            [np.interp(places, range(length), own) for own in columns["state"].T]
+        )
+        taken = {name: values[places.astype(int)] for name, values in columns.items()}
+        return taken | ({"state": blended.astype("f4")} if blends else {})
+
+    episodes = [replace(e, columns=change(e.columns)) for e in model.episodes]
+    resampled = dataset.resample(
+        30, {"state": "linear"} if blends else None, clock=rf.Clock(fps=rate)
+    )
+    return resampled, replace(model, episodes=episodes)
+
+
+def compute(draw, dataset, model):
+    mapped = dataset.map("extra", lambda own: own["state"][::-1, 0].astype("f8"), "state")
+    for i, episode in enumerate(model.episodes):
+        np.testing.assert_allclose(
+            mapped.episode(i)["extra"], episode.columns["state"][::-1, 0], atol=1e-6
+        )
+    return mapped, model
+
+
 def through_pickle(draw, dataset, model):
     return pickle.loads(pickle.dumps(dataset)), model
 
@@ -150,7 +185,7 @@ def draw_view(draw, stored, depth=2):
     else:
         path, model = draw(st.sampled_from(stored))
         dataset = rf.open(path)
-    steps = [select, split, rename, cut, join, merge, through_pickle]
+    steps = [select, split, rename, cut, join, merge, keep_long, resample, compute, through_pickle]
     for step in draw(st.lists(st.sampled_from(steps), max_size=3)):
         dataset, model = step(draw, dataset, model)
     return dataset, model
@@ -168,7 +203,8 @@ def check_view(dataset, model):
         np.testing.assert_allclose([got["mean"], squares, got["min"], got["max"]], want, atol=1e-12)
     for i, episode in numbered:
         got = dataset.episode(i)
-        assert_same({name: got[name] for name in episode.columns}, episode.columns)
+        for name, values in episode.columns.items():
+            np.testing.assert_allclose(got[name], values, atol=1e-6, strict=True)
         assert {*got["task"], *(dataset.tasks[n] for n in got[model.index])} == {episode.task}
 
 
@@ -192,14 +228,20 @@ def test_converted_views(stored, tmp_path_factory, data, name):
 def draw_source(draw, stored):
     """Clips of two steps with a goal, and what they hold by episode and row."""
     dataset, model = draw_view(draw, stored, 1)
+    assume(dataset.lengths.min() > 1)
     shift = draw(st.integers(0, 3))
     clips = dataset.clips(
         2,
         keys_to_load=["action", "state", "task"],
+        where=draw(
+            st.sampled_from([None, {0: [(0, 1), (2, 9)], len(model.episodes) - 1: [(1, 3)]}])
+        ),
         goals=rf.Goals((0, 0, 0, 1), goal_keys={"state": "goal"}),
         transforms={"state": rf.ZScore(shift, 2)} if shift else None,
     )
     if draw(st.booleans()):
+        clips = clips.one_per_episode()
+    elif draw(st.booleans()):
         clips = clips.weighted(np.arange(len(model.episodes)) + 1)
     if draw(st.booleans()):
         clips = clips.select(range(len(clips) - 1, -1, -2))
@@ -234,3 +276,50 @@ def test_mixes(stored, make_loader, data, count, seed, world_size):
                     batch[key][i], np.pad(values, ((0, 0), (0, padding))), atol=1e-5
                 )
             assert batch["task"][i] == episode.task
+
+
+@settings(max_examples=20)
+@given(st.data(), st.integers(0, 9), st.sampled_from([True, rf.BlockShuffle(7)]))
+def test_windows_that_draw_and_compute_resume_on_other_ranks(
+    stored, make_loader, data, seed, shuffle
+):
+    views = [draw_view(data.draw, stored, 1) for _ in "ab"]
+    windows = {
+        "either": rf.Window([0], column=rf.OneOf(["a", "s"]), dropout=0.3),
+        "move": rf.Window(
+            [0.5, 1],
+            column="a",
+            relative_to=rf.Window([0], column="s", count_from="end"),
+            angles=[0],
+        ),
+    }
+    sources = [
+        d.slice("action", 0, 1, name="a")
+        .slice("state", 0, 1, name="s")
+        .clips(offsets=windows, keys_to_load=[], transforms={"move": rf.PadTo(2)})
+        for d, _ in views
+    ]
+    mixed = pickle.loads(pickle.dumps(rf.mix(sources, epoch_length=24)))
+    options = {"seed": seed, "shuffle": shuffle, "with_ids": True}
+    whole = make_loader(mixed, 6, **options)
+    first = next(batches := iter(whole))
+    ranks = [make_loader(mixed, 3, rank=rank, world_size=2, **options) for rank in (0, 1)]
+    for rank in ranks:
+        rank.load_state_dict(whole.state_dict())
+
+    def samples_in(batches):
+        keys = ["source_id", "episode_id", "row_id", "either", "either_mask", "move"]
+        return sorted(
+            own for b in batches for own in zip(*(b[key].tolist() for key in keys), strict=True)
+        )
+
+    rest = samples_in(batches)
+    assert samples_in([batch for rank in ranks for batch in rank]) == rest
+    for source, e, row, [[either]], [has], move in samples_in([first]) + rest:
+        action, state = (
+            views[source][1].episodes[e].columns[key][:, 0] for key in ("action", "state")
+        )
+        assert np.isclose(either, [action[row], state[row]] if has else 0, atol=1e-6).any()
+        later = np.interp([row + 0.5, row + 1], range(len(action)), np.unwrap(action.astype("f8")))
+        turns = np.exp(1j * (np.array(move)[:, 0] - later + state[-1]))
+        np.testing.assert_allclose([*turns, *np.array(move)[:, 1]], [1, 1, 0, 0], atol=1e-5)

@@ -81,7 +81,11 @@ def test_texts_and_episode_data(tmp_path):
 @pytest.mark.parametrize("cache", [None, "z.h5"])
 def test_bfloat16(dataset, tmp_path, cache):
     for _ in range(2):
-        mapped = dataset.map("z", lambda own: own["action"].astype(ml_dtypes.bfloat16), cache=cache and tmp_path / cache)
+        mapped = dataset.map(
+            "z",
+            lambda own: own["action"].astype(ml_dtypes.bfloat16),
+            cache=cache and tmp_path / cache,
+        )
     want = EPISODES[0]["action"].astype(ml_dtypes.bfloat16)
     got = pickle.loads(pickle.dumps(mapped)).clips(5).read([0])["z"]
     assert is_bfloat16(got)
@@ -94,7 +98,9 @@ def test_bfloat16(dataset, tmp_path, cache):
 @one_engine
 def test_a_cache_is_computed_once_and_is_plain_hdf5(dataset, tmp_path):
     encoder, told = Encoder(), []
-    dataset.map("z", encoder, ["pixels"], cache=tmp_path / "z.h5", progress=lambda *own: told.append(own))
+    dataset.map(
+        "z", encoder, ["pixels"], cache=tmp_path / "z.h5", progress=lambda *own: told.append(own)
+    )
     again = rf.open(dataset.path).map("z", encoder, ["pixels"], cache=tmp_path / "z.h5")
     assert (encoder.calls, told[0], told[-1]) == (6, (1, 6), (6, 6))
     assert sorted(os.listdir(tmp_path)) == ["a.h5", "z.h5"]
@@ -112,7 +118,8 @@ def test_a_cache_is_not_used_for_other_inputs(dataset, tmp_path):
     other = COLUMNS | {"pixels": 255 - COLUMNS["pixels"]}
     with pytest.warns(rf.DatasetWarning, match=r"go to .*z\.\d\.h5") as warned:
         results = [
-            encode(rf.from_arrays({"pixels": np.concatenate([own["pixels"][:3]] * 2)}, [3, 3])) for own in (COLUMNS, other)
+            encode(rf.from_arrays({"pixels": np.concatenate([own["pixels"][:3]] * 2)}, [3, 3]))
+            for own in (COLUMNS, other)
         ] + [encode(dataset.select([3, 3]), version=2)]
     assert len(warned) == 3
     assert_encoded(first, [EPISODES[3]] * 2)
@@ -137,11 +144,15 @@ def test_videos_count_by_their_files_and_their_rows(tmp_path):
 @one_engine
 def test_an_edited_function_must_give_the_same(dataset, tmp_path):
     def scaled(factor):
-        return dataset.map("z", lambda own: own["action"] * factor, "action", cache=tmp_path / "z.h5")
+        return dataset.map(
+            "z", lambda own: own["action"] * factor, "action", cache=tmp_path / "z.h5"
+        )
 
     calls = []
     scaled(2)
-    dataset.map("z", lambda own: calls.append(1) or 2 * own["action"], "action", cache=tmp_path / "z.h5")
+    dataset.map(
+        "z", lambda own: calls.append(1) or 2 * own["action"], "action", cache=tmp_path / "z.h5"
+    )
     assert calls == [1]
     with pytest.warns(rf.DatasetWarning):
         assert_same(scaled(3).episode(0)["z"], EPISODES[0]["action"] * 3)

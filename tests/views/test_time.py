@@ -23,7 +23,9 @@ rates = st.sampled_from([1, 4, 10, 15, 30, Fraction(30000, 1001), 50])
 def latest_rows(length, rate, fps):
     """In exact arithmetic."""
     step = Fraction(rate) / Fraction(fps)
-    return np.array([int(k * step) for k in range(int((length - 1) / step) + 1 if length else 0)], int)
+    return np.array(
+        [int(k * step) for k in range(int((length - 1) / step) + 1 if length else 0)], int
+    )
 
 
 @settings(max_examples=40)
@@ -45,7 +47,9 @@ def test_a_steady_clock_however_it_is_written(rate, fps, clock):
     assert resampled.fps == float(fps)
     for e, episode in enumerate(episodes_of(lengths, columns)):
         want = episode["row"][latest_rows(lengths[e], rate, fps)]
-        assert_same(resampled.episode(e, ["row", "text"]), {"row": want, "text": list(map(str, want))})
+        assert_same(
+            resampled.episode(e, ["row", "text"]), {"row": want, "text": list(map(str, want))}
+        )
 
 
 def uneven(seed, length):
@@ -79,7 +83,9 @@ def test_an_uneven_clock(make_loader, seed, fps, kind):
         assert_poses(got["eef"][:, :6], between, "xyz_euler_xyz", atol=1e-5)
         np.testing.assert_allclose(got["eef"][:, 6], plain[:, 6], atol=1e-6)
         rows = np.searchsorted(times, ticks, "right") - 1
-        assert_same(got["count"], np.array([own.sum() for own in np.split(episode["count"], rows[1:])], int))
+        assert_same(
+            got["count"], np.array([own.sum() for own in np.split(episode["count"], rows[1:])], int)
+        )
 
 
 @settings(max_examples=40)
@@ -92,12 +98,16 @@ def test_offsets_between_rows(offsets, kind, in_seconds):
     x = np.random.default_rng(0).normal(size=(11, 3)).astype("f4")
     dataset = rf.from_arrays({"x": x}, [8, 3], fps=15)
     window = rf.Window(np.array(offsets) / (15 if in_seconds else 1), interpolation=kind)
-    batch = dataset.clips(**{"delta_timestamps" if in_seconds else "offsets": {"x": window}}).read(range(11))
+    batch = dataset.clips(**{"delta_timestamps" if in_seconds else "offsets": {"x": window}}).read(
+        range(11)
+    )
     for got, rows in zip(episodes_of([8, 3], batch), np.split(x, [8]), strict=True):
         places = np.arange(len(rows))[:, None] + offsets
         blend = interp1d(range(len(rows)), rows, "previous" if kind == "latest" else kind, axis=0)
         np.testing.assert_allclose(got["x"], blend(places.clip(0, len(rows) - 1)), atol=1e-6)
-        taken = {"latest": np.floor(places), "nearest": np.ceil(places - 0.5), "linear": places}[kind]
+        taken = {"latest": np.floor(places), "nearest": np.ceil(places - 0.5), "linear": places}[
+            kind
+        ]
         assert_same(got["x_is_pad"], (taken < 0) | (taken > len(rows) - 1))
 
 
@@ -119,7 +129,9 @@ def test_sums_between_frames():
     window = rf.Window([0, 3, 6, 9], interpolation="sum")
     assert_same(dataset.clips(offsets={"action": window})[5]["action"], by_steps[5]["action"])
     by_rate = dataset.clips(9, fps=4, summed=["action"])
-    np.testing.assert_allclose(by_rate[0]["action"], np.add.reduceat(action, latest_rows(31, 15, 4)))
+    np.testing.assert_allclose(
+        by_rate[0]["action"], np.add.reduceat(action, latest_rows(31, 15, 4))
+    )
 
 
 def test_columns_at_different_rates_are_aligned():
@@ -133,7 +145,9 @@ def test_columns_at_different_rates_are_aligned():
         a, b = fast[e] - slow[e, 0], slow[e] - slow[e, 0]
         ticks = np.arange(int(min(a[-1], b[-1]) * 25) + 1) / 25
         assert_same(merged.episode(e)["frame"], 20 * e + np.searchsorted(b, ticks, "right") - 1)
-        np.testing.assert_allclose(merged.episode(e)["joint"], 300 * e + np.interp(ticks, a, range(300)), atol=1e-3)
+        np.testing.assert_allclose(
+            merged.episode(e)["joint"], 300 * e + np.interp(ticks, a, range(300)), atol=1e-3
+        )
     from_zero = rf.from_arrays({"timestamp": slow.ravel() - 1.7e9}, [20, 20])
     with pytest.raises(rf.ArgumentError, match="not of one clock"):
         rf.merge([joints, from_zero], 25)
@@ -141,31 +155,46 @@ def test_columns_at_different_rates_are_aligned():
 
 def test_each_episode_keeps_its_clock_through_views():
     a = rf.from_arrays({"row": np.arange(31)}, fps=30)
-    b = rf.from_arrays({"row": np.arange(11), "timestamp": np.arange(11) / 10}).rename({"timestamp": "t"})
+    b = rf.from_arrays({"row": np.arange(11), "timestamp": np.arange(11) / 10}).rename(
+        {"timestamp": "t"}
+    )
     with pytest.warns(rf.DatasetWarning, match="left out 't'"):
         both = rf.concat([a, b]).select([1, 0]).slice("row", name="copy")
     both = rf.merge([rf.from_arrays({"extra": np.zeros(42)}, [11, 31]), both]).resample(5)
-    assert [both.episode(e)["row"].tolist() for e in (0, 1)] == [[*range(0, 11, 2)], [*range(0, 31, 6)]]
+    assert [both.episode(e)["row"].tolist() for e in (0, 1)] == [
+        [*range(0, 11, 2)],
+        [*range(0, 31, 6)],
+    ]
     assert both.resample(2).episode(1)["row"].tolist() == [0, 12, 30]
     assert b.resample(5, clock=rf.Clock(fps=5)).lengths == [11]
     assert b.resample(5000, clock=rf.Clock("t", "ms")).lengths == [6]
-    assert a.map("time", lambda own: own["row"] / 15).resample(1).episode(0)["row"].tolist() == [0, 15, 30]
+    assert a.map("time", lambda own: own["row"] / 15).resample(1).episode(0)["row"].tolist() == [
+        0,
+        15,
+        30,
+    ]
 
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("fps", [4, 40])
 def test_resampled_frames(costly, make_loader, tmp_path, name, fps):
     path, frames = costly[name]
-    parts = [open_costly(path).select(e).resample(fps, clock=rf.Clock(fps=15)) for e in ([0, 1], [2, 3])]
+    parts = [
+        open_costly(path).select(e).resample(fps, clock=rf.Clock(fps=15)) for e in ([0, 1], [2, 3])
+    ]
     starts = np.cumsum([0, *LENGTHS])
     rows = [starts[e] + latest_rows(length, 15, fps) for e, length in enumerate(LENGTHS)]
     assert_same(parts[1].episode(1, ["pixels"])["pixels"], frames[rows[3]])
     clips = rf.concat(parts).clips(3, keys_to_load=["pixels"])
     for cache in (None, rf.DiskCache(tmp_path, size="64MiB"), rf.DiskCache(tmp_path, size="64MiB")):
-        with make_loader(clips, 5, with_ids=True, **({"frame_cache": cache} if cache else {})) as loader:
+        with make_loader(
+            clips, 5, with_ids=True, **({"frame_cache": cache} if cache else {})
+        ) as loader:
             for batch in loader:
                 places = zip(batch["episode_id"], batch["row_id"], strict=True)
-                assert_same(batch["pixels"], np.stack([frames[rows[e][row : row + 3]] for e, row in places]))
+                assert_same(
+                    batch["pixels"], np.stack([frames[rows[e][row : row + 3]] for e, row in places])
+                )
 
 
 @one_engine
@@ -173,7 +202,9 @@ def test_resampled_frames(costly, make_loader, tmp_path, name, fps):
 def test_a_resampled_video_is_decoded_once(tmp_path, fps):
     write_video(tmp_path / "a.mp4", moving(120, 16, 16), rate=15, g="250", sc_threshold="0")
     resampled = rf.open(tmp_path / "a.mp4").resample(fps)
-    whole = rf.Loader(resampled.clips(int(resampled.lengths[0])), frame_cache=False, prefetch=1, threads=0)
+    whole = rf.Loader(
+        resampled.clips(int(resampled.lengths[0])), frame_cache=False, prefetch=1, threads=0
+    )
     assert 0 < decoded_in_epoch(whole) <= 120
     assert decoded_in_epoch(rf.Loader(resampled.clips(4), 2, threads=0)) <= 2 * 120
 
@@ -190,7 +221,10 @@ def test_a_video_whose_frames_come_unevenly(tmp_path):
         container.mux(stream.encode())
     rows = np.searchsorted(stamps, np.arange(0, stamps[-1] + 1, 125), "right") - 1
     for path in (tmp_path, tmp_path / "a.mp4"):
-        assert_same(rf.open(path).resample(8).episode(0)["pixels"], decode_video(tmp_path / "a.mp4", (16, 16, 3))[rows])
+        assert_same(
+            rf.open(path).resample(8).episode(0)["pixels"],
+            decode_video(tmp_path / "a.mp4", (16, 16, 3))[rows],
+        )
 
 
 @one_engine

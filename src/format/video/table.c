@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/sort.h"
-#include "os/path.h"
 #include "os/system.h"
 
 /* Key frames to go back over for a frame that is shown before them. Encoders need one. */
@@ -15,8 +15,9 @@ bool rf_video_has_name(const char *name)
 {
     static const char *const suffixes[] = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi",
                                            ".ts",  ".mts", ".flv", ".ivf", ".h264", ".hevc"};
-    for (size_t i = 0; i < RF_COUNT_OF(suffixes); i++)
-        if (rf_path_has_suffix(name, suffixes[i]))
+    const char *suffix = strrchr(name, '.');
+    for (size_t i = 0; suffix && i < RF_COUNT_OF(suffixes); i++)
+        if (strcasecmp(suffix, suffixes[i]) == 0)
             return true;
     return false;
 }

@@ -70,7 +70,7 @@ typedef struct describer {
     bool has_listed;
 } describer;
 
-/* Videos come folder by folder. Where there are no listings, there are no captions. */
+/* Videos come folder by folder. */
 static rf_status list_texts(describer *d, const char *path)
 {
     size_t length = (size_t)(rf_path_name(path) - path);
@@ -83,17 +83,20 @@ static rf_status list_texts(describer *d, const char *path)
                                          (int)rf_sub(length, 1), path);
     if (!folder)
         return rf_no_memory(d->o->err);
-    rf_names all;
-    rf_status status = (folder->store ? rf_folder_list : rf_folder_list_files)(
-        d->o->plan->index->io, folder, &all, d->o->err);
-    for (size_t i = 0; status == RF_OK && i < all.count; i++)
-        if (rf_path_has_suffix(all.items[i], ".txt") &&
-            !rf_names_add(&d->texts, rf_strdup(all.items[i])))
+    rf_names listed = {0};
+    const rf_names *all = length ? &listed : d->o->entries;
+    rf_status status = RF_OK;
+    if (length)
+        status = (folder->store ? rf_folder_list : rf_folder_list_files)(
+            d->o->plan->index->io, folder, &listed, d->o->err);
+    for (size_t i = 0; status == RF_OK && i < all->count; i++)
+        if (rf_path_has_suffix(all->items[i], ".txt") &&
+            !rf_names_add(&d->texts, rf_strdup(all->items[i])))
             status = rf_no_memory(d->o->err);
     rf_names_sort(&d->texts);
-    rf_names_free(&all);
+    rf_names_free(&listed);
     rf_source_release(folder);
-    return status == RF_ERR_UNSUPPORTED ? RF_OK : status;
+    return status;
 }
 
 /* "a.txt", or "a.mp4.txt". */

@@ -267,8 +267,10 @@ static rf_status open_data(const rf_opener *o, contents *c)
 static rf_status use_stored(const rf_opener *o, contents *c, const char *folder)
 {
     rf_names stored = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < o->dataset->storage.count; i++)
+    bool ok = true, has_unused = false;
+    FOR_ITEMS (item, c)
+        has_unused |= !item->is_used;
+    for (size_t i = 0; ok && has_unused && i < o->dataset->storage.count; i++)
         ok = rf_names_add(&stored, rf_strdup(o->dataset->storage.items[i]->path));
     rf_names_sort(&stored);
     FOR_ITEMS (item, c)

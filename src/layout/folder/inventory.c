@@ -194,6 +194,10 @@ static rf_status walk(walker *w, const char *inside, const rf_names *entries, in
         rf_item item = {0};
         if (is_passed_over(entries, name))
             continue;
+        if (rf_path_has_suffix(name, ".txt")) { /* there may be one beside each of many videos */
+            count_file(w->out, name);
+            continue;
+        }
         if (!classify(name, &item)) {
             RF_TRY(visit_unknown(w, path.chars, depth));
             continue;

@@ -113,7 +113,8 @@ static rf_status measure_block(measuring *m, rf_error *err)
 
 static bool ends_block(const rf_recording *r)
 {
-    return rf_xxh3(r->name, strlen(r->name), 0) % MEAN_BLOCK_VIDEOS == 0;
+    const char *path = r->video.source->path;
+    return rf_xxh3(path, strlen(path), 0) % MEAN_BLOCK_VIDEOS == 0;
 }
 
 static rf_status measure_all(measuring *m, rf_error *err)

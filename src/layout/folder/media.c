@@ -90,11 +90,13 @@ static rf_status assign_cameras(const rf_opener *o, rf_recordings *recordings, b
             continue;
         RF_TRY(rf_recording_assign(r, 0, "", o->err));
         taken++;
-        has_names &=
-            !takes_top || rf_find_episode_number(r->name, strlen(r->name), &(rf_name_number){0});
+        has_names = has_names && (!takes_top || rf_find_episode_number(r->name, strlen(r->name),
+                                                                       &(rf_name_number){0}));
     }
+    if (!has_names)
+        return RF_OK;
     RF_TRY(assign_by_names(o, recordings, count));
-    *has_cameras = has_names && *count < taken;
+    *has_cameras = *count < taken;
     for (size_t i = 0; i < recordings->all.count; i++) {
         const char *camera = recordings->all.items[i].camera;
         if (camera && strcmp(camera, RF_UNNAMED_CAMERA) != 0)
