@@ -16,7 +16,8 @@ import sys, time
 start = time.perf_counter()
 import reelfeed as rf
 ds = rf.open(sys.argv[1], episode_table=sys.argv[2] or None)
-clips = ds.clips(4, fps=4, keys_to_load=["pixels", "caption"], transforms={"pixels": rf.Resize((32, 32))})
+alike = {"pixels": rf.Resize((32, 32))}
+clips = ds.clips(4, fps=4, keys_to_load=["pixels", "caption"], transforms=alike)
 next(iter(rf.Loader(clips.one_per_episode(), 64)))
 print(time.perf_counter() - start, len(ds.lengths))
 """

@@ -187,7 +187,7 @@ class Clips:
         return Clips("weight", self, packed, _epoch_length(epoch_length))
 
     def one_per_episode(self) -> Clips:
-        """An epoch has one clip of each episode, at random: another in each epoch, until all came."""
+        """An epoch has one random clip of each episode: another each epoch, until all came."""
         return Clips("one_per_episode", self)
 
     def __reduce__(self) -> tuple[Any, ...]:

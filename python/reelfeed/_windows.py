@@ -37,7 +37,7 @@ Ranges = Mapping[Any, Iterable[Sequence[int] | range]]
 
 @dataclass(frozen=True)
 class OneOf:
-    """One of these columns, drawn for each sample: a `Window`'s column, or alone a key's one row."""
+    """One of these columns, drawn for each sample: a `Window`'s column, or a key's one row."""
 
     columns: Sequence[str]
     weights: Sequence[float] | None = None
@@ -162,7 +162,8 @@ def _pack_origin(key: str, window: Window) -> tuple[bytes | None, dict[str, obje
     column = origin.column or window.column or key
     if len(offsets) != 1 or origin != plain or not isinstance(column, str):
         raise ArgumentError(
-            f"what {key!r} is relative to has one offset, and at most a column, count_from and a pose"
+            f"what {key!r} is relative to has one offset, "
+            "and at most a column, count_from and a pose"
         )
     return name(column), {
         "relative_offset": number("the offset of relative_to", offsets[0]),

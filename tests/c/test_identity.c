@@ -74,7 +74,7 @@ static void begin(probe *p, rf_dataset *dataset, const char *key, const char *tr
     rf_clips_opts opts =
         RF_CLIPS_OPTS(.keys_to_load = (const char *[]){key, NULL}, .transforms = transforms);
     require_ok(rf_clips_create(dataset, &opts, &p->clips, &err));
-    p->id = p->clips->windows->starts[p->episode] + p->row;
+    p->id = p->clips->windows->inputs->starts[p->episode] + p->row;
     require_ok(rf_own_plan_begin(&p->own, &err));
     static const rf_sink_ops takes_nothing = {0};
     p->sink.ops = p->sink.ops ? p->sink.ops : &takes_nothing;

@@ -203,7 +203,7 @@ def test_a_pose_of_zeros_is_an_error_that_names_its_row():
     rows = write_poses(random_poses(9, 0), "xyz_quat_xyzw")
     rows[7] = 0
     window = rf.Window(range(3), pose=rf.Pose("xyz_quat_xyzw", to="xyz_rotvec"))
-    with pytest.raises(rf.CorruptError, match="column 'x', episode 1, row 3: .* no rotation"):
+    with pytest.raises(rf.CorruptError, match=r"column 'x', episode 1, row 3: .* no rotation"):
         rf.from_arrays({"x": rows}, [4, 5]).clips(offsets={"x": window})[5]
 
 

@@ -78,7 +78,8 @@ class Mapper:
         returned = self.function(inputs)
         if isinstance(returned, Mapping) or returned is None:
             raise ArgumentError(
-                f"the function of {self.name!r} must return one array, not {type(returned).__name__}"
+                f"the function of {self.name!r} must return one array, "
+                f"not {type(returned).__name__}"
             )
         values, is_bits = _as_array(returned)
         if _inputs.is_text(values):
