@@ -23,6 +23,8 @@ enum rf_loader_flags {
     /* For one pass that fills the frame_folder: it waits for the disk, also at its end, and looks
      * no further. */
     RF_LOADER_FILLS_FOLDER = 32,
+    /* It can be moved on to later snapshots of its data: see rf_loader_move. */
+    RF_LOADER_FOLLOWS = 64,
 };
 
 #define RF_THREADS_CALLER (-1) /* no workers: rf_loader_next does the work */
@@ -168,6 +170,29 @@ RF_API rf_status rf_loader_next_ahead(rf_loader *loader, int64_t timeout_ms, rf_
 RF_API rf_status rf_loader_confirm(rf_loader *loader, rf_error *err);
 /* Has the unconfirmed batches come again. */
 RF_API rf_status rf_loader_rewind(rf_loader *loader, rf_error *err);
+
+/* For a loader with RF_LOADER_FOLLOWS. Unless it is endless, its pass has rf_loader_length batches
+ * however often it moves; with several ranks, that length stays the first clips'. */
+
+/* No more batches are made ahead. Once those that were have been given, the next call gives RF_END
+ * until the loader has moved. */
+RF_API rf_status rf_loader_hold(rf_loader *loader, rf_error *err);
+
+typedef enum rf_loader_progress {
+    RF_UNDER_WAY = 0,
+    RF_READY_TO_MOVE = 1, /* it is held, and has delivered all that it had made */
+    RF_PASS_IS_OVER = 2,
+} rf_loader_progress;
+
+RF_API rf_status rf_loader_get_progress(rf_loader *loader, rf_loader_progress *out, rf_error *err);
+
+/* Goes on with a new epoch of these clips, whose samples must be of the same form. What was made
+ * ahead is dropped. `snapshot`, which may be NULL, is any text by which the caller can find the
+ * data again: a state has it as "snapshot" in "follow". With `keeps_episodes`, the caller says that
+ * an episode with the same number in the same source is the same, so that its frames stay cached.
+ * RF_ERR_STATE if batches are unconfirmed. */
+RF_API rf_status rf_loader_move(rf_loader *loader, rf_clips *clips, const char *snapshot,
+                                bool keeps_episodes, rf_error *err);
 
 /* Where the delivered batches have got to, as JSON, which the caller gives to free(). */
 RF_API rf_status rf_loader_get_state(rf_loader *loader, char **json, rf_error *err);

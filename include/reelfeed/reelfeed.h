@@ -37,6 +37,7 @@
 
 #include <reelfeed/augment.h>
 #include <reelfeed/batch.h>
+#include <reelfeed/buffer.h>
 #include <reelfeed/clips.h>
 #include <reelfeed/core.h>
 #include <reelfeed/dataset.h>

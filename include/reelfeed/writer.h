@@ -23,13 +23,14 @@ enum rf_writer_flags {
 
 typedef struct rf_writer_opts {
     uint64_t struct_size;
-    /* "hdf5", "lance", "lance_video", "video" or "folder". NULL: that of the dataset that is
+    /* "hdf5", "lance", "lance_video", "video", "folder", "lerobot" (version 3.0) or "lerobot-v2"
+     * (2.1). NULL: that of the dataset that is
      * appended to, or else by the path's suffix. */
     const char *format;
     /* hdf5: "none" or "blosc". lance and folder: "jpeg" or "png". Videos: "h264", "hevc", "av1" or
-     * "vp9". NULL: the first. An append keeps the dataset's codec, quality, gop and rate. Frames
-     * that come encoded are copied where the format can hold them, unless codec, quality or gop is
-     * set. */
+     * "vp9". LeRobot: those, or "png" or "jpeg". NULL: the first. An append keeps the dataset's
+     * codec, quality, gop and rate. Frames that come encoded are copied where the format can hold
+     * them, unless codec, quality or gop is set. */
     const char *codec;
     rf_write_mode mode;
     uint32_t quality;    /* 1 to 100; 0: 95 for JPEG, 65 for video */
@@ -54,7 +55,8 @@ typedef struct rf_writer_opts {
 RF_API rf_status rf_writer_create(const char *path, const rf_writer_opts *opts, rf_writer **out,
                                   rf_error *err);
 
-/* Adds an episode, which is on disk when this returns unless the writer is atomic. Each column's
+/* Adds an episode. Unless the writer is atomic, it is on disk when this returns, and reelfeed's
+ * readers see it; others do after rf_writer_close. Each column's
  * first axis is its rows; `data`, which may be NULL, has values for the episode as a whole. Both
  * end with a NULL name. The first episode fixes the names, types and shapes.
  * The inputs are free again when it returns. RF_ERR_IO if the disk fails, and RF_ERR_UNSUPPORTED
@@ -75,6 +77,7 @@ typedef struct rf_convert_opts {
     const char *const *columns; /* ends with NULL; NULL: all. Episode columns are always taken. */
     const uint64_t *episodes;   /* counted through all the sources; NULL: all */
     uint64_t episode_count;
+    const char *transforms; /* as a loader's, but none that is random. NULL: none */
 } rf_convert_opts;
 
 #define RF_CONVERT_OPTS(...)                                                                       \

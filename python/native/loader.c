@@ -72,6 +72,7 @@ static const field loader_fields[] = {
     FLAG(rf_loader_opts, "uneven", RF_LOADER_UNEVEN),
     FLAG(rf_loader_opts, "with_ids", RF_LOADER_WITH_IDS),
     FLAG(rf_loader_opts, "endless", RF_LOADER_ENDLESS),
+    FLAG(rf_loader_opts, "follow", RF_LOADER_FOLLOWS),
     FLAG(rf_loader_opts, "pinned", RF_LOADER_PINNED),
     FIELD(rf_loader_opts, threads),
     FIELD(rf_loader_opts, prefetch),
@@ -152,6 +153,39 @@ static PyObject *loader_confirm(PyObject *module, PyObject *args)
 static PyObject *loader_rewind(PyObject *module, PyObject *args)
 {
     return call_plain(args, rf_loader_rewind);
+}
+
+static PyObject *loader_hold(PyObject *module, PyObject *args)
+{
+    return call_plain(args, rf_loader_hold);
+}
+
+static PyObject *loader_progress(PyObject *module, PyObject *args)
+{
+    rf_loader *loader;
+    if (!PyArg_ParseTuple(args, "O&", as_loader, &loader))
+        return NULL;
+    rf_loader_progress progress;
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_loader_get_progress(loader, &progress, &err));
+    return status == RF_OK ? PyLong_FromLong(progress) : raise_error(&err);
+}
+
+static PyObject *loader_move(PyObject *module, PyObject *args)
+{
+    rf_loader *loader;
+    rf_clips *clips;
+    const char *snapshot;
+    int keeps_episodes;
+    if (!PyArg_ParseTuple(args, "O&O&sp", as_loader, &loader, as_clips, &clips, &snapshot,
+                          &keeps_episodes))
+        return NULL;
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_loader_move(loader, clips, snapshot, keeps_episodes, &err));
+    return status == RF_OK ? PyLong_FromUnsignedLongLong(rf_loader_length(loader))
+                           : raise_error(&err);
 }
 
 static PyObject *call_with_number(PyObject *args, __typeof__(rf_loader_seek) *call)
@@ -350,6 +384,7 @@ PyMethodDef loader_methods[] = {
     METHOD(loader_set_state),   METHOD(loader_rebalance),
     METHOD(loader_set_epoch),   {"loader_next", loader_next, METH_O, NULL},
     METHOD(loader_next_ahead),  METHOD(loader_confirm),
-    METHOD(loader_rewind),      METHOD(loader_stats),
-    {NULL, NULL, 0, NULL},
+    METHOD(loader_rewind),      METHOD(loader_hold),
+    METHOD(loader_progress),    METHOD(loader_move),
+    METHOD(loader_stats),       {NULL, NULL, 0, NULL},
 };

@@ -128,8 +128,9 @@ static PyObject *convert(PyObject *module, PyObject *args)
     rf_writer_opts opts;
     Py_ssize_t episode_bytes;
     PyObject *result = NULL, *progress;
-    if (PyArg_ParseTuple(args, "O&yO&O&z#O", as_datasets, &sources, &path, as_writer_opts, &opts,
-                         as_names, &columns, &choice.episodes, &episode_bytes, &progress)) {
+    if (PyArg_ParseTuple(args, "O&yO&O&z#zO", as_datasets, &sources, &path, as_writer_opts, &opts,
+                         as_names, &columns, &choice.episodes, &episode_bytes, &choice.transforms,
+                         &progress)) {
         size_t count = (size_t)PyTuple_Size(PyTuple_GetItem(args, 0));
         choice.columns = columns;
         choice.episode_count = (size_t)episode_bytes / sizeof *choice.episodes;
@@ -144,7 +145,56 @@ static PyObject *convert(PyObject *module, PyObject *args)
     return result;
 }
 
+static const field buffer_fields[] = {
+    FIELD(rf_buffer_writer_opts, capacity), FIELD(rf_buffer_writer_opts, codec),
+    FIELD(rf_buffer_writer_opts, quality),  FIELD(rf_buffer_writer_opts, threads),
+    FIELD(rf_buffer_writer_opts, fps),      END_OF_FIELDS,
+};
+
+static void drop_buffer(PyObject *capsule)
+{
+    rf_buffer_writer_free(PyCapsule_GetPointer(capsule, "buffer"));
+}
+
+static PyObject *buffer_create(PyObject *module, PyObject *args)
+{
+    const char *path;
+    PyObject *options;
+    rf_buffer_writer_opts opts = RF_BUFFER_WRITER_OPTS();
+    if (!PyArg_ParseTuple(args, "yO", &path, &options) ||
+        !read_fields(options, buffer_fields, &opts))
+        return NULL;
+    rf_buffer_writer *writer;
+    rf_error err;
+    rf_status status;
+    WITHOUT_GIL(status = rf_buffer_writer_create(path, &opts, &writer, &err));
+    if (status != RF_OK)
+        return raise_error(&err);
+    unsigned long long capacity = rf_buffer_writer_capacity(writer);
+    PyObject *handle = PyCapsule_New(writer, "buffer", drop_buffer);
+    if (!handle)
+        rf_buffer_writer_free(writer);
+    return Py_BuildValue("NK", handle, capacity);
+}
+
+static PyObject *buffer_add(PyObject *module, PyObject *args)
+{
+    rf_input *columns = NULL, *data = NULL;
+    PyObject *handle, *result = NULL;
+    const rf_buffer_writer *writer;
+    if (PyArg_ParseTuple(args, "OO&O&", &handle, as_inputs, &columns, as_inputs, &data) &&
+        (writer = PyCapsule_GetPointer(handle, "buffer"))) {
+        rf_error err;
+        rf_status status;
+        WITHOUT_GIL(status = rf_buffer_writer_add(writer, columns, data, &err));
+        result = none_or_error(status, &err);
+    }
+    PyMem_Free(columns);
+    PyMem_Free(data);
+    return result;
+}
+
 PyMethodDef writer_methods[] = {
-    METHOD(writer_create), METHOD(writer_add),    METHOD(writer_close),
-    METHOD(convert),       {NULL, NULL, 0, NULL},
+    METHOD(writer_create), METHOD(writer_add), METHOD(writer_close),  METHOD(convert),
+    METHOD(buffer_create), METHOD(buffer_add), {NULL, NULL, 0, NULL},
 };

@@ -2,6 +2,7 @@
 
 from . import _native
 from ._augmenter import Augmenter
+from ._buffer import ReplayBuffer
 from ._clips import Clips, mix
 from ._dataset import Column, Dataset, open
 from ._errors import (
@@ -135,6 +136,7 @@ __all__ = [
     "Range",
     "RankReport",
     "ReplaceNan",
+    "ReplayBuffer",
     "Resize",
     "RoundRobin",
     "SameDraws",

@@ -3,6 +3,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -53,6 +54,15 @@ def _describe(columns: list[RawColumn]) -> dict[str, Column]:
     }
 
 
+@dataclass(frozen=True, repr=False)
+class Opening:
+    """How a dataset was opened, and when, for a loader that follows it."""
+
+    choices: dict[str, Any]
+    storage_options: _storage.Options
+    time_ns: int
+
+
 class Dataset:
     """An immutable snapshot of episodes and their columns. Made by `open`, or of others."""
 
@@ -72,6 +82,12 @@ class Dataset:
     """With one row for each episode."""
     skipped: dict[str, str]
     """What is in the file but is not a column, and why."""
+
+    _opening: Opening | None = None
+    _buffer: object = None  # which lasts as long as its snapshots
+    # Of a view: what it is made of, and how, unless it names their episodes.
+    _parts: tuple[Dataset, ...] = ()
+    _remake: Callable[..., Dataset] | None = None
 
     def __init__(self, opened: Opened, recipe: Callable[[], tuple[Any, ...]]) -> None:
         self._handle, self._recipe = opened["handle"], recipe
@@ -159,7 +175,9 @@ class Dataset:
         """The episodes for which a function is true. It gets their episode data and "length"."""
         if not callable(keeps):
             raise ArgumentError("filter takes a function: for a mask or a list, use select")
-        return self.select(_filter.find_episodes(self, keeps))
+        view = self.select(_filter.find_episodes(self, keeps))
+        view._remake = lambda later: later.filter(keeps)
+        return view
 
     @checks_keywords
     def resample(
@@ -358,7 +376,11 @@ def derive(maker: str, sources: tuple[Dataset, ...], *options: Any) -> Dataset:
     if not all(isinstance(source, Dataset) for source in sources):
         raise ArgumentError("that takes datasets, which open makes")
     opened = getattr(_native, maker)(*(source._handle for source in sources), *options)
-    return Dataset(opened, lambda: (derive, (maker, sources, *options)))
+    view = Dataset(opened, lambda: (derive, (maker, sources, *options)))
+    view._parts = sources
+    if maker not in ("dataset_select", "dataset_with_column"):
+        view._remake = lambda *later: derive(maker, later, *options)
+    return view
 
 
 def _pack_layout(layout: _arguments.Path | Mapping[str, Any] | None) -> str | None:
@@ -393,7 +415,10 @@ def _open(
     storage_options: _storage.Options,
     snapshot: str | None = None,
     report: Report | None = None,
+    asked: dict[str, Any] | None = None,
 ) -> Dataset:
+    """`asked` has the choices without those that keep a pickled dataset as it was."""
+    opening = Opening(asked or choices, storage_options, 0 if snapshot else time.time_ns())
     opened = _native.dataset_open(
         path, choices | {"storage_options": storage_options, "snapshot": snapshot, "user": report}
     )
@@ -406,9 +431,14 @@ def _open(
             pinned["episode_table"] = _storage.for_pickle(
                 _storage.without_secrets(table), table, ()
             )[0]
-        return _open, (found, pinned, options, get_snapshot())
+        if opened["format"] == "log":  # whose first episodes may be evicted
+            pinned["episodes"] = opened["source_episodes"]
+        followed = opening.choices | {"episode_table": pinned.get("episode_table")}
+        return _open, (found, pinned, options, get_snapshot(), None, followed)
 
-    return Dataset(opened, recipe)
+    dataset = Dataset(opened, recipe)
+    dataset._opening = opening
+    return dataset
 
 
 @checks_keywords

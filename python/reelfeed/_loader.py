@@ -1,7 +1,9 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn, TypeVar
 
@@ -12,7 +14,8 @@ from ._arguments import UINT64_MAX, Path, as_list, integer, number, numbers, pat
 from ._arrays import Batch
 from ._clips import Clips
 from ._dataset import Dataset
-from ._errors import ArgumentError, Error, SkipWarning, StateError, warn
+from ._errors import ArgumentError, DatasetWarning, Error, SkipWarning, StateError, warn
+from ._follow import Follower
 from ._frame_cache import FrameCache, pack_frame_cache
 from ._hints import checks_keywords, hint
 from ._launch import Place, complete_place, find_place
@@ -91,6 +94,9 @@ class Loader:
         even: Repeats clips so that all ranks have equally many.
         drop_last: Leaves out the clips that do not fill a batch.
         endless: A pass goes on through epoch after epoch.
+        follow: Goes on to the episodes that are added to a `ReplayBuffer`, or to a dataset that is
+            being recorded. The batches then depend on when those come, and `clips` are those of
+            the last batch.
         checkpoint_path: The state is saved there after each `checkpoint_interval` samples.
         transforms: A list for each key, applied after the clips' own.
         on_error: "raise", or "skip" or a `Skip` to replace bad samples.
@@ -123,6 +129,7 @@ class Loader:
         even: bool = True,
         drop_last: bool = False,
         endless: bool = False,
+        follow: bool = False,
         checkpoint_path: Path | None = None,
         checkpoint_interval: int = 1000,
         transforms: Mapping[str, Transforms] | None = None,
@@ -141,7 +148,7 @@ class Loader:
             raise ArgumentError(f"a loader takes clips or a dataset, not {type(source).__name__}")
         if isinstance(memory, str):
             memory = _native.parse_bytes(memory)
-        self.clips = clips
+        self.clips, self._follower = clips, Follower(clips) if follow else None
         rank, world_size = _choose_place(rank, world_size, sampler)
         self.rank = integer("rank", rank, 0)
         self.world_size = integer("world_size", world_size, 1)
@@ -162,6 +169,7 @@ class Loader:
             "uneven": not even,
             "drop_last": drop_last,
             "endless": endless,
+            "follow": follow,
             "checkpoint_path": (
                 None if checkpoint_path is None else path("checkpoint_path", checkpoint_path)
             ),
@@ -182,6 +190,12 @@ class Loader:
         self._handle, self._length = _native.loader_create(
             clips._handle, options, pack_partition(partition, self.world_size, episodes)
         )
+        self._is_endless = endless
+        self._checkpoint_path = checkpoint_path and os.path.abspath(
+            os.path.expanduser(checkpoint_path)
+        )
+        if self._follower:
+            self._follower.begin(self._handle)
 
     def _open_handle(self) -> object:
         handle = self._handle
@@ -190,7 +204,7 @@ class Loader:
         return handle
 
     def __len__(self) -> int:
-        return self._length
+        return self._follower.length if self._follower else self._length
 
     def __iter__(self) -> Iterator[Batch]:
         """Begins a pass: from a restored position, or over the epoch that was set, or the next."""
@@ -198,6 +212,8 @@ class Loader:
         # A new sampler's epoch is 0, though nobody has set it.
         if epoch is not None and (epoch or self._passes) and not self._has_set_epoch:
             self._follow_loop(epoch)
+        if self._follower and not self._is_restored:
+            self._follower.move_now(self._open_handle())
         _native.loader_start(self._open_handle())
         self._is_restored = self._has_set_epoch = False
         self._passes += 1
@@ -233,11 +249,23 @@ class Loader:
             text = json.dumps(dict(state))
         except (TypeError, ValueError) as error:
             raise ArgumentError(f"that is not the state of a reelfeed loader: {error}") from None
+        if self._follower and not self._follower.go_back(self._open_handle(), state):
+            warn(
+                "some episodes of the saved state's snapshot have gone, so the loader goes on with "
+                "a new epoch of the newest",
+                DatasetWarning,
+            )
+            self.set_epoch(integer("the state's epoch", state.get("epoch", 0), 0, UINT64_MAX - 1) + 1)
+            return
         _native.loader_set_state(self._open_handle(), text)
         self._note_restore()
 
     def load_checkpoint(self) -> bool:
         """Goes on from the state at `checkpoint_path`, and says whether there is one."""
+        if self._follower and self._checkpoint_path and os.path.exists(self._checkpoint_path):
+            with open(self._checkpoint_path, "rb") as file:
+                self.load_state_dict(json.load(file))
+            return True
         is_found = _native.loader_load_checkpoint(self._open_handle())
         if is_found:
             self._note_restore()
@@ -281,7 +309,33 @@ class Loader:
     def _rewind(self) -> None:
         _native.loader_rewind(self._open_handle())
 
-    def _take(self, call: Callable[..., Taken], *arguments: int) -> Taken:
+    def _goes_on(self) -> bool:
+        """Whether the pass has more batches, after the end of those that can be taken ahead."""
+        if self._follower:
+            return not self._follower.is_pass_over(self._open_handle())
+        return self._is_endless
+
+    def _take(self, call: Callable[..., Taken], *arguments: int) -> Taken | None:
+        follower = self._follower
+        if follower is None:
+            return self._take_next(call, *arguments)
+        while True:
+            follower.look(self._open_handle())
+            try:
+                taken: Taken | None = self._take_next(call, *arguments)
+            except Error as error:  # a writer may have replaced the files
+                if not isinstance(error, OSError) or not follower.look(self._open_handle()):
+                    raise
+                taken = None
+            if taken is None and follower.move_if_ready(self._open_handle()):
+                continue
+            self.clips = follower.clips
+            # Now, so that the next batch is made while this one is used. A failure comes again.
+            with suppress(Error):
+                follower.move_if_ready(self._open_handle())
+            return taken
+
+    def _take_next(self, call: Callable[..., Taken], *arguments: int) -> Taken:
         try:
             taken = call(self._open_handle(), *arguments)
         except Error as error:

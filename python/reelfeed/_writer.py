@@ -4,16 +4,21 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
-from . import _arguments, _dataset, _inputs, _native
+from . import _arguments, _dataset, _filter, _native
 from ._arguments import Path
 from ._clips import Clips
 from ._dataset import Dataset
 from ._errors import ArgumentError, StateError, announce
 from ._hints import checks_keywords, hint
+from ._steps import Recorder
+from ._transforms import Transforms, describe_by_key
+
+if TYPE_CHECKING:
+    from ._native import Input
 
 # By rf_write_mode in reelfeed/writer.h.
 _MODES = ("error", "append", "overwrite")
@@ -55,20 +60,21 @@ def _end_forgotten(handle: object, path: bytes, is_atomic: bool, owner: int) -> 
         _native.writer_close(handle)
 
 
-class Writer:
+class Writer(Recorder):
     """Records episodes. A kill or a full disk leaves the earlier ones whole.
 
     What the format cannot keep is announced with a `LossWarning`, before anything is written.
 
     Args:
-        format: "hdf5", "lance", "lance_video", "video" or "folder". By default that of the
-            dataset that is appended to, or else by the path's suffix.
+        format: "hdf5", "lance", "lance_video", "video", "folder", "lerobot" (version 3.0) or
+            "lerobot-v2" (2.1). By default that of the dataset that is appended to, or else by the
+            path's suffix.
         mode: If the dataset is there: "error", "append" or "overwrite". The old one goes
             in the step that stores the first new episodes.
         atomic: Stores all episodes at `close`, or none, instead of each as it is written.
         codec: For hdf5 "none" or "blosc"; for lance and folder "jpeg" or "png"; for videos
-            "h264", "hevc", "av1" or "vp9". By default the first. An append keeps the dataset's
-            codec, quality, gop and fps.
+            "h264", "hevc", "av1" or "vp9"; for LeRobot those, "png" or "jpeg". By default the
+            first. An append keeps the dataset's codec, quality, gop and fps.
         quality: 1 to 100. By default 95 for JPEG and 65 for video.
         gop: Of videos: frames to a key frame (4).
         fps: Rows a second, which `Dataset.fps` then gives. Without it, videos play at 25.
@@ -102,6 +108,7 @@ class Writer:
             chunk_rows=chunk_rows,
             threads=threads,
         )
+        super().__init__()
         self._is_atomic = atomic
         self._lock = threading.Lock()
         self._path = _arguments.path("the target", path)
@@ -110,21 +117,11 @@ class Writer:
         )
         self._if_forgotten: weakref.finalize[..., Writer] | None = None
 
-    def write_episode(
-        self, columns: Mapping[str, Any], data: Mapping[str, Any] | None = None
-    ) -> None:
-        """Adds an episode. The first fixes the names, types and shapes.
-
-        Args:
-            columns: Each has a row for each step. Images are uint8, (T, H, W, C) or (T, C, H, W).
-            data: Values for the episode as a whole.
-        """
-        keep: list[object] = []
-        inputs = _inputs.pack(columns, True, keep), _inputs.pack(data or {}, False, keep)
+    def _store(self, columns: tuple[Input, ...], data: tuple[Input, ...]) -> None:
         with self._lock:
             if self._handle is None:
                 raise StateError("the writer is closed")
-            _native.writer_add(self._handle, *inputs)
+            _native.writer_add(self._handle, columns, data)
             self._if_forgotten = self._if_forgotten or weakref.finalize(
                 self, _end_forgotten, self._handle, self._path, self._is_atomic, os.getpid()
             )
@@ -134,9 +131,14 @@ class Writer:
         with self._lock:
             if (handle := self._let_go()) is not None:
                 _native.writer_close(handle)
+        steps, self._steps = self._count_unfinished(), {}
+        if steps:
+            name = os.fsdecode(self._path)
+            announce(f"{name}: {steps} steps are left out, since their episode never ended")
 
     def abort(self) -> None:
         """Closes, but if the writer is atomic, without storing anything."""
+        self._steps = {}
         if self._is_atomic:
             self._let_go()
         self.close()
@@ -157,6 +159,28 @@ class Writer:
             self.abort()
 
 
+def _choose_episodes(
+    datasets: list[Dataset],
+    episodes: Iterable[SupportsIndex] | None,
+    keeps: Callable[[Mapping[str, Any]], object] | None,
+) -> bytes | None:
+    if episodes is None and keeps is None:
+        return None
+    *firsts, total = np.cumsum([0, *(len(dataset.lengths) for dataset in datasets)]).tolist()
+    asked = range(total) if episodes is None else episodes
+    numbers = [_arguments.position("episode", episode, total) for episode in asked]
+    if keeps is not None:
+        if not callable(keeps):
+            raise ArgumentError("filter takes a function: for a list, use episodes")
+        kept = {
+            first + episode
+            for first, dataset in zip(firsts, datasets, strict=True)
+            for episode in _filter.find_episodes(dataset, keeps)
+        }
+        numbers = [number for number in numbers if number in kept]
+    return np.array(numbers, np.uint64).tobytes()
+
+
 @checks_keywords
 def convert(
     sources: Path | Dataset | Iterable[Path | Dataset],
@@ -165,6 +189,9 @@ def convert(
     *,
     columns: Iterable[str] | None = None,
     episodes: Iterable[SupportsIndex] | None = None,
+    filter: Callable[[Mapping[str, Any]], object] | None = None,
+    resample: float | None = None,
+    transforms: Mapping[str, Transforms] | None = None,
     progress: Callable[[int, int], object] | None = None,
     mode: str = "error",
     codec: str | None = None,
@@ -183,6 +210,9 @@ def convert(
     Args:
         columns: Only these.
         episodes: Only these, counted through all the sources.
+        filter: Only those for which this is true, as in `Dataset.filter`.
+        resample: Leaves out or repeats rows, for so many a second, as `Dataset.resample` does.
+        transforms: A list for each column, with none that is random.
         progress: Called now and then with the rows that are done, and all rows.
     """
     if isinstance(sources, Clips):
@@ -190,11 +220,9 @@ def convert(
     if isinstance(sources, str | bytes | os.PathLike | Dataset):
         sources = [sources]
     datasets = [s if isinstance(s, Dataset) else _dataset.open(s) for s in sources]
-    chosen = None
-    if episodes is not None:
-        total = sum(len(dataset.lengths) for dataset in datasets)
-        numbers = [_arguments.position("episode", episode, total) for episode in episodes]
-        chosen = np.array(numbers, np.uint64).tobytes()
+    if resample is not None:
+        datasets = [dataset.resample(resample) for dataset in datasets]
+    chosen = _choose_episodes(datasets, episodes, filter)
     options = _options(
         format,
         mode,
@@ -213,5 +241,6 @@ def convert(
         options,
         _arguments.names(columns),
         chosen,
+        describe_by_key(transforms),
         progress,
     )

@@ -101,6 +101,7 @@ class Loader:
         even: bool = True,
         drop_last: bool = False,
         endless: bool = False,
+        follow: bool = False,
         checkpoint_path: Path | None = None,
         checkpoint_interval: int = 1000,
         transforms: Mapping[str, Transforms] | None = None,
@@ -288,7 +289,7 @@ class Loader:
         batches: Iterator[Any] = source
         if self._is_for_gpu and self._fence:
             batches = OnDevice(source, self._device, self._fence)
-        self._flow, self._state = _Flow(inner, source, batches, self._options["endless"]), None
+        self._flow, self._state = _Flow(inner, source, batches), None
         return self._flow
 
     def __iter__(self) -> Iterator[Any]:
@@ -385,11 +386,9 @@ def _each(hook: Hook, samples: list[Batch]) -> list[Batch]:
 class _Flow:
     """Delivers the batches that come from one position on, and tells the engine of each."""
 
-    def __init__(
-        self, engine: _loader.Loader, source: Batches, batches: Iterator[Any], is_endless: bool
-    ) -> None:
+    def __init__(self, engine: _loader.Loader, source: Batches, batches: Iterator[Any]) -> None:
         self._engine, self._source, self._batches = engine, source, batches
-        self._is_endless, self._has_failed = is_endless, False
+        self._has_failed = False
 
     def deliver(self) -> Any:
         """A batch whose hook has failed is passed over only once the loop asks for another."""
@@ -399,7 +398,7 @@ class _Flow:
         try:
             batch = next(self._batches)
         except StopIteration:
-            if not self._is_endless:
+            if not self._engine._goes_on():
                 raise
             batch = next(self._batches)
         self._has_failed = isinstance(batch, Failure)

@@ -5,11 +5,13 @@
 #include "cli/cli.h"
 
 #define CLI_WRITING_USAGE                                                                          \
-    "  --format NAME       hdf5, lance, lance_video, video or folder (default: by the suffix)\n"   \
+    "  --format NAME       hdf5, lance, lance_video, video, folder, lerobot or lerobot-v2\n"       \
+    "                      (default: by the suffix)\n"                                             \
     "  --append            add to the dataset if it exists\n"                                      \
     "  --overwrite         replace it, once the new one is complete\n"                             \
     "  --codec NAME        hdf5: none or blosc. lance, folder: jpeg or png.\n"                     \
-    "                      lance_video, video: h264, hevc, av1 or vp9 (default: the first)\n"      \
+    "                      lance_video, video: h264, hevc, av1 or vp9.\n"                          \
+    "                      lerobot: those, png or jpeg (default: the first)\n"                     \
     "  --quality N         1 to 100 (default 95 for JPEG, 65 for video)\n"                         \
     "  --gop N             frames to a key frame (default 4)\n"                                    \
     "  --fps N             rows a second (default: the source's; else videos play at 25)\n"        \

@@ -28,10 +28,10 @@ static uint64_t take_lone_turn(size_t episode, uint64_t clips, uint64_t turns, r
     uint64_t place = take_turn(episode, clips, turns, key), seed = rf_sample_seed(*key);
     if (key->is_shuffled)
         return place;
-    for (uint8_t i = 0; i < clips; i++) {
-        uint64_t other = rf_mix64(seed += RF_GOLDEN_RATIO) % (i + 1u);
-        order[i] = other < i ? order[other] : i;
-        order[other] = i;
+    for (uint64_t i = 0; i < clips; i++) {
+        uint64_t other = rf_mix64(seed += RF_GOLDEN_RATIO) % (i + 1);
+        order[i] = other < i ? order[other] : (uint8_t)i;
+        order[other] = (uint8_t)i;
     }
     return order[place];
 }

@@ -207,8 +207,8 @@ static rf_status fit(computed_column *c, rf_error *err)
     if (shape[0] > RF_MAX_ROWS)
         return rf_fail(err, RF_ERR_UNSUPPORTED, "its windows would have over 2^48 rows in all");
     bool keeps_shape = shape[1] == sizes.width;
-    if (keeps_shape)
-        memcpy(shape + 1, values->shape, sizeof values->shape);
+    for (uint32_t d = 0; keeps_shape && d < values->ndim; d++)
+        shape[d + 1] = values->shape[d];
     rf_column_init(&c->column, c->column.ops, rf_spots_dtype(values, how->summed_rows), shape,
                    keeps_shape ? values->ndim + 1 : 2);
     c->column.is_image = false;

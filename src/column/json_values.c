@@ -86,7 +86,7 @@ static rf_status make_texts(const json_t *values, rf_column **out, rf_error *err
     uint64_t rows = json_array_size(values);
     size_t nulls_at = (rows + 1) * sizeof(uint64_t), data_at = nulls_at + rows;
     rf_byte_vec block = {0};
-    bool ok = RF_VEC_APPEND(block, NULL, data_at);
+    bool ok = RF_VEC_APPEND(block, NULL, data_at) && block.items;
     for (size_t i = 0; ok && i <= rows; i++) {
         ((uint64_t *)block.items)[i] = block.count - data_at;
         if (i == rows)

@@ -13,8 +13,8 @@ bool rf_sizes_add(rf_sizes *sizes, uint64_t size)
         return true;
     if (!RF_VEC_APPEND(*sizes, &size, 1))
         return false;
-    memmove(sizes->items + place + 1, sizes->items + place,
-            (sizes->count - 1 - place) * sizeof size);
+    for (size_t i = sizes->count - 1; i > place; i--)
+        sizes->items[i] = sizes->items[i - 1];
     sizes->items[place] = size;
     return true;
 }

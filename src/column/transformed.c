@@ -257,6 +257,13 @@ rf_status rf_transformed_column_create(rf_column *column, const rf_transforming 
     return status;
 }
 
+const rf_pipeline *rf_column_pipeline_at(const rf_column *column, uint64_t row)
+{
+    while (column && column->ops != &image_ops)
+        column = column->ops->inner ? column->ops->inner(column, &row) : NULL;
+    return column ? pipeline_for((const transformed_column *)column, row) : NULL;
+}
+
 bool rf_column_keeps_scale(const rf_column *column)
 {
     return column->ops->destroy != destroy ||

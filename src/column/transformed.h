@@ -18,6 +18,9 @@ typedef struct rf_transforming {
 rf_status rf_transformed_column_create(rf_column *column, const rf_transforming *how,
                                        rf_column **out, rf_error *err);
 
+/* That this row goes through, or NULL. */
+const rf_pipeline *rf_column_pipeline_at(const rf_column *column, uint64_t row);
+
 /* Whether its values are on the scale and of the type of those that are stored. */
 bool rf_column_keeps_scale(const rf_column *column);
 

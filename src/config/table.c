@@ -95,7 +95,7 @@ static rf_status read_header(csv *c, json_t *table)
     for (bool is_last = false; !is_last;) {
         RF_TRY(take_field(c, &is_last));
         RF_TRY(check_size(c->columns.count + 1, 1, c->err));
-        const char *name = (const char *)c->field.items;
+        const char *name = c->field.items ? (const char *)c->field.items : "";
         name += strspn(name, " ");
         if (json_object_get(table, name))
             return rf_fail(c->err, RF_ERR_CORRUPT, "two columns are named '%s'", name);

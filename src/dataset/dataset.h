@@ -171,6 +171,10 @@ typedef struct rf_task_list {
 } rf_task_list;
 
 rf_status rf_task_list_add(rf_task_list *list, const rf_dataset *part, rf_error *err);
+/* The text's number, which is a new one if it had none. */
+rf_status rf_task_list_number(rf_task_list *list, rf_bytes text, int64_t *out, rf_error *err);
+/* Leaves only the first so many. */
+void rf_task_list_cut(rf_task_list *list, size_t count);
 /* A new reference to the part's column, which if it is a task_index now refers to the list. */
 rf_status rf_task_list_renumber(const rf_task_list *list, const rf_dataset *part,
                                 const rf_named_column *named, rf_column **out, rf_error *err);
@@ -216,6 +220,11 @@ rf_status rf_dataset_without_episode_columns(rf_dataset *dataset, const rf_names
 /* A view that has these tasks, among which are all of its own. */
 rf_status rf_dataset_with_tasks(rf_dataset *dataset, const rf_task_list *tasks, rf_dataset **out,
                                 rf_error *err);
+
+/* transform.c: the text maps columns to lists, in which nothing is random. Images come with their
+ * channels last, so this is for writers. */
+rf_status rf_dataset_transformed(rf_dataset *dataset, const char *transforms, rf_dataset **out,
+                                 rf_error *err);
 
 /* concat.c */
 rf_status rf_dataset_fill_end_to_end(rf_dataset *whole, rf_dataset *const *parts, size_t count,

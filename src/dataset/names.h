@@ -3,6 +3,7 @@
 #ifndef RF_DATASET_NAMES_H
 #define RF_DATASET_NAMES_H
 
+#include <stdbool.h>
 #include <string.h>
 
 /* Of a root attribute in HDF5, or a member of ep_len.npz, with a row for each episode. */
@@ -18,5 +19,14 @@ static inline const char *rf_episode_data_name(const char *stored)
 /* JSON with what a dataset has beside its rows: a root attribute in HDF5, a member of ep_len.npz in
  * folders, and an entry of the schema's metadata in Lance. */
 #define RF_METADATA_NAME "reelfeed_metadata.v1"
+
+/* In that: the names and shapes that columns came with, by their stored names. */
+static inline const char *rf_forms_key(bool per_episode)
+{
+    return per_episode ? "episode_forms" : "forms";
+}
+
+/* In that too: the id of a log whose episodes have been appended, or overwritten. */
+#define RF_ENDED_LOG_KEY "ended_log"
 
 #endif

@@ -81,3 +81,27 @@ rf_status rf_task_list_end(rf_task_list *list, rf_dataset *dataset, rf_status st
     json_decref(list->numbers);
     return status;
 }
+
+rf_status rf_task_list_number(rf_task_list *list, rf_bytes text, int64_t *out, rf_error *err)
+{
+    const char *chars = text.size ? (const char *)text.data : "";
+    const json_t *number = json_object_getn(list->numbers, chars, text.size);
+    *out = number ? json_integer_value(number) : (int64_t)json_array_size(list->texts);
+    if (number)
+        return RF_OK;
+    if (!rf_is_utf8(rf_cursor_over(chars, text.size)) || memchr(chars, 0, text.size))
+        return rf_fail(err, RF_ERR_UNSUPPORTED, "a task must be UTF-8, with no NUL in it");
+    list->texts = list->texts ? list->texts : json_array();
+    list->numbers = list->numbers ? list->numbers : json_object();
+    bool ok = json_array_append_new(list->texts, json_stringn(chars, text.size)) == 0 &&
+              json_object_setn_new(list->numbers, chars, text.size, json_integer(*out)) == 0;
+    return ok ? RF_OK : rf_no_memory(err);
+}
+
+void rf_task_list_cut(rf_task_list *list, size_t count)
+{
+    for (size_t size; (size = json_array_size(list->texts)) > count;) {
+        json_object_del(list->numbers, json_string_value(json_array_get(list->texts, size - 1)));
+        json_array_remove(list->texts, size - 1);
+    }
+}

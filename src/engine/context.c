@@ -150,3 +150,8 @@ uint64_t rf_size_class(uint64_t bytes)
     return rf_round_up(rf_max(bytes, RF_KIB(4)),
                        bytes <= RF_TASK_BYTES ? rf_max(below, RF_KIB(4)) : below / 8);
 }
+
+void rf_context_close_idle_files(rf_context *context)
+{
+    rf_io_close_idle(context->io);
+}

@@ -35,6 +35,8 @@ static inline uint64_t rf_output_key_base(const rf_output *outputs, const rf_out
     return first * RF_MAX_ROWS;
 }
 
+void rf_context_close_idle_files(rf_context *context);
+
 /* Fails, as a job would, if the images of one differ in size. */
 rf_status rf_outputs_check_sizes(const rf_output *outputs, size_t count, rf_error *err);
 

@@ -266,6 +266,29 @@ void rf_frame_cache_forget_future(rf_frame_cache *cache)
     unlock();
 }
 
+void rf_frame_cache_renumber(rf_frame_cache *cache, rf_renumber_fn *renumber, const void *user)
+{
+    lock();
+    uint32_t count = cache->heap_count;
+    RF_ASSERT(cache->rows == count);
+    for (uint32_t i = 0; i < count; i++)
+        cache->buckets[rf_mix64(cache->heap[i]->key) % cache->opts.most_rows] = NULL;
+    cache->heap_count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        rf_cached_row *row = cache->heap[i];
+        if (!renumber(user, row) || *link_to(cache, row->key)) {
+            uncount(cache, row);
+            rf_free(row);
+            continue;
+        }
+        row->next = NULL;
+        row->next_use = RF_NEVER;
+        *link_to(cache, row->key) = row;
+        put_at(cache, cache->heap_count++, row);
+    }
+    unlock();
+}
+
 void rf_frame_cache_mark(rf_frame_cache *cache, uint64_t base, uint64_t *rows, size_t count,
                          uint64_t mark)
 {

@@ -49,6 +49,10 @@ bool rf_frame_cache_expect(rf_frame_cache *cache, const uint64_t *keys, size_t c
 void rf_frame_cache_retire(rf_frame_cache *cache, uint64_t before);
 void rf_frame_cache_forget_future(rf_frame_cache *cache);
 
+/* While no row is pinned. The function gives each row its new key, or false to have it freed. */
+typedef bool rf_renumber_fn(const void *user, rf_cached_row *row);
+void rf_frame_cache_renumber(rf_frame_cache *cache, rf_renumber_fn *renumber, const void *user);
+
 /* The times of a job's batches. */
 typedef struct rf_times {
     uint64_t from, to;

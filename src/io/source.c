@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +15,10 @@
 #include "base/hash.h"
 #include "io/http/store.h"
 #include "os/system.h"
+
+#define MOST_FILES_HELD_BY_CHOICE 256
+
+static _Atomic uint64_t held_files;
 
 rf_source *rf_source_create(const rf_source *near, const char *path_format, ...)
 {
@@ -25,6 +30,7 @@ rf_source *rf_source_create(const rf_source *near, const char *path_format, ...)
     if (!source)
         return NULL;
     source->refs = 1;
+    source->held_fd = -1;
     source->pages_id = source->id = rf_unique_id();
     source->size = RF_SIZE_UNKNOWN;
     va_start(args, path_format);
@@ -49,6 +55,10 @@ void rf_source_release(rf_source *source)
 {
     if (!source || !rf_unref(&source->refs))
         return;
+    if (source->held_fd >= 0) {
+        close(source->held_fd);
+        held_files--;
+    }
     rf_store_release(source->store);
     rf_free(source->watch.places.items);
     rf_free(source->copy);
@@ -123,7 +133,9 @@ static rf_status note_look(rf_source *source, const rf_file_info *info, rf_error
 rf_status rf_source_open_fd(const rf_source *source, int *fd, rf_error *err)
 {
     /* O_NONBLOCK, or opening a FIFO would hang before it could be refused. */
-    *fd = open(rf_source_local_path(source), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    *fd = source->held_fd >= 0
+              ? fcntl(source->held_fd, F_DUPFD_CLOEXEC, 0)
+              : open(rf_source_local_path(source), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (*fd < 0) {
         int errnum = errno;
         if (errnum == ENOENT)
@@ -139,4 +151,21 @@ rf_status rf_source_open_fd(const rf_source *source, int *fd, rf_error *err)
     if (status != RF_OK)
         close(*fd);
     return status;
+}
+
+rf_status rf_source_hold(rf_source *source, rf_error *err)
+{
+    int fd;
+    RF_TRY(rf_source_open_fd(source, &fd, err));
+    source->held_fd = fd;
+    held_files++;
+    return RF_OK;
+}
+
+void rf_source_try_to_hold(rf_source *source)
+{
+    struct rlimit limit;
+    if (!source->store && source->held_fd < 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+        held_files < rf_min(limit.rlim_cur / 8, MOST_FILES_HELD_BY_CHOICE))
+        (void)rf_source_hold(source, NULL);
 }

@@ -1,4 +1,4 @@
-/* A file as it was when it was first looked at. It holds no descriptor. */
+/* A file as it was when it was first looked at. It holds no descriptor, but by rf_source_hold. */
 #ifndef RF_IO_SOURCE_H
 #define RF_IO_SOURCE_H
 
@@ -19,6 +19,7 @@ typedef struct rf_source {
     _Atomic uint64_t pages_id, changed_ns; /* the first is new each time the second is */
     _Atomic uint64_t inode_mark; /* of a local file: what its inode says that lasts across runs */
     rf_watch watch;
+    int held_fd;     /* -1 unless it is held */
     rf_store *store; /* NULL for a path on this machine */
     char *copy;      /* of a store's file, on this machine, which is read instead */
     atomic_bool
@@ -50,6 +51,11 @@ void rf_source_release(rf_source *source);
 rf_status rf_source_seen(const rf_source *source, uint64_t size, uint64_t version, rf_error *err);
 /* Opens a descriptor of a local file, which counts as a look. */
 rf_status rf_source_open_fd(const rf_source *source, int *fd, rf_error *err);
+/* Keeps a local file open, so that it can be read after it has been replaced or removed. Only
+ * before other threads have the source. */
+rf_status rf_source_hold(rf_source *source, rf_error *err);
+/* The same if it is a local file, and the process has descriptors to spare. */
+void rf_source_try_to_hold(rf_source *source);
 /* If an unfinished local file has changed, takes its new size, lets go of the pages that were
  * cached of it, and returns true. */
 bool rf_source_look_again(const rf_source *source);

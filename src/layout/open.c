@@ -3,6 +3,7 @@
 #include "io/http/store.h"
 #include "io/store/table.h"
 #include "layout/episode_table.h"
+#include "layout/log/log.h"
 
 static rf_status make_source(const char *path, const rf_option *options, rf_source **out,
                              rf_error *err)
@@ -27,6 +28,10 @@ static rf_status read_source(rf_opener o)
     RF_TRY(rf_own_plan_begin(&own, o.err));
     o.plan = &own.plan;
     rf_status status = rf_opener_detect(&o);
+    if (status == RF_OK && !o.is_as_stored)
+        status = rf_log_join(&o);
+    if (status == RF_OK && !o.is_as_stored)
+        status = rf_opener_restore_forms(&o);
     rf_own_plan_end(&own);
     return status;
 }
@@ -54,6 +59,7 @@ typedef struct opening {
     const char *pattern;
     rf_description described;
     rf_episode_table table;
+    bool is_as_stored;
 } opening;
 
 static rf_status read_episodes(const rf_opener *o)
@@ -84,6 +90,7 @@ static rf_status fill(rf_dataset *dataset, opening *own, rf_error *err)
                    .described = &own->described,
                    .pattern = own->pattern,
                    .table = opts.episode_table ? &own->table : NULL,
+                   .is_as_stored = own->is_as_stored,
                    .may_enter = true};
     if (rf_is_description(opts.layout)) {
         RF_TRY(rf_description_from_option(opts.layout, o.described, err));
@@ -131,10 +138,10 @@ static const char *find_pattern(const char *path)
     return NULL;
 }
 
-rf_status rf_dataset_open(const char *path, const rf_dataset_opts *user_opts, rf_dataset **out,
-                          rf_error *err)
+static rf_status open_path(const char *path, const rf_dataset_opts *user_opts, bool is_as_stored,
+                           rf_dataset **out, rf_error *err)
 {
-    opening o = {.pattern = find_pattern(path)};
+    opening o = {.pattern = find_pattern(path), .is_as_stored = is_as_stored};
     RF_TRY(rf_opts_read(&o.opts, sizeof o.opts, user_opts, err));
     if (o.opts.columns && !o.opts.columns[0])
         return rf_fail(err, RF_ERR_ARGUMENT, "the list of columns is empty");
@@ -161,4 +168,28 @@ rf_status rf_dataset_open(const char *path, const rf_dataset_opts *user_opts, rf
     rf_dataset_blame(dataset, NULL, &own);
     rf_dataset_release(dataset);
     return rf_error_copy(err, &own);
+}
+
+rf_status rf_dataset_open(const char *path, const rf_dataset_opts *opts, rf_dataset **out,
+                          rf_error *err)
+{
+    rf_path log = rf_log_beside(path);
+    bool had_log = *log.chars && rf_exists(log.chars);
+    rf_dataset *dataset = NULL;
+    rf_status status = open_path(path, opts, false, &dataset, err);
+    if (!had_log || rf_exists(log.chars)) {
+        if (status == RF_OK)
+            *out = dataset;
+        return status;
+    }
+    /* Its writer has closed meanwhile, so the log's episodes may have been missed in both places.
+     */
+    rf_dataset_release(dataset);
+    return open_path(path, opts, false, out, err);
+}
+
+rf_status rf_dataset_open_as_stored(const char *path, const char *layout, rf_dataset **out,
+                                    rf_error *err)
+{
+    return open_path(path, &RF_DATASET_OPTS(.layout = layout), true, out, err);
 }

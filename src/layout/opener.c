@@ -17,6 +17,22 @@ rf_status rf_opener_set_layout(const rf_opener *o, const char *layout)
     return RF_OK;
 }
 
+/* Whether a writer could have stored the one name as the other. */
+static bool may_be_stored_as(const char *given, const char *stored)
+{
+    for (; *given && *stored; given++, stored++)
+        if (*given != *stored && !(strchr("./", *given) && strchr("._", *stored)))
+            return false;
+    return *given == *stored;
+}
+
+static bool is_among(const char *const *given, const char *stored)
+{
+    while (given && *given && !may_be_stored_as(*given, stored))
+        given++;
+    return given && *given;
+}
+
 bool rf_opener_wants(const rf_opener *o, const char *column)
 {
     json_t *names = o->described->columns;
@@ -28,13 +44,12 @@ bool rf_opener_wants(const rf_opener *o, const char *column)
         is_named |= strcmp(json_string_value(json_object_iter_value(at)), column) == 0;
     if (names || !o->opts->columns)
         return is_named || !names || rf_opener_is_raw(o, column);
-    return rf_has_name(o->opts->columns, rf_count_names(o->opts->columns), column) ||
-           rf_opener_is_raw(o, column);
+    return is_among(o->opts->columns, column) || rf_opener_is_raw(o, column);
 }
 
 bool rf_opener_is_raw(const rf_opener *o, const char *column)
 {
-    return rf_has_name(o->opts->raw_columns, rf_count_names(o->opts->raw_columns), column);
+    return is_among(o->opts->raw_columns, column);
 }
 
 void rf_opener_note_listing(const rf_opener *o)

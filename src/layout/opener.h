@@ -30,6 +30,7 @@ typedef struct rf_opener {
     rf_container *container; /* if the source is one */
     const rf_names *members; /* of a folder whose files are to be one container */
     rf_file_role role;
+    bool is_as_stored;   /* with no log joined to it, and no names or shapes given back */
     uint64_t sample_row; /* whose value tells whether a column holds images */
 } rf_opener;
 
@@ -48,6 +49,13 @@ rf_status rf_opener_open_contents(const rf_opener *o);
 /* open.c: one of the dataset's files as a dataset that is not sealed. It may run on any thread. */
 rf_status rf_opener_open_part(const rf_opener *o, rf_source *source, rf_file_role role,
                               rf_dataset **out, rf_error *err);
+
+/* For a writer. `layout` may be NULL. */
+rf_status rf_dataset_open_as_stored(const char *path, const char *layout, rf_dataset **out,
+                                    rf_error *err);
+
+/* forms.c: gives the columns the names and shapes that they had before a writer stored them. */
+rf_status rf_opener_restore_forms(const rf_opener *o);
 
 /* declared.c: gives the columns the shapes, kinds and ranges that the description declares. */
 rf_status rf_opener_apply_declarations(const rf_opener *o);

@@ -11,6 +11,8 @@
 /* A cache of 2% of a shuffle keeps the rows that are wanted within ten times its size. */
 #define USES_A_FRAME 32
 #define MOST_USES ((uint64_t)1 << 22)
+/* The cache is sized once, so for data that grows it is sized for at least so much. */
+#define LEAST_FOLLOWED_ROWS ((uint64_t)1 << 17)
 #define INDEX_BYTES_A_FRAME 32
 #define MOST_OUTPUTS (INT64_MAX / RF_MAX_ROWS) /* that keys can tell apart */
 
@@ -41,6 +43,11 @@ static bool is_served(const rf_loader *loader, const rf_column *column, const rf
            !column->delivers_inline && (column->is_costly || loader->clips->is_remote);
 }
 
+static uint64_t as_it_may_grow(const rf_loader *loader, uint64_t count)
+{
+    return loader->follows ? rf_max(rf_mul(count, 2), LEAST_FOLLOWED_ROWS) : count;
+}
+
 void rf_loader_choose_cached(rf_loader *loader, const rf_loader_opts *opts)
 {
     rf_frame_needs *needs = &loader->needs;
@@ -55,9 +62,10 @@ void rf_loader_choose_cached(rf_loader *loader, const rf_loader_opts *opts)
             continue;
         uint64_t cost = rf_frame_cache_cost(rf_column_cached_bytes(column)),
                  most = rf_frame_cache_cost(rf_column_most_cached_bytes(column));
-        needs->rows = rf_add(needs->rows, column->rows);
-        needs->bytes = rf_add(needs->bytes, rf_mul(column->rows, cost));
-        needs->most_bytes = rf_add(needs->most_bytes, rf_mul(column->rows, most));
+        uint64_t rows = as_it_may_grow(loader, column->rows);
+        needs->rows = rf_add(needs->rows, rows);
+        needs->bytes = rf_add(needs->bytes, rf_mul(rows, cost));
+        needs->most_bytes = rf_add(needs->most_bytes, rf_mul(rows, most));
         needs->least_cost = rf_min(needs->least_cost, cost);
         needs->most_cost = rf_max(needs->most_cost, most);
     }
@@ -97,7 +105,8 @@ static uint64_t uses_for(const rf_loader *loader, uint64_t bytes)
 {
     const rf_frame_needs *needs = &loader->needs;
     uint64_t for_cache = rf_mul(most_frames_in(needs, bytes), USES_A_FRAME);
-    uint64_t for_two_epochs = rf_mul(rf_mul(loader->order.partition.clips, 2), needs->uses);
+    uint64_t for_two_epochs =
+        rf_mul(rf_mul(as_it_may_grow(loader, loader->order.partition.clips), 2), needs->uses);
     return rf_min(rf_min(for_cache, for_two_epochs),
                   rf_min(bytes / 16 / rf_future_bytes(1), MOST_USES));
 }
@@ -143,7 +152,7 @@ rf_status rf_loader_add_caches(rf_loader *loader, const rf_loader_opts *opts, ui
         .bytes = bytes,
         .most_rows = rf_min(rf_mul(most_frames_in(needs, bytes), 4), rf_mul(needs->rows, 2)),
         .most_uses = (uint32_t)uses_for(loader, bytes),
-        .is_ample = needs->bytes / 4 <= bytes || is_forced(opts)};
+        .is_ample = needs->bytes / 4 <= bytes || is_forced(opts) || loader->follows};
     if (!opts->memory && !is_sized(opts))
         RF_TRY(rf_default_memory(opts->local_ranks, &cache.shared_bytes, err));
     RF_TRY(rf_frame_cache_create(&cache, &loader->caches.frames, err));

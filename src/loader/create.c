@@ -41,7 +41,8 @@ static rf_status check_opts(const rf_loader_opts *opts, rf_error *err)
         return rf_fail(err, RF_ERR_ARGUMENT, "the share of samples to skip must be from 0 to 1");
     if ((unsigned)opts->shuffle > RF_SHUFFLE_BLOCK ||
         opts->flags & ~(uint64_t)(RF_LOADER_DROP_LAST | RF_LOADER_UNEVEN | RF_LOADER_WITH_IDS |
-                                  RF_LOADER_ENDLESS | RF_LOADER_PINNED | RF_LOADER_FILLS_FOLDER))
+                                  RF_LOADER_ENDLESS | RF_LOADER_PINNED | RF_LOADER_FILLS_FOLDER |
+                                  RF_LOADER_FOLLOWS))
         return rf_fail(err, RF_ERR_ARGUMENT,
                        "a shuffle or flag is unknown to reelfeed " RF_VERSION);
     return RF_OK;
@@ -77,10 +78,19 @@ static rf_status add_transforms(rf_loader *loader, const char *transforms, rf_er
                                 loader->transformed, err);
 }
 
+rf_status rf_loader_set_outputs(rf_loader *loader, const rf_loader_opts *opts, rf_error *err)
+{
+    RF_TRY(set_outputs(loader, opts->flags & RF_LOADER_WITH_IDS, err));
+    if (opts->transforms)
+        RF_TRY(add_transforms(loader, opts->transforms, err));
+    return rf_outputs_check_sizes(loader->outputs, loader->output_count, err);
+}
+
 static rf_job_spec spec_of_batches(const rf_loader *loader, uint64_t batches)
 {
     uint64_t size = loader->largest_batch;
-    return rf_loader_job_spec(loader, size, rf_min(batches, rf_max(loader->length, 1)) * size);
+    uint64_t most = loader->follows ? UINT64_MAX : rf_max(loader->length, 1);
+    return rf_loader_job_spec(loader, size, rf_min(batches, most) * size);
 }
 
 /* Threads are cut to what the budget has space for. Only a default budget grows instead: for one
@@ -175,6 +185,15 @@ static rf_status check_chunks(const rf_clips *clips, rf_error *err)
     return status;
 }
 
+static rf_status keep_opts(rf_loader *loader, const rf_loader_opts *opts, rf_error *err)
+{
+    loader->opts = *opts;
+    loader->opts.partition = NULL;
+    loader->opts.transforms = opts->transforms ? rf_strdup(opts->transforms) : NULL;
+    loader->batches_left = loader->is_endless ? UINT64_MAX : 0;
+    return opts->transforms && !loader->opts.transforms ? rf_no_memory(err) : RF_OK;
+}
+
 static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, uint64_t held_bytes,
                         rf_error *err)
 {
@@ -192,10 +211,9 @@ static rf_status set_up(rf_loader *loader, const rf_loader_opts *opts, uint64_t 
         loader->threads = (uint32_t)opts->threads;
     if (opts->most_skipped <= 0)
         RF_TRY(check_chunks(loader->clips, err));
-    RF_TRY(set_outputs(loader, opts->flags & RF_LOADER_WITH_IDS, err));
-    if (opts->transforms)
-        RF_TRY(add_transforms(loader, opts->transforms, err));
-    RF_TRY(rf_outputs_check_sizes(loader->outputs, loader->output_count, err));
+    RF_TRY(rf_loader_set_outputs(loader, opts, err));
+    if (loader->follows)
+        RF_TRY(keep_opts(loader, opts, err));
 
     rf_job_spec spec = spec_of_batches(loader, 1);
     rf_context_opts context = {.thread_bytes = rf_job_thread_bytes(&spec),
@@ -255,6 +273,18 @@ rf_loader *rf_loader_retain(rf_loader *loader)
     return loader;
 }
 
+void rf_loader_free_clips(rf_loader *loader)
+{
+    rf_clips_lineup_free(&loader->lineup);
+    for (size_t k = 0; loader->transformed && k < loader->output_count; k++)
+        rf_column_release(loader->transformed[k]);
+    rf_free(loader->transformed);
+    rf_clips_release(loader->clips);
+    rf_partition_free(&loader->order.partition);
+    rf_free(loader->outputs);
+    rf_free(loader->snapshot);
+}
+
 void rf_loader_release(rf_loader *loader)
 {
     /* A forked child has the workers' memory but not the workers, and can only leave it be. */
@@ -264,20 +294,15 @@ void rf_loader_release(rf_loader *loader)
     rf_context_destroy(loader->context);
     rf_frame_writer_destroy(loader->caches.writer);
     rf_frame_cache_destroy(loader->caches.frames);
-    rf_clips_lineup_free(&loader->lineup);
+    rf_loader_free_clips(loader);
     rf_free(loader->ahead.slots);
-    for (size_t k = 0; loader->transformed && k < loader->output_count; k++)
-        rf_column_release(loader->transformed[k]);
-    rf_free(loader->transformed);
-    rf_clips_release(loader->clips);
     pthread_mutex_destroy(&loader->lock);
-    rf_partition_free(&loader->order.partition);
     rf_free(loader->sampled[0].ids);
     rf_free(loader->sampled[1].ids);
     rf_free(loader->shares);
     rf_free(loader->skipping.attempts);
     rf_free(loader->checkpoint_path);
     rf_free(loader->queue);
-    rf_free(loader->outputs);
+    rf_free(loader->opts.transforms);
     rf_free(loader);
 }

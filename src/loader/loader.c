@@ -107,10 +107,10 @@ static rf_status ask_sampler(rf_loader *loader, uint64_t epoch, rf_error *err)
     return RF_OK;
 }
 
-static rf_status fill_queue(rf_loader *loader, rf_error *err)
+rf_status rf_loader_fill_queue(rf_loader *loader, rf_error *err)
 {
     RF_ASSERT_LOCKED(&loader->lock);
-    while (loader->queued < loader->capacity) {
+    while (loader->queued < loader->capacity && !loader->is_held) {
         rf_position at = loader->submitted;
         if (at.step == at.order.steps && loader->fills_folder)
             break;
@@ -174,7 +174,7 @@ static void enter_epoch(rf_loader *loader, uint64_t epoch)
         rf_loader_flush(loader);
 }
 
-static void start_pass(rf_loader *loader)
+static void start_epoch(rf_loader *loader)
 {
     const rf_epoch_order *at = &loader->taken.order;
     bool stays =
@@ -185,10 +185,19 @@ static void start_pass(rf_loader *loader)
     loader->is_placed = loader->has_next_epoch = false;
 }
 
+static void start_pass(rf_loader *loader)
+{
+    if (loader->follows && !loader->is_endless && !(loader->is_placed && loader->batches_left))
+        loader->batches_left = loader->length;
+    start_epoch(loader);
+}
+
 static rf_status wait_for_head(rf_loader *loader, uint64_t deadline, rf_error *err)
 {
     for (;;) {
-        RF_TRY(fill_queue(loader, err));
+        RF_TRY(rf_loader_fill_queue(loader, err));
+        if (!loader->queued) /* it is held */
+            return RF_END;
         const rf_batch_group *head = group_at(loader, 0);
         rf_blame blame;
         loader->has_waited |= !rf_job_is_done(head->job);
@@ -251,8 +260,10 @@ static rf_status next_batch(rf_loader *loader, uint64_t deadline, rf_batch **out
         return rf_fail(err, RF_ERR_STATE, "batches that were taken ahead are not yet confirmed");
     if (loader->is_placed)
         start_pass(loader);
-    if (loader->is_endless && loader->delivered == at->order.steps)
-        start_pass(loader);
+    if (loader->follows && !loader->batches_left)
+        return RF_END;
+    if ((loader->is_endless || loader->follows) && loader->delivered == at->order.steps)
+        start_epoch(loader);
     if (at->step == at->order.steps && loader->fills_folder && loader->caches.writer)
         rf_frame_writer_wait(loader->caches.writer);
     if (at->step == at->order.steps)
@@ -267,6 +278,7 @@ static rf_status next_batch(rf_loader *loader, uint64_t deadline, rf_batch **out
     bool refills = !(loader->has_large_batches && loader->has_waited);
     rf_loader_count_taken(loader, head->job);
     report_skips(loader);
+    loader->batches_left -= loader->follows && !loader->is_endless;
     uint64_t index = at->step++ - head->first.step;
     RF_ASSERT(head->first.order.epoch == at->order.epoch && index < head->batches);
     *out = rf_job_take(head->job, index);
@@ -277,7 +289,8 @@ static rf_status next_batch(rf_loader *loader, uint64_t deadline, rf_batch **out
         loader->head++;
         loader->queued--;
         if (refills)
-            (void)fill_queue(loader, NULL); /* if it fails, the next call tries again and says so */
+            (void)rf_loader_fill_queue(
+                loader, NULL); /* if it fails, the next call tries again and says so */
     }
     return RF_OK;
 }
@@ -330,6 +343,8 @@ rf_status rf_loader_rewind(rf_loader *loader, rf_error *err)
 {
     RF_TRY(rf_loader_lock(loader, err));
     if (loader->taken.step != loader->delivered) {
+        if (loader->follows && !loader->is_endless)
+            loader->batches_left += loader->taken.step - loader->delivered;
         loader->taken.step = loader->delivered;
         rf_loader_flush(loader);
     }
@@ -341,7 +356,7 @@ rf_status rf_loader_start(rf_loader *loader, rf_error *err)
 {
     RF_TRY(rf_loader_lock(loader, err));
     start_pass(loader);
-    (void)fill_queue(loader, NULL); /* as in next_batch */
+    (void)rf_loader_fill_queue(loader, NULL); /* as in next_batch */
     pthread_mutex_unlock(&loader->lock);
     return RF_OK;
 }

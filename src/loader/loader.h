@@ -68,7 +68,8 @@ struct rf_loader {
     rf_fingerprint fingerprint;
     uint64_t length;        /* of an epoch */
     uint64_t largest_batch; /* that this rank can come to have */
-    bool is_endless, fills_folder;
+    bool is_endless, fills_folder, follows;
+    rf_loader_opts opts; /* if it follows: with its own transforms, and no other pointer to use */
     double threshold;
     uint32_t most_share;
     char *checkpoint_path;
@@ -92,6 +93,10 @@ struct rf_loader {
     bool is_placed;     /* `taken` was set for the next pass, which has not begun */
     bool has_next_epoch, has_moved_since; /* it was set, and a batch was delivered after that */
     uint64_t next_epoch;
+    /* If it follows. */
+    char *snapshot;
+    bool is_held;
+    uint64_t batches_left;          /* to be taken in this pass */
     uint32_t *shares, *next_shares; /* NULL unless adaptive: of this epoch, and of later ones */
     uint64_t singles;               /* batches to submit one by one, to find which one fails */
     rf_batch_group *queue;          /* a ring */
@@ -108,7 +113,13 @@ struct rf_loader {
 rf_status rf_loader_create_beside(rf_clips *clips, const rf_loader_opts *opts, uint64_t held_bytes,
                                   rf_loader **out, rf_error *err);
 
+rf_status rf_loader_set_outputs(rf_loader *loader, const rf_loader_opts *opts, rf_error *err);
+/* And all that was made of them. */
+void rf_loader_free_clips(rf_loader *loader);
+
 /* loader.c */
+
+rf_status rf_loader_fill_queue(rf_loader *loader, rf_error *err);
 
 /* The job for `samples` samples, but for its choose and user. */
 rf_job_spec rf_loader_job_spec(const rf_loader *loader, uint64_t batch_size, uint64_t samples);

@@ -71,7 +71,7 @@ void rf_look_ahead_for(rf_loader *loader, const rf_batch_group *group)
     if (!loader->caches.frames)
         return;
     uint64_t samples = GAIN * group->batches * group->first.order.batch_size;
-    if (!a->has_begun)
+    if (!a->has_begun && !loader->follows) /* which may soon move, and begin again */
         samples = rf_max(samples, FIRST_USES / rf_max(loader->needs.uses, 1));
     if (!a->has_begun || a->time < group->time) {
         a->at = group->first;

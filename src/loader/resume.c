@@ -28,6 +28,32 @@ static rf_status get_fingerprint(const rf_loader *loader, rf_fingerprint *out, r
     return rf_clips_contents(loader->clips, &out->contents, err);
 }
 
+/* Takes over the text. */
+static char *add_following(const rf_loader *loader, uint64_t steps, char *text)
+{
+    uint64_t left = loader->is_endless
+                        ? 0
+                        : loader->batches_left + loader->taken.step - loader->delivered - steps;
+    json_t *tree = text ? json_loads(text, 0, NULL) : NULL;
+    json_t *own = json_pack("{si ss? sI}", "version", 1, "snapshot", loader->snapshot,
+                            "batches_left", (json_int_t)left);
+    free(text);
+    text = json_object_set_new(tree, "follow", own) == 0 ? json_dumps(tree, 0) : NULL;
+    json_decref(tree);
+    return text;
+}
+
+/* A pass that has moved ends anywhere in an epoch, and the next begins a new one. */
+static rf_origin resume_pass(rf_loader *loader, const char *json, rf_origin origin)
+{
+    json_t *tree = json_loads(json, 0, NULL);
+    uint64_t left = rf_json_count(json_object_get(json_object_get(tree, "follow"), "batches_left"));
+    json_decref(tree);
+    rf_epoch_order order = rf_order_of_epoch(&loader->order, origin);
+    loader->batches_left = left == UINT64_MAX ? order.steps : left;
+    return left || !origin.position ? origin : (rf_origin){.epoch = origin.epoch + 1};
+}
+
 /* As it will be `steps` batches on. NULL if memory ran out. */
 static char *state_of(const rf_loader *loader, uint64_t steps)
 {
@@ -44,8 +70,9 @@ static char *state_of(const rf_loader *loader, uint64_t steps)
                            loader->next_shares};
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    return rf_state_write(&loader->order, fingerprint, state,
-                          (double)now.tv_sec + (double)now.tv_nsec * 1e-9);
+    char *text = rf_state_write(&loader->order, fingerprint, state,
+                                (double)now.tv_sec + (double)now.tv_nsec * 1e-9);
+    return loader->follows ? add_following(loader, steps, text) : text;
 }
 
 rf_status rf_loader_get_state(rf_loader *loader, char **json, rf_error *err)
@@ -73,9 +100,12 @@ rf_status rf_loader_set_state(rf_loader *loader, const char *json, rf_error *err
         if (ranks)
             memcpy(loader->shares, shares, 2 * ranks * sizeof *shares);
         /* An epoch that has not begun can have this loader's lanes. */
-        rf_loader_place(loader, (rf_origin){.epoch = state.epoch,
-                                            .position = state.position,
-                                            .lanes = state.position ? state.lanes : 0});
+        rf_origin origin = {.epoch = state.epoch,
+                            .position = state.position,
+                            .lanes = state.position ? state.lanes : 0};
+        if (loader->follows && !loader->is_endless)
+            origin = resume_pass(loader, json, origin);
+        rf_loader_place(loader, origin);
         pthread_mutex_unlock(&loader->lock);
     }
     rf_free(shares);

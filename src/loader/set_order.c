@@ -86,6 +86,12 @@ rf_status rf_loader_set_order(rf_loader *loader, const rf_loader_opts *opts, rf_
     rf_partition_opts partition;
     RF_TRY(rf_opts_read(&partition, sizeof partition, opts->partition, err));
     RF_TRY(check_choices(clips, opts, partition.kind, err));
+    loader->follows = opts->flags & RF_LOADER_FOLLOWS;
+    if (loader->follows && (opts->sampler || partition.kind != RF_PARTITION_ROUND_ROBIN ||
+                            partition.threshold != 0 || opts->flags & RF_LOADER_UNEVEN))
+        return rf_fail(err, RF_ERR_ARGUMENT,
+                       "a loader that follows its data takes no sampler, and its ranks share the "
+                       "clips evenly and in turn");
     loader->sampler = opts->sampler;
     loader->sampler_user = opts->sampler_user;
     loader->sampler_rank = opts->sampler_rank;
@@ -132,5 +138,7 @@ rf_status rf_loader_set_order(rf_loader *loader, const rf_loader_opts *opts, rf_
     loader->length = loader->taken.order.steps;
     loader->largest_batch = rf_min(rf_max(loader->most_share, order->batch_size),
                                    rf_max(loader->shares ? count : order->partition.most, 1));
+    if (loader->follows)
+        loader->largest_batch = order->batch_size;
     return check_batches(loader, err);
 }

@@ -227,7 +227,7 @@ static void convert_plain(const rf_geometry *g, direction d, rf_row_run run, dou
     for (uint64_t plain = 0; plain < d.from->plain_count; plain++) {
         const double *in = run.rows + d.from->plain_at[plain];
         double *own = out + d.to->plain_at[plain];
-        bool is_subtracted = g->is_subtracted[plain];
+        bool is_subtracted = run.origin && g->is_subtracted[plain];
         double origin = is_subtracted ? run.origin[run.origin_form->plain_at[plain]] : 0;
         for (size_t i = 0; i < run.count; i++, in += d.from->width, own += d.to->width) {
             *own = *in;

@@ -1,5 +1,6 @@
 /* What is stored beside the rows, under RF_METADATA_NAME: that of the dataset that is appended to,
  * joined with that of the sources. docs/writing.md describes the object. */
+#include "dataset/names.h"
 #include "transaction/encoding.h"
 #include "transaction/transaction.h"
 
@@ -350,15 +351,43 @@ static rf_status plan_columns(const planning *p)
     return set(p, "columns", unless_failed(names, ok));
 }
 
+static rf_status plan_forms(const planning *p, bool per_episode)
+{
+    const char *key = rf_forms_key(per_episode);
+    if (p->t->existing) {
+        json_t *old = json_object_get(p->t->existing->stored, key);
+        return json_is_object(old) ? set(p, key, json_incref(old)) : RF_OK;
+    }
+    json_t *all = json_object();
+    bool ok = all;
+    for (size_t k = 0; ok && k < p->t->fields->count; k++) {
+        const rf_field *f = &p->t->fields->items[k];
+        if (f->per_episode != per_episode || !rf_field_is_read(f) || !f->gets_its_form_back)
+            continue;
+        json_t *form = rf_field_given_form(f);
+        ok = form && (!json_object_size(form) || json_object_set(all, f->name, form) == 0);
+        json_decref(form);
+    }
+    return set(p, key, unless_failed(all, ok));
+}
+
 rf_status rf_metadata_plan(rf_transaction *t, const rf_intake *in, rf_error *err)
 {
     planning p = {t, in, t->metadata = json_object(), err};
     if (!p.root)
         return rf_no_memory(err);
     RF_TRY(plan_rate(&p));
-    RF_TRY(plan_tasks(&p));
+    t->fps = rf_json_number(json_object_get(p.root, "fps"), 0);
+    bool is_carried = !t->settings->target->ops->rebuilds_metadata;
+    if (is_carried)
+        RF_TRY(plan_tasks(&p));
     RF_TRY(plan_splits(&p));
-    RF_TRY(plan_stats(&p));
+    if (is_carried)
+        RF_TRY(plan_stats(&p));
+    RF_TRY(plan_forms(&p, false));
+    RF_TRY(plan_forms(&p, true));
+    if (*t->ended_log.chars)
+        RF_TRY(set(&p, RF_ENDED_LOG_KEY, json_string(t->ended_log.chars)));
     RF_TRY(plan_info(&p));
     RF_TRY(plan_encodings(&p));
     return t->settings->target->ops->lists_columns ? plan_columns(&p) : RF_OK;

@@ -62,12 +62,13 @@ static uint64_t window_rows(const queue *p, const rf_column *column)
 static slot next_piece(queue *p)
 {
     const rf_fields *fields = p->t->fields;
-    while (fields->items[p->field].treatment == RF_DROP)
+    while (!rf_field_is_read(&fields->items[p->field]))
         p->field++;
     const rf_field *f = &fields->items[p->field];
     rf_episode_ref from = p->episodes[p->episode];
     if (!p->row && (!p->episode || from.dataset != p->episodes[p->episode - 1].dataset))
-        p->is_copied[p->field] = rf_field_is_copied(f, p->t->settings, from.dataset);
+        p->is_copied[p->field] = rf_field_may_be_cut(f, p->t->settings) ||
+                                 rf_field_is_copied(f, p->t->settings, from.dataset);
     const rf_column *column = rf_field_column(f, from.dataset);
     uint64_t left = f->per_episode ? 1 : from.dataset->lengths[from.episode] - p->row;
     uint64_t window = rf_min(window_rows(p, column), left),
@@ -151,9 +152,15 @@ static rf_status report(const queue *p, rf_error *err)
 static rf_status store(rf_transaction *t, const slot *s, rf_error *err)
 {
     RF_TRY(t->ops->put(t, &s->work.piece, err));
-    if (s->ends_episode)
-        RF_TRY(t->ops->end_episode(t, s->work.from.dataset->lengths[s->work.from.episode], err));
-    t->episodes += s->ends_episode;
+    if (!s->ends_episode)
+        return RF_OK;
+    const rf_target_ops *format = t->settings->target->ops;
+    uint64_t rows = s->work.from.dataset->lengths[s->work.from.episode];
+    if (format->make_rows)
+        RF_TRY(format->make_rows(t, &s->work.from, err));
+    RF_TRY(t->ops->end_episode(t, rows, err));
+    t->episodes++;
+    t->rows += rows;
     return RF_OK;
 }
 
@@ -192,7 +199,7 @@ static rf_status measure(queue *p, rf_error *err)
     uint64_t videos = 0, weight = 0;
     for (size_t k = 0; k < fields->count; k++) {
         const rf_field *f = &fields->items[k];
-        if (f->treatment == RF_DROP)
+        if (!rf_field_is_read(f))
             continue;
         p->last = k;
         videos += f->treatment == RF_AS_VIDEO ? p->count : 0;

@@ -6,12 +6,16 @@
 
 #include "config/choices.h"
 #include "os/machine.h"
+#include "transaction/target.h"
 
 /* The first is the default. */
 static const char *const *codecs_of(const rf_target *target)
 {
     static const char *const of_images[] = {"jpeg", "png", NULL};
     static const char *const of_videos[] = {"h264", "hevc", "av1", "vp9", NULL};
+    static const char *const of_both[] = {"h264", "hevc", "av1", "vp9", "png", "jpeg", NULL};
+    if (target->ops->holds_images)
+        return of_both;
     if (target->frames == RF_FRAMES_AS_ARRAYS)
         return target->compressors;
     return target->frames == RF_FRAMES_AS_IMAGES ? of_images : of_videos;
@@ -27,6 +31,11 @@ static const char *idle_option(const rf_writer_opts *opts, rf_frames_form frames
     return opts->chunk_rows && frames != RF_FRAMES_AS_ARRAYS ? "chunk_rows" : NULL;
 }
 
+static rf_frames_form form_of(const rf_target *target, const char *codec)
+{
+    return rf_is_image_codec(codec) ? RF_FRAMES_AS_IMAGES : target->frames;
+}
+
 static rf_status choose_codec(const rf_target *target, rf_writer_opts *opts, rf_error *err)
 {
     size_t place = 0;
@@ -36,7 +45,7 @@ static rf_status choose_codec(const rf_target *target, rf_writer_opts *opts, rf_
         return RF_ERR_ARGUMENT;
     }
     opts->codec = codecs_of(target)[place];
-    const char *idle = idle_option(opts, target->frames);
+    const char *idle = idle_option(opts, form_of(target, opts->codec));
     if (idle)
         return rf_fail(err, RF_ERR_ARGUMENT, "%s means nothing to the format %s with the codec %s",
                        idle, target->name, opts->codec);
@@ -59,14 +68,14 @@ rf_status rf_write_settings_make(const rf_writer_opts *opts, const rf_target *ta
                                .target = target,
                                .asked = {.quality = opts->quality, .gop = opts->gop, .fps = fps}};
     rf_writer_opts *own = &out->opts;
-    bool makes_videos = target->frames == RF_FRAMES_AS_VIDEOS;
     RF_TRY(choose_codec(target, own, err));
+    bool makes_videos = form_of(target, own->codec) == RF_FRAMES_AS_VIDEOS;
     out->asked.codec = opts->codec ? own->codec : NULL;
     if (makes_videos && fps > RF_MOST_VIDEO_FPS)
         return rf_fail(err, RF_ERR_ARGUMENT, "the fps of videos must be at most 1000");
     own->format = target->name;
     if (!own->quality)
-        own->quality = makes_videos ? 65 : 95;
+        own->quality = makes_videos ? 65 : RF_USUAL_JPEG_QUALITY;
     own->gop = own->gop ? own->gop : 4;
     own->chunk_rows = own->chunk_rows ? own->chunk_rows : 1;
     own->threads = own->threads ? own->threads : rf_rank_cores(1);

@@ -9,12 +9,23 @@
 typedef struct rf_transaction rf_transaction;
 typedef struct rf_piece rf_piece;
 
+typedef struct rf_episode_ref {
+    rf_dataset *dataset;
+    uint64_t episode;
+} rf_episode_ref;
+
 /* Formats that share their ops can be appended to each other. */
 typedef struct rf_target_ops {
-    const char *layout; /* of the datasets that it can append to */
+    const char *layout; /* of the datasets that it can append to, but for a version */
     bool holds_nulls;   /* outside frames */
     bool flattens_grey; /* images of one channel lose their last axis, and are not made RGB */
     bool lists_columns; /* in its metadata, to tell its files from whatever else is put there */
+
+    bool may_lack_texts; /* its other writers leave them out, and so does an append to their data */
+    bool holds_images;   /* though its frames are videos by default */
+    bool takes_packets;  /* of its videos, in place of files, so that it can cut and join them */
+    bool rebuilds_metadata; /* tasks and statistics, from the rows */
+    bool has_own_names;     /* and shapes, from which readers go back to those that were given */
 
     /* What becomes of a field. */
     bool (*is_reserved)(const rf_field *field);
@@ -27,6 +38,13 @@ typedef struct rf_target_ops {
      * be. */
     bool (*is_bystander)(const rf_dataset *existing, const char *name);
 
+    /* Optional, for a format with columns of its own. The first adds their fields, which are
+     * RF_MADE, and the second puts an episode's rows of them, after all others. */
+    rf_status (*add_fields)(rf_fields *fields, rf_error *err);
+    rf_status (*make_rows)(rf_transaction *t, const rf_episode_ref *from, rf_error *err);
+    /* Optional, on any thread: whether it needs no levels counted in frames that are copied. */
+    bool (*knows_levels)(const rf_transaction *t, const rf_piece *piece);
+
     /* A transaction. The first sets its `target`, also if it fails. */
     rf_status (*begin)(rf_transaction *t, rf_error *err);
     rf_status (*put)(rf_transaction *t, const rf_piece *piece, rf_error *err);
@@ -37,9 +55,8 @@ typedef struct rf_target_ops {
     /* Optional, for a recording, which commits each episode. */
     /* Once the dataset is there: a path inside it that further episodes are appended to, or "". */
     rf_path (*move_on)(const char *target);
-    /* A path for the next episode, as a dataset of its own that waits, or "". */
-    rf_status (*divert)(const rf_stage *stage, rf_path *out, rf_error *err);
-    /* Appends those that wait, each exactly once however often this is cut short. */
+    /* Appends episodes that wait beside it in a form of its own, each exactly once however often
+     * this is cut short. */
     rf_status (*merge)(const rf_write_settings *settings, const rf_stage *stage, rf_error *err);
 
     /* Whatever is to be written, a dataset of this kind may be at the path. So every target's are

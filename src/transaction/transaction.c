@@ -11,7 +11,7 @@ static rf_status check_existing(const rf_transaction *t, rf_error *err)
 {
     const rf_dataset *existing = t->existing;
     const rf_target_ops *ops = t->settings->target->ops;
-    if (strcmp(existing->info.layout, ops->layout) != 0)
+    if (strncmp(existing->info.layout, ops->layout, strlen(ops->layout)) != 0)
         return rf_fail(err, RF_ERR_UNSUPPORTED,
                        "its layout is %s, which cannot be appended to; convert it first",
                        existing->info.layout);
@@ -25,19 +25,30 @@ static rf_status check_existing(const rf_transaction *t, rf_error *err)
     return RF_OK;
 }
 
+static void forget_tasks(rf_transaction *t)
+{
+    json_decref(t->tasks.texts);
+    json_decref(t->tasks.numbers);
+    t->tasks = (rf_task_list){0};
+}
+
 rf_status rf_transaction_plan(rf_transaction *t, const char *path, rf_dataset *existing,
                               rf_error *err)
 {
     t->path = rf_path_of("%s", path);
-    t->episodes = 0;
-    t->first_id = 0;
+    t->episodes = t->rows = 0;
     t->existing = existing;
-    if (existing) {
+    t->episodes_before = existing ? existing->info.episodes : 0;
+    t->rows_before = existing ? existing->info.rows : 0;
+    t->first_id = (int64_t)t->episodes_before;
+    forget_tasks(t);
+    if (existing)
         RF_TRY(check_existing(t, err));
-        t->first_id = (int64_t)t->existing->info.episodes;
-    }
+    if (existing && t->settings->target->ops->rebuilds_metadata)
+        RF_TRY(rf_task_list_add(&t->tasks, existing, err));
     RF_TRY(rf_fields_fit(t->fields, t->settings, t->existing, err));
-    return rf_fields_choose_encodings(t->fields, t->settings, t->existing, err);
+    return rf_fields_choose_encodings(t->fields, t->settings, t->existing,
+                                      t->intake ? t->intake->episodes : NULL, err);
 }
 
 rf_status rf_transaction_begin(rf_transaction *t, rf_error *err)
@@ -47,11 +58,29 @@ rf_status rf_transaction_begin(rf_transaction *t, rf_error *err)
     return t->ops->begin(t, err);
 }
 
+rf_status rf_transaction_divert(rf_transaction *t, const rf_target_ops *ops, const char *path,
+                                rf_error *err)
+{
+    t->path = rf_path_of("%s", path);
+    t->episodes = t->rows = 0;
+    t->replaces = false;
+    for (size_t k = 0; k < t->fields->count; k++)
+        t->fields->items[k].existing = NULL;
+    t->ops = ops;
+    return ops->begin(t, err);
+}
+
+void rf_transaction_free(rf_transaction *t)
+{
+    rf_transaction_end(t);
+    forget_tasks(t);
+}
+
 void rf_transaction_end(rf_transaction *t)
 {
     if (t->target)
         t->ops->destroy(t);
-    if (t->ops)
+    if (t->ops && t->stage)
         (void)rf_stage_clear(t->stage, NULL); /* a full disk gets its space back at once */
     rf_dataset_release(t->existing);
     json_decref(t->metadata);
@@ -90,6 +119,5 @@ rf_path rf_staged_path(const rf_transaction *t)
 
 rf_status rf_transaction_publish(const rf_transaction *t, const char *staged, rf_error *err)
 {
-
     return rf_stage_publish(t->stage, staged, t->path.chars, t->replaces || t->existing, err);
 }

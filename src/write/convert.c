@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "base/opts.h"
+#include "layout/opener.h"
 #include "write/targets.h"
 #include "write/writer.h"
 
@@ -104,7 +105,7 @@ static rf_status add_tasks_of_target(const conversion *c, rf_task_list *tasks, r
     if (c->writer->settings.opts.mode != RF_WRITE_APPEND || !rf_is_taken(target))
         return RF_OK;
     rf_dataset *existing;
-    RF_TRY(rf_dataset_open(target, NULL, &existing, err));
+    RF_TRY(rf_dataset_open_as_stored(target, NULL, &existing, err));
     rf_status status = rf_task_list_add(tasks, existing, err);
     rf_dataset_release(existing);
     return status;
@@ -143,6 +144,11 @@ static rf_status run(conversion *c, const char *path, rf_writer_opts *opts, rf_e
         RF_TRY(announce_left_behind(c, c->sources[i], err));
     for (size_t i = 0; i < c->count; i++)
         RF_TRY(keep_shared(c, i, err));
+    for (size_t i = 0; c->choice.transforms && i < c->count; i++) {
+        rf_dataset *view;
+        RF_TRY(rf_dataset_transformed(c->sources[i], c->choice.transforms, &view, err));
+        put_view(c, i, view);
+    }
     RF_TRY(share_tasks(c, err));
     RF_TRY(choose_episodes(c, err));
     if (c->empty)

@@ -5,10 +5,13 @@
 
 #include "base/table.h"
 #include "config/choices.h"
+#include "layout/log/log.h"
 
 /* Lance comes last, since it takes any folder for one of tables when that is to be replaced. */
 #define TARGETS(ROW)                                                                               \
     ROW(rf_hdf5_target)                                                                            \
+    ROW(rf_lerobot_target)                                                                         \
+    ROW(rf_lerobot_v2_target)                                                                      \
     ROW(rf_video_target)                                                                           \
     ROW(rf_folder_target)                                                                          \
     ROW(rf_lance_target)                                                                           \
@@ -74,6 +77,10 @@ rf_status rf_guard_target(const char *path, bool may_replace, rf_error *err)
     if (!may_replace && rf_is_taken(path))
         return rf_refuse_existing(path, err);
     RF_TRY(check_replaceable(path, err));
+    rf_path log = rf_log_beside(path);
+    if (rf_is_taken(log.chars))
+        RF_TRY(may_replace ? rf_log_check_all_owned(log.chars, err)
+                           : rf_refuse_existing(log.chars, err));
     for (size_t i = 0; i < RF_COUNT_OF(targets); i++)
         if (own_ops(i) && own_ops(i)->check_beside)
             RF_TRY(own_ops(i)->check_beside(path, may_replace, err));
@@ -134,5 +141,5 @@ rf_status rf_targets_clear_replaced(const rf_stage *stage, rf_error *err)
     for (size_t i = 0; i < RF_COUNT_OF(targets); i++)
         if (own_ops(i) && own_ops(i)->clear_replaced)
             RF_TRY(own_ops(i)->clear_replaced(stage, err));
-    return RF_OK;
+    return rf_stage_discard(stage, rf_log_beside(stage->target.chars).chars, err);
 }

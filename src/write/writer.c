@@ -1,14 +1,15 @@
 #include "write/writer.h"
 
 #include "base/opts.h"
+#include "layout/log/log.h"
+#include "write/merge.h"
 #include "write/targets.h"
 
 /* A folder stands for the one container in it, as it does for a reader. */
 static rf_status find_existing(rf_path *target, const char **format, rf_error *err)
 {
     rf_dataset *existing;
-    RF_TRY(rf_dataset_open(target->chars, &RF_DATASET_OPTS(.layout = "{videos: false}"), &existing,
-                           err));
+    RF_TRY(rf_dataset_open_as_stored(target->chars, "{videos: false}", &existing, err));
     *format = existing->info.format;
     rf_status status = rf_stage_resolve(existing->info.path, target, err);
     rf_dataset_release(existing);
@@ -18,7 +19,9 @@ static rf_status find_existing(rf_path *target, const char **format, rf_error *e
 static rf_status merge_waiting(const rf_writer *w, rf_error *err)
 {
     const rf_target_ops *ops = w->settings.target->ops;
-    return ops->merge ? ops->merge(&w->settings, &w->stage, err) : RF_OK;
+    if (ops->merge)
+        RF_TRY(ops->merge(&w->settings, &w->stage, err));
+    return rf_merge_log(&w->settings, &w->stage, err);
 }
 
 static rf_status set_up(rf_writer *w, const char *path, const rf_writer_opts *opts, rf_error *err)
@@ -69,38 +72,46 @@ static rf_status check_usable(const rf_writer *w, rf_error *err)
 
 static void shut(rf_writer *w)
 {
-    rf_transaction_end(&w->transaction);
+    rf_transaction_free(&w->transaction);
     rf_stage_close(&w->stage);
 }
 
 static rf_status plan(rf_writer *w, rf_error *err)
 {
-    const rf_target_ops *ops = w->settings.target->ops;
+    rf_transaction *t = &w->transaction;
     const char *target = w->stage.target.chars;
-    bool appends = w->stored || (w->settings.opts.mode == RF_WRITE_APPEND && rf_is_taken(target));
-    /* The first episode always goes into the dataset, which shows that the others can follow. */
-    rf_path diverted = {0};
-    if (w->stored && ops->divert)
-        RF_TRY(ops->divert(&w->stage, &diverted, err));
-    w->transaction.replaces = w->settings.opts.mode == RF_WRITE_OVERWRITE && !w->stored;
-
+    bool appends = w->settings.opts.mode == RF_WRITE_APPEND && rf_is_taken(target);
+    t->replaces = w->settings.opts.mode == RF_WRITE_OVERWRITE;
     rf_dataset *existing = NULL;
-    rf_status status =
-        appends && !*diverted.chars ? rf_dataset_open(target, NULL, &existing, err) : RF_OK;
+    rf_status status = t->replaces ? rf_log_read_id(rf_log_beside(target).chars, &t->ended_log, err)
+                       : appends   ? rf_dataset_open_as_stored(target, NULL, &existing, err)
+                                   : RF_OK;
     if (status == RF_OK)
-        status = rf_transaction_plan(&w->transaction, *diverted.chars ? diverted.chars : target,
-                                     existing, err);
+        status = rf_transaction_plan(t, target, existing, err);
     if (status != RF_OK)
         rf_error_name_file(err, target);
     return status;
 }
 
+static rf_status begin_first(rf_writer *w, const rf_intake *in, rf_error *err)
+{
+    RF_TRY(plan(w, err));
+    RF_TRY(rf_fields_announce(&w->fields, &w->settings, in->sources, in->source_count, err));
+    RF_TRY(rf_metadata_plan(&w->transaction, in, err));
+    return rf_transaction_begin(&w->transaction, err);
+}
+
+/* A recording's first episode goes into the dataset, which shows that the others can follow. Those
+ * wait in a log, since no format takes one more at a cost that does not grow. */
 static rf_status prepare(rf_writer *w, const rf_intake *in, rf_error *err)
 {
-    bool is_first = !w->stored && !w->transaction.ops;
-    if (is_first) {
+    const rf_target_ops *ops = w->settings.target->ops;
+    rf_transaction *t = &w->transaction;
+    if (!w->stored && !t->ops) {
         rf_fields_free(&w->fields);
         RF_TRY(rf_fields_from(in->sources[0], in->columns, &w->fields, err));
+        if (ops->add_fields)
+            RF_TRY(ops->add_fields(&w->fields, err));
     }
     for (size_t i = 0; i < in->source_count; i++) {
         rf_status status = rf_fields_check(&w->fields, in->sources[i], in->columns, err);
@@ -108,17 +119,16 @@ static rf_status prepare(rf_writer *w, const rf_intake *in, rf_error *err)
             rf_error_name_file(err, in->sources[i]->info.path);
         RF_TRY(status);
     }
-    if (w->transaction.ops)
+    if (t->ops)
         return RF_OK;
-    rf_status status = plan(w, err);
-    if (status == RF_OK && is_first)
-        status = rf_fields_announce(&w->fields, &w->settings, in->sources, in->source_count, err);
-    if (status == RF_OK)
-        status = rf_metadata_plan(&w->transaction, in, err);
-    if (status == RF_OK)
-        status = rf_transaction_begin(&w->transaction, err);
+    t->intake = in;
+    rf_status status =
+        w->stored
+            ? rf_transaction_divert(t, &rf_log_ops, rf_log_beside(w->stage.target.chars).chars, err)
+            : begin_first(w, in, err);
+    t->intake = NULL;
     if (status != RF_OK)
-        rf_transaction_end(&w->transaction);
+        rf_transaction_end(t);
     return status;
 }
 
@@ -130,6 +140,8 @@ static rf_status commit(rf_writer *w, rf_error *err)
         RF_TRY(rf_guard_target(t->path.chars, true, err));
     RF_TRY(t->ops->commit(t, err));
     w->stored += t->episodes;
+    t->episodes_before += t->episodes;
+    t->rows_before += t->rows;
     return t->replaces ? rf_targets_clear_replaced(&w->stage, err) : RF_OK;
 }
 
@@ -149,16 +161,19 @@ static rf_status move_on(rf_writer *w, rf_error *err)
 rf_status rf_writer_take(rf_writer *w, const rf_intake *in, rf_error *err)
 {
     RF_TRY(prepare(w, in, err));
+    size_t tasks = json_array_size(w->transaction.tasks.texts);
     rf_status status = rf_transaction_add(&w->transaction, in->episodes, in->count, err);
     if (w->settings.opts.flags & RF_WRITER_ATOMIC) {
         if (status != RF_OK)
             shut(w);
         return status;
     }
+    bool is_new = !w->stored && !w->transaction.existing;
     if (status == RF_OK)
         status = commit(w, err);
-    bool is_new = !w->transaction.existing;
     rf_transaction_end(&w->transaction);
+    if (status != RF_OK)
+        rf_task_list_cut(&w->transaction.tasks, tasks);
     return status == RF_OK && is_new ? move_on(w, err) : status;
 }
 

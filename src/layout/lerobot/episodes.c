@@ -44,7 +44,7 @@ static rf_status take_episode(void *user, json_t *line, rf_error *err)
 }
 
 /* By their numbers, and not by a listing, which not every server gives. */
-static rf_status find_tables(rf_lerobot *l)
+rf_status rf_lerobot_find_episode_tables(rf_lerobot *l)
 {
     uint64_t total = rf_json_count(json_object_get(l->info, "total_episodes")), rows = 0;
     for (unsigned chunk = 0, file = 0;;) {
@@ -77,7 +77,7 @@ static rf_status find_tables(rf_lerobot *l)
 static rf_status read_table(rf_lerobot *l, listing *all, rf_column **tasks)
 {
     const rf_array *numbers = NULL, *lengths = NULL;
-    RF_TRY(find_tables(l));
+    RF_TRY(rf_lerobot_find_episode_tables(l));
     rf_status status = rf_lerobot_episode_numbers(l, NULL, "episode_index", &numbers);
     if (status == RF_OK)
         status = rf_lerobot_episode_numbers(l, NULL, "length", &lengths);
@@ -192,16 +192,20 @@ static bool expand(const char *template, place p, char *out, size_t capacity)
     return used < capacity && rf_path_stays_inside(out, used);
 }
 
-/* Where it is not said, the files are in LeRobot's usual places. */
-static const char *template_of(const rf_lerobot *l, const char *camera)
+const char *rf_lerobot_path_template(bool is_v3, bool is_video)
 {
     static const char *const usual[2][2] = {
         {"data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet",
          "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"},
         {"data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet",
          "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"}};
+    return usual[is_v3][is_video];
+}
+
+static const char *template_of(const rf_lerobot *l, const char *camera)
+{
     const char *own = rf_json_text(l->info, camera ? "video_path" : "data_path");
-    return *own ? own : usual[l->episodes != NULL][camera != NULL];
+    return *own ? own : rf_lerobot_path_template(l->episodes, camera);
 }
 
 rf_status rf_lerobot_data_file(const rf_lerobot *l, uint64_t chunk, uint64_t file, rf_source **out)

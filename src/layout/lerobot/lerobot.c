@@ -102,6 +102,7 @@ static rf_status build(rf_lerobot *l)
     check_total(l, "total_episodes", dataset->info.episodes);
     check_total(l, "total_frames", rf_dataset_extent(dataset));
     RF_TRY(add_splits(l));
+    RF_TRY(rf_lerobot_read_additions(l));
     RF_TRY(choose_sample(l));
     return add_columns(l);
 }

@@ -2,6 +2,7 @@
 #ifndef RF_DATASET_LEROBOT_H
 #define RF_DATASET_LEROBOT_H
 
+#include "dataset/names.h"
 #include "format/parquet/parquet.h"
 #include "layout/opener.h"
 
@@ -33,6 +34,10 @@ rf_status rf_lerobot_read_tasks(const rf_opener *o, json_t **out);
 
 /* episodes.c */
 rf_status rf_lerobot_read_episodes(rf_lerobot *l);
+/* Of version 3: sets `episodes`. RF_ABSENT if there is no such table. */
+rf_status rf_lerobot_find_episode_tables(rf_lerobot *l);
+/* The usual one, for the data or for videos. */
+const char *rf_lerobot_path_template(bool is_v3, bool is_video);
 
 /* Gets the episodes in turn, with the source of each that begins a file, which it takes over. */
 typedef rf_status rf_file_fn(void *user, uint64_t episode, rf_source *source);
@@ -73,6 +78,13 @@ bool rf_lerobot_is_depth(const json_t *feature);
 
 /* tasks.c: adds the list of tasks, and the column of their texts. */
 rf_status rf_lerobot_add_tasks(const rf_lerobot *l);
+
+/* additions.c */
+#define RF_LEROBOT_METADATA "meta/" RF_METADATA_NAME ".json"
+#define RF_LEROBOT_EPISODE_DATA "meta/episode_data.v1.parquet"
+rf_status rf_lerobot_read_additions(const rf_lerobot *l);
+/* Once a log's episodes have been joined to the dataset's: their tasks, and the totals. */
+rf_status rf_lerobot_add_logged(const rf_opener *o, const rf_dataset *logged);
 
 /* camera.c */
 rf_status rf_lerobot_add_camera(const rf_lerobot *l, const char *name, const json_t *feature);

@@ -47,6 +47,12 @@ rf_status rf_lerobot_add_tasks(const rf_lerobot *l)
     bool is_numbered = status == RF_OK && numbers && rf_column_is_one_number(numbers->column);
     if (is_numbered)
         numbers->is_task_index = true;
+    /* GR00T's datasets have more columns that number the same texts. */
+    for (size_t i = 0; is_numbered && i < o->dataset->columns.count; i++) {
+        rf_named_column *named = &o->dataset->columns.items[i];
+        named->is_task_index |= strncmp(named->info.name, "annotation.", 11) == 0 &&
+                                named->column->dtype == RF_INT64 && !named->column->ndim;
+    }
     if (rf_dataset_column_named(o->dataset, "task", false) ||
         rf_dataset_has_skipped(o->dataset, "task"))
         return RF_OK;

@@ -35,6 +35,8 @@ static rf_status warn_of_pending(const rf_opener *o)
 static rf_status finish(const rf_opener *o)
 {
     RF_TRY(rf_opener_add_attributes(o, "/"));
+    if (o->role == RF_FILE_ALONE && !o->container->is_folder)
+        rf_source_try_to_hold(o->dataset->source); /* an append replaces it */
     return warn_of_pending(o);
 }
 

@@ -44,6 +44,8 @@ static rf_status open_array(const rf_opener *o, const char *file, rf_stored_arra
 {
     const rf_source *root = o->dataset->source;
     rf_source *source = rf_source_create(root, "%s/%s", root->path, file);
+    if (source && o->role == RF_FILE_ALONE)
+        rf_source_try_to_hold(source); /* an append replaces it */
     rf_status status =
         source ? rf_npz_open(o->plan->index, source, arrays, o->err) : rf_no_memory(o->err);
     rf_source_release(source);

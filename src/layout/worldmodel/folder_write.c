@@ -278,6 +278,7 @@ static const rf_target_ops ops = {
     .layout = RF_WORLDMODEL,
     .flattens_grey = true,
     .lists_columns = true,
+    .has_own_names = true,
     .is_reserved = folder_is_reserved,
     .rename = folder_rename,
     .fit = folder_fit,

@@ -1,18 +1,13 @@
-/* Appending to an HDF5 file safely takes a copy of it, which is too much for every episode of a
- * recording. So those go to files of their own, 0.h5, 1.h5 and so on, and are appended together.
+/* Episodes that a recording of release 0.1 left beside an HDF5 file, as 0.h5, 1.h5 and so on.
  *
  * The merge leaves its result as "merged" among them, then makes the file "done", and then moves
  * the result into place. So "done" without "merged" says that the episodes are in the dataset. */
-#include <errno.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "layout/opener.h"
 #include "layout/worldmodel/hdf5_pending.h"
 #include "layout/worldmodel/names.h"
 #include "transaction/guards.h"
-
-/* A file this small is copied about as fast as a second one is made. */
-#define CHEAP_COPY_BYTES RF_MIB(8)
 
 static rf_path inside(const rf_stage *stage, const char *name)
 {
@@ -32,20 +27,6 @@ static size_t count_waiting(const rf_stage *stage)
     return count;
 }
 
-rf_status rf_pending_next(const rf_stage *stage, rf_path *out, rf_error *err)
-{
-    struct stat info;
-    *out = (rf_path){""};
-
-    if (stat(stage->target.chars, &info) != 0)
-        return rf_fail_errno(err, errno, stage->target.chars);
-    size_t count = count_waiting(stage);
-    if (!count && (uint64_t)info.st_size < CHEAP_COPY_BYTES)
-        return RF_OK;
-    *out = episode_path(stage, count);
-    return rf_make_folder(inside(stage, "").chars, err);
-}
-
 static rf_status append_all(rf_transaction *t, rf_episode_ref *episodes, size_t count,
                             rf_error *err)
 {
@@ -61,7 +42,7 @@ static rf_status append_all(rf_transaction *t, rf_episode_ref *episodes, size_t 
             RF_TRY(rf_fields_check(t->fields, dataset, false, err));
     }
     rf_dataset *existing;
-    RF_TRY(rf_dataset_open(stage->target.chars, NULL, &existing, err));
+    RF_TRY(rf_dataset_open_as_stored(stage->target.chars, NULL, &existing, err));
     RF_TRY(rf_transaction_plan(t, inside(stage, "/merged").chars, existing, err));
     RF_TRY(rf_metadata_plan(t, &(rf_intake){0}, err));
     RF_TRY(rf_transaction_begin(t, err));
@@ -77,7 +58,7 @@ static rf_status make_merged(rf_write_settings settings, const rf_stage *stage, 
     rf_transaction t = {.settings = &settings, .stage = stage, .fields = &fields};
     rf_episode_ref *episodes = rf_calloc(count, sizeof *episodes);
     rf_status status = episodes ? append_all(&t, episodes, count, err) : rf_no_memory(err);
-    rf_transaction_end(&t);
+    rf_transaction_free(&t);
     for (size_t i = 0; episodes && i < count; i++)
         rf_dataset_release(episodes[i].dataset);
     rf_free(episodes);

@@ -7,7 +7,6 @@
 rf_status rf_pending_replace(const rf_stage *stage, const char *staged, rf_error *err);
 
 /* As in rf_target_ops. */
-rf_status rf_pending_next(const rf_stage *stage, rf_path *out, rf_error *err);
 rf_status rf_pending_merge(const rf_write_settings *settings, const rf_stage *stage, rf_error *err);
 rf_status rf_pending_clear(const rf_stage *stage, rf_error *err);
 rf_status rf_pending_check(const char *path, bool may_replace, rf_error *err);

@@ -381,7 +381,6 @@ static const rf_target_ops ops = {
     .end_episode = hdf5_end_episode,
     .commit = hdf5_commit,
     .destroy = hdf5_destroy,
-    .divert = rf_pending_next,
     .merge = rf_pending_merge,
     .check_replaceable = hdf5_check_replaceable,
     .check_beside = rf_pending_check,

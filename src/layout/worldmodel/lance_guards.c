@@ -3,6 +3,7 @@
 #include <regex.h>
 
 #include "format/lance/write_table.h"
+#include "layout/log/log.h"
 #include "layout/worldmodel/lance.h"
 #include "layout/worldmodel/lance_guards.h"
 #include "layout/worldmodel/names.h"
@@ -79,7 +80,7 @@ typedef enum side_kind {
 static rf_status has_a_row_an_episode(const char *path, bool *out, rf_error *err)
 {
     rf_dataset *dataset = NULL;
-    rf_status status = rf_dataset_open(path, NULL, &dataset, NULL);
+    rf_status status = rf_dataset_open_as_stored(path, NULL, &dataset, NULL);
     *out = status == RF_OK && dataset->info.rows == dataset->info.episodes;
     rf_dataset_release(dataset);
     return status == RF_ERR_NOMEM ? rf_no_memory(err) : RF_OK;
@@ -153,6 +154,8 @@ static bool tables_own(const void *owner, const char *name, const rf_walk_entry 
     const tables *t = owner;
     const char *inside = strchr(name, '/');
     rf_path top = rf_path_of("%.*s", (int)strcspn(name, "/"), name);
+    if (strcmp(top.chars, rf_path_name(rf_log_beside(t->main.chars).chars)) == 0)
+        return !inside || rf_log_owns(inside + 1);
     bool is_own = strcmp(top.chars, rf_path_name(t->main.chars)) == 0;
     for (size_t i = 0; i < RF_COUNT_OF(endings); i++)
         is_own |= t->has_side[i] &&

@@ -319,12 +319,17 @@ static rf_treatment lance_fit(rf_field *f)
     const rf_column *given = &f->given;
     if (f->existing && !f->existing->is_frames && rf_column_same_rows(given, f->existing))
         return RF_AS_GIVEN;
+    /* stable-worldmodel takes any bytes in the main table for images. */
     if (f->per_episode ? rf_dtype_is_text(given->dtype) : given->is_variable)
-        return f->per_episode && !given->ndim ? RF_AS_GIVEN : RF_DROP;
+        return (f->per_episode || given->dtype == RF_STRING) && !given->ndim ? RF_AS_GIVEN
+                                                                             : RF_DROP;
     uint64_t elements = rf_product(given->shape, given->ndim);
     if (!f->per_episode) {
-        rf_field_store_as(f, RF_FLOAT32, &elements, 1);
-        return elements ? RF_AS_FLOATS : RF_DROP;
+        /* It reads only flat lists, and its own tables have them of float32. */
+        bool is_cast =
+            f->existing && f->existing->dtype == RF_FLOAT32 && given->dtype != RF_FLOAT32;
+        rf_field_store_as(f, is_cast ? RF_FLOAT32 : given->dtype, &elements, 1);
+        return !elements ? RF_DROP : is_cast ? RF_AS_FLOATS : RF_AS_GIVEN;
     }
     bool to_floats = f->existing && f->existing->dtype == RF_FLOAT32 && !given->is_variable;
     rf_field_store_as(f, to_floats ? RF_FLOAT32 : given->dtype, &elements, 0);
@@ -353,6 +358,8 @@ static rf_status lance_recover(const rf_stage *stage, rf_error *err)
 static const rf_target_ops ops = {
     .layout = RF_WORLDMODEL,
     .holds_nulls = true,
+    .may_lack_texts = true,
+    .has_own_names = true,
     .is_reserved = lance_is_reserved,
     .rename = lance_rename,
     .fit = lance_fit,
