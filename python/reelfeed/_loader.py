@@ -255,7 +255,9 @@ class Loader:
                 "a new epoch of the newest",
                 DatasetWarning,
             )
-            self.set_epoch(integer("the state's epoch", state.get("epoch", 0), 0, UINT64_MAX - 1) + 1)
+            self.set_epoch(
+                integer("the state's epoch", state.get("epoch", 0), 0, UINT64_MAX - 1) + 1
+            )
             return
         _native.loader_set_state(self._open_handle(), text)
         self._note_restore()

@@ -96,9 +96,15 @@ class Recorder(ABC):
             data: Values for the episode as a whole.
         """
         keep: list[object] = []
-        rows = split_longer(_flatten_rows(_arguments.as_mapping("an episode", columns)))
-        whole = flatten(_arguments.as_mapping("an episode's data", data))
-        self._store(_inputs.pack(rows, True, keep), _inputs.pack(whole, False, keep))
+        given = _flatten_rows(_arguments.as_mapping("an episode", columns))
+        rows, whole = split_longer(given), flatten(_arguments.as_mapping("an episode's data", data))
+        try:
+            self._store(_inputs.pack(rows, True, keep), _inputs.pack(whole, False, keep))
+        except ArgumentError as error:
+            if rows is given or "next_" not in str(error):
+                raise
+            shorter = next(name for name in given if f"next_{name}" not in rows)
+            raise ArgumentError(f"{error}; it is made because {shorter!r} is a row short") from None
 
     def add(self, step: Mapping[str, Any]) -> None:
         """Adds a step to this thread's episode. Nothing is stored until `end_episode`."""

@@ -220,9 +220,9 @@ def convert(
     if isinstance(sources, str | bytes | os.PathLike | Dataset):
         sources = [sources]
     datasets = [s if isinstance(s, Dataset) else _dataset.open(s) for s in sources]
+    chosen = _choose_episodes(datasets, episodes, filter)
     if resample is not None:
         datasets = [dataset.resample(resample) for dataset in datasets]
-    chosen = _choose_episodes(datasets, episodes, filter)
     options = _options(
         format,
         mode,

@@ -118,17 +118,15 @@ static bool describe_resize(job *j, rf_error *err)
     return (j->transforms && has_cameras) || cli_refuse(err, "--resize has found no camera");
 }
 
-static rf_status open_source(const job *j, const char *path, rf_dataset **out, rf_error *err)
+static rf_status resample_all(job *j, rf_error *err)
 {
-    rf_dataset *stored;
-    RF_TRY(rf_dataset_open(
-        path, &RF_DATASET_OPTS(.layout = j->layout, .storage_options = j->storage.options),
-        j->rate > 0 ? &stored : out, err));
-    if (j->rate == 0)
-        return RF_OK;
-    rf_status status = rf_dataset_resample(&stored, 1, &RF_RESAMPLE_OPTS(.fps = j->rate), out, err);
-    rf_dataset_release(stored);
-    return status;
+    for (size_t i = 0; j->rate > 0 && i < j->count; i++) {
+        rf_dataset *stored = j->sources[i];
+        RF_TRY(rf_dataset_resample(&stored, 1, &RF_RESAMPLE_OPTS(.fps = j->rate), &j->sources[i],
+                                   err));
+        rf_dataset_release(stored);
+    }
+    return RF_OK;
 }
 
 static bool take_option(job *j, int code, rf_error *err)
@@ -173,7 +171,10 @@ static int run(job *j, char **paths)
     rf_error err;
     uint64_t total = 0;
     for (size_t i = 0; i < j->count; i++) {
-        if (open_source(j, paths[i], &j->sources[i], &err) != RF_OK)
+        if (rf_dataset_open(
+                paths[i],
+                &RF_DATASET_OPTS(.layout = j->layout, .storage_options = j->storage.options),
+                &j->sources[i], &err) != RF_OK)
             return cli_fail(CLI_FAILED, "%s", err.message);
         total += rf_dataset_describe(j->sources[i])->episodes;
     }
@@ -181,6 +182,8 @@ static int run(job *j, char **paths)
         (j->filter_count && !apply_filters(j, total, &err)) ||
         (j->resize && !describe_resize(j, &err)))
         return cli_fail(CLI_USAGE, "%s", err.message);
+    if (resample_all(j, &err) != RF_OK)
+        return cli_fail(CLI_FAILED, "%s", err.message);
     rf_convert_opts choice =
         RF_CONVERT_OPTS(.columns = j->names, .episodes = j->numbers,
                         .episode_count = j->number_count, .transforms = j->transforms);

@@ -85,7 +85,7 @@ def test_memory_follows_the_ranges():
     with rf.measure_memory() as report:
         clips = dataset.clips(where={e: [(5, 10**10), (2 * 10**10, 10**11)] for e in range(10)})
     assert len(clips) == 10 * (9 * 10**10 - 5)
-    assert report.peak < 20_000
+    assert report.peak - report.initial < 20_000
 
 
 @one_engine

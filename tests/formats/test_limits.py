@@ -238,8 +238,8 @@ def test_a_name_cannot_make_a_conversion_write_outside(tmp_path, format):
     np.save(tmp_path / "x.npy", np.zeros(2))
     with zipfile.ZipFile(tmp_path / "a.npz", "w") as file:
         file.write(tmp_path / "x.npy", "x/../../../escaped.npy")
-    with pytest.warns(rf.LossWarning, match="escaped' is renamed"):
-        rf.convert(tmp_path / "a.npz", tmp_path / "out/in/set", format)
+    rf.convert(tmp_path / "a.npz", tmp_path / "out/in/set", format)
+    assert list(rf.open(tmp_path / "out/in/set").columns) == ["x/../../../escaped"]
     assert [path.parent for path in tmp_path.rglob("*escaped*")] == [tmp_path / "out/in/set"]
 
 

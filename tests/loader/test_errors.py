@@ -135,10 +135,17 @@ def test_a_file_that_shrinks_under_a_loader(path, make_loader):
         list(batches)
 
 
-def test_a_file_that_is_replaced(path, make_loader):
+def test_a_file_that_a_writer_may_replace_stays_as_it_was(path, make_loader):
     dataset = rf.open(path)
-    other = write_episodes(path.with_name("g.h5"), [9, 12], robot_columns(21))
-    other.replace(path)
+    write_episodes(path.with_name("g.h5"), [9, 12], {"step": np.zeros(21, int)}).replace(path)
+    assert_same(next(iter(make_loader(dataset, 21, shuffle=False)))["step"], np.arange(21))
+
+
+def test_another_file_that_is_replaced(tmp_path, make_loader):
+    for name in ("a.npz", "b.npz"):
+        np.savez(tmp_path / name, step=np.arange(21))
+    dataset = rf.open(tmp_path / "a.npz")
+    (tmp_path / "b.npz").replace(tmp_path / "a.npz")
     with pytest.raises(rf.StorageError, match="replaced while in use"):
         list(make_loader(dataset))
 

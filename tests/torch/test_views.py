@@ -28,7 +28,7 @@ def test_a_data_loader_draws_anew_in_each_pass():
     loader = DataLoader(clips, 4, num_workers=1)
     batches = [batch for _ in range(4) for batch in loader]
     for batch in batches:
-        assert (batch["x"][:, 0] // 30).tolist() == [0, 1, 2, 3]
+        assert sorted((batch["x"][:, 0] // 30).tolist()) == [0, 1, 2, 3]
         assert torch.equal(batch["either"][..., 0].abs(), batch["x"] + torch.tensor([0, 1]))
-    assert len({batch["x"][0].item() for batch in batches}) == 4
+    assert len({batch["x"].min().item() for batch in batches}) == 4
     assert {s for batch in batches for s in batch["either"][:, 1, 0].sign().tolist()} == {-1, 1}

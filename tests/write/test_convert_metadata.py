@@ -54,7 +54,7 @@ def tasks_by_episode(dataset):
 def test_all_of_it_is_kept_from_a_view_and_again_from_the_copy(tmp_path, format):
     source = lerobot(tmp_path / "source")
     view, path = source.select([4, 0, 3]).rename({"action": "act.ion"}), target(tmp_path, format)
-    name = "act_ion" if "lance" in format else "act.ion"
+    name = "act.ion"
     assert losses(view, path, format) == []
     assert losses(path, tmp_path / "again.h5") == []
     for copy in (rf.open(path), pickle.loads(pickle.dumps(rf.open(tmp_path / "again.h5")))):
@@ -66,9 +66,8 @@ def test_all_of_it_is_kept_from_a_view_and_again_from_the_copy(tmp_path, format)
     clips = rf.open(path).clips(delta_timestamps={name: [0, 0.1]})
     assert np.diff(clips[0][name][:, 0]) == 3
     other = lerobot(tmp_path / "other", ["wave", TASKS[0]]).rename({"action": name})
-    if "lance" not in format:
-        whole = rf.concat([other, rf.open(path)])
-        assert tasks_by_episode(whole)[-3:] == [TASKS[0], TASKS[0], TASKS[1]]
+    whole = rf.concat([other, rf.open(path)])
+    assert tasks_by_episode(whole)[-3:] == [TASKS[0], TASKS[0], TASKS[1]]
 
 
 @formats

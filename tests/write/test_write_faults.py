@@ -12,7 +12,7 @@ import pytest
 
 import reelfeed as rf
 from tests.support.checks import assert_same, noise, one_engine
-from tests.support.writing import FORMATS, assert_holds, record, seeds_in, target
+from tests.support.writing import FORMATS, assert_holds, record, record_and_die, seeds_in, target
 
 pytestmark = [one_engine, pytest.mark.filterwarnings("ignore:.*loses detail")]
 
@@ -48,6 +48,8 @@ CASES = [
     *itertools.product(FORMATS, ["append"], ["KILL", "FULL"]),
     *itertools.product(["hdf5", "lance_video", "video"], ["overwrite"], ["KILL", "FULL"]),
     *itertools.product(["hdf5", "lance", "folder"], ["create"], ["KILL"]),
+    ("lerobot", "append", "KILL"),
+    ("lerobot-v2", "append", "FULL"),
 ]
 
 
@@ -69,7 +71,7 @@ def test_the_old_data_or_the_new(tmp_path, faults, format, mode, kind):
         # The next writer clears up, and then other readers must agree too.
         record(path, format, [8], mode="append")
         assert seeds_in(path, format) == [*found, 8]
-        if "video" not in format or found != (outcomes or [None])[-1]:
+        if format in ("hdf5", "lance", "folder") or found != (outcomes or [None])[-1]:
             assert_holds(path, format, [*found, 8])
         assert not list(path.parent.glob(".*"))
         outcomes.append(found)
@@ -104,6 +106,22 @@ def test_recorded_episodes_join_the_file_exactly_once(tmp_path, faults, kind):
             assert count == 4 or (count == 3 and not succeeded)
             assert_same(file["x"][:], np.concatenate(rows[:count]))
         assert os.listdir(path.parent) == ["a.h5"]
+
+
+@pytest.mark.parametrize(("format", "mode"), [("hdf5", "overwrite"), ("lance", "append")])
+def test_logged_episodes_join_their_own_dataset_exactly_once(tmp_path, faults, format, mode):
+    """The one that overwrites is as long as the one that the log goes on from."""
+    source, path = record(tmp_path / "source.h5", None, [4]), target(tmp_path / "run", format)
+    record_and_die(target(tmp_path / "original", format), format, [0, 1, 2])
+    new = [0, 1, 2, 4] if mode == "append" else [4]
+    for succeeded in runs(
+        faults, "KILL", tmp_path / "original", path.parent, source, path, f"--{mode}"
+    ):
+        found = seeds_in(path, format)
+        assert found == new or (found == [0, 1, 2] and not succeeded)
+        record(path, format, [8], mode="append")
+        assert_holds(path, format, [*found, 8])
+        assert not list(path.parent.glob("*pending*"))
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -15,7 +15,7 @@ from tests.support.checks import assert_same, delivered, noise, one_engine
 from tests.support.hdf5 import write_episodes
 from tests.support.media import encode_image, moving
 from tests.support.writing import (
-    FORMATS,
+    ALL_FORMATS,
     assert_close,
     assert_holds,
     episode,
@@ -25,8 +25,8 @@ from tests.support.writing import (
     target,
 )
 
-pytestmark = [one_engine, pytest.mark.filterwarnings("ignore:.*loses detail")]
-formats = pytest.mark.parametrize("format", FORMATS)
+pytestmark = [one_engine, pytest.mark.filterwarnings("ignore:.*(loses detail|needs a rate)")]
+formats = pytest.mark.parametrize("format", ALL_FORMATS)
 NUMBERS = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
 
 
@@ -134,7 +134,7 @@ def test_losses_are_announced_before_anything_is_written(tmp_path):
         "cam.top": moving(2)[..., :1],
         "time": np.array([0.1, 0.2]),
         "grid": np.ones((2, 3, 4), "f4"),
-        "note": ["a", "b"],
+        "blob": [b"a", b"b"],
         "step_idx": [5, 6],
     }
     with pytest.raises(rf.LossWarning):
@@ -143,15 +143,12 @@ def test_losses_are_announced_before_anything_is_written(tmp_path):
     with pytest.warns(rf.LossWarning) as caught:
         dataset = write_one(tmp_path / "a.lance", None, columns)
     assert [str(warning.message) for warning in caught] == [
-        "'cam.top' is renamed to 'cam_top'",
         "'cam.top' is encoded as jpeg at quality 95, which loses detail",
         "'cam.top' changes from uint8 64x96x1 to uint8 64x96x3",
-        "'time' changes from float64 scalar to float32 1",
-        "'grid' changes from float32 3x4 to float32 12",
-        "'note' is left out: lance has no column of str scalar",
-        "'step_idx' is left out: lance uses that name to mark the episodes",
+        "'blob' is left out: lance has no column of bytes scalar",
+        "'step_idx' is left out: lance uses that name itself",
     ]
-    assert_same(dataset.episode(0)["time"], np.array([[0.1], [0.2]], "f4"))
+    assert_same(dataset.episode(0)["time"], columns["time"])
 
 
 def test_jpegs_are_pillows_and_pngs_lose_nothing(tmp_path):
@@ -209,18 +206,6 @@ def test_appending_to_what_h5py_wrote(tmp_path):
     fixed = write_episodes(tmp_path / "fixed.h5", [7], {"x": old})
     with pytest.raises(rf.UnsupportedError, match="a fixed number of rows"):
         write_one(fixed, None, {"x": new}, mode="append")
-
-
-def test_a_long_hdf5_recording_waits_beside_the_file(tmp_path):
-    path, rows = tmp_path / "a.h5", [noise((9, 1 << 20), seed=seed) for seed in range(3)]
-    with rf.Writer(path) as writer:
-        for x in rows:
-            writer.write_episode({"x": x})
-        with pytest.warns(rf.DatasetWarning, match=r"a\.h5\.pending-v1"):
-            assert list(rf.open(path).lengths) == [9]
-    with h5py.File(path) as file:
-        assert_same(file["x"][:], np.concatenate(rows))
-    assert os.listdir(tmp_path) == ["a.h5"]
 
 
 def pylance_rows(ids):

@@ -28,8 +28,10 @@ rf_status rf_feature_stats_init(rf_feature_stats *stats, const rf_field *f, rf_e
                                 .is_by_channel =
                                     stored->is_frames || rf_column_is_plain_image(&f->given),
                                 .has_quantiles = true};
-    stats->values = rf_calloc(stats->width, RF_STATS * sizeof *stats->values);
-    return stats->values ? RF_OK : rf_no_memory(err);
+    if (!(stats->values = rf_calloc(stats->width, (RF_STATS + 1) * sizeof *stats->values)))
+        return rf_no_memory(err);
+    stats->gaps = stats->values + RF_STATS * stats->width;
+    return RF_OK;
 }
 
 static void add_to_sums(double *sums, double value)
@@ -105,6 +107,7 @@ rf_status rf_tally_end_numbers(rf_feature_tally *tally, rf_feature_stats *out, r
         own[RF_STAT_MAX * out->width] = sums[MOST];
         own[RF_STAT_MEAN * out->width] = sums[MEAN];
         own[RF_STAT_STD * out->width] = sqrt(sums[SQUARES] / fmax(sums[COUNT], 1));
+        out->gaps[i] = (double)out->rows * (1 - sums[COUNT] / (double)tally->lines);
         find_quantiles(tally, i, sorted, out);
         memset(sums, 0, SUMS * sizeof *sums);
     }
@@ -151,25 +154,31 @@ void rf_tally_end_levels(rf_feature_tally *tally, rf_feature_stats *out)
     tally->levels = (rf_level_counts){0};
 }
 
+/* Both are of one place along the width. `weight` is the share of those that are added. */
+static void merge_place(double *own, const double *added, uint64_t width, double weight)
+{
+    double shift = added[RF_STAT_MEAN * width] - own[RF_STAT_MEAN * width];
+    double before = own[RF_STAT_STD * width], after = added[RF_STAT_STD * width];
+    own[RF_STAT_MEAN * width] += weight * shift;
+    own[RF_STAT_STD * width] =
+        sqrt((1 - weight) * (before * before + weight * shift * shift) + weight * after * after);
+    for (size_t s = 0; s < RF_STATS; s++) {
+        bool is_high = s == RF_STAT_MAX || quantiles[s] > 0.5;
+        if (weight == 1)
+            own[s * width] = added[s * width];
+        else if (s != RF_STAT_MEAN && s != RF_STAT_STD)
+            own[s * width] = (is_high ? fmax : fmin)(own[s * width], added[s * width]);
+    }
+}
+
 void rf_feature_stats_merge(rf_feature_stats *all, const rf_feature_stats *more)
 {
-    uint64_t width = all->width;
-    double weight = (double)more->rows / (double)(all->rows + more->rows);
-    if (!all->rows)
-        memcpy(all->values, more->values, RF_STATS * width * sizeof *all->values);
-    for (uint64_t i = 0; all->rows && i < width; i++) {
-        double *own = all->values + i;
-        const double *added = more->values + i;
-        double shift = added[RF_STAT_MEAN * width] - own[RF_STAT_MEAN * width];
-        double before = own[RF_STAT_STD * width], after = added[RF_STAT_STD * width];
-        own[RF_STAT_MEAN * width] += weight * shift;
-        own[RF_STAT_STD * width] = sqrt((1 - weight) * (before * before + weight * shift * shift) +
-                                        weight * after * after);
-        for (size_t s = 0; s < RF_STATS; s++) {
-            bool is_high = s == RF_STAT_MAX || quantiles[s] > 0.5;
-            if (s != RF_STAT_MEAN && s != RF_STAT_STD)
-                own[s * width] = (is_high ? fmax : fmin)(own[s * width], added[s * width]);
-        }
+    for (uint64_t i = 0; i < all->width; i++) {
+        double before = (double)all->rows - all->gaps[i],
+               added = (double)more->rows - more->gaps[i];
+        if (added > 0)
+            merge_place(all->values + i, more->values + i, all->width, added / (before + added));
+        all->gaps[i] += more->gaps[i];
     }
     all->rows += more->rows;
 }

@@ -116,7 +116,8 @@ static rf_status copy_modality(const rf_transaction *t, rf_error *err)
     const rf_lerobot_writer *l = t->target;
     rf_path from = rf_path_of("%s/meta/modality.json", source->source->path);
     return rf_exists(from.chars)
-               ? rf_copy_file(from.chars, rf_path_of("%s/meta/modality.json", l->root.chars).chars, err)
+               ? rf_copy_file(from.chars, rf_path_of("%s/meta/modality.json", l->root.chars).chars,
+                              err)
                : RF_OK;
 }
 
@@ -286,11 +287,11 @@ static rf_status lerobot_end_episode(rf_transaction *t, uint64_t rows, rf_error 
         rf_feature_writer *own = &l->features[k];
         if (!own->own.width)
             continue;
+        own->own.rows = rows;
         if (!t->fields->items[k].stored.is_frames)
             RF_TRY(rf_tally_end_numbers(&own->tally, &own->own, err));
         else if (!own->uses_known)
             rf_tally_end_levels(&own->tally, &own->own);
-        own->own.rows = rows;
         rf_feature_stats_merge(&own->all, &own->own);
     }
     RF_TRY(rf_lerobot_add_episode(t, rows, err));

@@ -24,6 +24,7 @@ typedef struct rf_feature_stats {
     uint64_t width, rows;
     bool is_by_channel, has_quantiles;
     double *values; /* by statistic, and then along the width */
+    double *gaps;   /* after those: along the width, the rows that did not count */
 } rf_feature_stats;
 
 /* What is gathered of one episode. Zero it to begin. */
@@ -38,7 +39,7 @@ rf_status rf_feature_stats_init(rf_feature_stats *stats, const rf_field *field, 
 rf_status rf_tally_numbers(rf_feature_tally *tally, uint64_t width, rf_dtype dtype,
                            rf_values values, rf_error *err);
 void rf_tally_levels(rf_feature_tally *tally, const rf_level_counts *levels);
-/* Each also empties the tally. */
+/* Once `out` has its rows. Each also empties the tally. */
 rf_status rf_tally_end_numbers(rf_feature_tally *tally, rf_feature_stats *out, rf_error *err);
 void rf_tally_end_levels(rf_feature_tally *tally, rf_feature_stats *out);
 /* As LeRobot does: of quantiles, the lowest of the low ones and the highest of the others. */
