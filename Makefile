@@ -40,7 +40,8 @@ ASAN = address,undefined
 	test-memory test-posix test-distributed test-packages wheel check lint format asan tsan neon fuzz sweep soak \
 	coverage \
 	compare compare-convert compare-lerobot compare-transforms bench-order bench-storage \
-	bench-scale bench-cores bench-mix bench-poses bench-collection agree agree-lerobot clean
+	bench-scale bench-cores bench-mix bench-poses bench-collection bench-curating \
+	bench-collecting agree agree-lerobot clean
 .NOTPARALLEL:
 
 build:
@@ -201,16 +202,22 @@ bench-poses: python
 bench-collection: python
 	$(IN_SITE) $(PYTHON_ENV)/bin/python bench/collection.py
 
+bench-curating: python
+	$(IN_SITE) $(LEROBOT_ENV)/bin/python bench/curating.py
+
+bench-collecting: python
+	$(IN_SITE) $(PEER_ENV)/bin/python bench/collecting.py
+
 bench-scale: python
 	$(IN_SITE) $(PYTHON_ENV)/bin/python bench/scale.py
 
 agree-lerobot: python
-	$(IN_SITE) $(LEROBOT_ENV)/bin/python -m pytest tests/agreement/test_lerobot.py \
+	$(IN_SITE) $(LEROBOT_ENV)/bin/python -m pytest tests/agreement/test_lerobot*.py \
 		$(PYTEST_ARGS)
 
 agree: python
 	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest tests/agreement \
-		--ignore tests/agreement/test_lerobot.py $(PYTEST_ARGS)
+		--ignore-glob '*/test_lerobot*.py' $(PYTEST_ARGS)
 
 clean:
 	rm -rf build

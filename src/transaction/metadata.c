@@ -299,7 +299,9 @@ static rf_status plan_info(const planning *p)
 {
     json_t *old = p->t->existing ? json_object_get(p->t->existing->metadata, "info") : NULL;
     if (old)
-        RF_TRY(set(p, "info", json_incref(old)));
+        RF_TRY(set(p, "info",
+                   p->t->settings->target->ops->rebuilds_metadata ? lasting_info(p, p->t->existing)
+                                                                  : json_incref(old)));
     for (size_t i = 0; i < p->in->source_count; i++) {
         json_t *own = lasting_info(p, p->in->sources[i]),
                *common = json_object_get(p->root, "info");

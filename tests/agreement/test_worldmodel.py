@@ -97,3 +97,14 @@ def test_episode_data_does_not_disturb_the_peer(tmp_path, source, format):
     with rf.Writer(path, format) as writer:
         writer.write_episode(rf.open(source).episode(0), {"task": "push", "seed": 3})
     assert_same_clips(path, **reader_options(format))
+
+
+def test_it_reads_a_lance_table_of_other_types(tmp_path):
+    columns = {"action": np.ones((4, 2)), "done": np.arange(4) == 3, "id": 2**40 + np.arange(4)}
+    with rf.Writer(tmp_path / "a.lance") as writer:
+        for _ in range(3):
+            writer.write_episode(columns | {"task": ["push"] * 4})
+    sample = load_dataset(str(tmp_path / "a.lance"), num_steps=4)[2]
+    assert sample["task"] == "push"
+    for name, rows in columns.items():
+        np.testing.assert_array_equal(sample[name], rows.reshape(4, -1), strict=True)

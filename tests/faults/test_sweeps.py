@@ -21,11 +21,20 @@ from tests.support.hdf5 import robot_columns, write_episodes
 from tests.support.lerobot import write_v2, write_v3
 from tests.support.media import encode_image, moving, write_video
 from tests.support.servers import Server, files_in
-from tests.support.writing import FORMATS, record, target
+from tests.support.writing import FORMATS, episode, record, record_and_die, target
 
 SWEEP = Path(os.environ["REELFEED_TEST_SWEEP"]).absolute()
 NAMES = ["new.h5", "old.h5", "groups.h5", "a.lance", "lance_video", "video", "folder", "v2", "v3"]
-NAMES += ["a.parquet", "a.zarr", "a.zarr.zip", "npz", "a.mkv", "collection/*.mp4"]
+NAMES += [
+    "a.parquet",
+    "a.zarr",
+    "a.zarr.zip",
+    "npz",
+    "a.mkv",
+    "collection/*.mp4",
+    "buffer",
+    "cut/set",
+]
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +75,11 @@ def root(tmp_path_factory):
         write_video(root / f"collection/{side}.mp4", moving(2, 16, side))
     (root / "collection/16.txt").write_text("small")
     (root / "collection/table.csv").write_text("path,n\n32.mp4,1\n16.mp4,2")
+    buffer = rf.ReplayBuffer(root / "buffer", capacity=8, codec="png")
+    for seed in range(3):
+        buffer.write_episode(*episode(seed))
+    with pytest.warns(rf.LossWarning):
+        record_and_die(root / "cut/set", "lerobot", [0, 1])
     return root
 
 
@@ -112,7 +126,10 @@ def test_converting(root, format, kind):
     sweep(kind, "convert", source, format, target(Path("output"), format))
 
 
-@pytest.mark.parametrize(("name", "format"), [("groups.h5", "hdf5"), ("v2", "folder")])
+@pytest.mark.parametrize(
+    ("name", "format"),
+    [("groups.h5", "hdf5"), ("v2", "folder"), ("cut/set", "lerobot"), ("v3", "lerobot-v2")],
+)
 def test_converting_metadata(root, name, format):
     sweep("allocation", "convert", root / name, format, target(Path("output"), format))
 

@@ -7,6 +7,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import h5py
@@ -262,6 +263,20 @@ def transforms():
             yield bytes([20, 37, kind, 1]) + text.encode()
 
 
+def logs():
+    columns = {"pixels": np.zeros((2, 16, 16, 3), "u1"), "x": np.ones((2, 3)), "text": ["a", "bc"]}
+    for format in ("lance", "video"):
+        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+            warnings.simplefilter("ignore", rf.LossWarning)
+            with rf.Writer(Path(folder, "a.lance"), format) as writer:
+                for _ in range(3):
+                    writer.write_episode(columns, {"goal": [1.0, 2.0], "name": "n"})
+                log = Path(folder, "a.lance.pending-v2")
+                names = ("episode_log.json", "0.index", "0.data")
+                header, index, data = ((log / name).read_bytes() for name in names)
+            yield struct.pack("<II", len(header), len(index)) + header + index + data
+
+
 SEEDS = {
     "cache": lambda: [bytes(400)],
     "config": config,
@@ -276,6 +291,7 @@ SEEDS = {
     "lance": folder_seeds.lance_folders,
     "layout": folder_seeds.layouts,
     "lerobot": folder_seeds.lerobot_sets,
+    "log": logs,
     "npz": numpy_files,
     "parquet": parquet_files,
     "remote": remote,

@@ -30,6 +30,11 @@ def test_the_world_model_learns_and_resumes_to_the_same_weights(monkeypatch, cap
     torch.testing.assert_close(train("parts.pt", 80), whole, rtol=0, atol=0)
 
 
+def test_an_agent_learns_while_another_process_collects():
+    output = subprocess.check_output([sys.executable, ROOT / "examples/online_rl.py"], text=True)
+    assert "policy: >>>>>>>" in output
+
+
 @pytest.mark.parametrize("page", ["docs/torch.md", "docs/migration.md"])
 def test_the_manual(page):
     Path("datasets").symlink_to(".")

@@ -1,10 +1,20 @@
 /* Runs of packets into an MP4 file, through libavformat. */
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <libavformat/avformat.h>
 #include <libavutil/pixdesc.h>
 
 #include "format/video/packets.h"
+#include "os/system.h"
 
-#define READ_BYTES RF_MIB(4)
+#define READ_BYTES RF_KIB(256)
+#define REMOTE_READ_BYTES RF_MIB(8)
+#define WRITE_BACK_BYTES RF_MIB(2)
+/* A frame's size, time, key mark and flags take 17 bytes, and each MiB of frames 20 more. */
+#define TABLE_BYTES_A_FRAME 40
+#define TABLE_BYTES RF_KIB(2)
+#define MOST_FRAMES_AHEAD ((uint64_t)1 << 24)
 /* Of a rate as a fraction: space for 120000/1001. */
 #define MOST_RATE_TERM 120000
 
@@ -15,7 +25,8 @@ struct rf_video_joiner {
     rf_video_params params;
     rf_byte_vec setup, read;
     uint32_t delay;
-    uint64_t frames, bytes;
+    uint64_t frames, most_frames, bytes, bytes_sent;
+    int fd; /* only to have the disk begin */
 };
 
 static rf_status check(int code, rf_error *err)
@@ -58,8 +69,12 @@ static int open_file(rf_video_joiner *j, const char *path, const rf_packet_run *
     stream->avg_frame_rate = av_inv_q(j->tick);
     bool has_colour =
         like->params.matrix != AVCOL_SPC_UNSPECIFIED || like->params.range == AVCOL_RANGE_JPEG;
+    uint64_t table_bytes = TABLE_BYTES + like->setup.count + j->most_frames * TABLE_BYTES_A_FRAME;
     AVDictionary *options = NULL;
-    code = av_dict_set(&options, "movflags", has_colour ? "faststart+write_colr" : "faststart", 0);
+    code = j->most_frames ? av_dict_set_int(&options, "moov_size", (int64_t)table_bytes, 0)
+                          : av_dict_set(&options, "movflags", "+faststart", 0);
+    if (code >= 0 && has_colour)
+        code = av_dict_set(&options, "movflags", "+write_colr", AV_DICT_APPEND);
     code = code < 0 ? code : describe_stream(like, stream->codecpar);
     code = code < 0 ? code : avio_open(&j->file->pb, path, AVIO_FLAG_WRITE);
     code = code < 0 ? code : avformat_write_header(j->file, &options);
@@ -68,17 +83,22 @@ static int open_file(rf_video_joiner *j, const char *path, const rf_packet_run *
 }
 
 rf_status rf_video_joiner_open(const char *path, const rf_packet_run *like, double fps,
-                               rf_video_joiner **out, rf_error *err)
+                               uint64_t most_frames, rf_video_joiner **out, rf_error *err)
 {
     rf_ffmpeg_quiet();
     rf_video_joiner *j = *out = rf_calloc(1, sizeof *j);
+    if (j)
+        j->fd = -1;
     if (!j || !(j->packet = av_packet_alloc()) ||
         !RF_VEC_APPEND(j->setup, like->setup.items, like->setup.count))
         return rf_no_memory(err);
     j->tick = av_inv_q(av_d2q(fps, MOST_RATE_TERM));
     j->params = like->params;
     j->delay = like->delay;
-    return check(open_file(j, path, like), err);
+    j->most_frames = most_frames <= MOST_FRAMES_AHEAD ? most_frames : 0;
+    RF_TRY(check(open_file(j, path, like), err));
+    j->fd = open(path, O_RDONLY | O_CLOEXEC);
+    return RF_OK;
 }
 
 static bool is_alike(const rf_video_joiner *j, const rf_packet_run *run)
@@ -114,8 +134,9 @@ static rf_status read_some(rf_video_joiner *j, const rf_packet_run *run, size_t 
                            rf_index_reader *index, rf_error *err)
 {
     const rf_placed_packet *packets = run->packets.items;
+    uint64_t most = rf_source_is_remote(run->source) ? REMOTE_READ_BYTES : READ_BYTES;
     rf_read read = {.source = run->source, .offset = packets[first].offset};
-    for (*end = first; *end < run->packets.count && read.size < READ_BYTES &&
+    for (*end = first; *end < run->packets.count && read.size < most &&
                        packets[*end].offset == read.offset + read.size;)
         read.size += packets[(*end)++].size;
     j->read.count = 0;
@@ -145,7 +166,7 @@ rf_status rf_video_joiner_add(rf_video_joiner *j, const rf_packet_run *run, rf_i
                               rf_error *err)
 {
     const rf_placed_packet *packets = run->packets.items;
-    if (!is_alike(j, run))
+    if (!is_alike(j, run) || (j->most_frames && j->frames + run->packets.count > j->most_frames))
         return RF_DECLINED;
     for (size_t first = 0, end; first < run->packets.count; first = end) {
         RF_TRY(read_some(j, run, first, &end, index, err));
@@ -157,6 +178,10 @@ rf_status rf_video_joiner_add(rf_video_joiner *j, const rf_packet_run *run, rf_i
                          err));
     }
     j->frames += run->packets.count;
+    if (j->most_frames && j->bytes - j->bytes_sent >= WRITE_BACK_BYTES) {
+        rf_os_start_write_back(j->fd, 0);
+        j->bytes_sent = j->bytes;
+    }
     return RF_OK;
 }
 
@@ -185,6 +210,8 @@ void rf_video_joiner_free(rf_video_joiner *j)
     if (j->file)
         avio_closep(&j->file->pb);
     avformat_free_context(j->file);
+    if (j->fd >= 0)
+        close(j->fd);
     av_packet_free(&j->packet);
     rf_free(j->setup.items);
     rf_free(j->read.items);

@@ -35,9 +35,10 @@ void rf_packet_run_free(rf_packet_run *run);
 /* join.c: an MP4 file of runs, end to end at a steady rate. */
 typedef struct rf_video_joiner rf_video_joiner;
 
-/* It takes runs like this one. Free it also if this fails. */
+/* It takes runs like this one. With `most_frames`, it leaves space in front for the table of so
+ * many, and is then not written twice to get that there. Free it also if this fails. */
 rf_status rf_video_joiner_open(const char *path, const rf_packet_run *like, double fps,
-                               rf_video_joiner **out, rf_error *err);
+                               uint64_t most_frames, rf_video_joiner **out, rf_error *err);
 /* RF_DECLINED, with nothing added, if the run cannot follow those before it. */
 rf_status rf_video_joiner_add(rf_video_joiner *joiner, const rf_packet_run *run,
                               rf_index_reader *index, rf_error *err);

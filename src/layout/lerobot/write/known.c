@@ -111,6 +111,8 @@ rf_status rf_lerobot_find_known_stats(const rf_transaction *t, rf_error *err)
 {
     rf_lerobot_writer *l = t->target;
     l->known_episodes = t->intake ? t->intake->count : 0;
+    for (size_t e = 0; t->intake && e < l->known_episodes; e++)
+        l->known_rows += t->intake->episodes[e].dataset->lengths[t->intake->episodes[e].episode];
     for (size_t k = 0; t->intake && k < t->fields->count; k++) {
         if (!t->fields->items[k].stored.is_frames)
             continue;

@@ -84,10 +84,16 @@ static void find_quantiles(const rf_feature_tally *tally, uint64_t i, double *so
                            rf_feature_stats *out)
 {
     size_t count = 0;
-    for (size_t at = i; at < tally->sampled.count; at += out->width)
-        if (isfinite(tally->sampled.items[at]))
-            sorted[count++] = tally->sampled.items[at];
-    qsort(sorted, count, sizeof *sorted, ascending);
+    bool is_in_order = true; /* as times and indexes are */
+    for (size_t at = i; at < tally->sampled.count; at += out->width) {
+        double value = tally->sampled.items[at];
+        if (!isfinite(value))
+            continue;
+        is_in_order &= !count || sorted[count - 1] <= value;
+        sorted[count++] = value;
+    }
+    if (!is_in_order)
+        qsort(sorted, count, sizeof *sorted, ascending);
     for (size_t s = RF_STAT_FIRST_QUANTILE; s < RF_STATS; s++) {
         double place = quantiles[s] * (double)rf_sub(count, 1), part = place - floor(place);
         size_t low = (size_t)place, high = rf_min(low + 1, count - 1);

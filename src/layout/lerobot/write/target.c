@@ -196,6 +196,19 @@ static rf_status finish_video(const rf_transaction *t, size_t k, rf_error *err)
     return RF_OK;
 }
 
+/* At most so many go into the file that this run begins; 0 if that is not known. */
+static uint64_t expect_frames(const rf_transaction *t, const rf_packet_run *run)
+{
+    const rf_lerobot_writer *l = t->target;
+    uint64_t count = run->packets.count, bytes = 0, left = rf_sub(l->known_rows, t->rows);
+    if (!l->is_v3)
+        return count;
+    for (size_t i = 0; i < count; i++)
+        bytes += run->packets.items[i].size;
+    uint64_t fitting = RF_MIB(RF_LEROBOT_VIDEO_MIB) / rf_max(bytes / rf_max(count, 1), 1);
+    return left > count ? rf_min(left, count + 2 * fitting) : 0;
+}
+
 static rf_status add_packets(const rf_transaction *t, const rf_piece *piece, rf_index_reader *index,
                              rf_error *err)
 {
@@ -216,7 +229,8 @@ static rf_status add_packets(const rf_transaction *t, const rf_piece *piece, rf_
     if (!camera->codec)
         camera->codec = rf_video_codec_name(piece->packets->params.codec);
     RF_TRY(rf_make_folder(rf_path_parent(path.chars).chars, err));
-    RF_TRY(rf_video_joiner_open(path.chars, piece->packets, t->fps, &camera->video, err));
+    RF_TRY(rf_video_joiner_open(path.chars, piece->packets, t->fps,
+                                expect_frames(t, piece->packets), &camera->video, err));
     return rf_video_joiner_add(camera->video, piece->packets, index, err);
 }
 

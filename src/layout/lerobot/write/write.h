@@ -73,7 +73,8 @@ typedef struct rf_lerobot_writer {
     bool is_v3;
     rf_path root;
     json_t *old_info; /* NULL unless it appends */
-    uint64_t chunks_size, known_episodes;
+    uint64_t chunks_size;
+    uint64_t known_episodes, known_rows; /* that were there to be written when it began */
     rf_parquet_writer data, episodes, episode_data;
     rf_file_place data_place, episodes_place;
     rf_names episode_columns; /* that the dataset's table of episodes has, in order */
