@@ -3,7 +3,9 @@
 Each buffer runs in a process of its own, in which a thread adds 100 frames ten times in two seconds.
 """
 
+import atexit
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,11 +23,14 @@ from bench.corpora import DATA, filmed
 from bench.timing import endless, rate, skip
 
 BATCH, STEPS, ROWS, CAPACITY = 64, 4, 100, 8000
-SECONDS, PERIOD, ROUNDS = 6, 0.2, 3
+SECONDS, PERIOD, ROUNDS = 4, 0.2, 3
 
 
-def reelfeed_buffer(codec, **options):
-    buffer = rf.ReplayBuffer(capacity=CAPACITY, codec=codec)
+def reelfeed_buffer(codec, on_disk=False, **options):
+    path = tempfile.mkdtemp(dir=DATA) if on_disk else None
+    buffer = rf.ReplayBuffer(path, capacity=CAPACITY, codec=codec)
+    if on_disk:
+        atexit.register(shutil.rmtree, path)
 
     def sample():
         loader = rf.Loader(buffer.clips(STEPS), BATCH, endless=True, follow=True, **options)
@@ -67,6 +72,7 @@ def torchrl_buffer():
 
 BUFFERS = {
     "reelfeed, raw": lambda: reelfeed_buffer("none"),
+    "reelfeed, raw, on disk": lambda: reelfeed_buffer("none", on_disk=True),
     "reelfeed, JPEG": lambda: reelfeed_buffer("jpeg"),
     "reelfeed, JPEG, no frame cache": lambda: reelfeed_buffer("jpeg", frame_cache=False),
     "stable-worldmodel": lambda: worldmodel_buffer(0),
@@ -77,7 +83,8 @@ BUFFERS = {
 
 def held_bytes(folder):
     files = sum(file.stat().st_size for file in folder.iterdir()) if folder else 0
-    return psutil.Process().memory_info().rss + files
+    memory = psutil.Process().memory_info()
+    return memory.rss - memory.shared + files
 
 
 def measure(name):

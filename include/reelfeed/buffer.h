@@ -1,13 +1,18 @@
 /* Replay buffers: folders that keep the newest episodes, while any number of threads and processes
  * add to them and read them. rf_dataset_open gives the episodes that one has at that moment, and
- * rf_loader_move takes a loader on to a later snapshot. For a buffer in memory, give a folder on a
- * file system in memory, such as /dev/shm. */
+ * rf_loader_move takes a loader on to a later snapshot. */
 #ifndef REELFEED_BUFFER_H
 #define REELFEED_BUFFER_H
 
 #include <reelfeed/dataset.h>
 
 typedef struct rf_buffer_writer rf_buffer_writer;
+
+enum rf_buffer_flags {
+    /* The folder is on a file system in memory, such as /dev/shm, and no other program changes it.
+     * Readers then map its files, which is faster, but raises SIGBUS if one is cut short. */
+    RF_BUFFER_IN_MEMORY = 1,
+};
 
 /* Of a buffer that is there, zero means what it has. */
 typedef struct rf_buffer_writer_opts {
@@ -17,6 +22,7 @@ typedef struct rf_buffer_writer_opts {
     uint32_t quality;  /* of JPEG, 1 to 100; 0: 95 */
     uint32_t threads;  /* that encode; 0: all usable cores */
     double fps;
+    uint64_t flags; /* rf_buffer_flags */
 } rf_buffer_writer_opts;
 
 #define RF_BUFFER_WRITER_OPTS(...)                                                                 \

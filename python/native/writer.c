@@ -146,9 +146,13 @@ static PyObject *convert(PyObject *module, PyObject *args)
 }
 
 static const field buffer_fields[] = {
-    FIELD(rf_buffer_writer_opts, capacity), FIELD(rf_buffer_writer_opts, codec),
-    FIELD(rf_buffer_writer_opts, quality),  FIELD(rf_buffer_writer_opts, threads),
-    FIELD(rf_buffer_writer_opts, fps),      END_OF_FIELDS,
+    FIELD(rf_buffer_writer_opts, capacity),
+    FIELD(rf_buffer_writer_opts, codec),
+    FIELD(rf_buffer_writer_opts, quality),
+    FIELD(rf_buffer_writer_opts, threads),
+    FIELD(rf_buffer_writer_opts, fps),
+    FLAG(rf_buffer_writer_opts, "in_memory", RF_BUFFER_IN_MEMORY),
+    END_OF_FIELDS,
 };
 
 static void drop_buffer(PyObject *capsule)

@@ -99,9 +99,10 @@ class ReplayBuffer(Recorder):
             self._remove = weakref.finalize(self, _remove_own, path, fd, os.getpid())
         folder = os.path.expanduser(_arguments.path("a buffer's path", path))
         self.path = os.fsdecode(os.path.abspath(folder))
+        in_memory = Path(self.path).match(f"{_SHARED_MEMORY}/{_PREFIX}*")
         self._handle: object | None
         self._handle, self.capacity = _native.buffer_create(
-            os.fsencode(self.path), self._options | {"capacity": rows}
+            os.fsencode(self.path), self._options | {"capacity": rows, "in_memory": in_memory}
         )
 
     def _open_handle(self) -> object:

@@ -299,9 +299,9 @@ rf_status rf_fields_fit(rf_fields *fields, const rf_write_settings *settings,
         choose_name(f, settings->target->ops, existing);
         f->existing = existing ? find(existing, f->per_episode, f->name) : NULL;
         f->treatment = fit(f, settings);
-        bool is_optional =
-            f->is_attribute || (settings->target->ops->may_lack_texts && !f->existing &&
-                                f->given.dtype == RF_STRING && !f->per_episode);
+        bool is_optional = f->is_attribute || f->is_kept_otherwise ||
+                           (settings->target->ops->may_lack_texts && !f->existing &&
+                            f->given.dtype == RF_STRING && !f->per_episode);
         if (existing && is_optional &&
             !(f->existing && rf_column_same_rows(&f->stored, f->existing)))
             f->treatment = RF_DROP;
@@ -331,7 +331,7 @@ static rf_status announce(const rf_field *f, const rf_write_settings *s, bool is
                           rf_error *err)
 {
     const char *name = f->given_name, *format = s->opts.format;
-    if (f->treatment == RF_MADE)
+    if (f->treatment == RF_MADE || (f->treatment == RF_DROP && f->is_kept_otherwise))
         return RF_OK;
     if (f->treatment == RF_DROP && s->target->ops->is_reserved(f))
         return rf_announce(s, err, "'%s' is left out: %s uses that name itself", name, format);

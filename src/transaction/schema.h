@@ -19,6 +19,7 @@ typedef struct rf_field {
     bool per_episode;
     rf_treatment treatment;
     bool is_attribute;         /* it is left out of a dataset that lacks it */
+    bool is_kept_otherwise;    /* so it is too, and nothing is lost */
     bool has_image_files;      /* in a source that could have had videos */
     bool gets_its_form_back;   /* readers give it the name and the shape that it came with */
     rf_pixel_range range;      /* of images of floats */

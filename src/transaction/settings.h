@@ -40,6 +40,7 @@ typedef struct rf_write_settings {
     rf_encoding asked;  /* the options that were given, and zeros for the others */
     bool copies_frames; /* they were encoded for this dataset */
     uint64_t capacity;  /* of a buffer, in rows */
+    bool is_in_memory;  /* the same */
 } rf_write_settings;
 
 rf_status rf_write_settings_make(const rf_writer_opts *opts, const rf_target *target,

@@ -62,12 +62,15 @@ static rf_status make_settings(rf_buffer_writer_opts opts, rf_write_settings *ou
     size_t codec = opts.quality ? 1 : 0;
     if (opts.codec)
         RF_TRY(rf_choose_word(codecs, opts.codec, "codec", &codec, err));
+    if (opts.flags & ~(uint64_t)RF_BUFFER_IN_MEMORY)
+        return rf_fail(err, RF_ERR_ARGUMENT, "a flag is unknown to reelfeed " RF_VERSION);
     if (!opts.capacity || opts.capacity > RF_MAX_ROWS)
         return rf_fail(err, RF_ERR_ARGUMENT, "a new buffer needs a capacity, of up to 2^48 rows");
     rf_writer_opts own = RF_WRITER_OPTS(.codec = codecs[codec], .quality = opts.quality,
                                         .exact_fps = opts.fps, .threads = opts.threads);
     RF_TRY(rf_write_settings_make(&own, codec ? &compressed : &raw, out, err));
     out->capacity = opts.capacity;
+    out->is_in_memory = opts.flags & RF_BUFFER_IN_MEMORY;
     return RF_OK;
 }
 

@@ -69,8 +69,9 @@ def collect(buffer, first):
         buffer.end_episode()
 
 
-def test_threads_and_processes_collect_while_a_loader_follows():
-    with rf.ReplayBuffer(capacity=1000, codec="png") as buffer, ThreadPoolExecutor() as threads:
+@pytest.mark.parametrize("codec", ["none", "png"])
+def test_threads_and_processes_collect_while_a_loader_follows(codec):
+    with rf.ReplayBuffer(capacity=1000, codec=codec) as buffer, ThreadPoolExecutor() as threads:
         spawned = multiprocessing.get_context("spawn").Process(target=collect, args=(buffer, 0))
         spawned.start()
         collectors = [threads.submit(collect, buffer, first) for first in (100, 200)]

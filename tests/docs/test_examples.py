@@ -51,6 +51,9 @@ def test_writing_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks("docs/writing.md", "python")), {})
     assert rf.open("demos-video").episode_data(2)["task"] == "push"
+    assert rf.open("small").episode(0)["pixels"].shape == (17, 3, 224, 224)
+    exec("\n".join(blocks("docs/collecting.md", "python")), names := {})
+    assert names["batch"]["pixels"].shape == (17, 4, 3, 96, 96)
 
 
 @one_engine

@@ -197,3 +197,11 @@ def test_other_peoples_datasets_lose_nothing(tmp_path, public_data, name):
     )
     assert len(got) == len(want)
     assert_same(got.read([0, 1, -1]), want.read([0, 1, -1]))
+
+
+def test_a_task_may_be_given_for_a_whole_episode_of_any_dataset(tmp_path):
+    rf.convert(rf.from_arrays({"x": np.arange(2), "task": ["a", "b"]}, fps=5), tmp_path, "lerobot")
+    with rf.Writer(tmp_path, mode="append") as writer:
+        for task in "cb":
+            writer.write_episode({"x": np.arange(1)}, {"task": task})
+    assert read_lerobot_lists(tmp_path)[2]["task_index"] == [0, 1, 2, 1]

@@ -15,6 +15,7 @@ typedef struct log_column {
 typedef struct part {
     uint64_t episode, first_row, rows;
     rf_range bytes;
+    const rf_log_mapping *mapping;
 } part;
 
 static part part_with(const log_column *c, uint64_t row)
@@ -24,10 +25,12 @@ static part part_with(const log_column *c, uint64_t row)
     const uint64_t *entry = rf_log_entry(log, e), *place = entry + RF_ENTRY_COLUMNS + 2 * c->index;
     uint64_t rows = c->per_episode ? 1 : entry[RF_ENTRY_ROWS];
     size_t segment = rf_first_above(log->segment_ends.items, log->segment_ends.count, e);
-    return (part){e,
-                  c->per_episode ? e : log->ends.items[e] - rows,
-                  rows,
-                  {.source = log->segments.items[segment], .offset = place[0], .size = place[1]}};
+    return (part){
+        e,
+        c->per_episode ? e : log->ends.items[e] - rows,
+        rows,
+        {.source = log->segments.items[segment].data, .offset = place[0], .size = place[1]},
+        log->segments.items[segment].mapping};
 }
 
 static rf_status array_locate(const rf_column *column, rf_rows rows, rf_plan *plan, rf_error *err)
@@ -41,7 +44,9 @@ static rf_status array_locate(const rf_column *column, rf_rows rows, rf_plan *pl
             end++;
         p.bytes.offset += (row - p.first_row) * size;
         p.bytes.size = (rf_row(rows, end - 1) - row + 1) * size;
-        RF_TRY(rf_plan_range(plan, p.bytes, err));
+        RF_TRY(p.mapping
+                   ? rf_plan_pinned(plan, p.mapping->bytes + p.bytes.offset, p.bytes.size, 0, err)
+                   : rf_plan_range(plan, p.bytes, err));
         RF_TRY(rf_plan_unit(
             plan, (rf_unit){.column = column, .rows = rf_rows_between(rows, first, end)}, err));
     }

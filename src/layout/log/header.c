@@ -54,6 +54,7 @@ static rf_status take_tree(rf_log_header *h, rf_error *err)
     h->capacity = rf_json_count(json_object_get(h->tree, "capacity"));
     h->episodes_before = rf_json_count(json_object_get(h->tree, "episodes_before"));
     h->rows_before = rf_json_count(json_object_get(h->tree, "rows_before"));
+    h->is_in_memory = json_is_true(json_object_get(h->tree, "in_memory"));
     h->fps = rf_json_number(json_object_get(h->tree, "fps"), 0);
     if (!*h->id || strlen(h->id) > 64 || h->capacity == UINT64_MAX ||
         !(h->fps >= 0 && h->fps < 1e9) || !json_array_size(columns) ||
@@ -128,12 +129,13 @@ rf_status rf_log_header_make(const rf_transaction *t, rf_log_header *out, rf_err
     *out = (rf_log_header){0};
     if (rf_os_random(id, sizeof id) != 0)
         return rf_fail_errno(err, errno, "the random numbers");
-    out->tree = json_pack("{ss si so sI sf sI sI ss si s[]}", "format", FORMAT, "version", VERSION,
-                          "id", json_sprintf("%016" PRIx64 "%016" PRIx64, id[0], id[1]), "capacity",
-                          (json_int_t)t->settings->capacity, "fps", t->fps, "episodes_before",
-                          (json_int_t)t->episodes_before, "rows_before", (json_int_t)t->rows_before,
-                          "codec", t->settings->opts.codec, "quality",
-                          (int)t->settings->opts.quality, "columns");
+    out->tree =
+        json_pack("{ss si so sI sf sI sI ss si sb s[]}", "format", FORMAT, "version", VERSION, "id",
+                  json_sprintf("%016" PRIx64 "%016" PRIx64, id[0], id[1]), "capacity",
+                  (json_int_t)t->settings->capacity, "fps", t->fps, "episodes_before",
+                  (json_int_t)t->episodes_before, "rows_before", (json_int_t)t->rows_before,
+                  "codec", t->settings->opts.codec, "quality", (int)t->settings->opts.quality,
+                  "in_memory", t->settings->is_in_memory, "columns");
     for (const rf_field *f = t->fields->items; f < t->fields->items + t->fields->count; f++) {
         if (f->treatment == RF_DROP)
             continue;

@@ -114,7 +114,7 @@ static rf_status add_segment(const char *folder, uint64_t first, rf_log *log, rf
                        folder, first);
     rf_source *data =
         rf_source_create(NULL, "%s", rf_log_segment_path(folder, first, "data").chars);
-    if (!data || !RF_VEC_APPEND(log->segments, &data, 1)) {
+    if (!data || !RF_VEC_APPEND(log->segments, &(rf_log_segment){.data = data}, 1)) {
         rf_source_release(data);
         return rf_no_memory(err);
     }
@@ -124,6 +124,8 @@ static rf_status add_segment(const char *folder, uint64_t first, rf_log *log, rf
         if (rf_log_entry(log, e)[RF_ENTRY_END] > data->size)
             return rf_fail(err, RF_ERR_TRUNCATED, "%s: it is shorter than its index says",
                            data->path);
+    if (log->header.is_in_memory)
+        log->segments.items[log->segments.count - 1].mapping = rf_log_map(data);
     return RF_VEC_APPEND(log->segment_ends, &log->episodes, 1) ? RF_OK : rf_no_memory(err);
 }
 
@@ -163,8 +165,10 @@ void rf_log_release(rf_log *log)
 {
     if (!log || !rf_unref(&log->refs))
         return;
-    for (size_t i = 0; i < log->segments.count; i++)
-        rf_source_release(log->segments.items[i]);
+    for (size_t i = 0; i < log->segments.count; i++) {
+        rf_log_unmap(log->segments.items[i].mapping);
+        rf_source_release(log->segments.items[i].data);
+    }
     rf_free(log->segments.items);
     rf_free(log->segment_ends.items);
     rf_free(log->entries.items);

@@ -33,6 +33,7 @@ typedef struct rf_log_header {
     const char *id;
     uint64_t capacity; /* in rows; 0 for none */
     double fps;
+    bool is_in_memory;
     uint64_t episodes_before, rows_before; /* those of the dataset that it goes on from */
     RF_VEC(rf_log_column) columns;
 } rf_log_header;
@@ -73,13 +74,30 @@ rf_status rf_log_index_parse(rf_cursor bytes, const rf_log_header *header, rf_lo
 rf_status rf_log_list_segments(const char *folder, rf_log_words *firsts, rf_error *err);
 rf_path rf_log_segment_path(const char *folder, uint64_t first, const char *kind);
 
+/* mapping.c */
+typedef struct rf_log_mapping {
+    const uint8_t *bytes;
+    size_t size, users;
+    uint64_t file; /* the source's version */
+    struct rf_log_mapping *next;
+} rf_log_mapping;
+
+/* Of a source that is held. NULL if it cannot be, and then it is read. */
+rf_log_mapping *rf_log_map(const rf_source *data);
+void rf_log_unmap(rf_log_mapping *mapping);
+
+typedef struct rf_log_segment {
+    rf_source *data;
+    rf_log_mapping *mapping;
+} rf_log_segment;
+
 /* The episodes that a log had at one moment. Their files are held open. */
 typedef struct rf_log {
     rf_refs refs;
     rf_log_header header;
     uint64_t first_number, episodes;
     rf_log_words entries, ends; /* the second: the row after each episode's last */
-    RF_VEC(rf_source *) segments;
+    RF_VEC(rf_log_segment) segments;
     rf_log_words segment_ends; /* the episode after each one's last */
 } rf_log;
 

@@ -30,6 +30,9 @@ static const struct {
 
 rf_status rf_lerobot_add_fields(rf_fields *fields, rf_error *err)
 {
+    for (rf_field *f = fields->items; f < fields->items + fields->count; f++)
+        f->is_kept_otherwise =
+            f->per_episode && f->given.dtype == RF_STRING && strcmp(f->name, "task") == 0;
     for (size_t i = 0; i < MADE; i++)
         RF_TRY(rf_fields_add_made(fields, made[i].name, made[i].dtype, i == TASKS, err));
     return RF_OK;
