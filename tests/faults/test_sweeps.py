@@ -135,6 +135,6 @@ def test_converting_metadata(root, name, format):
 
 
 @pytest.mark.parametrize("kind", ["allocation", "read", "write"])
-@pytest.mark.parametrize("format", ["hdf5", "lance", "folder"])
+@pytest.mark.parametrize("format", ["hdf5", "lance", "folder", "lerobot"])
 def test_recording(format, kind):
     sweep(kind, "record", "", format, target(Path("output"), format))
