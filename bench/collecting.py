@@ -1,6 +1,6 @@
 """Sampling a buffer while it grows, beside stable-worldmodel's and TorchRL's; and recording.
 
-Each buffer runs in a process of its own, in which a thread adds 100 frames ten times in two seconds.
+Each buffer runs in a process of its own, in which a thread adds 500 rows a second.
 """
 
 import atexit

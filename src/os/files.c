@@ -50,7 +50,9 @@ rf_status rf_read_small_file(const char *path, char **out, rf_error *err)
     while (size && (uint8_t)text[size - 1] <= ' ')
         size--;
     *out = text && !ferror(file) ? rf_strndup(text, size) : NULL;
-    rf_status status = *out ? RF_OK : rf_fail_errno(err, errno, path);
+    rf_status status = *out           ? RF_OK
+                       : ferror(file) ? rf_fail_errno(err, errno, path)
+                                      : rf_no_memory(err);
     fclose(file);
     rf_free(text);
     return status;

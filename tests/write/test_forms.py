@@ -73,9 +73,11 @@ def test_a_table_of_floats_takes_other_numbers_as_floats(tmp_path):
     done = pa.array([[0.0]], pa.list_(pa.float32(), 1))
     path = tmp_path / "a.lance"
     lance.write_dataset(pa.table(index | {"is_done": done}), path, data_storage_version="2.0")
-    with pytest.warns(rf.LossWarning) as caught, rf.Writer(path, mode="append") as writer:
-        for _ in range(2):
-            writer.write_episode({"is.done": np.array([False, True]), "task": ["a", "a"]})
+    columns = {"is.done": np.array([False, True]), "task": ["a", "a"]}
+    with rf.Writer(path, mode="append") as writer:
+        with pytest.warns(rf.LossWarning) as caught:
+            writer.write_episode(columns)
+        writer.write_episode(columns)
     assert [str(warning.message).split(" ", 1)[1] for warning in caught] == [
         "is renamed to 'is_done'",
         "changes from bool scalar to float32 1",

@@ -1,5 +1,6 @@
 /* A log as a dataset of its own, or as the rest of the one that it lies beside. */
-#include "column/derived.h"
+#include <stdlib.h>
+
 #include "dataset/names.h"
 #include "layout/layout.h"
 #include "layout/lerobot/lerobot.h"
@@ -198,13 +199,13 @@ static bool goes_on_from(const rf_log_header *header, const rf_dataset *dataset)
 rf_status rf_log_join(const rf_opener *o)
 {
     rf_dataset *dataset = o->dataset;
-    rf_path folder, resolved;
+    rf_path resolved;
     rf_log *log;
     /* A writer follows links, and so keeps its log beside what they lead to. */
     if (dataset->source->store || o->opts->version ||
-        rf_stage_resolve(dataset->source->path, &resolved, NULL) != RF_OK)
+        !realpath(dataset->source->path, resolved.chars))
         return RF_OK;
-    folder = rf_log_beside(resolved.chars);
+    rf_path folder = rf_log_beside(resolved.chars);
     rf_status status = rf_log_open(folder.chars, &log, o->err);
     if (status != RF_OK)
         return status == RF_ABSENT ? RF_OK : status;
