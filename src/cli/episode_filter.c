@@ -58,7 +58,7 @@ static bool filter_by_values(const condition *c, const rf_array *values, bool *m
 {
     bool is_text = values->dtype == RF_STRING || values->dtype == RF_BYTES;
     double number = 0;
-    if (values->ndim != 1 || (values->offsets && !is_text))
+    if (values->ndim != 1 || !values->offsets == is_text)
         return cli_refuse(err, "'%s' is not one number or text for each episode", c->name.chars);
     if (!is_text && !read_number(c, &number, err))
         return false;

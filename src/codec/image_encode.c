@@ -91,9 +91,17 @@ static rf_status encode_jpeg(rf_image_info info, int quality, const uint8_t *pix
     return status;
 }
 
-static int on_png_bytes(spng_ctx *png, void *out, void *data, size_t size)
+/* libspng does not always pass its stream's error on. */
+typedef struct png_stream {
+    rf_byte_vec *out;
+    bool has_failed;
+} png_stream;
+
+static int on_png_bytes(spng_ctx *png, void *user, void *data, size_t size)
 {
-    return RF_VEC_APPEND(*(rf_byte_vec *)out, data, size) ? 0 : SPNG_IO_ERROR;
+    png_stream *stream = user;
+    stream->has_failed |= !RF_VEC_APPEND(*stream->out, data, size);
+    return stream->has_failed ? SPNG_IO_ERROR : 0;
 }
 
 static rf_status encode_png(rf_image_info info, const uint8_t *pixels, rf_byte_vec *out,
@@ -105,13 +113,14 @@ static rf_status encode_png(rf_image_info info, const uint8_t *pixels, rf_byte_v
                                .color_type = info.channels == 1 ? SPNG_COLOR_TYPE_GRAYSCALE
                                                                 : SPNG_COLOR_TYPE_TRUECOLOR};
     spng_ctx *png = spng_ctx_new(SPNG_CTX_ENCODER);
-    int code = png ? spng_set_png_stream(png, on_png_bytes, out) : SPNG_EMEM;
+    png_stream stream = {.out = out};
+    int code = png ? spng_set_png_stream(png, on_png_bytes, &stream) : SPNG_EMEM;
     code = code ? code : spng_set_ihdr(png, &header);
     code = code ? code
                 : spng_encode_image(png, pixels, (size_t)info.height * info.width * info.channels,
                                     SPNG_FMT_PNG, SPNG_ENCODE_FINALIZE);
     spng_ctx_free(png);
-    if (code == SPNG_EMEM || code == SPNG_IO_ERROR)
+    if (code == SPNG_EMEM || stream.has_failed)
         return rf_no_memory(err);
     return code ? rf_fail(err, RF_ERR_UNSUPPORTED, "cannot make a PNG: %s", spng_strerror(code))
                 : RF_OK;

@@ -11,7 +11,7 @@ bool rf_sizes_add(rf_sizes *sizes, uint64_t size)
     size_t place = rf_first_above(sizes->items, sizes->count, size);
     if (place && sizes->items[place - 1] == size)
         return true;
-    if (!RF_VEC_APPEND(*sizes, &size, 1))
+    if (!RF_VEC_APPEND(*sizes, &size, 1) || !sizes->items)
         return false;
     for (size_t i = sizes->count - 1; i > place; i--)
         sizes->items[i] = sizes->items[i - 1];

@@ -16,10 +16,11 @@
 
 typedef struct target {
     rf_log_header header;
-    uint64_t *entry;      /* with offsets from the episode's start, until it is committed */
-    size_t *columns;      /* each field's place in the header */
-    size_t field;         /* that is being put; SIZE_MAX before the first */
-    rf_log_words offsets; /* of its values so far */
+    uint64_t *entry;       /* with offsets from the episode's start, until it is committed */
+    uint64_t *other_entry; /* that has been read */
+    size_t *columns;       /* each field's place in the header */
+    size_t field;          /* that is being put; SIZE_MAX before the first */
+    rf_log_words offsets;  /* of its values so far */
     rf_byte_vec gathered;
     uint64_t written; /* of the episode, before those */
 
@@ -111,17 +112,17 @@ static rf_status log_begin(rf_transaction *t, rf_error *err)
         status = match_columns(t, &own, err);
     rf_log_header_free(&own);
     RF_TRY(status);
-    /* The second entry is for those that are read. */
-    l->entry = rf_calloc(rf_log_entry_words(&l->header), 2 * sizeof *l->entry);
-    return l->entry ? RF_OK : rf_no_memory(err);
+    l->entry = rf_calloc(rf_log_entry_words(&l->header), sizeof *l->entry);
+    l->other_entry = rf_calloc(rf_log_entry_words(&l->header), sizeof *l->entry);
+    return l->entry && l->other_entry ? RF_OK : rf_no_memory(err);
 }
 
 /* NULL unless it is whole. */
 static const uint64_t *read_entry(const target *l, int fd, uint64_t number)
 {
     size_t words = rf_log_entry_words(&l->header), size = words * sizeof *l->entry;
-    uint64_t *entry = l->entry + words;
-    return pread(fd, entry, size, (off_t)(number * size)) == (ssize_t)size &&
+    uint64_t *entry = l->other_entry;
+    return entry && pread(fd, entry, size, (off_t)(number * size)) == (ssize_t)size &&
                    entry[words - 1] == rf_log_entry_checksum(entry, words)
                ? entry
                : NULL;
@@ -314,6 +315,7 @@ static void log_destroy(rf_transaction *t)
         rf_os_unlock(&l->lock);
     rf_log_header_free(&l->header);
     rf_free(l->entry);
+    rf_free(l->other_entry);
     rf_free(l->columns);
     rf_free(l->offsets.items);
     rf_free(l->gathered.items);

@@ -158,7 +158,7 @@ rf_status rf_lerobot_begin_episodes(const rf_transaction *t, rf_error *err)
 static rf_status write_lines(const rf_transaction *t, uint64_t rows, rf_error *err)
 {
     rf_lerobot_writer *l = t->target;
-    json_int_t number = (json_int_t)(t->episodes_before + t->episodes);
+    json_int_t number = (json_int_t)t->episodes_before + (json_int_t)t->episodes;
     RF_TRY(rf_json_write_line(&l->episode_lines,
                               json_pack("{sI sO sI}", "episode_index", number, "tasks",
                                         l->episode_tasks, "length", (json_int_t)rows),

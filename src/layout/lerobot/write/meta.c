@@ -155,10 +155,10 @@ static rf_status set_splits(const rf_transaction *t, json_t *info, rf_error *err
 static rf_status write_info(const rf_transaction *t, rf_error *err)
 {
     const rf_lerobot_writer *l = t->target;
-    json_int_t episodes = (json_int_t)(t->episodes_before + t->episodes);
+    json_int_t episodes = (json_int_t)t->episodes_before + (json_int_t)t->episodes;
     json_t *info = l->old_info ? json_copy(l->old_info) : make_info(t);
     json_t *totals = json_pack("{sI sI sI}", "total_episodes", episodes, "total_frames",
-                               (json_int_t)(t->rows_before + t->rows), "total_tasks",
+                               (json_int_t)t->rows_before + (json_int_t)t->rows, "total_tasks",
                                (json_int_t)json_array_size(t->tasks.texts));
     bool ok = json_object_update_new(info, totals) == 0;
     if (ok && !l->is_v3)

@@ -45,7 +45,7 @@ static void add_to_sums(double *sums, double value)
 
 static void thin_out(rf_feature_tally *tally, uint64_t width)
 {
-    uint64_t kept = rf_ceil_div(tally->sampled.count / width, 2);
+    uint64_t kept = rf_ceil_div(tally->sampled.count / rf_max(width, 1), 2);
     for (uint64_t line = 1; line < kept; line++)
         memcpy(tally->sampled.items + line * width, tally->sampled.items + 2 * line * width,
                width * sizeof(double));
