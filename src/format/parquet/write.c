@@ -272,8 +272,8 @@ rf_status rf_parquet_writer_finish(rf_parquet_writer *w, const char *key, const 
 
 void rf_parquet_writer_free(rf_parquet_writer *w)
 {
-    for (rf_parquet_leaf_writer *leaf = w->leaves.items; leaf < w->leaves.items + w->leaves.count;
-         leaf++) {
+    for (size_t k = 0; k < w->leaves.count; k++) {
+        rf_parquet_leaf_writer *leaf = &w->leaves.items[k];
         (void)rf_out_close(&leaf->spilled, NULL);
         rf_free(leaf->name);
         rf_free(leaf->repeats.bytes.items);

@@ -248,7 +248,8 @@ static rf_status put_video(const rf_transaction *t, const rf_piece *piece, rf_er
 static rf_status check_texts(const rf_field *f, rf_values values, rf_error *err)
 {
     for (uint64_t i = 0; i < values.rows * rf_product(f->stored.shape, f->stored.ndim); i++)
-        if (!rf_is_utf8(rf_cursor_over(values.data + values.offsets[i],
+        if (values.offsets[i + 1] > values.offsets[i] &&
+            !rf_is_utf8(rf_cursor_over(values.data + values.offsets[i],
                                        values.offsets[i + 1] - values.offsets[i])))
             return rf_fail(err, RF_ERR_UNSUPPORTED,
                            "'%s' has a string that is not UTF-8, which Parquet cannot hold",
