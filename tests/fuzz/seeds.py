@@ -242,7 +242,7 @@ def snapshots():
     with tempfile.TemporaryDirectory() as folder:
         np.save(path := f"{folder}/a.npy", np.frombuffer(b"abcd", "u1"))
         dataset = rf.open(path)
-        snapshot = json.loads(dataset.__reduce__()[1][-1])
+        snapshot = json.loads(dataset.__reduce__()[1][3])
     stats = {"mean": [1.5], "std": [[2]], "min": 0, "max": [None], "count": [4], "q01": [1]}
     snapshot["stats"] = dict.fromkeys(dataset.columns, stats)
     snapshot["metadata"] = {"tasks": ["a", None], "splits": {"train": [0]}, "info": {}}

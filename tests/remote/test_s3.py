@@ -3,6 +3,7 @@ import multiprocessing
 import pickle
 import random
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -64,9 +65,13 @@ class TestRequests:
 
     def test_a_listing_of_several_pages(self, datasets, minio, proxy):
         client, video = minio.client(), (datasets / "videos/a b.mp4").read_bytes()
-        for i in range(1003):
+
+        def put(i):
             key = f"many/{i:04} é&.{'mp4' if i % 501 == 0 else 'txt'}"
             client.put_object(Bucket="data", Key=key, Body=video if key.endswith("mp4") else b"")
+
+        with ThreadPoolExecutor(8) as threads:
+            list(threads.map(put, range(1003)))
         assert list(open_s3(proxy, "many/", **KEYS).lengths) == [12] * 3
         assert any("continuation-token" in request.target for request in proxy.requests)
 
