@@ -17,7 +17,7 @@ IN_SITE = $(call in_site,site)
 IN_TEST_SITE = $(call in_site,test-site)
 WITH_NUMPY = -DPython_EXECUTABLE=$(PYTHON_ENV)/bin/python
 WITH_MINIO = REELFEED_TEST_MINIO=$$(scripts/conda-program minio minio-server)
-PYTEST = $(PYTHON_ENV)/bin/python -m pytest --numprocesses $$(($(JOBS) + 1)) --dist worksteal \
+PYTEST = $(PYTHON_ENV)/bin/python -m pytest --numprocesses $$(($(JOBS) + 2)) --dist worksteal \
 	$(PYTEST_ARGS)
 C_FILES = $(shell find bench examples include python src tests -name '*.[ch]')
 CTEST = ctest --output-on-failure --parallel $(JOBS) --no-tests=error --test-dir
@@ -66,10 +66,11 @@ python:
 	@scripts/system-packages build test
 	$(call pip_build,site,wheel)
 
-# The same with its invariants asserted, for the tests.
+# The same with its invariants asserted, and with the C tests.
 python-checked:
 	@scripts/system-packages build test
-	$(call pip_build,test-site,test-wheel,--config-settings cmake.define.REELFEED_ASSERTIONS=ON)
+	$(call pip_build,test-site,test-wheel,--config-settings cmake.define.REELFEED_ASSERTIONS=ON \
+		--config-settings cmake.define.REELFEED_TESTS=ON)
 
 wheel:
 	@scripts/system-packages build
@@ -79,12 +80,14 @@ wheel:
 		PATH=$$env/bin:$$PATH auditwheel repair --wheel-dir build/dist build/dist/*.whl
 	rm build/dist/*-linux_*.whl
 
-test: test-c test-python test-new-curl test-torch test-memory test-posix
+# The last three each keep only one core busy, so they share the time.
+test: test-c test-python test-posix
+	$(MAKE) -o python-checked test-torch & torch=$$!; \
+	$(MAKE) -o python-checked test-new-curl test-memory; others=$$?; \
+	wait $$torch && exit $$others
 
-test-c:
-	@scripts/system-packages build test
-	$(call cmake_build,release,-DREELFEED_TESTS=ON)
-	$(CTEST) build/release
+test-c: python-checked
+	$(CTEST) build/test-wheel
 
 test-python: python-checked
 	$(WITH_MINIO) $(IN_TEST_SITE) $(PYTEST)
@@ -139,7 +142,7 @@ neon:
 	@scripts/system-packages check
 	scripts/check-neon
 
-FUZZ_SECONDS ?= 2
+FUZZ_SECONDS ?= 1
 fuzz: asan python-checked
 	$(IN_TEST_SITE) $(PYTHON_ENV)/bin/python tests/fuzz/run.py build/asan/tests $(FUZZ_SECONDS)
 

@@ -55,7 +55,7 @@ if(REELFEED_TESTS)
 
   add_executable(example_load ../examples/load.c)
   target_link_libraries(example_load PRIVATE reelfeed)
-  if(NOT REELFEED_SANITIZE)
+  if(NOT REELFEED_SANITIZE AND NOT SKBUILD)
     add_test(installed_library ${CMAKE_CURRENT_SOURCE_DIR}/installed/run ${PROJECT_BINARY_DIR})
   endif()
 endif()

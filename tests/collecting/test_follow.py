@@ -62,7 +62,7 @@ def test_it_moves_on_and_decodes_no_frame_again(tmp_path, buffer, view, shuffle)
     clips = VIEWS[view](buffer.snapshot(), offline(tmp_path))
     others = {100} if view in ("mix", "concat") else set()
     small = {"pixels": rf.CenterCrop(8)}
-    loader = follow(clips, shuffle=shuffle, transforms=small, frame_cache=True, threads=0)
+    loader = follow(clips, shuffle=shuffle, transforms=small, frame_cache="8MiB", threads=0)
     batches = iter(loader)
     for tag in range(2, 9):
         add(buffer, tag)

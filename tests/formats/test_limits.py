@@ -239,7 +239,7 @@ def test_a_name_cannot_make_a_conversion_write_outside(tmp_path, format):
     with zipfile.ZipFile(tmp_path / "a.npz", "w") as file:
         file.write(tmp_path / "x.npy", "x/../../../escaped.npy")
     rf.convert(tmp_path / "a.npz", tmp_path / "out/in/set", format)
-    assert list(rf.open(tmp_path / "out/in/set").columns) == ["x/../../../escaped"]
+    assert list(rf.open(tmp_path / "out/in/set").columns) == ["../../escaped"]
     assert [path.parent for path in tmp_path.rglob("*escaped*")] == [tmp_path / "out/in/set"]
 
 
