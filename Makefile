@@ -82,6 +82,7 @@ wheel:
 
 # The last three each keep only one core busy, so they share the time.
 test: test-c test-python test-posix
+	@scripts/with-new-curl true # or two would install at once
 	$(MAKE) -o python-checked test-torch & torch=$$!; \
 	$(MAKE) -o python-checked test-new-curl test-memory; others=$$?; \
 	wait $$torch && exit $$others

@@ -53,8 +53,10 @@ if(REELFEED_TESTS)
   add_library(posix_sources OBJECT EXCLUDE_FROM_ALL ${posix_sources})
   target_include_directories(posix_sources PRIVATE ../include ../src)
 
-  add_executable(example_load ../examples/load.c)
-  target_link_libraries(example_load PRIVATE reelfeed)
+  if(NOT SKBUILD) # which makes no library to link against
+    add_executable(example_load ../examples/load.c)
+    target_link_libraries(example_load PRIVATE reelfeed)
+  endif()
   if(NOT REELFEED_SANITIZE AND NOT SKBUILD)
     add_test(installed_library ${CMAKE_CURRENT_SOURCE_DIR}/installed/run ${PROJECT_BINARY_DIR})
   endif()
