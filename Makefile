@@ -17,7 +17,7 @@ IN_SITE = $(call in_site,site)
 IN_TEST_SITE = $(call in_site,test-site)
 WITH_NUMPY = -DPython_EXECUTABLE=$(PYTHON_ENV)/bin/python
 WITH_MINIO = REELFEED_TEST_MINIO=$$(scripts/conda-program minio minio-server)
-PYTEST = $(PYTHON_ENV)/bin/python -m pytest --numprocesses $$(($(JOBS) + 2)) --dist worksteal \
+PYTEST = $(PYTHON_ENV)/bin/python -m pytest --numprocesses $$(($(JOBS) + 1)) --dist worksteal \
 	$(PYTEST_ARGS)
 C_FILES = $(shell find bench examples include python src tests -name '*.[ch]')
 CTEST = ctest --output-on-failure --parallel $(JOBS) --no-tests=error --test-dir
@@ -80,12 +80,7 @@ wheel:
 		PATH=$$env/bin:$$PATH auditwheel repair --wheel-dir build/dist build/dist/*.whl
 	rm build/dist/*-linux_*.whl
 
-# The last three each keep only one core busy, so they share the time.
-test: test-c test-python test-posix
-	@scripts/with-new-curl true # or two would install at once
-	$(MAKE) -o python-checked test-torch & torch=$$!; \
-	$(MAKE) -o python-checked test-new-curl test-memory; others=$$?; \
-	wait $$torch && exit $$others
+test: test-c test-python test-new-curl test-torch test-memory test-posix
 
 test-c: python-checked
 	$(CTEST) build/test-wheel
@@ -109,7 +104,7 @@ POSIX_TESTS ?= tests/storage tests/loader/test_life_cycle.py tests/remote/test_h
 test-posix:
 	@scripts/system-packages build test
 	$(call cmake_build,posix,-DREELFEED_OS=posix -DREELFEED_TESTS=ON -DREELFEED_PYTHON=ON \
-		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-O1 $(WITH_NUMPY))
+		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-Og $(WITH_NUMPY))
 	$(CTEST) build/posix
 	$(call site_of,posix)
 	REELFEED_TEST_OS=posix $(WITH_MINIO) $(call in_site,posix/site) $(PYTEST) -k usual $(POSIX_TESTS)

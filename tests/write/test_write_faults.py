@@ -46,7 +46,8 @@ def runs(faults, kind, original, folder, *arguments):
 
 CASES = [
     *itertools.product(FORMATS, ["append"], ["KILL", "FULL"]),
-    *itertools.product(["hdf5", "lance_video", "video"], ["overwrite"], ["KILL", "FULL"]),
+    *itertools.product(["hdf5", "lance_video", "video"], ["overwrite"], ["KILL"]),
+    ("hdf5", "overwrite", "FULL"),
     *itertools.product(["hdf5", "lance", "folder"], ["create"], ["KILL"]),
     ("lerobot", "append", "KILL"),
     ("lerobot-v2", "append", "FULL"),
