@@ -42,8 +42,8 @@ def test_what_is_no_file(tmp_path):
         rf.open(tmp_path / "pipe")
     with pytest.raises(rf.FormatError, match="holds no dataset"):
         rf.open(tmp_path)
-    with pytest.raises(rf.UnsupportedError, match="gs:// cannot be read"):
-        rf.open("gs://bucket/f.h5")
+    with pytest.raises(rf.UnsupportedError, match="az:// cannot be read"):
+        rf.open("az://bucket/f.h5")
 
 
 def test_folders_and_home(path, monkeypatch):

@@ -16,6 +16,10 @@ from tests.support.checks import assert_same
 from tests.support.servers import Server, proxy_to
 
 KEYS = {"access_key_id": "reelfeed-user", "secret_access_key": "reelfeed-secret-key"}
+OUTSIDE_SETTINGS = (
+    *("AWS_", "HF_", "HUGGING", "CURL_", "SSL_", "XDG_CACHE", "REQUESTS_", "TRANSFORMERS_"),
+    *("GOOGLE_", "CLOUDSDK_", "GCE_", "REELFEED_GCS_"),
+)
 NAMES = [
     "plain.h5",
     "blosc.h5",
@@ -31,17 +35,15 @@ NAMES = [
 @pytest.fixture(autouse=True)
 def no_outside_settings(monkeypatch):
     for name in list(os.environ):
-        is_ours = name.startswith(
-            ("AWS_", "HF_", "HUGGING", "CURL_", "SSL_", "XDG_CACHE", "REQUESTS_", "TRANSFORMERS_")
-        )
-        if is_ours or name.lower().endswith("_proxy"):
+        if name.startswith(OUTSIDE_SETTINGS) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("NO_GCE_CHECK", "true")
     monkeypatch.setenv("REELFEED_HEDGE", "false")  # or the requests would depend on the timing
     # A test that names no endpoint must still stay on this machine.
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        for name in ("AWS_ENDPOINT_URL", "HF_ENDPOINT"):
+        for name in ("AWS_ENDPOINT_URL", "HF_ENDPOINT", "STORAGE_EMULATOR_HOST"):
             monkeypatch.setenv(name, f"http://127.0.0.1:{closed.getsockname()[1]}")
         yield
 

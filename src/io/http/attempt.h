@@ -67,6 +67,7 @@ struct rf_attempt {
     bool is_probe;     /* or for the headers of the store's root */
     bool is_checked;   /* the headers are those of the wanted bytes */
     char *url;
+    bool names_version; /* the URL does, so it is not found once the file has been replaced */
     bool used_location;
     uint64_t location_number;
     char realm[RF_REALM_BYTES]; /* the store's own: what the URL was made for, such as a region */

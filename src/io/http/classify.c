@@ -12,8 +12,9 @@
 static rf_status note_version(const rf_attempt *a, uint64_t size, rf_error *err)
 {
     rf_source *source = rf_attempt_source(a);
-    const char *etag = a->reply.etag,
-               *mark = *etag ? etag + (strncmp(etag, "W/", 2) == 0 ? 2 : 0) : a->reply.modified;
+    bool has_own = source->store->ops->has_version_header && *a->reply.own[0];
+    const char *etag = has_own ? a->reply.own[0] : a->reply.etag;
+    const char *mark = *etag ? etag + (strncmp(etag, "W/", 2) == 0 ? 2 : 0) : a->reply.modified;
     const rf_resolver_ops *resolver = source->store->ops->resolver;
     rf_remote_lock();
     bool is_vouched_for = resolver && resolver->vouches_for(source);
@@ -258,7 +259,7 @@ rf_outcome rf_attempt_classify(rf_attempt *a, CURLcode code, rf_error *err)
         (void)rf_source_fail_shrunk(read->source, err);
         return RF_OUTCOME_FINAL;
     }
-    if (status == 412) {
+    if (status == 412 || (status == 404 && a->names_version)) {
         (void)rf_source_fail_replaced(read->source, err);
         return RF_OUTCOME_FINAL;
     }

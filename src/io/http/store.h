@@ -49,6 +49,7 @@ typedef struct rf_store_ops {
     size_t store_bytes;                    /* of its own struct, which begins with an rf_store */
     const rf_setting_source *settings;     /* an rf_setting_table of its own, or NULL */
     const char *headers[RF_STORE_HEADERS]; /* that it wants in a reply's `own` */
+    bool has_version_header;               /* the first of those stands in for the ETag */
     bool lists_whole;                      /* a deep listing can have names */
     const rf_resolver_ops *resolver;       /* or NULL */
 

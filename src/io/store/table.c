@@ -8,6 +8,7 @@
 
 #define STORES(ROW)                                                                                \
     ROW(rf_s3_store)                                                                               \
+    ROW(rf_gcs_store)                                                                              \
     ROW(rf_web_store)                                                                              \
     ROW(rf_hub_store)
 

@@ -258,8 +258,8 @@ static rf_status from_instance(search *s)
     return take_json(s);
 }
 
-rf_status rf_keys_look_up(const rf_store *store, const atomic_bool *cancelled, rf_keys *out,
-                          rf_error *err)
+rf_status rf_aws_look_up(const rf_store *store, const atomic_bool *cancelled, rf_keys *out,
+                         rf_error *err)
 {
     static const struct {
         const char *name;

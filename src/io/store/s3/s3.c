@@ -83,6 +83,7 @@ static rf_status s3_open(rf_io *io, rf_store *store, const char *url, char **pat
                        set[RF_AWS_REGION]);
     snprintf(bucket->region, sizeof bucket->region, "%s", set[RF_AWS_REGION]);
     store->root_length = strlen("s3://") + length;
+    bucket->credentials.look_up = rf_aws_look_up;
     bucket->name = rf_strndup(name, length);
     *path = rf_strdup(url);
     return bucket->name && *path ? RF_OK : rf_no_memory(err);
@@ -109,12 +110,7 @@ static rf_status s3_authorize(rf_attempt *a, rf_error *err)
         .region = a->realm,
         .time = time(NULL),
         .requester_pays = payer && (rf_is_true(payer) || strcasecmp(payer, "requester") == 0)};
-    rf_names lines = {0};
-    rf_status status = rf_s3_sign(request, &a->keys, &lines, err);
-    for (size_t i = 0; status == RF_OK && i < lines.count; i++)
-        status = rf_attempt_add_header(a, "", lines.items[i], err);
-    rf_names_free(&lines);
-    return status;
+    return rf_s3_add_signature(a, request, err);
 }
 
 static void s3_explain(const rf_attempt *a, rf_refusal *refusal)
@@ -147,7 +143,6 @@ static bool ask_for_region(rf_attempt *a, const char *code)
     return a->call->wants_probe;
 }
 
-/* Once. Many reads meet an expired token together, and only the first has it looked up again. */
 static bool renew_keys(rf_attempt *a, const char *code)
 {
     bool have_expired = a->keys.id && (strncmp(code, "ExpiredToken", 12) == 0 ||
@@ -156,14 +151,7 @@ static bool renew_keys(rf_attempt *a, const char *code)
     /* The instance may have been slow to say that it has a role. */
     bool may_have_come = a->keys.is_unsure && a->keys.generation <= MOST_UNSURE_LOOK_UPS &&
                          (a->reply.status == 401 || a->reply.status == 403);
-    if (a->call->has_renewed_keys || !(have_expired || may_have_come))
-        return false;
-    a->call->has_renewed_keys = true;
-    a->call->redirects = 0;
-    rf_remote_lock();
-    rf_credentials_expire(&bucket_of(a)->credentials, a->keys.generation);
-    rf_remote_unlock();
-    return true;
+    return (have_expired || may_have_come) && rf_credentials_renew(&bucket_of(a)->credentials, a);
 }
 
 static bool s3_recover(rf_attempt *a, const rf_refusal *refusal)

@@ -1,7 +1,8 @@
 #ifndef RF_IO_STORE_S3_S3_H
 #define RF_IO_STORE_S3_S3_H
 
-#include "io/store/s3/credentials.h"
+#include "io/store/credentials.h"
+#include "io/store/s3/settings.h"
 
 typedef struct rf_bucket {
     rf_store store;
@@ -10,6 +11,10 @@ typedef struct rf_bucket {
     char region[RF_REALM_BYTES];
     rf_credentials credentials;
 } rf_bucket;
+
+/* providers.c */
+rf_look_up_fn rf_aws_look_up;
+rf_status rf_keys_read_json(const char *json, size_t size, rf_keys *out, rf_error *err);
 
 /* Parses a page of a listing. `*token` is that of the next, or NULL. */
 rf_status rf_s3_read_listing(const char *xml, size_t size, const char *prefix, rf_listing *listing,

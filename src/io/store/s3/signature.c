@@ -152,3 +152,13 @@ rf_status rf_s3_sign(rf_s3_request request, const rf_keys *keys, rf_names *lines
     rf_names_free(&texts);
     return status;
 }
+
+rf_status rf_s3_add_signature(rf_attempt *a, rf_s3_request request, rf_error *err)
+{
+    rf_names lines = {0};
+    rf_status status = rf_s3_sign(request, &a->keys, &lines, err);
+    for (size_t i = 0; status == RF_OK && i < lines.count; i++)
+        status = rf_attempt_add_header(a, "", lines.items[i], err);
+    rf_names_free(&lines);
+    return status;
+}

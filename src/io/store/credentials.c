@@ -1,13 +1,26 @@
-#include "io/store/s3/credentials.h"
+#include "io/store/credentials.h"
 
 /* Keys are renewed this long before they expire, or at half their life if that is short. */
 #define MARGIN_SECONDS 300
 #define NEVER ((time_t)INT64_MAX)
 
-void rf_credentials_expire(rf_credentials *credentials, uint64_t generation)
+/* Many reads meet an expired token together, and only the first has it looked up again. */
+bool rf_credentials_renew(rf_credentials *credentials, rf_attempt *attempt)
 {
-    if (credentials->keys.generation == generation)
+    if (attempt->call->has_renewed_keys)
+        return false;
+    attempt->call->has_renewed_keys = true;
+    attempt->call->redirects = 0;
+    rf_remote_lock();
+    if (credentials->keys.generation == attempt->keys.generation)
         credentials->due = credentials->keys.expires = 1;
+    rf_remote_unlock();
+    return true;
+}
+
+static bool are_set(const rf_keys *keys)
+{
+    return keys->id || keys->token;
 }
 
 static void note_look_up(rf_credentials *c, rf_keys *found, const rf_error *failure)
@@ -21,7 +34,7 @@ static void note_look_up(rf_credentials *c, rf_keys *found, const rf_error *fail
     }
     /* A failure stands for a moment, or each request in the queue would ask again. */
     time_t left = c->keys.expires - now;
-    bool can_go_on = !failure || (c->keys.id && left > 0);
+    bool can_go_on = !failure || (are_set(&c->keys) && left > 0);
     c->failure = can_go_on ? (rf_error){0} : *failure;
     if (!failure && !c->keys.expires)
         c->due = NEVER;
@@ -55,11 +68,11 @@ rf_status rf_credentials_get(rf_credentials *credentials, const rf_store *store,
         rf_remote_unlock();
         rf_keys found = {0};
         rf_error failure;
-        rf_status status = rf_keys_look_up(store, cancelled, &found, &failure);
+        rf_status status = credentials->look_up(store, cancelled, &found, &failure);
         rf_remote_lock();
-        if (status == RF_OK && !found.id && credentials->keys.id)
+        if (status == RF_OK && !are_set(&found) && are_set(&credentials->keys))
             status = rf_fail(&failure, found.is_unsure ? RF_ERR_IO : RF_ERR_DENIED,
-                             "the AWS credentials have expired, and their source is gone");
+                             "the credentials have expired, and their source is gone");
         if (status != RF_ERR_CANCELLED)
             note_look_up(credentials, &found, status == RF_OK ? NULL : &failure);
         rf_keys_free(&found);

@@ -1,0 +1,103 @@
+/* The sources of credentials for Google Cloud Storage. Each gives RF_ABSENT if it is not set up. */
+#include "config/json.h"
+#include "io/http/ask.h"
+#include "io/http/url.h"
+#include "io/store/gcs/gcs.h"
+#include "os/path.h"
+
+/* A command does not say how long its token lasts, and gcloud prints one that it has kept. */
+#define COMMAND_TOKEN_SECONDS 600
+#define MOST_TOKEN_SECONDS 86400
+
+typedef struct search {
+    const rf_store *store;
+    char *const *set;
+    const atomic_bool *cancelled;
+    rf_keys *keys;
+    rf_error *err;
+    rf_answer answer;
+} search;
+
+/* With 0 seconds it never expires. */
+static rf_status set_token(const search *s, const char *text, uint64_t seconds)
+{
+    size_t length = strcspn(text, " \t\r\n");
+    if (!length || text[length + strspn(text + length, " \t\r\n")])
+        return rf_fail(s->err, RF_ERR_DENIED, "a token is one word, and that is not");
+    s->keys->expires = seconds ? time(NULL) + (time_t)seconds : 0;
+    return (s->keys->token = rf_strndup(text, length)) ? RF_OK : rf_no_memory(s->err);
+}
+
+static rf_status from_options(search *s)
+{
+    const char *id = s->set[RF_GCS_KEY], *secret = s->set[RF_GCS_SECRET];
+    if (!id && !secret)
+        return s->set[RF_SET_TOKEN] ? set_token(s, s->set[RF_SET_TOKEN], 0) : RF_ABSENT;
+    if (!id || !secret || !rf_is_one_line(id))
+        return rf_fail(s->err, RF_ERR_DENIED, "both an access key and its secret are needed");
+    *s->keys = (rf_keys){.id = rf_strdup(id), .secret = rf_strdup(secret)};
+    return s->keys->id && s->keys->secret ? RF_OK : rf_no_memory(s->err);
+}
+
+static rf_status from_command(search *s)
+{
+    if (!s->set[RF_GCS_TOKEN_COMMAND])
+        return RF_ABSENT;
+    RF_TRY(rf_ask_program(s->set[RF_GCS_TOKEN_COMMAND], s->cancelled, &s->answer, s->err));
+    return set_token(s, s->answer.items, COMMAND_TOKEN_SECONDS);
+}
+
+static rf_status from_environment(search *s)
+{
+    return s->set[RF_GCS_ENV_TOKEN] ? set_token(s, s->set[RF_GCS_ENV_TOKEN], 0) : RF_ABSENT;
+}
+
+static rf_status from_instance(search *s)
+{
+    if (rf_is_true(s->set[RF_GCS_NO_METADATA]))
+        return RF_ABSENT;
+    const char *host = s->set[RF_GCS_METADATA_HOST];
+    rf_path url = rf_path_of("http://%s/computeMetadata/v1/instance/service-accounts/default/token",
+                             host ? host : "169.254.169.254");
+    rf_absence absence = {0};
+    rf_question question = {.url = url.chars,
+                            .header_name = "Metadata-Flavor",
+                            .header_value = "Google",
+                            .is_near = true,
+                            .absence = &absence};
+    rf_status status = rf_ask_service(s->store, question, s->cancelled, &s->answer, s->err);
+    s->keys->is_unsure = absence.has_timed_out;
+    RF_TRY(status);
+    json_t *root = json_loadb(s->answer.items, s->answer.count, 0, NULL);
+    uint64_t seconds = rf_json_count(json_object_get(root, "expires_in"));
+    /* Another cloud's service has the same address. */
+    status = root ? set_token(s, rf_json_text(root, "access_token"),
+                              rf_max(rf_min(seconds, MOST_TOKEN_SECONDS), 1))
+                  : RF_ABSENT;
+    json_decref(root);
+    return status;
+}
+
+rf_status rf_gcs_look_up(const rf_store *store, const atomic_bool *cancelled, rf_keys *out,
+                         rf_error *err)
+{
+    static const struct {
+        const char *name;
+        rf_status (*find)(search *s);
+    } providers[] = {{"the storage options", from_options},
+                     {"the token's command", from_command},
+                     {"the environment", from_environment},
+                     {"the instance", from_instance}};
+    search s = {
+        .store = store, .set = store->settings.of, .cancelled = cancelled, .keys = out, .err = err};
+    rf_status status = RF_ABSENT;
+    for (size_t i = 0;
+         status == RF_ABSENT && !rf_is_true(s.set[RF_SET_ANONYMOUS]) && i < RF_COUNT_OF(providers);
+         i++) {
+        status = providers[i].find(&s);
+        if (status < 0)
+            rf_error_prefix(err, "no Google credentials from %s", providers[i].name);
+    }
+    rf_free(s.answer.items);
+    return status == RF_ABSENT ? RF_OK : status;
+}
