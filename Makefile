@@ -11,6 +11,7 @@ PYTHON_ENV = $$(scripts/python-env test tests/requirements.txt)
 PEER_ENV = $$(scripts/python-env peer bench/requirements.txt)
 LEROBOT_ENV = $$(PYTHON=$$(scripts/conda-program python3.12 python=3.12) \
 	scripts/python-env lerobot bench/requirements-lerobot.txt)
+TFDS_ENV = $$(scripts/python-env tfds bench/requirements-tfds.txt)
 # $(call in_site,folder under build/)
 in_site = PYTHONPATH=$(CURDIR)/build/$(1):$(CURDIR) PATH=$(CURDIR)/build/$(1)/bin:$$PATH
 IN_SITE = $(call in_site,site)
@@ -41,7 +42,7 @@ ASAN = address,undefined
 	coverage \
 	compare compare-convert compare-lerobot compare-transforms bench-order bench-storage \
 	bench-scale bench-cores bench-mix bench-poses bench-collection bench-curating \
-	bench-collecting agree agree-lerobot clean
+	bench-collecting compare-rlds agree agree-lerobot agree-rlds clean
 .NOTPARALLEL:
 
 build:
@@ -214,9 +215,15 @@ agree-lerobot: python
 	$(IN_SITE) $(LEROBOT_ENV)/bin/python -m pytest tests/agreement/test_lerobot*.py \
 		$(PYTEST_ARGS)
 
+compare-rlds: python
+	$(IN_SITE) $(TFDS_ENV)/bin/python bench/compare_rlds.py
+
+agree-rlds: python
+	$(IN_SITE) $(TFDS_ENV)/bin/python -m pytest tests/agreement/test_tfds.py $(PYTEST_ARGS)
+
 agree: python
 	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest tests/agreement \
-		--ignore-glob '*/test_lerobot*.py' $(PYTEST_ARGS)
+		--ignore-glob '*/test_lerobot*.py' --ignore tests/agreement/test_tfds.py $(PYTEST_ARGS)
 
 clean:
 	rm -rf build

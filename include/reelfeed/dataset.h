@@ -29,7 +29,7 @@ typedef struct rf_dataset_opts {
     /* The path or the URL of a CSV, JSON Lines or Parquet file, whose columns become episode data.
      * A URL has the same storage options. */
     const char *episode_table;
-    /* Called now and then while videos are indexed, with those that are done and all of them.
+    /* Called now and then while files are indexed, with those that are done and all of them.
      * Returning false ends it with RF_ERR_CANCELLED. */
     bool (*on_progress)(void *user, uint64_t done, uint64_t total);
     void *user;

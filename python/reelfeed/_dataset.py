@@ -472,7 +472,7 @@ def open(
         storage_options: For a URL: endpoint_url, region, anonymous, profile, token and more.
         cache_dir: For a URL: what is fetched is kept there, for later epochs and other processes.
         cache_size: Bytes, or a size such as "500GiB": the most that the folder's files take.
-        progress: Shows a line on standard error if videos take over a second to index; or a
+        progress: Shows a line on standard error if files take over a second to index; or a
             function, which gets those that are done and all of them.
     """
     if isinstance(path, list | tuple):
@@ -496,6 +496,6 @@ def open(
     options = _storage.pack(on_disk) + _storage.pack(
         _arguments.as_mapping("storage_options", storage_options)
     )
-    with reporting(progress, "indexing videos") as report:
+    with reporting(progress, "indexing files") as report:
         dataset = _open(_arguments.path("what is opened", path), choices, options, None, report)
     return dataset._warn()

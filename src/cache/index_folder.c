@@ -22,8 +22,7 @@
 #define LOCKS 256
 #define POLL_MS 10
 
-/* Empty if there is to be none. */
-static rf_path find_folder(void)
+rf_path rf_index_folder_find(void)
 {
     const char *own = rf_getenv("REELFEED_INDEX_CACHE"), *caches = rf_getenv("XDG_CACHE_HOME"),
                *home = rf_getenv("HOME");
@@ -147,7 +146,7 @@ static rf_status lock(const char *folder, rf_digest key, const atomic_bool *canc
 rf_status rf_index_folder_get(rf_digest key, rf_make_index_fn *make, void *user,
                               const atomic_bool *cancelled, rf_byte_vec *out, rf_error *err)
 {
-    rf_path folder = find_folder();
+    rf_path folder = rf_index_folder_find();
     if (!*folder.chars)
         return make(user, out, err);
     rf_path path = rf_path_of("%s/%016" PRIx64 "%016" PRIx64, folder.chars, key.high, key.low);

@@ -9,6 +9,10 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/vec.h"
+#include "os/path.h"
+
+/* Makes it if need be. Empty if there is to be none, or if it is not the user's own. */
+rf_path rf_index_folder_find(void);
 
 /* Adds an index's bytes to `out`, which is empty. */
 typedef rf_status rf_make_index_fn(void *user, rf_byte_vec *out, rf_error *err);

@@ -22,6 +22,7 @@ int cli_cache(int argc, char **argv);
 int cli_convert(int argc, char **argv);
 int cli_inspect(int argc, char **argv);
 int cli_preview(int argc, char **argv);
+int cli_index(int argc, char **argv);
 int cli_stats(int argc, char **argv);
 int cli_synth(int argc, char **argv);
 int cli_verify(int argc, char **argv);

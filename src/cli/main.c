@@ -10,6 +10,7 @@ static const struct {
     {"bench", "measure how fast datasets load", cli_bench},
     {"cache", "fill, show or clear the disk cache of decoded frames", cli_cache},
     {"convert", "write datasets in another format, or as one", cli_convert},
+    {"index", "scan a dataset's files now, so that no later run has to", cli_index},
     {"inspect", "show a dataset's layout and columns, and what a sample costs", cli_inspect},
     {"preview", "draw an episode or an augmented batch as a PNG", cli_preview},
     {"stats", "give the means, spreads and quantiles of columns", cli_stats},

@@ -20,6 +20,8 @@ typedef struct cli_reading {
     const char *usage;
     const struct option *options;
     bool (*take)(void *user, int code, rf_error *err); /* an option of the command's own */
+    /* Optional: completes the options for opening. */
+    bool (*prepare)(void *user, rf_dataset_opts *opts, rf_error *err);
     void *user;
     int least, most; /* of the arguments after the path */
     /* Gets those, which end with NULL, and gives the exit status. */

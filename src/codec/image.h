@@ -20,7 +20,8 @@ typedef struct rf_image_info {
     uint32_t height, width;
     uint32_t channels; /* 1 or 3: a palette is looked up and alpha is dropped */
     rf_dtype dtype;
-    bool is_bgr; /* wanted only: red and blue were swapped when it was written */
+    bool is_bgr;            /* wanted only: red and blue were swapped when it was written */
+    bool has_packed_floats; /* wanted only: the four bytes of an RGBA pixel are one float32 */
     /* Wanted only, and heeded only by JPEG. Zeros ask for all. */
     rf_region region;
     uint32_t shrink; /* 2, 4 or 8, which divides both sides */
@@ -54,6 +55,9 @@ typedef rf_status rf_image_fn(rf_codecs *codecs, rf_bytes file, rf_image_info *i
                               rf_error *err);
 rf_image_fn rf_jpeg_read, rf_png_read, rf_tiff_read, rf_webp_read;
 rf_status rf_image_check(rf_image_info found, rf_image_info wanted, rf_error *err);
+/* Of an 8-bit RGB file that is not interlaced, and has this size. False if it is for the library.
+ */
+bool rf_png_decode_plain(rf_codecs *codecs, rf_bytes file, rf_image_info info, uint8_t *out);
 /* As it was built: libjpeg has no call that tells. */
 uint32_t rf_jpeg_version(void);
 const char *rf_png_version(void);

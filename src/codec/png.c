@@ -24,7 +24,8 @@ static rf_status decode_without_alpha(spng_ctx *png, uint32_t channels, rf_image
     return code ? fail(code, err) : RF_OK;
 }
 
-static rf_status run(spng_ctx *png, rf_bytes file, rf_image_info *info, uint8_t *out, rf_error *err)
+static rf_status run(rf_codecs *codecs, spng_ctx *png, rf_bytes file, rf_image_info *info,
+                     uint8_t *out, rf_error *err)
 {
     struct spng_ihdr header;
     int code = spng_set_png_buffer(png, file.data, file.size);
@@ -45,10 +46,22 @@ static rf_status run(spng_ctx *png, rf_bytes file, rf_image_info *info, uint8_t 
         *info = found;
         return RF_OK;
     }
+    bool has_floats =
+        info->has_packed_floats && !is_wide && header.color_type == SPNG_COLOR_TYPE_TRUECOLOR_ALPHA;
+    if (has_floats) {
+        found.channels = 1;
+        found.dtype = RF_FLOAT32;
+    }
     RF_TRY(rf_image_check(found, *info, err));
+    bool is_plain =
+        !is_wide && header.color_type == SPNG_COLOR_TYPE_TRUECOLOR && !header.interlace_method;
+    if (is_plain && rf_png_decode_plain(codecs, file, *info, out))
+        return RF_OK;
     if (is_wide && header.color_type >= SPNG_COLOR_TYPE_GRAYSCALE_ALPHA)
         return decode_without_alpha(png, found.channels + 1, *info, out, err);
-    int format = is_wide ? SPNG_FMT_PNG : info->channels == 1 ? SPNG_FMT_G8 : SPNG_FMT_RGB8;
+    int format = is_wide || has_floats ? SPNG_FMT_PNG
+                 : info->channels == 1 ? SPNG_FMT_G8
+                                       : SPNG_FMT_RGB8;
     code = spng_decode_image(png, out, rf_image_bytes(*info), format, 0);
     return code ? fail(code, err) : RF_OK;
 }
@@ -59,7 +72,7 @@ rf_status rf_png_read(rf_codecs *codecs, rf_bytes file, rf_image_info *info, uin
     spng_ctx *png = spng_ctx_new(0);
     if (!png)
         return rf_no_memory(err);
-    rf_status status = run(png, file, info, out, err);
+    rf_status status = run(codecs, png, file, info, out, err);
     spng_ctx_free(png);
     return status;
 }

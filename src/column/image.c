@@ -129,7 +129,8 @@ const rf_column *rf_image_column_encoded(const rf_column *column)
 {
     const image_column *image = (const image_column *)column;
     return column->ops->locate == image_locate && image->encoded->dtype == RF_BYTES &&
-                   !image->info.is_bgr && image->info.format <= RF_IMAGE_PNG && image->factor == 0
+                   !image->info.is_bgr && !image->info.has_packed_floats &&
+                   image->info.format <= RF_IMAGE_PNG && image->factor == 0
                ? image->encoded
                : NULL;
 }

@@ -17,6 +17,7 @@ import pytest
 import zarr
 
 import reelfeed as rf
+from tests.support import rlds
 from tests.support.hdf5 import robot_columns, write_episodes
 from tests.support.lerobot import write_v2, write_v3
 from tests.support.media import encode_image, moving, write_video
@@ -34,6 +35,7 @@ NAMES += [
     "collection/*.mp4",
     "buffer",
     "cut/set",
+    "rlds",
 ]
 
 
@@ -69,6 +71,9 @@ def root(tmp_path_factory):
     (root / "npz").mkdir()
     for e in range(2):
         np.savez_compressed(root / f"npz/episode_{e}.npz", x=np.arange(3) + e)
+    steps = rlds.STEPS | {name: rlds.OTHER_STEPS[name] for name in ("cloud", "boxes")}
+    shard = [rlds.draw_episode(steps, rlds.DATA, 3, 0)]
+    rlds.write_rlds(root / "rlds", steps, rlds.DATA, {"train": [shard]})
     write_video(root / "a.mkv", moving(3, 16, 16))
     (root / "collection").mkdir()
     for side in (16, 32):

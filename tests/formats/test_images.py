@@ -1,4 +1,6 @@
 import io
+import struct
+import zlib
 
 import av
 import numpy as np
@@ -94,3 +96,26 @@ def test_a_bad_image_is_an_error_at_its_row(tmp_path, bad, message):
     good = encode_image(FRAMES[0])
     with pytest.raises(rf.CorruptError, match=f"'pixels', episode 0, row 1: .*{message}"):
         open_files(tmp_path, [good, bad, good]).episode(0)
+
+
+@pytest.mark.parametrize("width", [1, 2, 51])
+def test_png_of_every_filter(tmp_path, width):
+    def chunk(name, data):
+        return (
+            struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
+        )
+
+    def png(lines):
+        stream = zlib.compress(lines.tobytes())
+        header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, len(lines), 8, 2, 0, 0, 0))
+        data = chunk(b"IDAT", stream[:9]) + chunk(b"IDAT", stream[9:])
+        return b"\x89PNG\r\n\x1a\n" + header + data + chunk(b"IEND", b"")
+
+    lines = np.random.default_rng(0).integers(0, 256, (10, 40, 1 + 3 * width), np.uint8)
+    lines[5:] %= 3  # so that Paeth's distances tie
+    lines[..., 0] = (np.arange(10)[:, None] + np.arange(40) // 2) % 5
+    files = [png(own) for own in lines]
+    assert_decodes_as_pillow(open_files(tmp_path / "whole", files), files)
+    lines[0, 7, 0] = 5
+    with pytest.raises(rf.CorruptError, match="PNG is damaged"):
+        open_files(tmp_path / "damaged", [png(lines[0])]).episode(0)

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import zarr
 
+from tests.support import rlds
 from tests.support.lerobot import write_v2, write_v3
 from tests.support.media import encode_image, moving
 from tests.support.saving import actions_of, save, save_episodes, save_recording
@@ -100,6 +101,17 @@ def lerobot_sets():
                 line = '{"stats": {"x": {"mean": [[1]], "std": [[NaN]], "count": [3]}}}\n'
                 (root / "meta/episodes_stats.jsonl").write_text(line * 2)
                 yield pack_folder(folder, ["meta/**/*", "data/**/*", "videos/**/*"])
+
+
+def rlds_sets():
+    """As fuzz_rlds.c unpacks them."""
+    for number, (name, feature) in enumerate(rlds.OTHER_STEPS.items()):
+        steps, data = rlds.STEPS | {name: feature}, rlds.DATA if number else rlds.OTHER_DATA
+        splits = {"train": [[rlds.draw_episode(steps, data, 3, 0)]]}
+        with tempfile.TemporaryDirectory() as folder:
+            root = rlds.write_rlds(Path(folder), steps, data, splits, is_old=number % 2)
+            info, features, shard = (path.read_bytes() for path in sorted(root.iterdir()))
+        yield struct.pack("<II", len(features), len(info)) + features + info + shard[12:-4]
 
 
 def layouts():

@@ -295,6 +295,7 @@ SEEDS = {
     "npz": numpy_files,
     "parquet": parquet_files,
     "remote": remote,
+    "rlds": folder_seeds.rlds_sets,
     "snapshot": snapshots,
     "state": states,
     "table": lambda: [
