@@ -11,7 +11,7 @@ PYTHON_ENV = $$(scripts/python-env test tests/requirements.txt)
 PEER_ENV = $$(scripts/python-env peer bench/requirements.txt)
 LEROBOT_ENV = $$(PYTHON=$$(scripts/conda-program python3.12 python=3.12) \
 	scripts/python-env lerobot bench/requirements-lerobot.txt)
-TFDS_ENV = $$(scripts/python-env tfds bench/requirements-tfds.txt)
+READERS_ENV = $$(scripts/python-env readers bench/requirements-readers.txt)
 # $(call in_site,folder under build/)
 in_site = PYTHONPATH=$(CURDIR)/build/$(1):$(CURDIR) PATH=$(CURDIR)/build/$(1)/bin:$$PATH
 IN_SITE = $(call in_site,site)
@@ -42,7 +42,7 @@ ASAN = address,undefined
 	coverage \
 	compare compare-convert compare-lerobot compare-transforms bench-order bench-storage \
 	bench-scale bench-cores bench-mix bench-poses bench-collection bench-curating \
-	bench-collecting compare-rlds agree agree-lerobot agree-rlds clean
+	bench-collecting compare-rlds compare-mcap agree agree-lerobot agree-rlds clean
 .NOTPARALLEL:
 
 build:
@@ -81,7 +81,11 @@ wheel:
 		PATH=$$env/bin:$$PATH auditwheel repair --wheel-dir build/dist build/dist/*.whl
 	rm build/dist/*-linux_*.whl
 
-test: test-c test-python test-new-curl test-torch test-memory test-posix
+# torch's tests and the memory suite leave a core idle, so they run beside the other short ones.
+test: test-c test-python
+	$(MAKE) --old-file=python-checked test-torch test-memory >build/beside.log 2>&1 & \
+	$(MAKE) --old-file=python-checked test-new-curl test-posix; status=$$?; \
+	wait $$! || status=$$?; cat build/beside.log; exit $$status
 
 test-c: python-checked
 	$(CTEST) build/test-wheel
@@ -216,10 +220,13 @@ agree-lerobot: python
 		$(PYTEST_ARGS)
 
 compare-rlds: python
-	$(IN_SITE) $(TFDS_ENV)/bin/python bench/compare_rlds.py
+	$(IN_SITE) $(READERS_ENV)/bin/python bench/compare_rlds.py
+
+compare-mcap: python
+	$(IN_SITE) $(READERS_ENV)/bin/python bench/compare_mcap.py
 
 agree-rlds: python
-	$(IN_SITE) $(TFDS_ENV)/bin/python -m pytest tests/agreement/test_tfds.py $(PYTEST_ARGS)
+	$(IN_SITE) $(READERS_ENV)/bin/python -m pytest tests/agreement/test_tfds.py $(PYTEST_ARGS)
 
 agree: python
 	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest tests/agreement \

@@ -6,13 +6,11 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
-import time
 
 import numpy as np
 
-from bench.corpora import chill, files_of, footage, kept, warm
-from bench.timing import endless, rate, skip
+from bench.corpora import footage, kept
+from bench.timing import endless, print_indexing, rate, seconds, skip
 
 BATCH, STEPS, SHARDS, BUFFER = 64, 200, 16, 10_000
 # The cameras, their size, and the episodes of a shard.
@@ -97,30 +95,6 @@ def check_equal(root, cameras):
         np.testing.assert_array_equal(ours[name].transpose(0, 1, 3, 4, 2), theirs[name])
 
 
-def seconds(work, *arguments):
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
-
-
-def compare_indexing(root):
-    import reelfeed as rf
-
-    size = sum(file.stat().st_size for file in files_of(root)) / 1e6
-    for name, prepare in [("cold", chill), ("warm", warm)]:
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ["REELFEED_INDEX_CACHE"] = folder
-            prepare(root)
-            reading = seconds(warm, root)
-            prepare(root)
-            first, second = seconds(rf.open, root), seconds(rf.open, root)
-        print(
-            f"{size:,.0f} MB, {name}: reading {size / reading:,.0f} MB/s,"
-            f" indexing {size / first:,.0f} MB/s, second open {second:.3f} s"
-        )
-    os.environ["REELFEED_INDEX_CACHE"] = "off"
-
-
 def compare_png(root):
     import av
     import imagecodecs
@@ -149,7 +123,7 @@ def main():
     for format, (cameras, _, _) in SETS.items():
         root = kept(f"rlds-{format.lower()}", lambda path, own=format: write_set(path, own))
         check_equal(root, cameras)
-        compare_indexing(root)
+        print_indexing(root)
         for window in (1, 2):
             for loader in ("with_reelfeed", "with_tf_data"):
                 command = [sys.executable, __file__, loader, root, format, str(window)]

@@ -1,9 +1,13 @@
 """Timing batches, and putting the figures into cells."""
 
+import os
 import statistics
 import sys
+import tempfile
 import time
 from itertools import islice
+
+from bench.corpora import chill, files_of, warm
 
 
 def endless(loader):
@@ -41,3 +45,32 @@ def rate_cell(results):
 
 def memory_cell(results):
     return f"{max(result['memory'] for result in results) / 1e6:,.0f}"
+
+
+def seconds(work, *arguments):
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
+
+
+def print_indexing(root):
+    """Medians of three rounds, from the disk and from the page cache."""
+    import reelfeed as rf
+
+    def measure(prepare):
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["REELFEED_INDEX_CACHE"] = folder
+            prepare(root)
+            reading = seconds(warm, root)
+            prepare(root)
+            return reading, seconds(rf.open, root), seconds(rf.open, root)
+
+    size = sum(file.stat().st_size for file in files_of(root)) / 1e6
+    for name, prepare in [("cold", chill), ("warm", warm)]:
+        rounds = [measure(prepare) for _ in range(3)]
+        reading, first, second = map(statistics.median, zip(*rounds, strict=True))
+        print(
+            f"{size:,.0f} MB, {name}: reading {size / reading:,.0f} MB/s,"
+            f" indexing {size / first:,.0f} MB/s, second open {second:.3f} s"
+        )
+    os.environ["REELFEED_INDEX_CACHE"] = "off"

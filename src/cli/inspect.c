@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/cost.h"
@@ -41,8 +42,41 @@ static json_t *columns_json(const rf_dataset *dataset, column_fn *column)
     return list;
 }
 
-static void print_json(const rf_dataset *dataset, uint64_t stored_bytes, json_t *costs,
-                       json_t *caches)
+/* NULL unless it has topics. */
+static json_t *topics_of(rf_dataset *dataset)
+{
+    char *text;
+    if (strcmp(rf_dataset_describe(dataset)->format, "mcap") != 0 ||
+        rf_dataset_metadata(dataset, "info", &text, NULL) != RF_OK)
+        return NULL;
+    json_t *info = json_loads(text, 0, NULL),
+           *topics = json_incref(json_object_get(info, "topics"));
+    json_decref(info);
+    free(text);
+    return topics;
+}
+
+/* Takes them over. */
+static void print_topics(json_t *topics)
+{
+    json_t *rows = json_pack("[[sssss]]", "Topic", "Type", "Messages", "Per second", "Longest gap");
+    for (void *at = json_object_iter(topics); at; at = json_object_iter_next(topics, at)) {
+        const json_t *topic = json_object_iter_value(at);
+        json_array_append_new(
+            rows,
+            json_pack(
+                "[ooooo]", cli_string(json_object_iter_key(at)),
+                cli_string(json_string_value(json_object_get(topic, "type"))),
+                cli_format("%.0f", json_number_value(json_object_get(topic, "messages"))),
+                cli_format("%.1f", json_number_value(json_object_get(topic, "rate"))),
+                cli_format("%.3f s", json_number_value(json_object_get(topic, "longest_gap")))));
+    }
+    putchar('\n');
+    cli_print_table(rows, "llrrr");
+    json_decref(topics);
+}
+
+static void print_json(rf_dataset *dataset, uint64_t stored_bytes, json_t *costs, json_t *caches)
 {
     const rf_dataset_info *info = rf_dataset_describe(dataset);
     json_t *skipped = json_array();
@@ -51,14 +85,15 @@ static void print_json(const rf_dataset *dataset, uint64_t stored_bytes, json_t 
         json_array_append_new(skipped, json_pack("{so so}", "name", cli_string(s->name), "reason",
                                                  cli_string(s->reason)));
     }
-    cli_print_json(json_pack(
-        "{so ss ss so* sI sI sI so so so sO sO so}", "path", cli_string(info->path), "format",
-        info->format, "layout", info->layout, "version",
-        info->version ? json_integer((json_int_t)info->version) : NULL, "stored_bytes",
-        (json_int_t)stored_bytes, "episodes", (json_int_t)info->episodes, "rows",
-        (json_int_t)info->rows, "columns", columns_json(dataset, rf_dataset_column),
-        "episode_columns", columns_json(dataset, rf_dataset_episode_column), "skipped", skipped,
-        "sample_cost", costs, "caches", caches, "lengths", numbers(info->lengths, info->episodes)));
+    cli_print_json(
+        json_pack("{so ss ss so* sI sI sI so so so sO sO so so*}", "path", cli_string(info->path),
+                  "format", info->format, "layout", info->layout, "version",
+                  info->version ? json_integer((json_int_t)info->version) : NULL, "stored_bytes",
+                  (json_int_t)stored_bytes, "episodes", (json_int_t)info->episodes, "rows",
+                  (json_int_t)info->rows, "columns", columns_json(dataset, rf_dataset_column),
+                  "episode_columns", columns_json(dataset, rf_dataset_episode_column), "skipped",
+                  skipped, "sample_cost", costs, "caches", caches, "lengths",
+                  numbers(info->lengths, info->episodes), "topics", topics_of(dataset)));
 }
 
 static json_t *shape_text(const rf_column_info *column)
@@ -81,8 +116,7 @@ static void print_columns(const rf_dataset *dataset, const char *heading, column
     cli_print_table(rows, "lllll");
 }
 
-static void print_text(const rf_dataset *dataset, uint64_t stored_bytes, json_t *costs,
-                       json_t *caches)
+static void print_text(rf_dataset *dataset, uint64_t stored_bytes, json_t *costs, json_t *caches)
 {
     const rf_dataset_info *info = rf_dataset_describe(dataset);
     uint64_t shortest = info->rows, longest = 0;
@@ -101,6 +135,9 @@ static void print_text(const rf_dataset *dataset, uint64_t stored_bytes, json_t 
     print_columns(dataset, "Column", rf_dataset_column);
     if (info->episode_columns)
         print_columns(dataset, "Episode column", rf_dataset_episode_column);
+    json_t *topics = topics_of(dataset);
+    if (topics)
+        print_topics(topics);
     putchar('\n');
     cli_print_cost(costs);
     putchar('\n');

@@ -3,6 +3,7 @@
 #include <brotli/decode.h>
 #include <libdeflate.h>
 #include <lz4.h>
+#include <lz4frame.h>
 #include <lzf.h>
 #include <snappy-c.h>
 #include <zstd.h>
@@ -52,6 +53,16 @@ static rf_status unzstd(rf_codecs *codecs, rf_bytes in, uint8_t *out, size_t *si
     return RF_OK;
 }
 
+static rf_status unlz4_frame(rf_bytes in, uint8_t *out, size_t *size, rf_error *err)
+{
+    LZ4F_dctx *context;
+    if (LZ4F_isError(LZ4F_createDecompressionContext(&context, LZ4F_VERSION)))
+        return rf_no_memory(err);
+    size_t missing = LZ4F_decompress(context, out, size, in.data, &in.size, NULL);
+    LZ4F_freeDecompressionContext(context);
+    return missing ? damaged(err, "LZ4") : RF_OK;
+}
+
 rf_status rf_decompress(rf_codecs *codecs, rf_compression compression, rf_bytes in, uint8_t *out,
                         size_t *size, rf_error *err)
 {
@@ -59,6 +70,8 @@ rf_status rf_decompress(rf_codecs *codecs, rf_compression compression, rf_bytes 
         return rf_fail(err, RF_ERR_CORRUPT, "%zu compressed bytes cannot be right", in.size);
     if (compression == RF_ZSTD)
         return unzstd(codecs, in, out, size, err);
+    if (compression == RF_LZ4_FRAME)
+        return unlz4_frame(in, out, size, err);
     if (compression == RF_LZF) {
         *size = lzf_decompress(in.data, (unsigned)in.size, out, (unsigned)*size);
         return *size ? RF_OK : damaged(err, "LZF");

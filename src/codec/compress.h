@@ -13,6 +13,7 @@ typedef enum rf_compression {
     RF_DEFLATE,
     RF_SNAPPY,
     RF_BROTLI,
+    RF_LZ4_FRAME,
 } rf_compression;
 
 /* `*size` is the capacity of `out`, and then what was written. LZ4, LZF and Snappy need no codecs.

@@ -218,6 +218,12 @@ bool rf_video_is_predicted(const rf_video_decoder *decoder)
            decoder->frame->pict_type == AV_PICTURE_TYPE_P;
 }
 
+void rf_video_frame_size(const rf_video_decoder *decoder, uint32_t *width, uint32_t *height)
+{
+    *width = (uint32_t)decoder->frame->width;
+    *height = (uint32_t)decoder->frame->height;
+}
+
 void rf_video_identify_decoders(rf_digest *digest)
 {
     rf_digest_text(digest, av_version_info());

@@ -55,6 +55,8 @@ rf_status rf_video_receive(rf_video_decoder *decoder, int64_t *stamp, rf_error *
 
 /* Whether the frame last received is made from others. */
 bool rf_video_is_predicted(const rf_video_decoder *decoder);
+/* Of the frame last received. */
+void rf_video_frame_size(const rf_video_decoder *decoder, uint32_t *width, uint32_t *height);
 /* The frame last received, which lasts until the next call on the decoder. */
 rf_status rf_video_last_frame(const rf_video_decoder *decoder, rf_video_frame *out, rf_error *err);
 /* Or gives deep grey as it is stored, upright. */

@@ -56,6 +56,23 @@ static double steady_first(const rf_clock *clock, double from)
     return fabs(place - round(place)) <= clock->slack * clock->rate ? round(place) : place;
 }
 
+static void note_steps(rf_timeline *timeline, const double *places, uint64_t count)
+{
+    for (uint64_t tick = 0; tick < count; tick++) {
+        timeline->most_step = fmax(timeline->most_step, places[tick + 1] - places[tick]);
+        timeline->has_repeats |= tick + 1 < count && places[tick + 1] - places[tick] < 1;
+    }
+}
+
+void rf_timeline_add_places(rf_timeline *timeline, uint64_t rows, const double *places,
+                            uint64_t count)
+{
+    uint64_t e = timeline->episodes++;
+    timeline->ticks[e] = (rf_ticks){.rows = rows, .places = places};
+    timeline->ends[e] = (e ? timeline->ends[e - 1] : 0) + count;
+    note_steps(timeline, places, count);
+}
+
 rf_status rf_timeline_add(rf_timeline *timeline, uint64_t start, const rf_clock *clock, double from,
                           double fps, uint64_t count, rf_error *err)
 {
@@ -70,10 +87,7 @@ rf_status rf_timeline_add(rf_timeline *timeline, uint64_t start, const rf_clock 
             return rf_no_memory(err);
         find_places(clock, from, fps, count, places);
         ticks->places = places;
-        for (uint64_t tick = 0; tick < count; tick++) {
-            timeline->most_step = fmax(timeline->most_step, places[tick + 1] - places[tick]);
-            timeline->has_repeats |= tick + 1 < count && places[tick + 1] - places[tick] < 1;
-        }
+        note_steps(timeline, places, count);
     } else if (count) {
         ticks->first = steady_first(clock, from);
         ticks->step = clock->rows > 1 ? clock->rate / fps : 1;

@@ -41,6 +41,11 @@ void rf_timeline_release(rf_timeline *timeline);
 rf_status rf_timeline_add(rf_timeline *timeline, uint64_t start, const rf_clock *clock, double from,
                           double fps, uint64_t count, rf_error *err);
 
+/* Adds an episode of so many rows, from the first of its columns on, whose ticks' places the caller
+ * has put in the timeline's arena. */
+void rf_timeline_add_places(rf_timeline *timeline, uint64_t rows, const double *places,
+                            uint64_t count);
+
 /* Above the last row only for a tick that is later than that. */
 double rf_tick_place(const rf_ticks *ticks, uint64_t tick);
 

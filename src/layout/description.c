@@ -113,6 +113,11 @@ static const rf_option_spec keys[] = {
             (const char *const[]){
                 [RF_MILLIMETRES] = "mm", [RF_METRES] = "m", [RF_AS_STORED] = "stored", NULL}),
     KEY(missing_chunks, read_missing_rule, .words = (const char *const[]){"fill", "error", NULL}),
+    KEY(align, rf_option_text),
+    KEY(joints, read_names),
+    KEY(max_age, rf_option_number, .least = 1e-9, .most = 1e9),
+    KEY(clock, rf_option_word,
+        .words = (const char *const[]){[RF_LOG_TIME] = "log", [RF_PUBLISH_TIME] = "publish", NULL}),
     {0},
 };
 

@@ -31,6 +31,13 @@ typedef struct rf_description {
         RF_AS_STORED, /* of images; videos have no unit of their own, and give millimetres */
     } depth_unit;
     rf_missing_rule missing_chunks;
+    /* Of topics. */
+    const char *align, **joints;
+    double max_age;
+    enum {
+        RF_LOG_TIME,
+        RF_PUBLISH_TIME,
+    } clock;
 } rf_description;
 
 /* Whether the option is a description, or the path of one, and not the name of a layout. */

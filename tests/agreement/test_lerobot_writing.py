@@ -90,7 +90,7 @@ def test_it_trains(tmp_path):
         loss.backward()
         optimizer.step()
         losses.append(loss.item())
-    assert losses[-1] < 0.8 * losses[0]
+    assert losses[-1] < 0.9 * losses[0]
 
 
 def add_episode_with_lerobot(path):

@@ -17,7 +17,7 @@ import pytest
 import zarr
 
 import reelfeed as rf
-from tests.support import rlds
+from tests.support import mcap, rlds
 from tests.support.hdf5 import robot_columns, write_episodes
 from tests.support.lerobot import write_v2, write_v3
 from tests.support.media import encode_image, moving, write_video
@@ -36,6 +36,7 @@ NAMES += [
     "buffer",
     "cut/set",
     "rlds",
+    "a.mcap",
 ]
 
 
@@ -74,6 +75,7 @@ def root(tmp_path_factory):
     steps = rlds.STEPS | {name: rlds.OTHER_STEPS[name] for name in ("cloud", "boxes")}
     shard = [rlds.draw_episode(steps, rlds.DATA, 3, 0)]
     rlds.write_rlds(root / "rlds", steps, rlds.DATA, {"train": [shard]})
+    mcap.write_mcap(root / "a.mcap", mcap.robot_topics(frames=3)[0])
     write_video(root / "a.mkv", moving(3, 16, 16))
     (root / "collection").mkdir()
     for side in (16, 32):

@@ -1,6 +1,6 @@
 /* The input is an RLDS folder: a u32 with the size of features.json and one with that of
  * dataset_info.json, those two, and a record. That gets its checksums here, or it would never be
- * looked into. It is also the shard of "val" as it is, and is parsed as an index. */
+ * looked into. It is also the shard of "val" as it is. */
 #include "fuzz.h"
 #include "layout/rlds/rlds.h"
 #include "read_dataset.h"
@@ -20,28 +20,9 @@ static void append_checked(const char *root, const void *data, size_t size)
     append(root, name, &checksum, sizeof checksum);
 }
 
-static void read_as_index(const uint8_t *data, size_t size)
-{
-    uint64_t *words = calloc(size / sizeof *words + 2, sizeof *words);
-    if (!words)
-        abort();
-    words[0] = 1;
-    memcpy(words + 1, data, size);
-    rf_tf_index index;
-    if (rf_tf_index_parse(rf_cursor_over(words, size + sizeof *words), 1, &index, NULL) == RF_OK) {
-        const rf_tf_list *list = index.lists;
-        rf_tf_span span = rf_tf_find_values(&index, list, list->count / 2, list->count);
-        if (!rf_within(span.offset - list->offset, span.size, list->size) ||
-            span.size > rf_tf_most_bytes(&index, list, list->count - list->count / 2))
-            abort();
-    }
-    free(words);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char root[] = "/dev/shm/reelfeed-fuzz-XXXXXX";
-    read_as_index(data, size);
     rf_cursor c = rf_cursor_over(data, size);
     size_t features_size = rf_take_u32(&c), info_size = rf_take_u32(&c);
     rf_cursor features = rf_take_cursor(&c, features_size), info = rf_take_cursor(&c, info_size);

@@ -14,7 +14,7 @@ from pathlib import Path
 from tests.fuzz.seeds import SEEDS
 
 # For the seeds whose target has another name.
-TARGETS = dict.fromkeys(["npz", "parquet", "video"], "file")
+TARGETS = dict.fromkeys(["mcap", "npz", "parquet", "video"], "file")
 TARGETS |= dict.fromkeys(["lance", "layout", "lerobot", "zarr"], "folder")
 FINDINGS = Path(__file__).with_name("findings")
 # The sanitizers make it about three times as slow and as large.

@@ -21,6 +21,7 @@ from PIL import Image
 
 import reelfeed as rf
 from tests.fuzz import folder_seeds
+from tests.support import mcap
 from tests.support.media import encode_image, moving, write_video
 from tests.support.parquet import table_of_everything
 
@@ -277,6 +278,22 @@ def logs():
             yield struct.pack("<II", len(header), len(index)) + header + index + data
 
 
+def mcap_files():
+    depth = bytes(12) + encode_image(np.ones((4, 4), "u2"), "PNG")
+    kinds = [mcap.robot_topics(frames=2, encoding=own)[0] for own in ("cdr", "ros1")]
+    kinds += [
+        {"p": mcap.protobuf_topic(), "j": (None, "json", [(0, b'{"a": {"b": [1, 2]}}')])},
+        {"raw": mcap.raw_topic(moving(1, 4, 9)[0], "bgr8", 1)},
+        {"depth": mcap.compressed_topic("32FC1; compressedDepth", depth)},
+    ]
+    for codec in ("h264", "av1"):
+        kinds.append({"v": mcap.video_topic(mcap.encode_packets(moving(3, 64, 64), codec), codec)})
+    with tempfile.TemporaryDirectory() as folder:
+        for topics, compression in [*((own, "NONE") for own in kinds), (kinds[0], "LZ4")]:
+            path = Path(folder, "a.mcap")
+            yield mcap.write_mcap(path, topics, compression, False, enable_crcs=False).read_bytes()
+
+
 SEEDS = {
     "cache": lambda: [bytes(400)],
     "config": config,
@@ -288,10 +305,15 @@ SEEDS = {
     ],
     "hdf5": hdf5,
     "image": images,
+    "indexes": lambda: [
+        struct.pack("<QQ3I2H2I", 1, 8, 9, 2, 0, 1, 0, 4, 9),
+        struct.pack("<3QBQ2H2I", 0, 0, 0, 4, 12, 1, 0, 0, 0),
+    ],
     "lance": folder_seeds.lance_folders,
     "layout": folder_seeds.layouts,
     "lerobot": folder_seeds.lerobot_sets,
     "log": logs,
+    "mcap": mcap_files,
     "npz": numpy_files,
     "parquet": parquet_files,
     "remote": remote,

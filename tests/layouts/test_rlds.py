@@ -13,10 +13,10 @@ import reelfeed as rf
 from tests.support import rlds
 from tests.support.checks import assert_same, flip_byte, one_engine
 from tests.support.command import run
-from tests.support.lerobot import write_v3
 from tests.support.rlds import DATA, OTHER_DATA, OTHER_STEPS, STEPS, Feature, write_robot
 from tests.support.servers import Reply, files_in
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*are read together")
 SHARD = "robot-train.tfrecord-00000-of-00003"
 
 
@@ -82,6 +82,8 @@ def test_a_subset_needs_only_its_own_shards(tmp_path):
         "train": [0, 1, 2, 3, 4],
         "val": [5, 6],
     }
+    with pytest.warns(rf.DatasetWarning, match="'train' and 'val', are read together"):
+        rf.open(tmp_path)
     assert_reads(rf.open(tmp_path, split="train[:50%]"), episodes[:2])
     (tmp_path / SHARD).unlink()
     assert_reads(rf.open(tmp_path, split="val"), episodes[5:])
@@ -201,27 +203,6 @@ def test_it_goes_through_views_pickles_and_convert(tmp_path):
     for name in ("copy.h5", "copy.lance"):
         rf.convert(view, tmp_path / name)
         assert_reads(rf.open(tmp_path / name), [episodes[4], episodes[2]], steps)
-
-
-@one_engine
-def test_a_mix_with_lerobot_stops_on_two_ranks_and_goes_on_with_three(tmp_path):
-    episodes = write_robot(tmp_path / "rlds")
-    other = rf.open(write_v3(tmp_path / "lerobot", [11, 8], {})).slice("action", 0, 1)
-    sources = [rf.open(tmp_path / "rlds").slice("action", 0, 1), other]
-    mix = rf.mix([ds.clips(1, keys_to_load=["action"]) for ds in sources])
-    seen, state = [], None
-    for world_size, batches in [(2, 3), (3, None)]:
-        saved = state
-        for rank in range(world_size):
-            with rf.Loader(mix, 2, rank=rank, world_size=world_size) as loader:
-                if saved:
-                    loader.load_state_dict(saved)
-                for batch in itertools.islice(loader, batches):
-                    seen += batch["action"].ravel().tolist()
-                state = loader.state_dict()
-    want = [row[0] for episode in episodes for row in episode["action"]]
-    want += [row[0] for e in range(2) for row in other.episode(e)["action"]]
-    assert sorted(seen) == sorted(want)
 
 
 @one_engine

@@ -5,21 +5,16 @@
 #include "codec/crc32c.h"
 #include "format/tfrecord/tfrecord.h"
 #include "format/wire/protobuf.h"
+#include "io/window.h"
 
 #define HEADER_BYTES 12
 #define CHECKSUM_BYTES 4
 #define MOST_RECORD_BYTES INT32_MAX /* protobuf's own limit */
-/* Local bytes are checked while they are in the core's cache. Remote ones each cost a request. */
-#define LOCAL_READ_BYTES RF_KIB(64)
-#define REMOTE_READ_BYTES RF_MIB(8)
 
 typedef struct scanner {
-    rf_index_reader *reader;
-    const rf_source *source;
+    rf_window_reader window;
     const rf_names *keys;
     rf_error *err;
-    rf_byte_vec window; /* of the file */
-    uint64_t window_offset;
     RF_VEC(rf_tf_list) lists;
     RF_VEC(uint32_t) marks;
     uint64_t records;
@@ -36,31 +31,13 @@ static rf_status damaged(const scanner *s, const char *what)
     return rf_fail(s->err, RF_ERR_CORRUPT, "record %" PRIu64 " %s", s->records, what);
 }
 
-/* Offsets only ascend, and never pass the window's end. */
 static rf_status get(scanner *s, uint64_t offset, uint64_t size, rf_cursor *out)
 {
-    const rf_source *source = s->source;
-    if (!rf_within(offset, size, source->size))
+    rf_status status = rf_window_get(&s->window, offset, size, out, s->err);
+    if (status == RF_ABSENT)
         return rf_fail(s->err, RF_ERR_TRUNCATED,
                        "it ends inside record %" PRIu64 ": was it downloaded whole?", s->records);
-    size_t passed = offset - s->window_offset, kept = s->window.count - passed;
-    if (kept < size) {
-        uint64_t ahead = rf_source_is_remote(source) ? REMOTE_READ_BYTES : LOCAL_READ_BYTES;
-        uint64_t more = rf_min(size - kept + ahead, source->size - offset - kept);
-        if (kept)
-            memmove(s->window.items, s->window.items + passed, kept);
-        s->window.count = kept;
-        s->window_offset = offset;
-        if (!RF_VEC_APPEND(s->window, NULL, more))
-            return rf_no_memory(s->err);
-        rf_read read = {.source = source,
-                        .offset = offset + kept,
-                        .size = more,
-                        .dest = s->window.items + kept};
-        RF_TRY(rf_index_read(s->reader, read, s->err));
-    }
-    *out = rf_cursor_over(s->window.items + (offset - s->window_offset), size);
-    return RF_OK;
+    return status;
 }
 
 static rf_status mark(scanner *s, size_t end)
@@ -107,7 +84,7 @@ static rf_status index_feature(scanner *s, rf_cursor feature, rf_tf_list *list)
         }
         values = run.bytes;
     }
-    list->offset = s->window_offset + (uint64_t)(values.at - s->window.items);
+    list->offset = rf_window_offset_of(&s->window, values.at);
     list->size = (uint32_t)values.left;
     if (kind == RF_TF_FLOATS) {
         list->count = list->size / sizeof(float);
@@ -143,7 +120,7 @@ static rf_status index_example(scanner *s, rf_cursor example)
 
 static rf_status index_records(scanner *s)
 {
-    for (uint64_t offset = 0; offset < s->source->size; s->records++) {
+    for (uint64_t offset = 0; offset < s->window.source->size; s->records++) {
         rf_cursor bytes;
         RF_TRY(get(s, offset, HEADER_BYTES, &bytes));
         uint32_t checksum = rf_tfrecord_checksum(bytes.at, sizeof(uint64_t));
@@ -166,14 +143,14 @@ static rf_status index_records(scanner *s)
 rf_status rf_tfrecord_scan(rf_index_reader *reader, const rf_source *source, const rf_names *keys,
                            rf_byte_vec *out, rf_error *err)
 {
-    scanner s = {.reader = reader, .source = source, .keys = keys, .err = err};
+    scanner s = {.window = {.reader = reader, .source = source}, .keys = keys, .err = err};
     rf_status status = index_records(&s);
     if (status == RF_OK &&
         !(RF_VEC_APPEND(*out, &s.records, sizeof s.records) &&
           RF_VEC_APPEND(*out, s.lists.items, s.lists.count * sizeof *s.lists.items) &&
           RF_VEC_APPEND(*out, s.marks.items, s.marks.count * sizeof *s.marks.items)))
         status = rf_no_memory(err);
-    rf_free(s.window.items);
+    rf_free(s.window.bytes.items);
     rf_free(s.lists.items);
     rf_free(s.marks.items);
     return status;

@@ -3,6 +3,7 @@
  */
 #include "format/npz/npz.h"
 #include "layout/folder/folder.h"
+#include "layout/mcap/mcap.h"
 #include "layout/naming.h"
 
 #define NAMED_IN_WARNING 3
@@ -246,6 +247,29 @@ static rf_status open_inner_dataset(const rf_opener *o, contents *c, const rf_it
     return rf_opener_enter(o, source_of(o, first->path));
 }
 
+/* Bags of ROS's older formats cannot be read, but opening one says what to do. */
+static rf_status open_bags(const rf_opener *o, contents *c)
+{
+    rf_names paths = {0};
+    const rf_item *older = NULL;
+    bool ok = true;
+    FOR_ITEMS (item, c) {
+        if ((item->is_used = rf_path_has_suffix(item->path, ".mcap")))
+            ok &= rf_names_add(&paths, rf_strdup(item->path)) != NULL;
+        if (rf_path_has_suffix(item->path, ".bag") || rf_path_has_suffix(item->path, ".db3"))
+            older = item;
+    }
+    rf_status status = RF_DECLINED;
+    if (!ok)
+        status = rf_no_memory(o->err);
+    else if (paths.count)
+        status = rf_mcap_open_paths(o, &paths);
+    else if (older)
+        status = rf_opener_enter(o, source_of(o, older->path));
+    rf_names_free(&paths);
+    return status;
+}
+
 static rf_status open_data(const rf_opener *o, contents *c)
 {
     const rf_item *inner = find_item(c, RF_ITEM_DATASET, false);
@@ -326,7 +350,8 @@ static rf_status refuse(const rf_opener *o, const contents *c)
     return rf_fail(
         o->err, RF_ERR_FORMAT,
         "the folder holds no dataset that reelfeed can read. Its files are: %s. Pass a LeRobot "
-        "dataset, or a file or a folder of %s.npy, videos or numbered images; for such "
+        "or RLDS dataset, or a file or a folder of %s.mcap, .npy, videos or numbered images; for "
+        "such "
         "files with another suffix, give layout={\"files\": PATTERN}",
         *seen.chars ? seen.chars : "none", formats.chars);
 }
@@ -344,6 +369,8 @@ rf_status rf_opener_open_contents(const rf_opener *o)
     rf_status status = rf_inventory_take(o, &c.inventory);
     if (status == RF_OK)
         status = open_data(o, &c);
+    if (status == RF_DECLINED)
+        status = open_bags(o, &c);
     if (status == RF_OK)
         status = use_stored(o, &c, folder.chars);
     if (status == RF_OK)
@@ -390,6 +417,11 @@ static rf_status open_videos(const rf_opener *o, contents *c, rf_names *paths)
 
 static rf_status open_matches(const rf_opener *o, contents *c, rf_names *paths, rf_names *homes)
 {
+    size_t bags = 0;
+    for (size_t i = 0; i < paths->count; i++)
+        bags += rf_path_has_suffix(paths->items[i], ".mcap");
+    if (bags && bags == paths->count)
+        return rf_mcap_open_paths(o, paths);
     if (are_videos(paths))
         return open_videos(o, c, paths);
     RF_TRY(rf_open_files(o, paths, homes));

@@ -120,6 +120,12 @@ rf_status rf_rlds_read_info(const rf_opener *o, const json_t *root, rf_rlds_shar
         RF_TRY(add_split(o, rf_json_text(split, "name"), first, episodes));
         RF_TRY(add_asked_slice(o, rf_json_text(split, "name"), first, episodes - first));
     }
+    if (json_array_size(splits) > 1 && !o->opts->split && !o->opts->episodes)
+        rf_dataset_note(
+            o->dataset,
+            "its splits, such as '%s' and '%s', are read together; choose one with split=",
+            rf_json_text(json_array_get(splits, 0), "name"),
+            rf_json_text(json_array_get(splits, 1), "name"));
     if (!episodes)
         return rf_fail(o->err, RF_ERR_FORMAT, RF_RLDS_INFO " lists no episodes");
     return rf_dataset_set_episodes(o->dataset, episodes, o->err);
