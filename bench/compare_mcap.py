@@ -59,7 +59,7 @@ class PythonClips:
             reader = SeekingReader(file)
             reader._summary = self.summaries[e]
             messages = reader.iter_messages(
-                None, min(own[0] for own in wanted.values()), rows[-1] + 1
+                starting_at=min(own[0] for own in wanted.values()), ending_at=rows[-1]
             )
             found = {(channel.topic, own.log_time): own.data for _, channel, own in messages}
         parse = STORES["cdr"].deserialize_cdr

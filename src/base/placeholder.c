@@ -11,6 +11,10 @@ rf_status rf_refuse_placeholder(rf_cursor head, rf_error *err)
         {"\x28\xb5\x2f\xfd",
          "compressed as a whole, and so cannot be read in place: run 'zstd -d'"},
         {"\x1f\x8b\x08", "compressed as a whole, and so cannot be read in place: run 'gunzip'"},
+        {"\xfd"
+         "7zXZ",
+         "compressed as a whole, and so cannot be read in place: run 'unxz'"},
+        {"BZh91AY&SY", "compressed as a whole, and so cannot be read in place: run 'bunzip2'"},
     };
     for (size_t i = 0; i < RF_COUNT_OF(kinds); i++)
         if (rf_take_magic(&(rf_cursor){.at = head.at, .left = head.left}, kinds[i].name))

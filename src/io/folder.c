@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "io/archive.h"
 #include "io/http/store.h"
 
 /* In a bucket, a folder is there only as long as it holds something. */
@@ -21,6 +22,8 @@ static rf_status list_remote(rf_io *io, const rf_source *folder, rf_listing *lis
 rf_status rf_folder_check(rf_io *io, const rf_source *source, rf_error *err)
 {
     struct stat info;
+    if (source->archive)
+        return rf_archive_list(source, NULL, err);
     if (rf_source_is_listed_offline(source))
         return rf_mirror_list(source, NULL, err);
     if (!rf_source_is_remote(source))
@@ -71,7 +74,9 @@ rf_status rf_folder_list(rf_io *io, const rf_source *folder, rf_names *names, rf
 {
     *names = (rf_names){0};
     rf_status status;
-    if (rf_source_is_listed_offline(folder))
+    if (folder->archive)
+        status = rf_archive_list(folder, names, err);
+    else if (rf_source_is_listed_offline(folder))
         status = rf_mirror_list(folder, names, err);
     else if (rf_source_is_remote(folder))
         status = list_remote(io, folder, &(rf_listing){.names = names}, err);
@@ -90,8 +95,9 @@ rf_status rf_folder_list_files(rf_io *io, const rf_source *folder, rf_names *nam
 {
     *names = (rf_names){0};
     if (!rf_source_is_remote(folder))
-        return list_local(folder, names, err);
-    if (!folder->store->ops->lists_whole)
+        return folder->archive ? rf_folder_list(io, folder, names, err)
+                               : list_local(folder, names, err);
+    if (folder->archive || !folder->store->ops->lists_whole)
         return rf_fail(err, RF_ERR_UNSUPPORTED, "%s: it cannot be listed whole", folder->path);
     return list_remote(io, folder, &(rf_listing){.is_deep = true, .names = names}, err);
 }
@@ -132,6 +138,10 @@ static rf_status measure_local(const char *path, const outer_folder *outer, uint
 
 rf_status rf_source_measure(rf_io *io, const rf_source *source, uint64_t *bytes, rf_error *err)
 {
+    if (source->archive) {
+        *bytes = rf_add(*bytes, rf_archive_bytes(source));
+        return RF_OK;
+    }
     if (!rf_source_is_remote(source))
         return measure_local(rf_source_local_path(source), NULL, bytes, err);
     rf_listing listing = {.is_deep = true,

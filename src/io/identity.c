@@ -48,6 +48,10 @@ rf_status rf_source_identify(rf_index_reader *index, const rf_source *source, rf
     RF_TRY(rf_index_look(index, source, err));
     rf_digest_text(digest, source->path);
     rf_digest_number(digest, source->size);
+    if (source->outer) {
+        rf_digest_number(digest, source->offset_in_outer);
+        return rf_source_identify(index, source->outer, digest, err);
+    }
     if (rf_source_is_remote(source))
         return identify_remote(source, digest);
     return identify_local(index, source, digest, err);
@@ -57,7 +61,7 @@ rf_status rf_source_stamp(rf_index_reader *index, const rf_source *source, rf_di
                           rf_error *err)
 {
     struct stat info;
-    if (rf_source_is_remote(source))
+    if (source->outer || rf_source_is_remote(source))
         return rf_source_identify(index, source, digest, err);
     if (stat(rf_source_local_path(source), &info) != 0)
         return rf_fail_errno(err, errno, source->path);

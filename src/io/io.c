@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -64,8 +65,24 @@ static void count_read(rf_io *io, const rf_read *read)
     rf_count(&io->bytes, read->size);
 }
 
+/* A member's bytes are read from its archive. */
+static rf_read from_file(rf_read read)
+{
+    if (read.source->outer) {
+        read.offset += read.source->offset_in_outer;
+        read.source = read.source->outer;
+    }
+    return read;
+}
+
 rf_status rf_io_try(rf_io *io, const rf_read *read, rf_error *err)
 {
+    if (read->source->outer) {
+        rf_read own = from_file(*read);
+        return read->source->size == RF_SIZE_UNKNOWN
+                   ? rf_fail_errno(err, ENOENT, read->source->path)
+                   : rf_io_try(io, &own, err);
+    }
     if (rf_source_is_remote(read->source))
         return rf_disk_cache_for(read) && rf_cached_read_try(io, read) ? RF_OK : RF_AGAIN;
     RF_TRY(io->ops->try_read(io, read, err));
@@ -75,6 +92,7 @@ rf_status rf_io_try(rf_io *io, const rf_read *read, rf_error *err)
 
 rf_status rf_io_check(rf_io *io, const rf_source *source, rf_error *err)
 {
+    source = source->outer ? source->outer : source;
     return rf_source_is_remote(source) ? RF_OK : io->ops->check(io, source, err);
 }
 
@@ -127,9 +145,10 @@ void rf_io_submit(rf_io *io, const rf_read *reads, size_t count, const atomic_bo
     fetch->fetched = fetched;
     fetch->user = user;
     for (size_t i = 0; i < count; i++) {
-        fetch->requests[i] = (rf_request){.read = reads[i], .fetch = fetch, .cancelled = cancelled};
-        if (!rf_disk_cache_for(&reads[i]))
-            count_read(io, &reads[i]);
+        rf_read read = from_file(reads[i]);
+        fetch->requests[i] = (rf_request){.read = read, .fetch = fetch, .cancelled = cancelled};
+        if (!rf_disk_cache_for(&read))
+            count_read(io, &read);
     }
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && !rf_source_is_remote(fetch->requests[end].read.source))

@@ -13,6 +13,7 @@
 #include "base/alloc.h"
 #include "base/checked.h"
 #include "base/hash.h"
+#include "io/archive.h"
 #include "io/http/store.h"
 #include "os/system.h"
 
@@ -39,7 +40,8 @@ rf_source *rf_source_create(const rf_source *near, const char *path_format, ...)
     source->store = near ? near->store : NULL;
     if (source->store)
         rf_ref(&source->store->refs);
-    if (rf_mirror_find_copy(source))
+    rf_archive_adopt(near, source);
+    if (source->archive || rf_mirror_find_copy(source))
         return source;
     rf_source_release(source);
     return NULL;
@@ -59,6 +61,7 @@ void rf_source_release(rf_source *source)
         close(source->held_fd);
         held_files--;
     }
+    rf_archive_release(source->archive);
     rf_store_release(source->store);
     rf_free(source->watch.places.items);
     rf_free(source->copy);
@@ -165,7 +168,8 @@ rf_status rf_source_hold(rf_source *source, rf_error *err)
 void rf_source_try_to_hold(rf_source *source)
 {
     struct rlimit limit;
-    if (!source->store && source->held_fd < 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+    if (!source->store && !source->archive && source->held_fd < 0 &&
+        getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
         held_files < rf_min(limit.rlim_cur / 8, MOST_FILES_HELD_BY_CHOICE))
         (void)rf_source_hold(source, NULL);
 }

@@ -28,11 +28,16 @@ typedef struct rf_source {
     char *etag, *location; /* the second is where a redirect has led */
     uint64_t location_number;
     const void *_Atomic resolver; /* the one call that is asking for it */
-    char path[];                  /* absolute, or a URL */
+    /* Of a member of an archive, or of a folder there: see io/archive.h. */
+    struct rf_archive *archive;
+    const struct rf_source *outer; /* the file that is read in its place */
+    uint64_t offset_in_outer;
+    char path[]; /* absolute, or a URL */
 } rf_source;
 
 static inline bool rf_source_is_remote(const rf_source *source)
 {
+    source = source->outer ? source->outer : source;
     return source->store && !source->copy;
 }
 

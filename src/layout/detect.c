@@ -32,6 +32,12 @@ static rf_status parse_description(void *description, rf_cursor text, rf_error *
 
 static rf_status open_folder(const rf_opener *o)
 {
+    if (o->member) { /* it was only named like an archive */
+        const rf_source *folder = o->dataset->source;
+        rf_opener inside = *o;
+        inside.member = NULL;
+        return rf_opener_enter(&inside, rf_source_create(folder, "%s/%s", folder->path, o->member));
+    }
     if (o->may_enter && !o->described->tree && !o->opts->layout &&
         rf_names_have(o->entries, RF_DESCRIPTION_FILE))
         if (rf_opener_read_file(o, RF_DESCRIPTION_FILE, parse_description, o->described) < 0)
@@ -107,7 +113,8 @@ static rf_status open_file(const rf_opener *o)
     rf_cursor head = rf_cursor_over(s.head, s.size);
     const rf_layout *layout;
     const rf_container_format *format;
-    for (size_t i = 0; (format = rf_format_at(i)); i++)
+    /* Only an archive can have a member. */
+    for (size_t i = 0; !o->member && (format = rf_format_at(i)); i++)
         if (format->has_signature && format->has_signature(head))
             RETURN_UNLESS_DECLINED(rf_opener_open_as(o, format, false));
     for (size_t i = 0; (layout = rf_layout_at(i)); i++)
@@ -174,7 +181,7 @@ rf_status rf_opener_detect(const rf_opener *outer)
 {
     rf_opener o = *outer;
     o.entries = &(const rf_names){0};
-    if (rf_source_is_remote(o.dataset->source))
+    if (rf_source_is_remote(o.dataset->source) && !o.dataset->source->archive)
         return open_remote(&o);
     return rf_folder_check(NULL, o.dataset->source, o.err) == RF_OK ? open_listed(o)
                                                                     : open_file(&o);

@@ -1,8 +1,11 @@
 /* From a path and its options to a dataset. */
+#include <sys/stat.h>
+
 #include "base/opts.h"
 #include "io/http/store.h"
 #include "io/store/table.h"
 #include "layout/episode_table.h"
+#include "layout/folder/folder.h"
 #include "layout/log/log.h"
 
 static rf_status make_source(const char *path, const rf_option *options, rf_source **out,
@@ -41,8 +44,14 @@ rf_status rf_opener_open_part(const rf_opener *o, rf_source *source, rf_file_rol
 {
     if (!(*out = rf_dataset_create(rf_source_retain(source))))
         return rf_no_memory(err);
-    rf_opener own = {
-        .dataset = *out, .opts = o->opts, .err = err, .described = o->described, .role = role};
+    rf_dataset_opts opts = *o->opts;
+    opts.on_progress = NULL; /* the program is called only on its own thread */
+    rf_opener own = {.archives = o->archives,
+                     .dataset = *out,
+                     .opts = &opts,
+                     .err = err,
+                     .described = o->described,
+                     .role = role};
     rf_status status = read_source(own);
     if (status == RF_OK) {
         rf_opener_note_former_columns(&own);
@@ -56,7 +65,7 @@ rf_status rf_opener_open_part(const rf_opener *o, rf_source *source, rf_file_rol
 /* What lasts while a dataset is opened. */
 typedef struct opening {
     rf_dataset_opts opts;
-    const char *pattern;
+    const char *pattern, *member;
     rf_description described;
     rf_episode_table table;
     bool is_as_stored;
@@ -89,6 +98,7 @@ static rf_status fill(rf_dataset *dataset, opening *own, rf_error *err)
                    .err = err,
                    .described = &own->described,
                    .pattern = own->pattern,
+                   .member = own->member,
                    .table = opts.episode_table ? &own->table : NULL,
                    .is_as_stored = own->is_as_stored,
                    .may_enter = true};
@@ -124,7 +134,7 @@ static const char *find_pattern(const char *path)
     const char *end = path + (is_url ? strcspn(path, "?") : strlen(path));
     for (const char *name = path; name < end; name += strcspn(name, "/") + 1) {
         size_t length = rf_min(strcspn(name, "/"), (size_t)(end - name));
-        if (strcspn(name, is_url ? "*" : "*?[") >= length)
+        if (strcspn(name, is_url ? "*" : "*?[") >= length && !rf_has_brace_list(name, length))
             continue;
         char *literal = NULL;
         bool is_there = !is_url &&
@@ -134,6 +144,34 @@ static const char *find_pattern(const char *path)
         rf_free(literal);
         if (!is_there)
             return name;
+    }
+    return NULL;
+}
+
+/* Ends a path after its first archive, and gives the rest of it, or NULL. On a server that is
+ * taken from the name, and is put right if it turns out to be a folder. */
+static const char *cut_at_archive(rf_path *path)
+{
+    bool is_url = rf_path_is_url(path->chars);
+    if (is_url && strchr(path->chars, '?'))
+        return NULL;
+    char *start = is_url ? strchr(strstr(path->chars, "://") + strlen("://"), '/') : path->chars;
+    for (char *slash = start && *start ? strchr(start + 1, '/') : NULL; slash;
+         slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        char *resolved = NULL;
+        struct stat info;
+        bool is_archive =
+            (rf_path_has_suffix(path->chars, ".tar") || rf_path_has_suffix(path->chars, ".zip")) &&
+            (is_url || (rf_path_resolve(path->chars, &resolved, NULL) == RF_OK &&
+                        stat(resolved, &info) == 0 && S_ISREG(info.st_mode)));
+        rf_free(resolved);
+        if (is_archive) {
+            for (char *end = slash + 1 + strlen(slash + 1); end > slash + 1 && end[-1] == '/';)
+                *--end = '\0';
+            return slash + 1;
+        }
+        *slash = '/';
     }
     return NULL;
 }
@@ -148,6 +186,10 @@ static rf_status open_path(const char *path, const rf_dataset_opts *user_opts, b
     rf_path folder = rf_path_of("%.*s", o.pattern ? (int)(o.pattern - path) : 0, path);
     if (o.pattern)
         path = *folder.chars ? folder.chars : ".";
+    rf_path archive = rf_path_of("%s", path);
+    const char *member = cut_at_archive(&archive);
+    path = member ? archive.chars : path;
+    o.member = member && *member ? member : NULL;
     rf_source *source;
     rf_shared_context_join();
     rf_status status = make_source(path, o.opts.storage_options, &source, err);

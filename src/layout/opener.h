@@ -24,6 +24,8 @@ typedef struct rf_opener {
     rf_error *err;
     rf_description *described; /* from the options, or else from the folder */
     const char *pattern; /* what followed the source in the user's path, if that had wildcards */
+    const char *member;  /* and what followed it, if it is an archive */
+    uint32_t archives;   /* that have been entered */
     struct rf_episode_table *table; /* the user's, or NULL */
     bool may_enter; /* the source is what the user named, and may stand for something in it */
     const rf_names *entries; /* of the source, if it is a folder that can be listed; else none */

@@ -11,6 +11,7 @@
     ROW(rf_lerobot_layout)                                                                         \
     ROW(rf_rlds_layout)                                                                            \
     ROW(rf_mcap_layout)                                                                            \
+    ROW(rf_archive_layout)                                                                         \
     ROW(rf_replay_buffer_layout)                                                                   \
     ROW(rf_episode_groups_layout)                                                                  \
     ROW(rf_imitation_layout)                                                                       \

@@ -1,8 +1,10 @@
 """Seeds that are folders."""
 
+import io
 import json
 import shutil
 import struct
+import tarfile
 import tempfile
 import warnings
 from pathlib import Path
@@ -167,6 +169,18 @@ def linked_files(root):
         file["data/demo_0"] = h5py.ExternalLink("parts/0.h5", "/")
 
 
+def archived_files(root):
+    """The fuzzer mends no checksums, so what it can change in a tar is mostly the pax records."""
+    data = io.BytesIO()
+    np.save(data, np.arange(3))
+    with tarfile.open(root / "a.tar", "w") as file:
+        member = tarfile.TarInfo("é/x.npy")
+        member.size = data.tell()
+        file.addfile(member, io.BytesIO(data.getvalue()))
+    (root / "a.tar").write_bytes((root / "a.tar").read_bytes()[:2560])
+    (root / "reelfeed.yaml").write_text("files: '*.tar'")
+
+
 def loose_files():
     for fill in (
         episode_files,
@@ -175,6 +189,7 @@ def loose_files():
         frames_alone,
         raw_droid,
         linked_files,
+        archived_files,
     ):
         with tempfile.TemporaryDirectory() as folder:
             fill(Path(folder))

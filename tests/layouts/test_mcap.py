@@ -113,7 +113,7 @@ def write_bag(folder, seeds, has_metadata=True):
         write_mcap(folder / f"{folder.name}_{i}.mcap", reordered)
     names = "".join(f"\n    - {folder.name}_{i}.mcap" for i in range(len(parts)))
     if has_metadata:
-        text = f"rosbag2_bagfile_information:\n  storage_identifier: mcap\n  relative_file_paths:{names}"
+        text = f"rosbag2_bagfile_information:\n  version: 9\n  relative_file_paths:{names}"
         (folder / "metadata.yaml").write_text(text)
     return [np.concatenate([part[i] for part in parts]) for i in (1, 2)]
 
@@ -141,7 +141,7 @@ def test_a_file_or_a_bag_is_an_episode(tmp_path, serve):
             assert_aligned(ds.episode(e), np.arange(1, len(pictures)) / 10, pictures, times)
     assert_same(rf.open(root / "a").episode(0), ds.episode(0))
     (root / "a/a_1.mcap").unlink()
-    with pytest.raises(FileNotFoundError, match="a_1.mcap"):
+    with pytest.raises(FileNotFoundError, match=r"a_1\.mcap"):
         rf.open(root / "a")
     with pytest.warns(rf.DatasetWarning):
         subset = rf.open(root, episodes=[2], layout={"joints": ["pan", "lift", "grip"]})
@@ -159,7 +159,7 @@ def test_commands_line_up_with_states_and_a_missing_joint_is_an_error(tmp_path):
     ds = rf.open(write_mcap(tmp_path / "a.mcap", topics))
     assert_same(ds.clips(2)[0]["/a.position"], np.stack([joints(t)["position"] for t in (1, 2)]))
     assert_same(ds.clips(1)[0]["/b.position"], ds.clips(1)[0]["/a.position"])
-    with pytest.raises(rf.CorruptError, match="row 2.*lacks the joint 'lift'"):
+    with pytest.raises(rf.CorruptError, match=r"row 2.*lacks the joint 'lift'"):
         ds.episode(0)
 
 

@@ -35,7 +35,7 @@ def assert_reads(ds, episodes, steps=STEPS, data=DATA):
         for name, feature in steps.items():
             for row, want in zip(got[name], expected(feature, episode[name]), strict=True):
                 assert_same(row, want)
-        for name, feature in data.items():
+        for name in data:
             assert_same(got_data[name], episode[name])
 
 

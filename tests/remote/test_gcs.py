@@ -126,7 +126,7 @@ def test_a_refused_token_is_asked_for_again(serve, datasets, tmp_path):
 
 def test_refusals_say_what_to_do_and_keep_secrets(serve, datasets):
     server = serve(bucket_in(datasets, ["valid"]))
-    with pytest.raises(rf.Error, match="without credentials: give .* token_command"):
+    with pytest.raises(rf.Error, match=r"without credentials: give .* token_command"):
         open_gcs(server)
     with pytest.raises(rf.Error, match="HTTP 401") as refusal:
         open_gcs(server, token="hunter2")

@@ -121,6 +121,11 @@ static rf_status open_array(void *user, size_t i, rf_error *err)
 static rf_status open_arrays(opening *o, rf_error *err)
 {
     RF_TRY(rf_index_run(o->index, list_members, o, 1, err));
+    bool has_arrays = !o->is_zip || rf_path_has_suffix(o->source->path, ".npz");
+    for (size_t i = 0; !has_arrays && i < o->entries.count; i++)
+        has_arrays = rf_path_has_suffix(o->entries.items[i].name, ".npy");
+    if (!has_arrays)
+        return RF_DECLINED;
     if (o->entries.count > RF_MAX_COLUMNS)
         return rf_fail(err, RF_ERR_UNSUPPORTED, "over %zu arrays are not supported",
                        RF_MAX_COLUMNS);

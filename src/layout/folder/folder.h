@@ -17,6 +17,8 @@ size_t rf_find_split_word(const char *path, const char **out);
 /* patterns.c: adds the paths that match a pattern, in natural order. Free them also if this fails.
  */
 rf_status rf_find_files(const rf_opener *o, const char *pattern, rf_names *out);
+/* Whether so much of a name has a list such as "{000..099}". */
+bool rf_has_brace_list(const char *name, size_t length);
 
 /* files.c */
 

@@ -1,10 +1,16 @@
 /* The files that a pattern matches. Each of its names is the shell's, in any letter case, and "**"
- * is any number of folders. */
+ * is any number of folders. A brace list, as WebDataset has them, names files that must be there.
+ */
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <libavutil/avstring.h>
+#include <stdlib.h>
 
 #include "base/wait.h"
 #include "layout/folder/folder.h"
+#include "layout/naming.h"
+
+#define MOST_LISTED_FILES ((uint64_t)1 << 20)
 
 typedef struct search {
     const rf_opener *o;
@@ -88,8 +94,49 @@ static rf_status search_folder(const search *s, const rf_source *folder, const c
     return status;
 }
 
+typedef struct brace_list {
+    size_t start, end; /* in the pattern */
+    int digits;
+    uint64_t first, last;
+} brace_list;
+
+static bool find_brace_list(const char *pattern, brace_list *out)
+{
+    const char *open = strchr(pattern, '{');
+    size_t first = open ? strspn(open + 1, RF_DIGITS) : 0;
+    if (!first || strncmp(open + 1 + first, "..", 2) != 0)
+        return false;
+    const char *second = open + 1 + first + 2, *close = second + strspn(second, RF_DIGITS);
+    *out = (brace_list){(size_t)(open - pattern), (size_t)(close + 1 - pattern), (int)first,
+                        strtoull(open + 1, NULL, 10), strtoull(second, NULL, 10)};
+    return close > second && *close == '}';
+}
+
+bool rf_has_brace_list(const char *name, size_t length)
+{
+    brace_list list;
+    return find_brace_list(name, &list) && list.end <= length;
+}
+
+static rf_status expand(const rf_opener *o, const char *pattern, brace_list list, rf_names *out)
+{
+    if (list.last < list.first || list.last - list.first >= MOST_LISTED_FILES ||
+        strpbrk(pattern + list.end, "{*"))
+        return rf_fail(
+            o->err, RF_ERR_ARGUMENT,
+            "a path takes one brace list, of up to 2^20 rising numbers, and then no wildcard");
+    for (uint64_t i = 0; i <= list.last - list.first; i++)
+        if (!rf_names_add(out, rf_format("%.*s%0*" PRIu64 "%s", (int)list.start, pattern,
+                                         list.digits, list.first + i, pattern + list.end)))
+            return rf_no_memory(o->err);
+    return RF_OK;
+}
+
 rf_status rf_find_files(const rf_opener *o, const char *pattern, rf_names *out)
 {
+    brace_list list;
+    if (find_brace_list(pattern, &list))
+        return expand(o, pattern, list, out);
     const rf_source *root = o->dataset->source;
     const char *deep = strstr(pattern, "**/");
     RF_TRY(search_folder(&(search){o, strlen(root->path), out}, root, pattern, 0));

@@ -87,7 +87,7 @@ static rf_status from_folder(const rf_opener *o)
     rf_log *log;
     if (!claims_folder(o->entries))
         return RF_DECLINED;
-    if (dataset->source->store)
+    if (dataset->source->store || dataset->source->archive)
         return rf_fail(o->err, RF_ERR_UNSUPPORTED,
                        "an episode log is read only from a local folder: convert it first");
     dataset->info.format = "log";
@@ -202,7 +202,7 @@ rf_status rf_log_join(const rf_opener *o)
     rf_path resolved;
     rf_log *log;
     /* A writer follows links, and so keeps its log beside what they lead to. */
-    if (dataset->source->store || o->opts->version ||
+    if (dataset->source->store || dataset->source->archive || o->opts->version ||
         !realpath(dataset->source->path, resolved.chars))
         return RF_OK;
     rf_path folder = rf_log_beside(resolved.chars);

@@ -19,7 +19,7 @@ static rf_status from_arrays(const rf_opener *o, const rf_stored_arrays *arrays)
 static rf_status warn_of_pending(const rf_opener *o)
 {
     const rf_source *file = o->dataset->source;
-    if (file->store || o->container->is_folder)
+    if (file->store || file->archive || o->container->is_folder)
         return RF_OK;
     rf_source *first = rf_source_create(file, "%s" RF_PENDING_SUFFIX "/0.h5", file->path);
     rf_status status = first ? rf_opener_probe(o, first) : rf_no_memory(o->err);

@@ -111,7 +111,8 @@ static rf_status copy_modality(const rf_transaction *t, rf_error *err)
     const rf_dataset *source = t->intake && !t->existing ? t->intake->sources[0] : NULL;
     while (source && source->parts.count)
         source = source->parts.items[0];
-    if (!source || source->source->store || strcmp(source->info.format, "lerobot") != 0)
+    if (!source || source->source->store || source->source->archive ||
+        strcmp(source->info.format, "lerobot") != 0)
         return RF_OK;
     const rf_lerobot_writer *l = t->target;
     rf_path from = rf_path_of("%s/meta/modality.json", source->source->path);

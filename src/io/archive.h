@@ -1,0 +1,27 @@
+/* An archive as a folder. Its members are sources like any file, whose reads go to the archive's.
+ */
+#ifndef RF_IO_ARCHIVE_H
+#define RF_IO_ARCHIVE_H
+
+#include "base/cursor.h"
+#include "base/names.h"
+#include "io/source.h"
+
+/* An index is, for each member, a u64 offset, a u64 size, and its path with a NUL. False if memory
+ * ran out. */
+bool rf_archive_index_add(rf_byte_vec *index, const char *path, uint64_t offset, uint64_t size);
+
+/* The folder that a file with this index stands for. It has the file's own path. */
+rf_status rf_archive_open(rf_source *file, rf_cursor index, rf_source **out, rf_error *err);
+
+/* For rf_source_create and rf_source_release. A source whose path is outside stays as it is. */
+void rf_archive_adopt(const rf_source *near, rf_source *source);
+void rf_archive_release(struct rf_archive *archive);
+
+/* For a source in an archive: adds the names in it, each once or more. RF_ABSENT if it is no
+ * folder. `names` may be NULL. */
+rf_status rf_archive_list(const rf_source *folder, rf_names *names, rf_error *err);
+/* Of a member, or of all those under a folder. */
+uint64_t rf_archive_bytes(const rf_source *source);
+
+#endif

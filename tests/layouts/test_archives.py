@@ -1,0 +1,113 @@
+import gzip
+import pickle
+import shutil
+import tarfile
+import zipfile
+
+import numpy as np
+import pytest
+
+import reelfeed as rf
+from tests.support.checks import assert_same, flip_byte, one_engine
+from tests.support.lerobot import write_v3
+from tests.support.mcap import robot_topics, write_mcap
+from tests.support.remote import NAMES, assert_loads_as
+from tests.support.rlds import write_robot
+from tests.support.saving import save_episodes, save_recording
+from tests.support.servers import files_in
+
+FORMATS = [tarfile.PAX_FORMAT, tarfile.GNU_FORMAT, tarfile.USTAR_FORMAT]
+
+
+def pack(archive, folder, inside=".", format=tarfile.PAX_FORMAT, compression=zipfile.ZIP_STORED):
+    if archive.suffix == ".tar":
+        with tarfile.open(archive, "w", format=format) as file:
+            file.add(folder, inside)
+    else:
+        with zipfile.ZipFile(archive, "w", compression) as file:
+            for path in sorted(folder.rglob("*")):
+                file.write(path, f"{inside}/{path.relative_to(folder)}")
+    return archive
+
+
+@pytest.mark.parametrize("suffix", ["tar", "zip"])
+def test_every_format_reads_as_it_does_unpacked(tmp_path, datasets, suffix, make_loader):
+    archive = pack(tmp_path / f"all.{suffix}", datasets)
+    for name in NAMES[:7]:
+        assert_loads_as(rf.open(archive / name), datasets / name, make_loader)
+
+
+@one_engine
+@pytest.mark.parametrize("format", FORMATS)
+def test_an_archive_stands_for_the_dataset_in_it(tmp_path, format, serve):
+    folder = write_v3(tmp_path / "set", [11, 8], {"camera": 2})
+    archive = pack(tmp_path / "a.tar", folder, "é" * 45 + "/long" * 3, format)
+    for path in (archive, f"{serve(files_in(tmp_path, has_index=False)).url}/a.tar"):
+        assert_loads_as(pickle.loads(pickle.dumps(rf.open(path))), folder)
+    rf.convert(rf.open(archive).select([0]), tmp_path / "copy", "lerobot")
+    assert_same(
+        rf.open(tmp_path / "copy").episode(0)["camera"], rf.open(folder).episode(0)["camera"]
+    )
+
+
+@one_engine
+def test_scanned_formats_inside_one(tmp_path):
+    write_robot(tmp_path / "set/rlds")
+    write_mcap(tmp_path / "set/runs/a.mcap", robot_topics()[0])
+    archive = pack(tmp_path / "a.zip", tmp_path / "set")
+    for name, options in [("rlds", {"split": "val"}), ("runs", {}), ("**/*.mcap", {})]:
+        got, want = (rf.open(root / name, **options) for root in (archive, tmp_path / "set"))
+        assert_same(got.episode(0), want.episode(0))
+
+
+@one_engine
+def test_shards_by_a_brace_list(tmp_path):
+    for shard in range(8, 12):
+        for number in range(2):
+            save_recording(tmp_path / str(shard), f"{number}.mp4", range(shard, 2 * shard + number))
+            (tmp_path / f"{shard}/{number}.txt").write_text(f"{shard} {number}")
+        pack(tmp_path / f"shard-{shard:03}.tar", tmp_path / str(shard))
+    ds = pickle.loads(pickle.dumps(rf.open(tmp_path / "shard-{008..010}.tar")))
+    assert ds.episode_values("caption") == [f"{s} {n}" for s in (8, 9, 10) for n in range(2)]
+    assert_same(ds.episode(3)["pixels"], rf.open(tmp_path / "9/1.mp4").episode(0)["pixels"])
+    assert len(rf.open(tmp_path / "*.tar").lengths) == 8
+    with pytest.raises(FileNotFoundError, match="shard-012"):
+        rf.open(tmp_path / "shard-{010..012}.tar")
+
+
+@one_engine
+def test_a_member_that_was_added_again_and_an_archive_that_changes(tmp_path):
+    np.save(tmp_path / "x.npy", np.arange(5000))
+    archive = pack(tmp_path / "a.tar", tmp_path / "x.npy", "x.npy")
+    before = rf.open(archive)
+    np.save(tmp_path / "x.npy", -np.arange(5000))
+    shutil.copy(archive, tmp_path / "b.tar")
+    with tarfile.open(tmp_path / "b.tar", "a") as file:
+        file.add(tmp_path / "x.npy", "x.npy")
+    assert_same(rf.open(tmp_path / "b.tar").episode(0)["x"], -np.arange(5000))
+    archive.write_bytes(bytes(100))
+    with pytest.raises(rf.Error, match="while in use"):
+        before.episode(0)
+
+
+@one_engine
+def test_what_cannot_be_read_in_place_says_why(tmp_path):
+    save_episodes(folder := tmp_path / "set", ["episode_0.hdf5"], [3])
+    whole = pack(tmp_path / "a.tar", folder).read_bytes()
+    (tmp_path / "a.tar.gz").write_bytes(gzip.compress(whole))
+    (tmp_path / "cut.tar").write_bytes(whole[:3072])
+    flip_byte(shutil.copy(tmp_path / "a.tar", tmp_path / "damaged.tar"), 1030)
+    pack(tmp_path / "a.zip", folder, compression=zipfile.ZIP_DEFLATED)
+    (folder / "episode_1.hdf5").symlink_to("episode_0.hdf5")
+    pack(tmp_path / "linked.tar", folder)
+    reasons = {
+        "a.tar.gz": "cannot be read in place: run 'gunzip'",
+        "cut.tar": "was it downloaded whole",
+        "damaged.tar": "header at byte 1024 is damaged",
+        "a.zip": "episode_0.hdf5 is compressed",
+        "linked.tar": "episode_1.hdf5 is a link",
+        "a.tar/other.h5": "No such file",
+    }
+    for name, reason in reasons.items():
+        with pytest.raises(rf.Error, match=reason):
+            rf.open(tmp_path / name)
