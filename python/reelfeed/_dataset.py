@@ -460,11 +460,11 @@ def open(
     """Opens a file or a folder, and detects its format and layout.
 
     Args:
-        path: A path, or an s3://, http(s):// or hf:// URL. With wildcards, such as
+        path: A path, or an s3://, gs://, http(s):// or hf:// URL. With wildcards, such as
             "videos/**/*.mp4", it stands for the files that match.
         columns: Opens only these. In the "arrays" layout, picks the arrays of the one episode.
         episodes: Keeps only these, in their stored order. Of LeRobot, by episode_index.
-        split: Keeps only the episodes of this one of `Dataset.splits`.
+        split: Keeps only the episodes of this one of `Dataset.splits`. RLDS takes "train[:95%]".
         layout: The name of one, in place of detecting it; or your own, as a dict or a YAML file.
         version: Of a Lance table; by default the newest.
         episode_table: A CSV, JSON Lines or Parquet file, whose columns become episode data.

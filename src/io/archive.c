@@ -4,10 +4,7 @@
 
 #include "os/path.h"
 
-typedef struct member {
-    const char *path;
-    uint64_t offset, size;
-} member;
+typedef rf_archive_member member;
 
 typedef struct rf_archive {
     rf_refs refs;
@@ -22,6 +19,16 @@ bool rf_archive_index_add(rf_byte_vec *index, const char *path, uint64_t offset,
         path++;
     return RF_VEC_APPEND(*index, ((uint64_t[]){offset, size}), 2 * sizeof(uint64_t)) &&
            RF_VEC_APPEND(*index, path, strlen(path) + 1);
+}
+
+bool rf_archive_index_next(rf_cursor *index, member *out)
+{
+    if (!index->left)
+        return false;
+    out->offset = rf_take_u64(index);
+    out->size = rf_take_u64(index);
+    out->path = rf_take_string(index);
+    return !index->failed;
 }
 
 void rf_archive_release(rf_archive *archive)
@@ -46,15 +53,15 @@ static rf_status list_members(rf_archive *archive, rf_cursor index, rf_error *er
 {
     if (!RF_VEC_APPEND(archive->index, index.at, index.left))
         return rf_no_memory(err);
-    for (rf_cursor c = rf_cursor_over(archive->index.items, index.left); c.left;) {
-        member m = {.offset = rf_take_u64(&c)};
-        m.size = rf_take_u64(&c);
-        m.path = rf_take_string(&c);
-        if (c.failed || !rf_within(m.offset, m.size, archive->file->size))
-            return rf_fail(err, RF_ERR_CORRUPT, "its index in the index folder is damaged");
+    rf_cursor c = rf_cursor_over(archive->index.items, index.left);
+    bool fits = true;
+    for (member m; rf_archive_index_next(&c, &m);) {
+        fits &= rf_within(m.offset, m.size, archive->file->size);
         if (rf_path_stays_inside(m.path, strlen(m.path)) && !RF_VEC_APPEND(archive->members, &m, 1))
             return rf_no_memory(err);
     }
+    if (c.failed || !fits)
+        return rf_fail(err, RF_ERR_CORRUPT, "its index in the index folder is damaged");
     if (!archive->members.count)
         return rf_fail(err, RF_ERR_FORMAT, "the archive has no files");
     qsort(archive->members.items, archive->members.count, sizeof(member), by_path);

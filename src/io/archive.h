@@ -11,6 +11,14 @@
  * ran out. */
 bool rf_archive_index_add(rf_byte_vec *index, const char *path, uint64_t offset, uint64_t size);
 
+typedef struct rf_archive_member {
+    const char *path;
+    uint64_t offset, size;
+} rf_archive_member;
+
+/* False at its end, and at damage, which also fails the cursor. */
+bool rf_archive_index_next(rf_cursor *index, rf_archive_member *out);
+
 /* The folder that a file with this index stands for. It has the file's own path. */
 rf_status rf_archive_open(rf_source *file, rf_cursor index, rf_source **out, rf_error *err);
 

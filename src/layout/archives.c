@@ -2,6 +2,7 @@
 #include "format/archive/archive.h"
 #include "layout/layout.h"
 #include "layout/scans.h"
+#include "layout/webdataset.h"
 
 #define MOST_NESTED_ARCHIVES 4
 
@@ -9,6 +10,23 @@ static rf_status scan(const void *is_zip, rf_index_reader *reader, const rf_sour
                       rf_byte_vec *out, rf_error *err)
 {
     return (*(const bool *)is_zip ? rf_zip_scan : rf_tar_scan)(reader, source, out, err);
+}
+
+static rf_status enter(const rf_opener *o, rf_cursor index, bool is_tar)
+{
+    rf_source *root;
+    RF_TRY(rf_archive_open(o->dataset->source, index, &root, o->err));
+    rf_opener inside = *o;
+    inside.archives++;
+    inside.member = NULL;
+    bool is_whole = !o->member && !o->pattern;
+    rf_status status = is_tar && is_whole ? rf_webdataset_open(o, root, index) : RF_DECLINED;
+    if (status == RF_DECLINED)
+        status = rf_opener_enter(&inside,
+                                 o->member ? rf_source_create(root, "%s/%s", root->path, o->member)
+                                           : rf_source_retain(root));
+    rf_source_release(root);
+    return status;
 }
 
 static rf_status from_file(const rf_opener *o, rf_cursor head)
@@ -23,20 +41,11 @@ static rf_status from_file(const rf_opener *o, rf_cursor head)
     rf_scanner scanner = {.scan = scan, .user = &is_zip};
     rf_digest_text(&scanner.key, "archive");
     rf_digest_number(&scanner.key, RF_ARCHIVE_INDEX_VERSION);
-    rf_source *root = NULL;
     rf_status status = rf_opener_scan(o, &scanner, &file, 1);
     if (status == RF_OK)
-        status = rf_archive_open(file.source, rf_cursor_over(file.index.items, file.index.count),
-                                 &root, o->err);
+        status = enter(o, rf_cursor_over(file.index.items, file.index.count), !is_zip);
     rf_free(file.index.items);
-    RF_TRY(status);
-    rf_opener inside = *o;
-    inside.archives++;
-    inside.member = NULL;
-    rf_source *chosen =
-        o->member ? rf_source_create(root, "%s/%s", root->path, o->member) : rf_source_retain(root);
-    rf_source_release(root);
-    return rf_opener_enter(&inside, chosen);
+    return status;
 }
 
 const rf_layout rf_archive_layout = {

@@ -11,6 +11,7 @@ import reelfeed as rf
 from tests.support.checks import assert_same, flip_byte, one_engine
 from tests.support.lerobot import write_v3
 from tests.support.mcap import robot_topics, write_mcap
+from tests.support.media import decode_image
 from tests.support.remote import NAMES, assert_loads_as
 from tests.support.rlds import write_robot
 from tests.support.saving import save_episodes, save_recording
@@ -111,3 +112,26 @@ def test_what_cannot_be_read_in_place_says_why(tmp_path):
     for name, reason in reasons.items():
         with pytest.raises(rf.Error, match=reason):
             rf.open(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["wds.tar", "lbm_windows/shard_000000.tar"])
+def test_real_webdataset_shards_read_as_tarfile_reads_them(public_data, name, tmp_path, serve):
+    path, columns = public_data / "tar" / name, {}
+    with tarfile.open(path) as file:
+        for member in file:
+            key, column = member.name.split(".", 1)
+            value = file.extractfile(member).read()
+            if column.endswith("jpg"):
+                value = decode_image(value).transpose(2, 0, 1)
+            elif column.endswith(("txt", "json")):
+                value = value.decode().rstrip("\n")
+            columns.setdefault(column, {})[key] = value
+    keys = list(columns[column])
+    want = {name: list(own.values()) for name, own in columns.items()} | {"__key__": keys}
+    want |= {name: np.stack(own) for name, own in want.items() if name.endswith("jpg")}
+    shutil.copy(path, tmp_path)
+    for source in (path, f"{serve(files_in(tmp_path)).url}/"):
+        assert_same(rf.open(source, layout="webdataset-steps").episode(0), want)
+    ds = rf.open(path)
+    assert list(ds.lengths) == [1] * len(keys)
+    assert_same(ds.episode(3), {name: own[3:4] for name, own in want.items()})

@@ -270,6 +270,21 @@ static rf_status open_bags(const rf_opener *o, contents *c)
     return status;
 }
 
+static rf_status open_shards(const rf_opener *o, contents *c)
+{
+    rf_names paths = {0}, homes = {0};
+    bool ok = true;
+    FOR_ITEMS (item, c)
+        if ((item->is_used = rf_path_has_suffix(item->path, ".tar")))
+            ok &= rf_names_add(&paths, rf_strdup(item->path)) != NULL;
+    rf_status status = ok ? RF_DECLINED : rf_no_memory(o->err);
+    if (ok && paths.count)
+        status = rf_open_files(o, &paths, &homes);
+    rf_names_free(&paths);
+    rf_names_free(&homes);
+    return status;
+}
+
 static rf_status open_data(const rf_opener *o, contents *c)
 {
     const rf_item *inner = find_item(c, RF_ITEM_DATASET, false);
@@ -371,6 +386,8 @@ rf_status rf_opener_open_contents(const rf_opener *o)
         status = open_data(o, &c);
     if (status == RF_DECLINED)
         status = open_bags(o, &c);
+    if (status == RF_DECLINED)
+        status = open_shards(o, &c);
     if (status == RF_OK)
         status = use_stored(o, &c, folder.chars);
     if (status == RF_OK)
