@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "io/inflating.h"
 #include "os/path.h"
 
 typedef rf_archive_member member;
@@ -13,12 +14,13 @@ typedef struct rf_archive {
     RF_VEC(member) members; /* by path */
 } rf_archive;
 
-bool rf_archive_index_add(rf_byte_vec *index, const char *path, uint64_t offset, uint64_t size)
+bool rf_archive_index_add(rf_byte_vec *index, member m)
 {
-    while (*path == '/' || strncmp(path, "./", 2) == 0)
-        path++;
-    return RF_VEC_APPEND(*index, ((uint64_t[]){offset, size}), 2 * sizeof(uint64_t)) &&
-           RF_VEC_APPEND(*index, path, strlen(path) + 1);
+    const uint64_t numbers[] = {m.offset, m.size, m.deflated_size, m.crc};
+    while (*m.path == '/' || strncmp(m.path, "./", 2) == 0)
+        m.path++;
+    return RF_VEC_APPEND(*index, numbers, sizeof numbers) &&
+           RF_VEC_APPEND(*index, m.path, strlen(m.path) + 1);
 }
 
 bool rf_archive_index_next(rf_cursor *index, member *out)
@@ -27,6 +29,8 @@ bool rf_archive_index_next(rf_cursor *index, member *out)
         return false;
     out->offset = rf_take_u64(index);
     out->size = rf_take_u64(index);
+    out->deflated_size = rf_take_u64(index);
+    out->crc = rf_take_u64(index);
     out->path = rf_take_string(index);
     return !index->failed;
 }
@@ -56,7 +60,9 @@ static rf_status list_members(rf_archive *archive, rf_cursor index, rf_error *er
     rf_cursor c = rf_cursor_over(archive->index.items, index.left);
     bool fits = true;
     for (member m; rf_archive_index_next(&c, &m);) {
-        fits &= rf_within(m.offset, m.size, archive->file->size);
+        fits &=
+            rf_within(m.offset, m.deflated_size ? m.deflated_size : m.size, archive->file->size) &&
+            (!m.deflated_size || m.size <= RF_MOST_DEFLATED_BYTES);
         if (rf_path_stays_inside(m.path, strlen(m.path)) && !RF_VEC_APPEND(archive->members, &m, 1))
             return rf_no_memory(err);
     }
@@ -70,6 +76,9 @@ static rf_status list_members(rf_archive *archive, rf_cursor index, rf_error *er
 
 rf_status rf_archive_open(rf_source *file, rf_cursor index, rf_source **out, rf_error *err)
 {
+    if (file->deflated_size)
+        return rf_fail(err, RF_ERR_UNSUPPORTED,
+                       "an archive that is itself deflated in a zip file is not read");
     rf_archive *archive = rf_calloc(1, sizeof *archive);
     if (!archive)
         return rf_no_memory(err);
@@ -117,6 +126,8 @@ void rf_archive_adopt(const rf_source *near, rf_source *source)
         return;
     source->offset_in_outer = archive->file->offset_in_outer + archive->members.items[at].offset;
     source->size = archive->members.items[at].size;
+    source->deflated_size = archive->members.items[at].deflated_size;
+    source->crc = (uint32_t)archive->members.items[at].crc;
     source->version = 1;
 }
 

@@ -7,15 +7,15 @@
 #include "base/names.h"
 #include "io/source.h"
 
-/* An index is, for each member, a u64 offset, a u64 size, and its path with a NUL. False if memory
- * ran out. */
-bool rf_archive_index_add(rf_byte_vec *index, const char *path, uint64_t offset, uint64_t size);
-
 typedef struct rf_archive_member {
-    const char *path;
     uint64_t offset, size;
+    uint64_t deflated_size, crc; /* both 0 unless it is deflated */
+    const char *path;
 } rf_archive_member;
 
+/* An index has each member's four numbers, and then its path with a NUL. False if memory ran out.
+ */
+bool rf_archive_index_add(rf_byte_vec *index, rf_archive_member member);
 /* False at its end, and at damage, which also fails the cursor. */
 bool rf_archive_index_next(rf_cursor *index, rf_archive_member *out);
 

@@ -30,6 +30,7 @@ rf_status rf_io_create(rf_io **out, rf_error *err)
     else
         RF_TRY(rf_local_io_create(choice == RF_IO_AUTO, out, err));
     rf_io_threads_init(&(*out)->disk_threads, rf_cached_reads_serve, *out);
+    rf_inflating_init(*out);
     return RF_OK;
 }
 
@@ -37,6 +38,7 @@ void rf_io_destroy(rf_io *io)
 {
     if (!io)
         return;
+    rf_inflating_destroy(io);
     for (size_t i = 0; i < RF_MAX_CLIENTS; i++)
         rf_client_destroy(io->clients[i]);
     rf_io_threads_destroy(&io->disk_threads);
@@ -68,7 +70,7 @@ static void count_read(rf_io *io, const rf_read *read)
 /* A member's bytes are read from its archive. */
 static rf_read from_file(rf_read read)
 {
-    if (read.source->outer) {
+    if (read.source->outer && !read.source->deflated_size) {
         read.offset += read.source->offset_in_outer;
         read.source = read.source->outer;
     }
@@ -77,6 +79,8 @@ static rf_read from_file(rf_read read)
 
 rf_status rf_io_try(rf_io *io, const rf_read *read, rf_error *err)
 {
+    if (read->source->deflated_size)
+        return RF_AGAIN;
     if (read->source->outer) {
         rf_read own = from_file(*read);
         return read->source->size == RF_SIZE_UNKNOWN
@@ -115,11 +119,18 @@ static rf_status get_client(rf_io *io, const rf_source *source, rf_client **out,
     return RF_OK;
 }
 
-static void submit_remote(rf_io *io, rf_request *request)
+static bool is_plain_local(const rf_source *source)
+{
+    return !rf_source_is_remote(source) && !source->deflated_size;
+}
+
+static void submit_one(rf_io *io, rf_request *request)
 {
     rf_client *client;
     rf_error err;
-    if (rf_disk_cache_for(&request->read))
+    if (request->read.source->deflated_size)
+        rf_inflating_submit(io, request);
+    else if (rf_disk_cache_for(&request->read))
         rf_cached_read_submit(io, request);
     else if (get_client(io, request->read.source, &client, &err) == RF_OK)
         rf_client_submit(client, request);
@@ -147,16 +158,16 @@ void rf_io_submit(rf_io *io, const rf_read *reads, size_t count, const atomic_bo
     for (size_t i = 0; i < count; i++) {
         rf_read read = from_file(reads[i]);
         fetch->requests[i] = (rf_request){.read = read, .fetch = fetch, .cancelled = cancelled};
-        if (!rf_disk_cache_for(&read))
+        if (!read.source->deflated_size && !rf_disk_cache_for(&read))
             count_read(io, &read);
     }
     for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && !rf_source_is_remote(fetch->requests[end].read.source))
+        while (end < count && is_plain_local(fetch->requests[end].read.source))
             end++;
         if (end > first)
             io->ops->submit(io, fetch->requests + first, end - first);
         else
-            submit_remote(io, &fetch->requests[end++]);
+            submit_one(io, &fetch->requests[end++]);
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include <sys/uio.h>
 
+#include "io/inflating.h"
 #include "io/source.h"
 #include "io/threads.h"
 
@@ -36,6 +37,7 @@ typedef struct rf_io {
     _Atomic uint64_t depth; /* reads worth keeping in flight */
     _Atomic uint64_t requests, retries, bytes, disk_hits, disk_misses;
     rf_io_threads disk_threads;
+    rf_inflating inflating;
     struct rf_client *_Atomic clients[RF_MAX_CLIENTS]; /* for remote sources; made when needed */
     _Atomic uint32_t client_count, turn;
     /* What to say of a server that is out: the text is under rf_remote_lock. */

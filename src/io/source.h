@@ -32,7 +32,9 @@ typedef struct rf_source {
     struct rf_archive *archive;
     const struct rf_source *outer; /* the file that is read in its place */
     uint64_t offset_in_outer;
-    char path[]; /* absolute, or a URL */
+    uint64_t deflated_size; /* 0 unless it is deflated */
+    uint32_t crc;           /* if it is */
+    char path[];            /* absolute, or a URL */
 } rf_source;
 
 static inline bool rf_source_is_remote(const rf_source *source)

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import pytest
 
 import reelfeed as rf
 from tests.support.checks import one_engine
+from tests.support.mcap import robot_topics, write_mcap
 from tests.support.media import moving, write_video
+from tests.support.rlds import write_robot
 
 ROOT = Path(__file__).parents[2]
 
@@ -85,3 +88,13 @@ def test_command_examples(tmp_path):
 
 def test_the_package_and_the_library_have_one_version():
     assert f'\nversion = "{rf.__version__}"\n' in (ROOT / "pyproject.toml").read_text()
+
+
+@one_engine
+def test_examples_of_scanned_formats(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_robot(tmp_path / "bridge/1.0.0")
+    shutil.copy(write_mcap(tmp_path / "runs/a.mcap", robot_topics()[0]), "run.mcap")
+    for page in ("rlds", "mcap"):
+        exec("\n".join(blocks(f"docs/{page}.md", "python")), names := {"rf": rf})
+        assert names["clips"][0]

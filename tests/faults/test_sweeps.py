@@ -38,6 +38,7 @@ NAMES += [
     "rlds",
     "a.mcap",
     "a.tar",
+    "a.zip",
 ]
 
 
@@ -77,7 +78,8 @@ def root(tmp_path_factory):
     shard = [rlds.draw_episode(steps, rlds.DATA, 3, 0)]
     rlds.write_rlds(root / "rlds", steps, rlds.DATA, {"train": [shard]})
     mcap.write_mcap(root / "a.mcap", mcap.robot_topics(frames=3)[0])
-    shutil.make_archive(root / "a", "tar", root / "npz")
+    for kind in ("tar", "zip"):
+        shutil.make_archive(root / "a", kind, root / "npz")
     write_video(root / "a.mkv", moving(3, 16, 16))
     (root / "collection").mkdir()
     for side in (16, 32):

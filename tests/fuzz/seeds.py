@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+import zipfile
 from pathlib import Path
 
 import h5py
@@ -278,6 +279,14 @@ def logs():
             yield struct.pack("<II", len(header), len(index)) + header + index + data
 
 
+def zip_files():
+    for compression in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        with zipfile.ZipFile(data := io.BytesIO(), "w", compression) as file:
+            for number in range(2):
+                file.writestr(f"run/{number}.png", encode_image(moving(1, 9, 9)[0], "PNG"))
+        yield data.getvalue()
+
+
 def mcap_files():
     depth = bytes(12) + encode_image(np.ones((4, 4), "u2"), "PNG")
     kinds = [mcap.robot_topics(frames=2, encoding=own)[0] for own in ("cdr", "ros1")]
@@ -314,7 +323,7 @@ SEEDS = {
     "lerobot": folder_seeds.lerobot_sets,
     "log": logs,
     "mcap": mcap_files,
-    "npz": numpy_files,
+    "npz": lambda: [*numpy_files(), *zip_files()],
     "parquet": parquet_files,
     "remote": remote,
     "rlds": folder_seeds.rlds_sets,

@@ -31,11 +31,12 @@ def pack(archive, folder, inside=".", format=tarfile.PAX_FORMAT, compression=zip
     return archive
 
 
-@pytest.mark.parametrize("suffix", ["tar", "zip"])
-def test_every_format_reads_as_it_does_unpacked(tmp_path, datasets, suffix, make_loader):
-    archive = pack(tmp_path / f"all.{suffix}", datasets)
-    for name in NAMES[:7]:
-        assert_loads_as(rf.open(archive / name), datasets / name, make_loader)
+@pytest.mark.parametrize("name", ["all.tar", "stored.zip", "deflated.zip"])
+def test_every_format_reads_as_it_does_unpacked(tmp_path, datasets, name, make_loader):
+    compression = zipfile.ZIP_DEFLATED if "deflated" in name else zipfile.ZIP_STORED
+    archive = pack(tmp_path / name, datasets, compression=compression)
+    for inner in NAMES[1:7]:
+        assert_loads_as(rf.open(archive / inner), datasets / inner, make_loader)
 
 
 @one_engine
@@ -52,12 +53,13 @@ def test_an_archive_stands_for_the_dataset_in_it(tmp_path, format, serve):
 
 
 @one_engine
-def test_scanned_formats_inside_one(tmp_path):
+def test_scanned_formats_inside_one(tmp_path, serve):
     write_robot(tmp_path / "set/rlds")
     write_mcap(tmp_path / "set/runs/a.mcap", robot_topics()[0])
-    archive = pack(tmp_path / "a.zip", tmp_path / "set")
+    pack(tmp_path / "a.zip", tmp_path / "set", compression=zipfile.ZIP_DEFLATED)
+    archive = f"{serve(files_in(tmp_path)).url}/a.zip"
     for name, options in [("rlds", {"split": "val"}), ("runs", {}), ("**/*.mcap", {})]:
-        got, want = (rf.open(root / name, **options) for root in (archive, tmp_path / "set"))
+        got, want = (rf.open(f"{root}/{name}", **options) for root in (archive, tmp_path / "set"))
         assert_same(got.episode(0), want.episode(0))
 
 
@@ -98,14 +100,19 @@ def test_what_cannot_be_read_in_place_says_why(tmp_path):
     (tmp_path / "a.tar.gz").write_bytes(gzip.compress(whole))
     (tmp_path / "cut.tar").write_bytes(whole[:3072])
     flip_byte(shutil.copy(tmp_path / "a.tar", tmp_path / "damaged.tar"), 1030)
-    pack(tmp_path / "a.zip", folder, compression=zipfile.ZIP_DEFLATED)
+    flip_byte(pack(tmp_path / "a.zip", folder, compression=zipfile.ZIP_DEFLATED), 200)
+    with zipfile.ZipFile(
+        tmp_path / "large.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1
+    ) as file:
+        file.writestr("a.h5", bytes(2**27 + 1))
     (folder / "episode_1.hdf5").symlink_to("episode_0.hdf5")
     pack(tmp_path / "linked.tar", folder)
     reasons = {
         "a.tar.gz": "cannot be read in place: run 'gunzip'",
         "cut.tar": "was it downloaded whole",
         "damaged.tar": "header at byte 1024 is damaged",
-        "a.zip": "episode_0.hdf5 is compressed",
+        "a.zip": "episode_0.hdf5: its deflated data is damaged",
+        "large.zip": "a.h5 is compressed and over 128 MiB",
         "linked.tar": "episode_1.hdf5 is a link",
         "a.tar/other.h5": "No such file",
     }

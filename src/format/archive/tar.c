@@ -120,7 +120,10 @@ static rf_status add_member(scanner *s, const header *h, uint64_t offset, uint64
         return RF_OK;
     if (s->out->count > RF_MAX_INDEX_BYTES)
         return rf_fail(s->err, RF_ERR_UNSUPPORTED, "its index would take more than 512 MiB");
-    return rf_archive_index_add(s->out, name.chars, offset, size) ? RF_OK : rf_no_memory(s->err);
+    return rf_archive_index_add(
+               s->out, (rf_archive_member){.offset = offset, .size = size, .path = name.chars})
+               ? RF_OK
+               : rf_no_memory(s->err);
 }
 
 static rf_status read_extension(scanner *s, char type, uint64_t offset, uint64_t size)

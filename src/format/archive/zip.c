@@ -22,10 +22,11 @@ static rf_status find_data(void *user, size_t i, rf_error *err)
     const scanner *s = user;
     const rf_zip_entry *entry = &s->entries.items[i];
     rf_zip_member member;
-    if (entry->method != RF_ZIP_STORED && entry->size)
+    if (entry->method != RF_ZIP_STORED &&
+        rf_max(entry->size, entry->stored_size) > RF_MOST_DEFLATED_BYTES)
         return rf_fail(err, RF_ERR_UNSUPPORTED,
-                       "its member %s is compressed, and so cannot be read in ranges: unpack it, "
-                       "or pack it with 'zip -0' or tar",
+                       "its member %s is compressed and over 128 MiB, and would be inflated whole "
+                       "for each read: unpack it, or pack it with 'zip -0' or tar",
                        entry->name);
     RF_TRY(rf_zip_member_open(s->reader, (rf_source *)s->source, entry, &member, err));
     s->offsets[i] = member.offset;
@@ -43,8 +44,10 @@ rf_status rf_zip_scan(rf_index_reader *reader, const rf_source *source, rf_byte_
         s.offsets ? rf_index_run(reader, find_data, &s, s.entries.count, err) : rf_no_memory(err);
     for (size_t i = 0; status == RF_OK && i < s.entries.count; i++) {
         const rf_zip_entry *entry = &s.entries.items[i];
-        if (!rf_path_has_suffix(entry->name, "/") &&
-            !rf_archive_index_add(out, entry->name, s.offsets[i], entry->size))
+        bool is_deflated = entry->method == RF_ZIP_DEFLATED && entry->size;
+        rf_archive_member member = {s.offsets[i], entry->size, is_deflated ? entry->stored_size : 0,
+                                    is_deflated ? entry->crc : 0, entry->name};
+        if (!rf_path_has_suffix(entry->name, "/") && !rf_archive_index_add(out, member))
             status = rf_no_memory(err);
     }
     rf_free(s.offsets);

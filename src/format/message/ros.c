@@ -81,7 +81,7 @@ static rf_status read_type(reader *r, size_t index, const char *path)
         uint64_t item;
         const char *rest = rf_walk_follow(r->walk, path, f->name, &item);
         RF_TRY(read_field(r, f, rest, item));
-        if (rest && *path && r->walk->depth == 1)
+        if (path && rest && *path && r->walk->depth == 1)
             break;
     }
     r->walk->depth--;

@@ -123,8 +123,8 @@ static rf_status read_bags(const finder *f, const uint8_t *is_chosen, rf_scanned
 {
     const rf_opener *o = f->o;
     size_t count = 0;
-    for (uint64_t i = 0, e = 0; i < f->sources.count; e += ++i == f->ends.items[e]) {
-        if (!is_chosen[e])
+    for (uint64_t i = 0; i < f->sources.count; i++) {
+        if (!is_chosen[rf_first_above(f->ends.items, f->ends.count, i)])
             continue;
         files[count++].source = f->sources.items[i];
         RF_TRY(rf_dataset_add_storage(o->dataset, rf_source_retain(f->sources.items[i]), o->err));
