@@ -65,6 +65,8 @@ void rf_column_init_like(rf_column *column, const rf_column_ops *ops, const rf_c
     column->is_frames = like->is_frames;
     column->delivers_inline = like->delivers_inline;
     column->has_repeats = like->has_repeats;
+    column->joint_set = like->joint_set;
+    column->joint_order = like->joint_order;
     column->sizes = like->sizes;
     column->size_count = like->size_count;
     column->takes_any_size = like->takes_any_size;

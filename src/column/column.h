@@ -192,6 +192,8 @@ struct rf_column {
     bool is_frames;       /* images or video: too large to be cached without being asked */
     bool delivers_inline; /* `locate` gives its rows to the plan's sink, and leaves no units */
     bool has_repeats;     /* see rf_column_first_alike */
+    /* Digests of the joints that its numbers are of, in any order and in theirs; 0 if not known. */
+    uint64_t joint_set, joint_order;
     /* Of images that differ in size, and else none: see column/sizes.h. */
     const uint64_t *sizes;
     size_t size_count;

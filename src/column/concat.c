@@ -147,6 +147,12 @@ rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_colu
         column->decoder_bytes = rf_max(column->decoder_bytes, part->decoder_bytes);
     }
     rf_status status = list_sizes(concat) ? RF_OK : rf_no_memory(err);
+    for (size_t p = 1; p < count; p++)
+        if (parts[p]->joint_set == column->joint_set &&
+            parts[p]->joint_order != column->joint_order)
+            status = rf_fail(err, RF_ERR_ARGUMENT,
+                             "the same joints come in different orders: open all with one list of "
+                             "'joints' in the layout");
     if (column->rows > RF_MAX_ROWS)
         status = rf_fail(err, RF_ERR_UNSUPPORTED, "more than 2^48 rows are not supported");
     if (status == RF_OK)

@@ -206,6 +206,7 @@ rf_status rf_named_columns_add_like(rf_named_columns *columns, const char *name,
     columns->items[columns->count - 1].is_task_index = like->is_task_index;
     columns->items[columns->count - 1].is_attribute = like->is_attribute;
     columns->items[columns->count - 1].drops_lone_axis = like->drops_lone_axis;
+    columns->items[columns->count - 1].is_always_kept = like->is_always_kept;
     return RF_OK;
 }
 

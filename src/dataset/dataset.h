@@ -17,7 +17,8 @@ typedef struct rf_named_column {
     rf_column *column;
     bool is_task_index;   /* its numbers are places in the dataset's "tasks" */
     bool drops_lone_axis; /* a window of one row has no time axis */
-    bool is_attribute; /* an episode column of attributes or scalars, which may be lost quietly */
+    bool is_attribute;   /* an episode column of attributes or scalars, which may be lost quietly */
+    bool is_always_kept; /* beside the columns that a layout lists */
     _Atomic rf_pixel_range range;      /* as declared, or once it is settled */
     size_t first_origin, origin_count; /* in a view's `origins` */
 } rf_named_column;

@@ -82,6 +82,11 @@ static rf_status rename_columns(const rf_opener *o)
          at = json_object_iter_next(names, at))
         status = choose_column(o, &chosen, json_object_iter_key(at),
                                json_string_value(json_object_iter_value(at)));
+    for (size_t i = 0; status == RF_OK && i < all->count; i++) {
+        const char *own = all->items[i].info.name;
+        if (all->items[i].is_always_kept && !rf_named_columns_find(&chosen, own))
+            status = choose_column(o, &chosen, own, own);
+    }
     rf_named_columns_free(all);
     *all = chosen;
     o->dataset->warning.message[0] = '\0'; /* nothing that was asked for is missing */

@@ -140,6 +140,13 @@ def test_a_file_or_a_bag_is_an_episode(tmp_path, serve):
         for e, (pictures, times) in enumerate(episodes):
             assert_aligned(ds.episode(e), np.arange(1, len(pictures)) / 10, pictures, times)
     assert_same(rf.open(root / "a").episode(0), ds.episode(0))
+    with pytest.warns(rf.DatasetWarning):
+        assert_same(rf.open(root, episodes=[2]).episode(0), ds.episode(2))
+    apart = [rf.open(root / "a"), rf.open(root / "c/episode_7.mcap")]
+    with pytest.raises(rf.ArgumentError, match="same joints come in different orders"):
+        rf.concat(apart)
+    with pytest.raises(rf.ArgumentError, match="same joints come in different orders"):
+        rf.mix([own.select([0]).clips(2) for own in apart])
     (root / "a/a_1.mcap").unlink()
     with pytest.raises(FileNotFoundError, match=r"a_1\.mcap"):
         rf.open(root / "a")

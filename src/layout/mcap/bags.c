@@ -126,7 +126,7 @@ static rf_status read_bags(const finder *f, const uint8_t *is_chosen, rf_scanned
     for (uint64_t i = 0; i < f->sources.count; i++) {
         if (!is_chosen[rf_first_above(f->ends.items, f->ends.count, i)])
             continue;
-        files[count++].source = f->sources.items[i];
+        files[count++] = (rf_scanned_file){.source = f->sources.items[i]};
         RF_TRY(rf_dataset_add_storage(o->dataset, rf_source_retain(f->sources.items[i]), o->err));
     }
     if (!count)
@@ -146,6 +146,34 @@ static rf_status read_bags(const finder *f, const uint8_t *is_chosen, rf_scanned
         }
     }
     return RF_OK;
+}
+
+static bool has_joints(const rf_bag *bag)
+{
+    bool found = false;
+    for (size_t i = 0; i < bag->topics.count; i++)
+        found |= rf_topic_is(bag->topics.items[i], "JointState") ||
+                 rf_topic_is(bag->topics.items[i], "JointTrajectory");
+    return found;
+}
+
+/* The first episode settles the order of the joints, and must do so for every subset alike. */
+static rf_status read_first_for_joints(const finder *f, uint8_t *is_chosen, rf_scanned_file *files,
+                                       rf_bag *bags)
+{
+    size_t first = 0;
+    while (!is_chosen[first])
+        first++;
+    if (!first || f->o->described->joints || !has_joints(&bags[first]))
+        return RF_OK;
+    memset(is_chosen, false, f->ends.count);
+    is_chosen[0] = true;
+    rf_status status = read_bags(f, is_chosen, files, bags);
+    if (rf_is_lasting_fault(status))
+        rf_error_append(
+            f->o->err,
+            "; the first episode gives the joints' order, unless the layout lists 'joints'");
+    return status;
 }
 
 /* Adds to the topic's entry, for people. False if memory ran out. */
@@ -201,6 +229,8 @@ static rf_status open_found(const finder *f)
         files && bags ? rf_opener_choose_episodes(o, &is_chosen) : rf_no_memory(o->err);
     if (status == RF_OK)
         status = read_bags(f, is_chosen, files, bags);
+    if (status == RF_OK)
+        status = read_first_for_joints(f, is_chosen, files, bags);
     if (status == RF_OK)
         status = fill(f, bags);
     for (size_t i = 0; files && i < f->sources.count; i++)

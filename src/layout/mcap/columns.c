@@ -78,24 +78,13 @@ static rf_status add_named(builder *b, const char *name)
     return refuse_topic(b, b->first, rf_path_of("%.*s", (int)strcspn(name, "."), name).chars);
 }
 
-/* The layout's columns are all that is kept, so the mask and the clock are put among them. */
 static rf_status add_described(builder *b)
 {
-    rf_description *described = b->o->described;
-    json_t *given = described->columns;
-    json_t *all = json_is_object(given) ? json_copy(given) : json_object();
-    bool ok = all;
+    json_t *given = b->o->described->columns;
     const char *name;
-    for (size_t i = 0; ok && (name = rf_description_name(given, i)); i++)
-        ok = json_object_set_new(all, name, json_string(name)) == 0;
-    const char *const own[] = {TIME_NAME, FRESH_NAME};
-    for (size_t i = 0; ok && i < RF_COUNT_OF(own); i++)
-        ok = json_object_get(all, own[i]) ||
-             json_object_set_new(all, own[i], json_string(own[i])) == 0;
-    if (json_object_set_new(described->tree, "all columns", all) != 0 || !ok)
-        return rf_no_memory(b->o->err);
-    described->columns = all;
-    for (void *at = json_object_iter(all); at; at = json_object_iter_next(all, at))
+    for (size_t i = 0; (name = rf_description_name(given, i)); i++)
+        RF_TRY(add_named(b, name));
+    for (void *at = json_object_iter(given); at; at = json_object_iter_next(given, at))
         RF_TRY(add_named(b, json_string_value(json_object_iter_value(at))));
     return RF_OK;
 }
@@ -307,7 +296,11 @@ static rf_status add_in_memory(const builder *b, const char *name, rf_dtype dtyp
     RF_TRY(rf_memory_column_create(
         &like, (rf_memory_rows){.data = rows, .owner = rows, .release = free_rows}, &column,
         b->o->err));
-    return rf_opener_add(b->o, name, column);
+    rf_status status =
+        rf_named_columns_add_like(&b->o->dataset->columns, name, column,
+                                  &(rf_named_column){.is_always_kept = true}, b->o->err);
+    rf_column_release(column);
+    return status;
 }
 
 static rf_status add_clock_and_mask(builder *b)

@@ -1,6 +1,7 @@
 /* A field of a topic's messages, as numbers or as text. */
 #include <inttypes.h>
 
+#include "base/hash.h"
 #include "base/number.h"
 #include "config/choices.h"
 #include "layout/mcap/mcap.h"
@@ -198,6 +199,11 @@ static rf_status shape_column(const rf_opener *o, field_column *c, rf_topic *top
     width = c->name_path ? json_array_size(c->joints) : width;
     rf_topic_column_init(&c->base, &ops, topic, width ? found->dtype : RF_STRING, &width,
                          width > 1 || found->is_list);
+    for (size_t i = 0; i < json_array_size(c->joints); i++) {
+        const char *joint = json_string_value(json_array_get(c->joints, i));
+        c->base.column.joint_set += rf_hash_text(0, joint);
+        c->base.column.joint_order = rf_hash_text(c->base.column.joint_order, joint);
+    }
     return RF_OK;
 }
 
