@@ -15,7 +15,7 @@ from tests.support.media import decode_image
 from tests.support.remote import NAMES, assert_loads_as
 from tests.support.rlds import write_robot
 from tests.support.saving import save_episodes, save_recording
-from tests.support.servers import files_in
+from tests.support.servers import faulty, files_in
 
 FORMATS = [tarfile.PAX_FORMAT, tarfile.GNU_FORMAT, tarfile.USTAR_FORMAT]
 
@@ -57,7 +57,7 @@ def test_scanned_formats_inside_one(tmp_path, serve):
     write_robot(tmp_path / "set/rlds")
     write_mcap(tmp_path / "set/runs/a.mcap", robot_topics()[0])
     pack(tmp_path / "a.zip", tmp_path / "set", compression=zipfile.ZIP_DEFLATED)
-    archive = f"{serve(files_in(tmp_path)).url}/a.zip"
+    archive = f"{serve(faulty(files_in(tmp_path))).url}/a.zip"
     for name, options in [("rlds", {"split": "val"}), ("runs", {}), ("**/*.mcap", {})]:
         got, want = (rf.open(f"{root}/{name}", **options) for root in (archive, tmp_path / "set"))
         assert_same(got.episode(0), want.episode(0))
@@ -137,7 +137,7 @@ def test_real_webdataset_shards_read_as_tarfile_reads_them(public_data, name, tm
     want = {name: list(own.values()) for name, own in columns.items()} | {"__key__": keys}
     want |= {name: np.stack(own) for name, own in want.items() if name.endswith("jpg")}
     shutil.copy(path, tmp_path)
-    for source in (path, f"{serve(files_in(tmp_path)).url}/"):
+    for source in (path, f"{serve(faulty(files_in(tmp_path))).url}/"):
         assert_same(rf.open(source, layout="webdataset-steps").episode(0), want)
     ds = rf.open(path)
     assert list(ds.lengths) == [1] * len(keys)

@@ -1,7 +1,9 @@
 import dataclasses
+import functools
 import io
 import itertools
 import json
+import operator
 import pickle
 import re
 import struct
@@ -29,7 +31,7 @@ from tests.support.mcap import (
 )
 from tests.support.media import decode_video, encode_image, moving
 from tests.support.rlds import write_robot
-from tests.support.servers import Reply, files_in
+from tests.support.servers import faulty, files_in
 
 CAMERA, STATE = "/cam/compressed", "/joint_states.position"
 JOINT_STATE = "sensor_msgs/msg/JointState"
@@ -126,14 +128,7 @@ def test_a_file_or_a_bag_is_an_episode(tmp_path, serve):
         topics, *episode = robot_topics(seed)
         write_mcap(root / f"c/episode_{seed}.mcap", topics)
         episodes.append(episode)
-    turns = itertools.count()
-
-    def faulty(request):
-        reply, turn = files_in(tmp_path)(request), next(turns) % 9
-        reply.fault = {1: "short", 4: "reset"}.get(turn, "") if reply.status == 206 else ""
-        return Reply(503) if turn == 7 else reply
-
-    for path in (root, root / "**/*.mcap", f"{serve(faulty).url}/set"):
+    for path in (root, root / "**/*.mcap", f"{serve(faulty(files_in(tmp_path))).url}/set"):
         with pytest.warns(rf.DatasetWarning, match="read as one bag"):
             ds = rf.open(path)
         assert ds.episode_values("path") == ["a", "b", "c/episode_7.mcap", "c/episode_10.mcap"]
@@ -402,3 +397,56 @@ def test_other_real_files(public_data, tmp_path):
     ):
         with pytest.raises(rf.UnsupportedError, match="rosbags-convert"):
             rf.open(public_data / "rosbag" / name)
+
+
+def read_messages(path):
+    with open(path, "rb") as file:
+        return list(NonSeekingReader(file).iter_messages())
+
+
+@one_engine
+def test_the_conformance_files_give_their_messages_as_bytes(public_data):
+    paths = list(public_data.glob("mcap/conformance/*.mcap"))
+    assert len(paths) == 12
+    for path in paths:
+        messages = [message for _, _, message in read_messages(path)]
+        got = rf.open(path, raw_columns=["example"]).episode(0)
+        assert got["example"] == [message.data for message in messages]
+        assert got["timestamp"].tolist() == [message.log_time / 1e9 for message in messages]
+
+
+@one_engine
+def test_real_files_of_every_primitive_type_and_of_json(public_data):
+    def fields_of(ds, topic):
+        own = [name for name in ds.columns if name.startswith(f"{topic}.")]
+        assert len(own) >= 7
+        return {name: name.split(".")[1:] for name in own}
+
+    def assert_reads(path, topics):
+        for topic, messages in topics.items():
+            for name, fields in fields_of(rf.open(path), topic).items():
+                want = [functools.reduce(operator.getitem, fields, own) for own in messages]
+                got = rf.open(path, layout={"columns": [name]}).episode(0)[name]
+                np.testing.assert_array_equal(got, np.array(want).astype(got.dtype))
+
+    path = public_data / "rosbag/ros2_cdr_mcap/cdr_test_0.mcap"
+    assert_reads(path, read_with_rosbags(path))
+    path, topics = public_data / "mcap/protobuf_png/demo.mcap", {}
+    for _, channel, message in read_messages(path):
+        if channel.message_encoding == "json":
+            topics.setdefault(channel.topic, []).append(json.loads(message.data))
+    assert_reads(path, topics)
+
+
+@one_engine
+def test_a_chunk_is_fetched_once_for_all_its_topics(tmp_path, serve):
+    noise = np.random.default_rng(0).integers(0, 256, (40, 100, 100, 3), np.uint8)
+    topics = robot_topics(frames=40)[0]
+    for name in ("/left", "/right"):
+        timed = [(t / 10, raw_topic(frame, "rgb8")[2][0][1]) for t, frame in enumerate(noise)]
+        topics[name] = *raw_topic(noise[0], "rgb8")[:2], timed
+    path = write_mcap(tmp_path / "a.mcap", topics, chunk_size=1 << 19)
+    ds = rf.open(f"{serve(files_in(tmp_path)).url}/a.mcap")
+    with rf.Loader(ds, 8, threads=1, frame_cache=False) as loader:
+        assert sum(len(batch["/left"]) for batch in loader) == 39
+        assert loader.stats()["bytes_read"] < 1.5 * path.stat().st_size

@@ -1,5 +1,4 @@
 import io
-import itertools
 import json
 import pickle
 import shutil
@@ -14,7 +13,7 @@ from tests.support import rlds
 from tests.support.checks import assert_same, flip_byte, one_engine
 from tests.support.command import run
 from tests.support.rlds import DATA, OTHER_DATA, OTHER_STEPS, STEPS, Feature, write_robot
-from tests.support.servers import Reply, files_in
+from tests.support.servers import faulty, files_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*are read together")
 SHARD = "robot-train.tfrecord-00000-of-00003"
@@ -127,14 +126,8 @@ def test_a_file_is_scanned_once_and_a_stopped_scan_goes_on(tmp_path, serve):
 
 @one_engine
 def test_a_faulty_server_changes_nothing(tmp_path, serve):
-    episodes, turns = write_robot(tmp_path / "set"), itertools.count()
-
-    def respond(request):
-        reply, turn = files_in(tmp_path)(request), next(turns) % 9
-        reply.fault = {1: "short", 4: "reset"}.get(turn, "") if reply.status == 206 else ""
-        return Reply(503) if turn == 7 else reply
-
-    assert_reads(rf.open(f"{serve(respond).url}/set"), episodes)
+    episodes = write_robot(tmp_path / "set")
+    assert_reads(rf.open(f"{serve(faulty(files_in(tmp_path))).url}/set"), episodes)
 
 
 @one_engine

@@ -1,6 +1,7 @@
 """Servers on loopback: a base for mocks, a web server, and a proxy that adds faults."""
 
 import http.client
+import itertools
 import os
 import re
 import socket
@@ -8,7 +9,7 @@ import ssl
 import struct
 import subprocess
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote, unquote, urlsplit
@@ -127,6 +128,22 @@ def files_in(root, has_index=True):
         return Reply(200, "".join(f'<a href="{name}">link</a>' for name in names).encode())
 
     return respond
+
+
+def faulty(respond):
+    """Cuts, resets and refuses some of the replies, but never the same request twice running."""
+    turns, spared = itertools.count(), set()
+
+    def respond_badly(request):
+        reply, key = respond(request), (request.target, request.headers.get("Range"))
+        turn = next(turns) % 9
+        if key in spared or reply.status != 206 or turn not in (1, 4, 7):
+            spared.discard(key)
+            return reply
+        spared.add(key)
+        return Reply(503) if turn == 7 else replace(reply, fault="short" if turn == 1 else "reset")
+
+    return respond_badly
 
 
 def proxy_to(url):

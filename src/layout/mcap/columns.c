@@ -96,6 +96,8 @@ static rf_status skip(const builder *b, const char *name, rf_skip_kind kind, con
 
 static rf_status add_found(builder *b, const rf_topic *topic)
 {
+    if (rf_opener_is_raw(b->o, topic->name))
+        return add_field(b, rf_strdup(topic->name), topic, true);
     if (topic->fault)
         return skip(b, topic->name, RF_SKIP_UNSUPPORTED, topic->fault);
     if (rf_topic_is_camera(topic))
@@ -138,6 +140,9 @@ static rf_status make_part(const builder *b, const field *f, const rf_bag *bag, 
 {
     const rf_opener *o = b->o;
     rf_topic *topic = rf_bag_topic(bag, f->first->name);
+    bool is_whole = strcmp(f->name, f->first->name) == 0;
+    if (topic && is_whole && rf_opener_is_raw(o, f->name) && !rf_topic_is(topic, "CompressedImage"))
+        return rf_messages_column_create(topic, out, o->err);
     if (!topic || topic->fault)
         return rf_fail(o->err, RF_ERR_UNSUPPORTED, "%s",
                        topic ? topic->fault : "it has no messages");

@@ -158,16 +158,10 @@ static rf_status decode_inverse_depth(const rf_decode *work, rf_error *err)
     return RF_OK;
 }
 
-static void destroy(rf_column *column)
-{
-    rf_topic_release(((rf_topic_column *)column)->topic);
-    rf_free(column);
-}
-
 #define OPS(own)                                                                                   \
     {                                                                                              \
         .locate = rf_topic_locate, .decode = (own), .describe = rf_topic_describe,                 \
-        .destroy = destroy, .identify = rf_topic_identify                                          \
+        .destroy = rf_topic_column_destroy, .identify = rf_topic_identify                          \
     }
 
 /* With no form, of bytes. */

@@ -81,6 +81,10 @@ rf_status rf_topic_locate(const rf_column *column, rf_rows rows, rf_plan *plan, 
 rf_status rf_topic_identify(const rf_column *column, uint64_t row, rf_plan *plan, rf_digest *digest,
                             rf_error *err);
 void rf_topic_describe(const rf_column *column, rf_text *text);
+/* The messages as they are, in bytes. */
+rf_status rf_messages_column_create(rf_topic *topic, rf_column **out, rf_error *err);
+/* For a column that holds nothing else. */
+void rf_topic_column_destroy(rf_column *column);
 /* Adds a message's data to `out`. It waits. */
 rf_status rf_topic_read(const rf_opener *o, const rf_topic *topic, const rf_mcap_message *message,
                         rf_byte_vec *out);

@@ -73,6 +73,33 @@ void rf_topic_describe(const rf_column *column, rf_text *text)
     rf_text_add(text, "messages%s", is_compressed ? " in compressed chunks" : "");
 }
 
+void rf_topic_column_destroy(rf_column *column)
+{
+    rf_topic_release(((rf_topic_column *)column)->topic);
+    rf_free(column);
+}
+
+static rf_status give_message(const rf_decode *work, rf_error *err)
+{
+    return rf_sink_value(work->sink, work->unit->rows.ids, 0,
+                         rf_value_of(work->ranges->data, work->ranges->size), err);
+}
+
+rf_status rf_messages_column_create(rf_topic *topic, rf_column **out, rf_error *err)
+{
+    /* It has no identity, which would be that of the files in its messages. */
+    static const rf_column_ops ops = {.locate = rf_topic_locate,
+                                      .decode = give_message,
+                                      .describe = rf_topic_describe,
+                                      .destroy = rf_topic_column_destroy};
+    rf_topic_column *c = rf_calloc(1, sizeof *c);
+    if (!c)
+        return rf_no_memory(err);
+    rf_topic_column_init(c, &ops, topic, RF_BYTES, NULL, 0);
+    *out = &c->column;
+    return RF_OK;
+}
+
 typedef struct reading {
     rf_plan *plan;
     const rf_topic *topic;

@@ -189,12 +189,6 @@ static void describe(const rf_column *column, rf_text *text)
     rf_topic_describe(column, text);
 }
 
-static void destroy(rf_column *column)
-{
-    rf_topic_release(((rf_topic_column *)column)->topic);
-    rf_free(column);
-}
-
 /* Only decoding tells the size. */
 static rf_status measure(const rf_opener *o, const rf_topic *topic, rf_cursor example,
                          rf_cursor setup, rf_video_params *params)
@@ -249,7 +243,7 @@ rf_status rf_packets_column_create(const rf_opener *o, rf_topic *topic, rf_curso
     static const rf_column_ops ops = {.locate = locate,
                                       .decode = decode,
                                       .describe = describe,
-                                      .destroy = destroy,
+                                      .destroy = rf_topic_column_destroy,
                                       .identify = identify};
     rf_video_params params;
     rf_byte_vec setup = {0};
