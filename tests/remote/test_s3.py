@@ -108,7 +108,7 @@ class TestRequests:
         with pytest.raises(rf.DeniedError, match="403, SignatureDoesNotMatch") as refusal:
             open_s3(proxy, "plain.h5", **KEYS | {"secret_access_key": "a-wrong-secret"})
         assert "a-wrong-secret" not in str(refusal.value)
-        assert len(proxy.requests) == 5  # each as a file and a folder; one as LeRobot, unlisted
+        assert len(proxy.requests) == 6  # each as a file and a folder; one as LeRobot and RLDS
 
     def test_a_token_is_renewed_only_once(self, proxy):
         clips = open_s3(proxy, "plain.h5", **KEYS).clips(keys_to_load=["pixels"])
