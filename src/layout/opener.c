@@ -124,6 +124,16 @@ rf_status rf_opener_read_file(const rf_opener *o, const char *name, rf_parse_fn 
     return status == RF_ERR_NOT_FOUND ? RF_ABSENT : status;
 }
 
+static rf_status parse_json(void *out, rf_cursor text, rf_error *err)
+{
+    return rf_json_parse(text.at, text.left, out, err);
+}
+
+rf_status rf_opener_read_json(const rf_opener *o, const char *name, json_t **out)
+{
+    return rf_opener_read_file(o, name, parse_json, out);
+}
+
 typedef struct videos {
     const rf_video_file *files;
     const uint64_t *lengths;

@@ -104,6 +104,7 @@ rf_status rf_opener_add_bytes(const rf_opener *o, const char *name, rf_column *b
 typedef rf_status rf_parse_fn(void *user, rf_cursor bytes, rf_error *err);
 /* Parses a file in the dataset's folder. RF_ABSENT if there is none. */
 rf_status rf_opener_read_file(const rf_opener *o, const char *name, rf_parse_fn *parse, void *user);
+rf_status rf_opener_read_json(const rf_opener *o, const char *name, json_t **out);
 rf_status rf_opener_describe_video(const rf_opener *o, const rf_video_file *file,
                                    rf_video_info *out);
 

@@ -42,9 +42,4 @@ rf_status rf_schema_add_type(rf_message_schema *schema, char *name, rf_error *er
 rf_status rf_schema_add_field(rf_message_schema *schema, char *name, rf_message_field field,
                               rf_error *err);
 
-static inline char *rf_text_of(rf_cursor bytes)
-{
-    return rf_strndup(bytes.left ? (const char *)bytes.at : "", bytes.left);
-}
-
 #endif

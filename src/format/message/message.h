@@ -41,6 +41,12 @@ typedef struct rf_message_schema {
     rf_names texts; /* which the others point to */
 } rf_message_schema;
 
+/* For rf_free. NULL if memory ran out. */
+static inline char *rf_text_of(rf_cursor bytes)
+{
+    return rf_strndup(bytes.left ? (const char *)bytes.at : "", bytes.left);
+}
+
 /* schema.c. Free it also if this fails. */
 rf_status rf_message_schema_parse(rf_cursor encoding, rf_cursor schema_encoding, rf_cursor name,
                                   rf_cursor text, rf_message_schema *out, rf_error *err);

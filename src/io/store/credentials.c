@@ -2,12 +2,17 @@
 
 /* Keys are renewed this long before they expire, or at half their life if that is short. */
 #define MARGIN_SECONDS 300
+#define MOST_UNSURE_LOOK_UPS 2
 #define NEVER ((time_t)INT64_MAX)
 
 /* Many reads meet an expired token together, and only the first has it looked up again. */
-bool rf_credentials_renew(rf_credentials *credentials, rf_attempt *attempt)
+bool rf_credentials_renew(rf_credentials *credentials, rf_attempt *attempt, bool have_expired)
 {
-    if (attempt->call->has_renewed_keys)
+    /* The instance may have been slow to say that it has a role. */
+    bool may_have_come = attempt->keys.is_unsure &&
+                         attempt->keys.generation <= MOST_UNSURE_LOOK_UPS &&
+                         (attempt->reply.status == 401 || attempt->reply.status == 403);
+    if (attempt->call->has_renewed_keys || !(have_expired || may_have_come))
         return false;
     attempt->call->has_renewed_keys = true;
     attempt->call->redirects = 0;
@@ -16,6 +21,25 @@ bool rf_credentials_renew(rf_credentials *credentials, rf_attempt *attempt)
         credentials->due = credentials->keys.expires = 1;
     rf_remote_unlock();
     return true;
+}
+
+/* Free the keys also if this fails. */
+static rf_status look_up(const rf_key_providers *providers, const rf_store *store,
+                         const atomic_bool *cancelled, rf_keys *out, rf_error *err)
+{
+    rf_key_search s = {
+        .store = store, .set = store->settings.of, .cancelled = cancelled, .keys = out, .err = err};
+    rf_status status = RF_ABSENT;
+    for (size_t i = 0;
+         status == RF_ABSENT && !rf_is_true(s.set[RF_SET_ANONYMOUS]) && i < providers->count; i++) {
+        status = providers->items[i].find(&s);
+        if (status < 0)
+            rf_error_prefix(err, "no %s credentials from %s", providers->owner,
+                            providers->items[i].name);
+    }
+    rf_free(s.answer.items);
+    rf_names_free(&s.texts);
+    return status == RF_ABSENT ? RF_OK : status;
 }
 
 static bool are_set(const rf_keys *keys)
@@ -68,7 +92,7 @@ rf_status rf_credentials_get(rf_credentials *credentials, const rf_store *store,
         rf_remote_unlock();
         rf_keys found = {0};
         rf_error failure;
-        rf_status status = credentials->look_up(store, cancelled, &found, &failure);
+        rf_status status = look_up(credentials->providers, store, cancelled, &found, &failure);
         rf_remote_lock();
         if (status == RF_OK && !are_set(&found) && are_set(&credentials->keys))
             status = rf_fail(&failure, found.is_unsure ? RF_ERR_IO : RF_ERR_DENIED,

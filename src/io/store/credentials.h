@@ -4,14 +4,33 @@
 
 #include <time.h>
 
+#include "io/http/ask.h"
 #include "io/http/attempt.h"
 
-/* The first source that is set up decides. Free the keys also if this fails. */
-typedef rf_status rf_look_up_fn(const rf_store *store, const atomic_bool *cancelled, rf_keys *out,
-                                rf_error *err);
+typedef struct rf_key_search {
+    const rf_store *store;
+    char *const *set;
+    const atomic_bool *cancelled;
+    rf_keys *keys;
+    rf_error *err;
+    rf_answer answer;
+    rf_names texts; /* freed at the end */
+} rf_key_search;
+
+typedef struct rf_key_provider {
+    const char *name;
+    rf_status (*find)(rf_key_search *search); /* RF_ABSENT if it is not set up */
+} rf_key_provider;
+
+/* A store's sources of credentials. The first that is set up decides. */
+typedef struct rf_key_providers {
+    const char *owner; /* for messages */
+    const rf_key_provider *items;
+    size_t count;
+} rf_key_providers;
 
 typedef struct rf_credentials {
-    rf_look_up_fn *look_up;
+    const rf_key_providers *providers;
     rf_keys keys;     /* with neither an id nor a token, requests go without */
     time_t due;       /* for the next look-up; 0 before the first */
     rf_error failure; /* of the last, if it has left no keys to use */
@@ -22,7 +41,8 @@ typedef struct rf_credentials {
 rf_status rf_credentials_get(rf_credentials *credentials, const rf_store *store,
                              const atomic_bool *cancelled, rf_keys *out, rf_error *err);
 
-/* The server has refused the attempt's keys. False if its call has had them renewed before. */
-bool rf_credentials_renew(rf_credentials *credentials, rf_attempt *attempt);
+/* After a refusal: whether the attempt's keys are to be looked up again, which a call has done once
+ * at most. That is so if they have expired, or if a source was too slow to give any. */
+bool rf_credentials_renew(rf_credentials *credentials, rf_attempt *attempt, bool have_expired);
 
 #endif

@@ -247,24 +247,30 @@ static rf_status open_inner_dataset(const rf_opener *o, contents *c, const rf_it
     return rf_opener_enter(o, source_of(o, first->path));
 }
 
+/* Lists the files with this suffix, and marks them alone as used. RF_DECLINED if there are none. */
+static rf_status choose_by_suffix(const rf_opener *o, contents *c, const char *suffix,
+                                  rf_names *paths)
+{
+    FOR_ITEMS (item, c) {
+        item->is_used = rf_path_has_suffix(item->path, suffix);
+        if (item->is_used && !rf_names_add(paths, rf_strdup(item->path)))
+            return rf_no_memory(o->err);
+    }
+    return paths->count ? RF_OK : RF_DECLINED;
+}
+
 /* Bags of ROS's older formats cannot be read, but opening one says what to do. */
 static rf_status open_bags(const rf_opener *o, contents *c)
 {
     rf_names paths = {0};
     const rf_item *older = NULL;
-    bool ok = true;
-    FOR_ITEMS (item, c) {
-        if ((item->is_used = rf_path_has_suffix(item->path, ".mcap")))
-            ok &= rf_names_add(&paths, rf_strdup(item->path)) != NULL;
+    FOR_ITEMS (item, c)
         if (rf_path_has_suffix(item->path, ".bag") || rf_path_has_suffix(item->path, ".db3"))
             older = item;
-    }
-    rf_status status = RF_DECLINED;
-    if (!ok)
-        status = rf_no_memory(o->err);
-    else if (paths.count)
+    rf_status status = choose_by_suffix(o, c, ".mcap", &paths);
+    if (status == RF_OK)
         status = rf_mcap_open_paths(o, &paths);
-    else if (older)
+    else if (status == RF_DECLINED && older)
         status = rf_opener_enter(o, source_of(o, older->path));
     rf_names_free(&paths);
     return status;
@@ -273,12 +279,8 @@ static rf_status open_bags(const rf_opener *o, contents *c)
 static rf_status open_shards(const rf_opener *o, contents *c)
 {
     rf_names paths = {0}, homes = {0};
-    bool ok = true;
-    FOR_ITEMS (item, c)
-        if ((item->is_used = rf_path_has_suffix(item->path, ".tar")))
-            ok &= rf_names_add(&paths, rf_strdup(item->path)) != NULL;
-    rf_status status = ok ? RF_DECLINED : rf_no_memory(o->err);
-    if (ok && paths.count)
+    rf_status status = choose_by_suffix(o, c, ".tar", &paths);
+    if (status == RF_OK)
         status = rf_open_files(o, &paths, &homes);
     rf_names_free(&paths);
     rf_names_free(&homes);
@@ -366,8 +368,7 @@ static rf_status refuse(const rf_opener *o, const contents *c)
         o->err, RF_ERR_FORMAT,
         "the folder holds no dataset that reelfeed can read. Its files are: %s. Pass a LeRobot "
         "or RLDS dataset, or a file or a folder of %s.mcap, .npy, videos or numbered images; for "
-        "such "
-        "files with another suffix, give layout={\"files\": PATTERN}",
+        "such files with another suffix, give layout={\"files\": PATTERN}",
         *seen.chars ? seen.chars : "none", formats.chars);
 }
 

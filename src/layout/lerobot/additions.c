@@ -32,7 +32,7 @@ rf_status rf_lerobot_read_additions(const rf_lerobot *l)
 {
     const rf_opener *o = &l->o;
     rf_parquet_table *table = NULL;
-    rf_status status = rf_lerobot_read_json(o, RF_LEROBOT_METADATA, &o->dataset->stored);
+    rf_status status = rf_opener_read_json(o, RF_LEROBOT_METADATA, &o->dataset->stored);
     if (status == RF_ERR_DENIED) /* as a bucket that may not be listed does for what it lacks */
         return RF_OK;
     if (status == RF_OK && json_is_true(json_object_get(o->dataset->stored, "has_episode_data")))

@@ -110,7 +110,7 @@ static rf_status build(rf_lerobot *l)
 static rf_status open_lerobot(const rf_opener *o)
 {
     rf_lerobot l = {.o = *o};
-    rf_status status = rf_lerobot_read_json(o, "meta/info.json", &l.info);
+    rf_status status = rf_opener_read_json(o, "meta/info.json", &l.info);
     if (status != RF_OK)
         return status == RF_ABSENT ? RF_DECLINED : status;
     RF_TRY(rf_dataset_set_metadata(o->dataset, "info", l.info, o->err));

@@ -19,9 +19,7 @@ typedef struct rf_lerobot {
 } rf_lerobot;
 
 /* meta.c. RF_ABSENT if there is no such file. */
-
 typedef rf_status rf_line_fn(void *user, json_t *line, rf_error *err);
-rf_status rf_lerobot_read_json(const rf_opener *o, const char *name, json_t **out);
 rf_status rf_lerobot_read_lines(const rf_opener *o, const char *name, rf_line_fn *take, void *user);
 rf_status rf_lerobot_open_table(const rf_opener *o, const char *name, rf_parquet_table **out);
 

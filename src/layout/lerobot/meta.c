@@ -8,11 +8,6 @@ typedef struct lines {
     void *user;
 } lines;
 
-static rf_status parse_whole(void *out, rf_cursor text, rf_error *err)
-{
-    return rf_json_parse(text.at, text.left, out, err);
-}
-
 static bool is_blank(rf_cursor line)
 {
     while (line.left)
@@ -39,11 +34,6 @@ static rf_status parse_lines(void *user, rf_cursor text, rf_error *err)
         RF_TRY(status);
     }
     return RF_OK;
-}
-
-rf_status rf_lerobot_read_json(const rf_opener *o, const char *name, json_t **out)
-{
-    return rf_opener_read_file(o, name, parse_whole, out);
 }
 
 rf_status rf_lerobot_read_lines(const rf_opener *o, const char *name, rf_line_fn *take, void *user)

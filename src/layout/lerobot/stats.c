@@ -87,7 +87,7 @@ rf_status rf_lerobot_read_stats(rf_dataset *dataset, json_t **out, rf_error *err
         *out = NULL;
     }
     if (status == RF_ABSENT)
-        status = rf_lerobot_read_json(&o, "meta/stats.json", out);
+        status = rf_opener_read_json(&o, "meta/stats.json", out);
     rf_own_plan_end(&own);
     return status < 0 ? rf_error_copy(err, &failure) : RF_OK;
 }

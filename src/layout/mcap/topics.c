@@ -59,11 +59,6 @@ static bool are_equal(rf_cursor a, rf_cursor b)
     return a.left == b.left && (!a.left || memcmp(a.at, b.at, a.left) == 0);
 }
 
-static char *text_of(rf_cursor bytes)
-{
-    return rf_strndup(bytes.left ? (const char *)bytes.at : "", bytes.left);
-}
-
 /* One topic that cannot be read must not keep the others from it. */
 static rf_status note_fault(rf_topic *topic, rf_status status, rf_error *err)
 {
@@ -86,8 +81,8 @@ static rf_status add_topic(reader *r, const rf_mcap_channel *channel)
     }
     *topic = (rf_topic){.refs = 1,
                         .files = r->files,
-                        .name = text_of(channel->topic),
-                        .type = text_of(channel->schema_name),
+                        .name = rf_text_of(channel->topic),
+                        .type = rf_text_of(channel->schema_name),
                         .by_publish_time = r->o->described->clock == RF_PUBLISH_TIME};
     rf_ref(&r->files->refs);
     if (!topic->name || !topic->type || !RF_VEC_APPEND(r->channels, channel, 1))

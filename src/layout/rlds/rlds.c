@@ -187,11 +187,6 @@ static rf_status read_chosen(rlds *r, const uint8_t *is_chosen)
     return RF_OK;
 }
 
-static rf_status parse_json(void *out, rf_cursor text, rf_error *err)
-{
-    return rf_json_parse(text.at, text.left, out, err);
-}
-
 static rf_status read_descriptions(rlds *r, json_t *features)
 {
     const rf_opener *o = &r->o;
@@ -201,7 +196,7 @@ static rf_status read_descriptions(rlds *r, json_t *features)
     if (!r->features.count)
         return rf_fail(o->err, RF_ERR_UNSUPPORTED, "it has no features that can be read");
     json_t *info = NULL;
-    rf_status status = rf_opener_read_file(o, RF_RLDS_INFO, parse_json, (void *)&info);
+    rf_status status = rf_opener_read_json(o, RF_RLDS_INFO, &info);
     if (status == RF_ABSENT)
         return rf_fail(o->err, RF_ERR_FORMAT,
                        "it has RLDS's " RF_RLDS_FEATURES ", but not the " RF_RLDS_INFO
@@ -224,7 +219,7 @@ static rf_status open_rlds(const rf_opener *o, bool has_shards)
     rlds r = {.o = *o};
     json_t *features = NULL;
     uint8_t *is_chosen = NULL;
-    rf_status status = rf_opener_read_file(o, RF_RLDS_FEATURES, parse_json, (void *)&features);
+    rf_status status = rf_opener_read_json(o, RF_RLDS_FEATURES, &features);
     if (status == RF_OK)
         status =
             has_shards || is_from_tfds(features) ? read_descriptions(&r, features) : RF_DECLINED;

@@ -7,7 +7,6 @@
 
 #define SCHEME "gs://"
 #define DIGITS "0123456789"
-#define MOST_UNSURE_LOOK_UPS 2
 
 typedef struct bucket {
     rf_store store;
@@ -71,7 +70,7 @@ static rf_status gcs_open(rf_io *io, rf_store *store, const char *url, char **pa
     if (!length || (name[length] && name[length] != '/'))
         return rf_fail(err, RF_ERR_ARGUMENT, "the URL must be gs://BUCKET/NAME");
     store->root_length = strlen(SCHEME) + length;
-    own->credentials.look_up = rf_gcs_look_up;
+    own->credentials.providers = &rf_gcs_providers;
     own->name = rf_strndup(name, length);
     *path = rf_strdup(url);
     return own->name && *path ? RF_OK : rf_no_memory(err);
@@ -122,13 +121,11 @@ static void gcs_explain(const rf_attempt *a, rf_refusal *refusal)
                           "token_command, such as 'gcloud auth print-access-token'";
 }
 
-/* A token that can be had anew is, once. The instance may have been slow to give its first. */
+/* A token that can be had anew is, once. */
 static bool gcs_recover(rf_attempt *a, const rf_refusal *refusal)
 {
     bool has_expired = a->keys.expires && a->reply.status == 401;
-    bool may_have_come = a->keys.is_unsure && a->keys.generation <= MOST_UNSURE_LOOK_UPS &&
-                         (a->reply.status == 401 || a->reply.status == 403);
-    return (has_expired || may_have_come) && rf_credentials_renew(&bucket_of(a)->credentials, a);
+    return rf_credentials_renew(&bucket_of(a)->credentials, a, has_expired);
 }
 
 const rf_store_ops rf_gcs_store = {

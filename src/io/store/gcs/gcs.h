@@ -14,6 +14,6 @@ enum {
 };
 
 /* providers.c: HMAC keys, a token, or neither. */
-rf_look_up_fn rf_gcs_look_up;
+extern const rf_key_providers rf_gcs_providers;
 
 #endif

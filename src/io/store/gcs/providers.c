@@ -9,17 +9,8 @@
 #define COMMAND_TOKEN_SECONDS 600
 #define MOST_TOKEN_SECONDS 86400
 
-typedef struct search {
-    const rf_store *store;
-    char *const *set;
-    const atomic_bool *cancelled;
-    rf_keys *keys;
-    rf_error *err;
-    rf_answer answer;
-} search;
-
 /* With 0 seconds it never expires. */
-static rf_status set_token(const search *s, const char *text, uint64_t seconds)
+static rf_status set_token(const rf_key_search *s, const char *text, uint64_t seconds)
 {
     size_t length = strcspn(text, " \t\r\n");
     if (!length || text[length + strspn(text + length, " \t\r\n")])
@@ -28,7 +19,7 @@ static rf_status set_token(const search *s, const char *text, uint64_t seconds)
     return (s->keys->token = rf_strndup(text, length)) ? RF_OK : rf_no_memory(s->err);
 }
 
-static rf_status from_options(search *s)
+static rf_status from_options(rf_key_search *s)
 {
     const char *id = s->set[RF_GCS_KEY], *secret = s->set[RF_GCS_SECRET];
     if (!id && !secret)
@@ -39,7 +30,7 @@ static rf_status from_options(search *s)
     return s->keys->id && s->keys->secret ? RF_OK : rf_no_memory(s->err);
 }
 
-static rf_status from_command(search *s)
+static rf_status from_command(rf_key_search *s)
 {
     if (!s->set[RF_GCS_TOKEN_COMMAND])
         return RF_ABSENT;
@@ -47,12 +38,12 @@ static rf_status from_command(search *s)
     return set_token(s, s->answer.items, COMMAND_TOKEN_SECONDS);
 }
 
-static rf_status from_environment(search *s)
+static rf_status from_environment(rf_key_search *s)
 {
     return s->set[RF_GCS_ENV_TOKEN] ? set_token(s, s->set[RF_GCS_ENV_TOKEN], 0) : RF_ABSENT;
 }
 
-static rf_status from_instance(search *s)
+static rf_status from_instance(rf_key_search *s)
 {
     if (rf_is_true(s->set[RF_GCS_NO_METADATA]))
         return RF_ABSENT;
@@ -78,26 +69,9 @@ static rf_status from_instance(search *s)
     return status;
 }
 
-rf_status rf_gcs_look_up(const rf_store *store, const atomic_bool *cancelled, rf_keys *out,
-                         rf_error *err)
-{
-    static const struct {
-        const char *name;
-        rf_status (*find)(search *s);
-    } providers[] = {{"the storage options", from_options},
-                     {"the token's command", from_command},
-                     {"the environment", from_environment},
-                     {"the instance", from_instance}};
-    search s = {
-        .store = store, .set = store->settings.of, .cancelled = cancelled, .keys = out, .err = err};
-    rf_status status = RF_ABSENT;
-    for (size_t i = 0;
-         status == RF_ABSENT && !rf_is_true(s.set[RF_SET_ANONYMOUS]) && i < RF_COUNT_OF(providers);
-         i++) {
-        status = providers[i].find(&s);
-        if (status < 0)
-            rf_error_prefix(err, "no Google credentials from %s", providers[i].name);
-    }
-    rf_free(s.answer.items);
-    return status == RF_ABSENT ? RF_OK : status;
-}
+static const rf_key_provider providers[] = {{"the storage options", from_options},
+                                            {"the token's command", from_command},
+                                            {"the environment", from_environment},
+                                            {"the instance", from_instance}};
+
+const rf_key_providers rf_gcs_providers = {"Google", providers, RF_COUNT_OF(providers)};

@@ -10,17 +10,7 @@
 #include "io/store/s3/profile.h"
 #include "io/store/s3/s3.h"
 
-typedef struct search {
-    const rf_store *store;
-    char *const *set;
-    const atomic_bool *cancelled;
-    rf_keys *keys;
-    rf_error *err;
-    rf_answer answer;
-    rf_names texts; /* freed at the end */
-} search;
-
-static char *hold(search *s, char *text)
+static char *hold(rf_key_search *s, char *text)
 {
     return rf_names_add(&s->texts, text);
 }
@@ -67,17 +57,17 @@ rf_status rf_keys_read_json(const char *json, size_t size, rf_keys *out, rf_erro
     return status;
 }
 
-static rf_status ask(search *s, rf_question question)
+static rf_status ask(rf_key_search *s, rf_question question)
 {
     return rf_ask_service(s->store, question, s->cancelled, &s->answer, s->err);
 }
 
-static rf_status take_json(search *s)
+static rf_status take_json(rf_key_search *s)
 {
     return rf_keys_read_json(s->answer.items, s->answer.count, s->keys, s->err);
 }
 
-static rf_status read_token(search *s, const char *path, const char **out)
+static rf_status read_token(rf_key_search *s, const char *path, const char **out)
 {
     char *text;
     if (rf_read_small_file(path, &text, s->err) != RF_OK)
@@ -86,7 +76,7 @@ static rf_status read_token(search *s, const char *path, const char **out)
     return *out ? RF_OK : rf_no_memory(s->err);
 }
 
-static rf_status from_options(search *s)
+static rf_status from_options(rf_key_search *s)
 {
     if (!s->set[RF_AWS_KEY] && !s->set[RF_AWS_SECRET])
         return RF_ABSENT;
@@ -94,7 +84,7 @@ static rf_status from_options(search *s)
                     s->err);
 }
 
-static rf_status from_environment(search *s)
+static rf_status from_environment(rf_key_search *s)
 {
     if (!s->set[RF_AWS_ENV_KEY] || s->set[RF_AWS_PROFILE])
         return RF_ABSENT;
@@ -102,7 +92,8 @@ static rf_status from_environment(search *s)
                     s->set[RF_AWS_ENV_TOKEN], NULL, s->err);
 }
 
-static rf_status assume_role(search *s, const char *file, const char *role, const char *session)
+static rf_status assume_role(rf_key_search *s, const char *file, const char *role,
+                             const char *session)
 {
     const char *token, *url = s->set[RF_AWS_STS_ENDPOINT];
     if (!role)
@@ -127,7 +118,7 @@ static rf_status assume_role(search *s, const char *file, const char *role, cons
 #undef TEXT
 }
 
-static rf_status from_web_identity(search *s)
+static rf_status from_web_identity(rf_key_search *s)
 {
     if (!s->set[RF_AWS_IDENTITY_FILE] || s->set[RF_AWS_PROFILE])
         return RF_ABSENT;
@@ -150,7 +141,7 @@ static const char *refused_kind(char *const *of)
     return of[RF_PROFILE_LOGIN] ? "aws login" : NULL;
 }
 
-static rf_status use_profile(search *s, const rf_profile *profile)
+static rf_status use_profile(rf_key_search *s, const rf_profile *profile)
 {
     char *const *of = profile->of;
     if (of[RF_PROFILE_IDENTITY_FILE])
@@ -176,7 +167,7 @@ static rf_status use_profile(search *s, const rf_profile *profile)
     return status;
 }
 
-static rf_status from_profile(search *s)
+static rf_status from_profile(rf_key_search *s)
 {
     rf_profile profile;
     rf_status status = rf_profile_load(&s->store->settings, &profile, s->err);
@@ -202,7 +193,7 @@ static bool is_near(const char *url)
     return found;
 }
 
-static rf_status from_container(search *s)
+static rf_status from_container(rf_key_search *s)
 {
     const char *path = s->set[RF_AWS_CONTAINER_PATH], *token = s->set[RF_AWS_CONTAINER_TOKEN];
     if (!path && !s->set[RF_AWS_CONTAINER_URL])
@@ -219,7 +210,7 @@ static rf_status from_container(search *s)
     return take_json(s);
 }
 
-static rf_status from_instance(search *s)
+static rf_status from_instance(rf_key_search *s)
 {
     if (rf_is_true(s->set[RF_AWS_NO_METADATA]))
         return RF_ABSENT;
@@ -258,27 +249,9 @@ static rf_status from_instance(search *s)
     return take_json(s);
 }
 
-rf_status rf_aws_look_up(const rf_store *store, const atomic_bool *cancelled, rf_keys *out,
-                         rf_error *err)
-{
-    static const struct {
-        const char *name;
-        rf_status (*find)(search *s);
-    } providers[] = {
-        {"the storage options", from_options},   {"the environment", from_environment},
-        {"the web identity", from_web_identity}, {"the profile", from_profile},
-        {"the container", from_container},       {"the instance's role", from_instance}};
-    search s = {
-        .store = store, .set = store->settings.of, .cancelled = cancelled, .keys = out, .err = err};
-    rf_status status = RF_ABSENT;
-    for (size_t i = 0;
-         status == RF_ABSENT && !rf_is_true(s.set[RF_SET_ANONYMOUS]) && i < RF_COUNT_OF(providers);
-         i++) {
-        status = providers[i].find(&s);
-        if (status < 0)
-            rf_error_prefix(err, "no AWS credentials from %s", providers[i].name);
-    }
-    rf_free(s.answer.items);
-    rf_names_free(&s.texts);
-    return status == RF_ABSENT ? RF_OK : status;
-}
+static const rf_key_provider providers[] = {
+    {"the storage options", from_options},   {"the environment", from_environment},
+    {"the web identity", from_web_identity}, {"the profile", from_profile},
+    {"the container", from_container},       {"the instance's role", from_instance}};
+
+const rf_key_providers rf_aws_providers = {"AWS", providers, RF_COUNT_OF(providers)};

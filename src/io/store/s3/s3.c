@@ -10,8 +10,6 @@
 
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz0123456789-"
 
-#define MOST_UNSURE_LOOK_UPS 2
-
 enum {
     REGION_HEADER
 };
@@ -83,7 +81,7 @@ static rf_status s3_open(rf_io *io, rf_store *store, const char *url, char **pat
                        set[RF_AWS_REGION]);
     snprintf(bucket->region, sizeof bucket->region, "%s", set[RF_AWS_REGION]);
     store->root_length = strlen("s3://") + length;
-    bucket->credentials.look_up = rf_aws_look_up;
+    bucket->credentials.providers = &rf_aws_providers;
     bucket->name = rf_strndup(name, length);
     *path = rf_strdup(url);
     return bucket->name && *path ? RF_OK : rf_no_memory(err);
@@ -148,10 +146,7 @@ static bool renew_keys(rf_attempt *a, const char *code)
     bool have_expired = a->keys.id && (strncmp(code, "ExpiredToken", 12) == 0 ||
                                        strncmp(code, "InvalidToken", 12) == 0 ||
                                        strcmp(code, "TokenRefreshRequired") == 0);
-    /* The instance may have been slow to say that it has a role. */
-    bool may_have_come = a->keys.is_unsure && a->keys.generation <= MOST_UNSURE_LOOK_UPS &&
-                         (a->reply.status == 401 || a->reply.status == 403);
-    return (have_expired || may_have_come) && rf_credentials_renew(&bucket_of(a)->credentials, a);
+    return rf_credentials_renew(&bucket_of(a)->credentials, a, have_expired);
 }
 
 static bool s3_recover(rf_attempt *a, const rf_refusal *refusal)

@@ -13,7 +13,7 @@ typedef struct rf_bucket {
 } rf_bucket;
 
 /* providers.c */
-rf_look_up_fn rf_aws_look_up;
+extern const rf_key_providers rf_aws_providers;
 rf_status rf_keys_read_json(const char *json, size_t size, rf_keys *out, rf_error *err);
 
 /* Parses a page of a listing. `*token` is that of the next, or NULL. */

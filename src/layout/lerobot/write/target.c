@@ -326,8 +326,8 @@ static rf_status check_unchanged(const rf_transaction *t, rf_error *err)
     rf_own_plan own;
     RF_TRY(rf_own_plan_begin(&own, err));
     rf_status status =
-        rf_lerobot_read_json(&(rf_opener){.dataset = t->existing, .plan = &own.plan, .err = err},
-                             "meta/info.json", &info);
+        rf_opener_read_json(&(rf_opener){.dataset = t->existing, .plan = &own.plan, .err = err},
+                            "meta/info.json", &info);
     rf_own_plan_end(&own);
     if (status >= 0 && !json_equal(info, l->old_info))
         status =
