@@ -86,12 +86,12 @@ def test_threads_and_processes_collect_while_a_loader_follows(codec):
 
 
 KILLED = """
-import itertools, sys, reelfeed as rf
+import itertools, os, sys, reelfeed as rf
 from tests.collecting.episodes import episode
 buffer = rf.ReplayBuffer(sys.argv[1] or None, capacity=600)
 for tag in itertools.count():
     buffer.write_episode(episode(tag))
-    print(tag, buffer.path, flush=True)
+    os.write(1, f"{tag} {buffer.path}\\n".encode())  # in one piece, whenever the kill comes
 """
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 import pickle
 import shutil
 import time
@@ -179,7 +180,7 @@ def test_a_saved_token_that_expires(tmp_path, datasets, monkeypatch, hub, refres
     monkeypatch.setenv("HF_HOME", str(tmp_path))
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     (tmp_path / "hf").write_text(
-        f'#!/bin/sh\n[ "$*" = "auth token" ] && echo new >{tmp_path}/token'
+        f'#!/bin/sh\necho "$*" >>{tmp_path}/calls\n(sleep 0.2; echo new) >{tmp_path}/token'
     )
     (tmp_path / "hf").chmod(0o755)
     hub.token = "old"
@@ -192,7 +193,11 @@ def test_a_saved_token_that_expires(tmp_path, datasets, monkeypatch, hub, refres
         (tmp_path / "stored_tokens").write_text("[login]\nhf_token = old\nrefresh_token = r\n")
     else:
         (tmp_path / "token").write_text("new")
+    (tmp_path / "calls").touch()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(dataset.episode, range(3)))
     assert_loads_as(dataset, datasets / "vidéo+1")
+    assert (tmp_path / "calls").read_text() == "auth token\n" * (refresher == "the hf command")
 
 
 def test_the_hub_s_other_variables(monkeypatch, hub):

@@ -13,7 +13,10 @@ typedef struct rf_repository {
     bool is_bucket;   /* it has no commits, so its files may change */
     char *token_file; /* that the token came from */
     rf_keys renewed;  /* under rf_remote_lock: a token that has replaced that of the settings */
-    _Atomic uint64_t refreshed_generation; /* after the last whose token was to be refreshed */
+    /* The process in which a thread is renewing the token, or 0. A fork's child has no such thread.
+     */
+    _Atomic pid_t renewer;
+    uint64_t refreshed_generation; /* after the last whose token was to be refreshed */
 } rf_repository;
 
 /* hub.c */

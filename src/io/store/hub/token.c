@@ -1,5 +1,10 @@
+#include <poll.h>
+#include <unistd.h>
+
 #include "io/http/ask.h"
 #include "io/store/hub/hub.h"
+
+#define POLL_MS 5
 
 /* NULL if it cannot be read. */
 static char *read_file(const char *path)
@@ -82,8 +87,7 @@ static bool take_saved_token(rf_repository *repository, uint64_t generation)
     return is_new;
 }
 
-bool rf_hub_renew_token(rf_repository *repository, uint64_t generation,
-                        const atomic_bool *cancelled)
+static bool renew(rf_repository *repository, uint64_t generation, const atomic_bool *cancelled)
 {
     if (take_saved_token(repository, generation))
         return true;
@@ -92,4 +96,18 @@ bool rf_hub_renew_token(rf_repository *repository, uint64_t generation,
     if (have_token_refreshed(repository, cancelled))
         repository->refreshed_generation = generation + 1;
     return take_saved_token(repository, generation);
+}
+
+/* Requests take turns: while one's command rewrites the file, another would find it empty. */
+bool rf_hub_renew_token(rf_repository *repository, uint64_t generation,
+                        const atomic_bool *cancelled)
+{
+    for (pid_t own = getpid(); atomic_exchange(&repository->renewer, own) == own;) {
+        if (cancelled && *cancelled)
+            return false;
+        poll(NULL, 0, POLL_MS);
+    }
+    bool is_new = renew(repository, generation, cancelled);
+    repository->renewer = 0;
+    return is_new;
 }
