@@ -81,6 +81,23 @@ def python_batches(clips):
             yield from pool.map(batch, rng.integers(len(clips), size=(threads, BATCH)))
 
 
+def decoding_alone(root):
+    """Batches that cost nothing but their JPEGs, which are in memory."""
+    camera = CAMERAS[0]
+    files = rf.open(root, layout={"columns": [camera]}, raw_columns=[camera]).episode(0)[camera]
+
+    def batch(_):
+        pixels = np.empty(640 * 480 * 3, "u1")
+        for file in files[: BATCH * len(CAMERAS)]:
+            simplejpeg.decode_jpeg(file, buffer=pixels)
+        return {STATE: np.zeros(BATCH)}
+
+    threads = len(os.sched_getaffinity(0))
+    with ThreadPoolExecutor(threads) as pool:
+        while True:
+            yield from pool.map(batch, range(threads))
+
+
 def main():
     columns = {name: name for name in CAMERAS} | {STATE: f"{STATE}.position"}
     for compression, window in itertools.product(["ZSTD", "NONE"], [1, 2]):
@@ -97,7 +114,10 @@ def main():
                 want = want.transpose(0, 3, 1, 2) if name in CAMERAS else want
                 np.testing.assert_array_equal(ours[clip][name], want)
         with rf.Loader(ours, BATCH, frame_cache=False) as loader:
-            for name, batches in [("reelfeed", endless(loader)), ("mcap", python_batches(theirs))]:
+            rivals = {"reelfeed": endless(loader), "mcap": python_batches(theirs)}
+            if window == 1:
+                rivals["decoding alone"] = decoding_alone(root)
+            for name, batches in rivals.items():
                 skip(batches, 4)
                 samples = statistics.median(rate(batches, 2, group=2) for _ in range(3))
                 print(f"{compression}, window {window}, {name}: {samples:,.0f}/s")

@@ -106,6 +106,19 @@ static bool list_sizes(concat_column *concat)
     return ok;
 }
 
+static bool have_one_order_of_joints(rf_column *const *parts, size_t count)
+{
+    for (size_t p = 1; p < count; p++) {
+        size_t like = p - 1;
+        while (like && parts[p]->joint_set && parts[like]->joint_set != parts[p]->joint_set)
+            like--;
+        if (parts[like]->joint_set == parts[p]->joint_set &&
+            parts[like]->joint_order != parts[p]->joint_order)
+            return false;
+    }
+    return true;
+}
+
 rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_column **out,
                                   rf_error *err)
 {
@@ -147,12 +160,10 @@ rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_colu
         column->decoder_bytes = rf_max(column->decoder_bytes, part->decoder_bytes);
     }
     rf_status status = list_sizes(concat) ? RF_OK : rf_no_memory(err);
-    for (size_t p = 1; p < count; p++)
-        if (parts[p]->joint_set == column->joint_set &&
-            parts[p]->joint_order != column->joint_order)
-            status = rf_fail(err, RF_ERR_ARGUMENT,
-                             "the same joints come in different orders: open all with one list of "
-                             "'joints' in the layout");
+    if (!have_one_order_of_joints(parts, count))
+        status = rf_fail(err, RF_ERR_ARGUMENT,
+                         "the same joints come in different orders: open all with one list of "
+                         "'joints' in the layout");
     if (column->rows > RF_MAX_ROWS)
         status = rf_fail(err, RF_ERR_UNSUPPORTED, "more than 2^48 rows are not supported");
     if (status == RF_OK)

@@ -5,16 +5,22 @@
 #include "io/inflating.h"
 #include "os/path.h"
 
-typedef rf_archive_member member;
+typedef struct member {
+    rf_archive_member stored; /* but for its path */
+    const rf_source *file;
+    size_t path_start; /* among the archive's paths */
+    const char *path;
+} member;
 
 typedef struct rf_archive {
     rf_refs refs;
-    rf_source *file;
-    rf_byte_vec index;      /* which has the paths */
+    char *path;
+    RF_VEC(rf_source *) files;
+    RF_VEC(char) paths;
     RF_VEC(member) members; /* by path */
 } rf_archive;
 
-bool rf_archive_index_add(rf_byte_vec *index, member m)
+bool rf_archive_index_add(rf_byte_vec *index, rf_archive_member m)
 {
     const uint64_t numbers[] = {m.offset, m.size, m.deflated_size, m.crc};
     while (*m.path == '/' || strncmp(m.path, "./", 2) == 0)
@@ -23,7 +29,7 @@ bool rf_archive_index_add(rf_byte_vec *index, member m)
            RF_VEC_APPEND(*index, m.path, strlen(m.path) + 1);
 }
 
-bool rf_archive_index_next(rf_cursor *index, member *out)
+bool rf_archive_index_next(rf_cursor *index, rf_archive_member *out)
 {
     if (!index->left)
         return false;
@@ -39,8 +45,11 @@ void rf_archive_release(rf_archive *archive)
 {
     if (!archive || !rf_unref(&archive->refs))
         return;
-    rf_source_release(archive->file);
-    rf_free(archive->index.items);
+    for (size_t i = 0; i < archive->files.count; i++)
+        rf_source_release(archive->files.items[i]);
+    rf_free((void *)archive->files.items);
+    rf_free(archive->path);
+    rf_free(archive->paths.items);
     rf_free(archive->members.items);
     rf_free(archive);
 }
@@ -53,40 +62,64 @@ static int by_path(const void *first, const void *second)
     return order ? order : (a->path < b->path) - (a->path > b->path);
 }
 
-static rf_status list_members(rf_archive *archive, rf_cursor index, rf_error *err)
+static rf_status add_members(rf_archive *archive, const rf_indexed_file *indexed, rf_error *err)
 {
-    if (!RF_VEC_APPEND(archive->index, index.at, index.left))
-        return rf_no_memory(err);
-    rf_cursor c = rf_cursor_over(archive->index.items, index.left);
-    bool fits = true;
-    for (member m; rf_archive_index_next(&c, &m);) {
-        fits &=
-            rf_within(m.offset, m.deflated_size ? m.deflated_size : m.size, archive->file->size) &&
-            (!m.deflated_size || m.size <= RF_MOST_DEFLATED_BYTES);
-        if (rf_path_stays_inside(m.path, strlen(m.path)) && !RF_VEC_APPEND(archive->members, &m, 1))
-            return rf_no_memory(err);
-    }
-    if (c.failed || !fits)
-        return rf_fail(err, RF_ERR_CORRUPT, "its index in the index folder is damaged");
-    if (!archive->members.count)
-        return rf_fail(err, RF_ERR_FORMAT, "the archive has no files");
-    qsort(archive->members.items, archive->members.count, sizeof(member), by_path);
-    return RF_OK;
-}
-
-rf_status rf_archive_open(rf_source *file, rf_cursor index, rf_source **out, rf_error *err)
-{
+    rf_source *file = indexed->source;
     if (file->deflated_size)
         return rf_fail(err, RF_ERR_UNSUPPORTED,
                        "an archive that is itself deflated in a zip file is not read");
+    if (!RF_VEC_APPEND(archive->files, (void *)&file, 1))
+        return rf_no_memory(err);
+    rf_source_retain(file);
+    const char *folder = file->path + strlen(archive->path);
+    folder += *folder == '/';
+    size_t folder_length = (size_t)(rf_path_name(folder) - folder);
+    rf_cursor c = rf_cursor_over(indexed->index.items, indexed->index.count);
+    bool fits = true;
+    for (rf_archive_member m; rf_archive_index_next(&c, &m);) {
+        fits &= rf_within(m.offset, m.deflated_size ? m.deflated_size : m.size, file->size) &&
+                (!m.deflated_size || m.size <= RF_MOST_DEFLATED_BYTES);
+        member own = {.stored = m, .file = file, .path_start = archive->paths.count};
+        if (rf_path_stays_inside(m.path, strlen(m.path)) &&
+            !(RF_VEC_APPEND(archive->members, &own, 1) &&
+              RF_VEC_APPEND(archive->paths, folder, folder_length) &&
+              RF_VEC_APPEND(archive->paths, m.path, strlen(m.path) + 1)))
+            return rf_no_memory(err);
+    }
+    return c.failed || !fits
+               ? rf_fail(err, RF_ERR_CORRUPT, "its index in the index folder is damaged")
+               : RF_OK;
+}
+
+static rf_status list_members(rf_archive *archive, const rf_indexed_file *files, size_t count,
+                              rf_error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        RF_TRY(add_members(archive, &files[i], err));
+    member *members = archive->members.items;
+    if (!archive->members.count)
+        return rf_fail(err, RF_ERR_FORMAT, "the archive has no files");
+    for (size_t i = 0; i < archive->members.count; i++)
+        members[i].path = archive->paths.items + members[i].path_start;
+    qsort(members, archive->members.count, sizeof(member), by_path);
+    for (const member *m = members + 1; m < members + archive->members.count; m++)
+        if (m->file != m[-1].file && strcmp(m->path, m[-1].path) == 0)
+            return rf_fail(err, RF_ERR_FORMAT, "%s is in both %s and %s", m->path, m->file->path,
+                           m[-1].file->path);
+    return RF_OK;
+}
+
+rf_status rf_archive_open(const rf_source *top, const rf_indexed_file *files, size_t count,
+                          rf_source **out, rf_error *err)
+{
     rf_archive *archive = rf_calloc(1, sizeof *archive);
     if (!archive)
         return rf_no_memory(err);
     archive->refs = 1;
-    archive->file = rf_source_retain(file);
-    rf_status status = list_members(archive, index, err);
-    const rf_source near = {.store = file->store, .archive = archive};
-    if (status == RF_OK && !(*out = rf_source_create(&near, "%s", file->path)))
+    archive->path = rf_strdup(top->path);
+    rf_status status = archive->path ? list_members(archive, files, count, err) : rf_no_memory(err);
+    const rf_source near = {.store = top->store, .archive = archive};
+    if (status == RF_OK && !(*out = rf_source_create(&near, "%s", top->path)))
         status = rf_no_memory(err);
     rf_archive_release(archive);
     return status;
@@ -94,7 +127,7 @@ rf_status rf_archive_open(rf_source *file, rf_cursor index, rf_source **out, rf_
 
 static const char *path_inside(const rf_source *source)
 {
-    const char *path = source->path + strlen(source->archive->file->path);
+    const char *path = source->path + strlen(source->archive->path);
     return path + (*path == '/');
 }
 
@@ -114,20 +147,22 @@ static size_t first_from(const rf_archive *archive, const char *path)
 void rf_archive_adopt(const rf_source *near, rf_source *source)
 {
     rf_archive *archive = near ? near->archive : NULL;
-    if (!archive || !rf_path_is_under(source->path, archive->file->path))
+    if (!archive || !rf_path_is_under(source->path, archive->path))
         return;
     rf_ref(&archive->refs);
     source->archive = archive;
+    const member *m = archive->members.items + first_from(archive, path_inside(source));
+    bool is_member = m < archive->members.items + archive->members.count &&
+                     strcmp(m->path, path_inside(source)) == 0;
+    const rf_source *file = is_member ? m->file : archive->files.items[0];
     /* An archive may itself be a member of one. */
-    source->outer = archive->file->outer ? archive->file->outer : archive->file;
-    size_t at = first_from(archive, path_inside(source));
-    if (at == archive->members.count ||
-        strcmp(archive->members.items[at].path, path_inside(source)) != 0)
+    source->outer = file->outer ? file->outer : file;
+    if (!is_member)
         return;
-    source->offset_in_outer = archive->file->offset_in_outer + archive->members.items[at].offset;
-    source->size = archive->members.items[at].size;
-    source->deflated_size = archive->members.items[at].deflated_size;
-    source->crc = (uint32_t)archive->members.items[at].crc;
+    source->offset_in_outer = file->offset_in_outer + m->stored.offset;
+    source->size = m->stored.size;
+    source->deflated_size = m->stored.deflated_size;
+    source->crc = (uint32_t)m->stored.crc;
     source->version = 1;
 }
 
@@ -162,6 +197,6 @@ uint64_t rf_archive_bytes(const rf_source *source)
     find_under(source, &first, &end);
     uint64_t bytes = source->size == RF_SIZE_UNKNOWN ? 0 : source->size;
     for (size_t i = first; i < end; i++)
-        bytes = rf_add(bytes, source->archive->members.items[i].size);
+        bytes = rf_add(bytes, source->archive->members.items[i].stored.size);
     return bytes;
 }

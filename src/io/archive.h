@@ -19,8 +19,15 @@ bool rf_archive_index_add(rf_byte_vec *index, rf_archive_member member);
 /* False at its end, and at damage, which also fails the cursor. */
 bool rf_archive_index_next(rf_cursor *index, rf_archive_member *out);
 
-/* The folder that a file with this index stands for. It has the file's own path. */
-rf_status rf_archive_open(rf_source *file, rf_cursor index, rf_source **out, rf_error *err);
+typedef struct rf_indexed_file {
+    rf_source *source;
+    rf_byte_vec index;
+} rf_indexed_file;
+
+/* The folder that archives stand for, with the path of `top`. That is the one archive itself, or a
+ * folder above them all, in which each is as if unpacked where it lies. */
+rf_status rf_archive_open(const rf_source *top, const rf_indexed_file *files, size_t count,
+                          rf_source **out, rf_error *err);
 
 /* For rf_source_create and rf_source_release. A source whose path is outside stays as it is. */
 void rf_archive_adopt(const rf_source *near, rf_source *source);

@@ -1,8 +1,35 @@
 #include "io/window.h"
 
+#include <unistd.h>
+
+#include "io/local/open_files.h"
+
 /* Local bytes are worked on while they are in the core's cache. Remote ones each cost a request. */
 #define LOCAL_AHEAD_BYTES RF_KIB(64)
 #define REMOTE_AHEAD_BYTES RF_MIB(8)
+
+/* The shared descriptors have the kernel's read-ahead turned off, which a scan needs. */
+static rf_status read_in_order(rf_window_reader *w, rf_read read, rf_error *err)
+{
+    const rf_source *member = w->source;
+    if (rf_source_is_remote(member) || member->deflated_size)
+        return rf_index_read(w->reader, read, err);
+    if (w->reader->cancelled && *w->reader->cancelled)
+        return rf_fail(err, RF_ERR_CANCELLED, "stopped");
+    read.source = member->outer ? member->outer : member;
+    read.offset += member->offset_in_outer;
+    if (!w->has_fd)
+        RF_TRY(rf_source_open_fd(read.source, &w->fd, err));
+    w->has_fd = true;
+    return rf_open_file_read(&(rf_open_file){.fd = w->fd}, &read, 0, err);
+}
+
+void rf_window_end(rf_window_reader *w)
+{
+    if (w->has_fd)
+        close(w->fd);
+    rf_free(w->bytes.items);
+}
 
 rf_status rf_window_get(rf_window_reader *w, uint64_t offset, uint64_t size, rf_cursor *out,
                         rf_error *err)
@@ -22,7 +49,7 @@ rf_status rf_window_get(rf_window_reader *w, uint64_t offset, uint64_t size, rf_
             return rf_no_memory(err);
         rf_read read = {
             .source = source, .offset = offset + kept, .size = more, .dest = w->bytes.items + kept};
-        RF_TRY(rf_index_read(w->reader, read, err));
+        RF_TRY(read_in_order(w, read, err));
     }
     *out = rf_cursor_over(w->bytes.items + (offset - w->offset), size);
     return RF_OK;

@@ -17,7 +17,7 @@
 typedef struct scanning {
     const rf_opener *o;
     const rf_scanner *scanner;
-    rf_scanned_file *files;
+    rf_indexed_file *files;
     size_t count;
     rf_digest *keys; /* zeros for a file whose change could go unnoticed */
     _Atomic size_t next, done;
@@ -60,7 +60,7 @@ static rf_status get_index(scanning *s, size_t i, rf_error *err)
 {
     rf_own_plan own;
     RF_TRY(rf_own_plan_begin(&own, err));
-    rf_scanned_file *file = &s->files[i];
+    rf_indexed_file *file = &s->files[i];
     file_scan f = {s->scanner, &own.index, file->source};
     own.index.cancelled = &s->has_failed;
     rf_status status =
@@ -130,7 +130,7 @@ static rf_status get_indexes(scanning *s)
     return s->has_failed ? rf_error_copy(s->o->err, &s->failure) : RF_OK;
 }
 
-rf_status rf_opener_scan(const rf_opener *o, const rf_scanner *scanner, rf_scanned_file *files,
+rf_status rf_opener_scan(const rf_opener *o, const rf_scanner *scanner, rf_indexed_file *files,
                          size_t count)
 {
     if (!count)

@@ -4,12 +4,8 @@
 #ifndef RF_LAYOUT_SCANS_H
 #define RF_LAYOUT_SCANS_H
 
+#include "io/archive.h"
 #include "layout/opener.h"
-
-typedef struct rf_scanned_file {
-    rf_source *source;
-    rf_byte_vec index;
-} rf_scanned_file;
 
 typedef struct rf_scanner {
     rf_digest key; /* of all that an index depends on, but for its file */
@@ -20,7 +16,7 @@ typedef struct rf_scanner {
 } rf_scanner;
 
 /* Fills in the indexes. Free them also if this fails. */
-rf_status rf_opener_scan(const rf_opener *o, const rf_scanner *scanner, rf_scanned_file *files,
+rf_status rf_opener_scan(const rf_opener *o, const rf_scanner *scanner, rf_indexed_file *files,
                          size_t count);
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "column/files.h"
 #include "column/texts.h"
+#include "format/npz/npz.h"
 #include "io/archive.h"
 
 #define SAMPLES_LAYOUT "webdataset"
@@ -73,19 +74,44 @@ static bool is_text(const char *path)
     return false;
 }
 
+typedef struct arrays {
+    rf_column *files, *rows;
+} arrays;
+
+static rf_status make_arrays(void *user, rf_cursor example, rf_error *err)
+{
+    arrays *a = user;
+    return rf_npy_rows_column_create(a->files, example, &a->rows, err);
+}
+
+/* Takes over the files. */
+static rf_status add_arrays(const rf_opener *o, const char *name, const char *first,
+                            rf_column *files)
+{
+    arrays a = {.files = files};
+    rf_status status = rf_opener_read_file(o, first, make_arrays, &a);
+    rf_column_release(files);
+    if (status == RF_ABSENT)
+        return rf_fail(o->err, RF_ERR_CORRUPT, "its member %s lies outside it", first);
+    return status == RF_OK ? rf_opener_add(o, name, a.rows)
+                           : rf_opener_skip_unsupported(o, name, status);
+}
+
 static rf_status add_column(const rf_opener *o, const char *name, json_t *paths, uint64_t rows)
 {
     if (json_array_size(paths) != rows)
         return rf_dataset_skip(o->dataset, name, RF_SKIP_MISFIT, "not every sample has it", o->err);
     rf_column *listed, *files;
-    bool has_text =
-        is_text(json_string_value(json_array_get(paths, 0))) && !rf_opener_is_raw(o, name);
+    const char *first = json_string_value(json_array_get(paths, 0));
+    bool is_raw = rf_opener_is_raw(o, name), has_text = is_text(first) && !is_raw;
     RF_TRY(rf_texts_column_create(paths, NULL, rows, &listed, o->err));
     rf_status status =
         has_text ? rf_text_files_column_create(o->dataset->source, listed, &files, o->err)
                  : rf_listed_files_column_create(o->dataset->source, listed, NULL, &files, o->err);
     rf_column_release(listed);
     RF_TRY(status);
+    if (rf_path_has_suffix(first, ".npy") && !is_raw)
+        return add_arrays(o, name, first, files);
     return has_text ? rf_opener_add(o, name, files)
                     : rf_opener_add_bytes(o, name, files, (rf_image_reading){0});
 }

@@ -293,6 +293,11 @@ def mcap_files():
     kinds += [
         {"p": mcap.protobuf_topic(), "j": (None, "json", [(0, b'{"a": {"b": [1, 2]}}')])},
         {"raw": mcap.raw_topic(moving(1, 4, 9)[0], "bgr8", 1)},
+        {
+            name: mcap.raw_topic(moving(1, 6, 4)[0, ..., 0].copy(), name, height=4)
+            for name in ("nv12", "bayer_rggb8")
+        },
+        {"idl": mcap.idl_topic(), "j": mcap.json_image_topic("CompressedImage", depth[12:])},
         {"depth": mcap.compressed_topic("32FC1; compressedDepth", depth)},
     ]
     for codec in ("h264", "av1"):

@@ -1,9 +1,11 @@
 import gzip
+import io
 import pickle
 import shutil
 import tarfile
 import zipfile
 
+import h5py
 import numpy as np
 import pytest
 
@@ -11,7 +13,7 @@ import reelfeed as rf
 from tests.support.checks import assert_same, flip_byte, one_engine
 from tests.support.lerobot import write_v3
 from tests.support.mcap import robot_topics, write_mcap
-from tests.support.media import decode_image
+from tests.support.media import decode_image, encode_image, moving, write_video
 from tests.support.remote import NAMES, assert_loads_as
 from tests.support.rlds import write_robot
 from tests.support.saving import save_episodes, save_recording
@@ -142,3 +144,63 @@ def test_real_webdataset_shards_read_as_tarfile_reads_them(public_data, name, tm
     ds = rf.open(path)
     assert list(ds.lengths) == [1] * len(keys)
     assert_same(ds.episode(3), {name: own[3:4] for name, own in want.items()})
+
+
+@one_engine
+def test_npy_members_are_arrays(tmp_path):
+    actions, pictures = np.arange(24, dtype="f4").reshape(4, 2, 3), moving(4, 12, 16)
+    stored = [actions[0], actions[1].astype(">f4"), actions[2], actions[3, :1]]
+    (folder := tmp_path / "set").mkdir()
+    for t, action in enumerate(stored):
+        np.save(folder / f"{t}.action.npy", action)
+        (folder / f"{t}.png").write_bytes(encode_image(pictures[t], "PNG"))
+    path = pack(tmp_path / "a.tar", folder)
+    ds = rf.open(path, layout="webdataset-steps")
+    assert_same(ds.clips(3)[0]["action.npy"], actions[:3])
+    with pytest.raises(rf.Error, match="row 3.*another shape or type than the first"):
+        ds.episode(0)
+    files = rf.open(path, raw_columns=["action.npy"]).episode(3)["action.npy"]
+    assert_same(np.load(io.BytesIO(files[0])), stored[3])
+
+
+def episodes_of(dataset):
+    return {e: dataset.episode(e) for e in range(len(dataset.lengths))}
+
+
+def save_steps(path, length, value):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with h5py.File(path, "w") as file:
+        file["action/joint/position"] = np.full((length, 14), value)
+
+
+@one_engine
+def test_egodex_pairs_each_video_with_its_arrays(tmp_path):
+    for number, name in enumerate(["test/add_lid/0", "test/add_lid/1", "test/wipe/0"]):
+        save_steps(tmp_path / f"set/{name}.hdf5", 5, number)
+        write_video(tmp_path / f"set/{name}.mp4", moving(5, 32, 32, number))
+    ds = rf.open(pack(tmp_path / "test.zip", tmp_path / "set", compression=zipfile.ZIP_DEFLATED))
+    assert ds.episode(2)["action/joint/position"].max() == 2
+    assert_same(ds.episode(2)["pixels"], rf.open(tmp_path / f"set/{name}.mp4").episode(0)["pixels"])
+
+
+@one_engine
+def test_agibot_world_has_its_arrays_and_its_videos_in_different_archives(tmp_path, serve):
+    loose, packed = tmp_path / "loose", tmp_path / "packed"
+    for task, episode in [(327, 648642), (327, 648649), (352, 650001)]:
+        save_steps(loose / f"proprio_stats/{task}/{episode}/proprio_stats.h5", 5, episode)
+        (videos := loose / f"observations/{task}/{episode}/videos").mkdir(parents=True)
+        write_video(videos / "head_color.mp4", moving(5, 32, 32, episode))
+    for folder in ("proprio_stats", "observations/327", "observations/352"):
+        (packed / folder).mkdir(parents=True)
+        pack(packed / folder / "0-999999.tar", loose / folder)
+    want = episodes_of(rf.open(loose))
+    assert set(want[0]) == {"action/joint/position", "observations/head_color"}
+    for path in (packed, packed / "**/*.tar", f"{serve(faulty(files_in(tmp_path))).url}/packed"):
+        assert_same(episodes_of(pickle.loads(pickle.dumps(rf.open(path)))), want)
+    shutil.rmtree(packed / "observations/327")
+    with pytest.warns(rf.DatasetWarning, match="left out 2 files of arrays"):
+        ds = rf.open(packed)
+    assert_same(episodes_of(ds), {0: want[2]})
+    shutil.copy(packed / "proprio_stats/0-999999.tar", packed / "proprio_stats/again.tar")
+    with pytest.raises(rf.FormatError, match=r"proprio_stats\.h5 is in both"):
+        rf.open(packed)

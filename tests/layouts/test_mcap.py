@@ -21,7 +21,9 @@ from tests.support.lerobot import write_v3
 from tests.support.mcap import (
     compressed_topic,
     encode_packets,
+    idl_topic,
     joints,
+    json_image_topic,
     protobuf_topic,
     raw_topic,
     robot_topics,
@@ -142,9 +144,15 @@ def test_a_file_or_a_bag_is_an_episode(tmp_path, serve):
         rf.concat(apart)
     with pytest.raises(rf.ArgumentError, match="same joints come in different orders"):
         rf.mix([own.select([0]).clips(2) for own in apart])
+    other = {"/joint_states": ros_topic(JOINT_STATE, [(0, joints(1) | {"name": list("xyz")})])}
+    other = write_mcap(tmp_path / "other.mcap", robot_topics()[0] | other)
+    with pytest.raises(rf.ArgumentError, match="same joints come in different orders"):
+        rf.concat([rf.open(other), *apart])
+    assert_same(rf.open(root / "a/*_0.mcap").episode(0), rf.open(root / "a/a_0.mcap").episode(0))
     (root / "a/a_1.mcap").unlink()
-    with pytest.raises(FileNotFoundError, match=r"a_1\.mcap"):
-        rf.open(root / "a")
+    for path in (root / "a", root / "a/*.mcap"):
+        with pytest.raises(FileNotFoundError, match=r"a_1\.mcap"):
+            rf.open(path)
     with pytest.warns(rf.DatasetWarning):
         subset = rf.open(root, episodes=[2], layout={"joints": ["pan", "lift", "grip"]})
     assert_same(subset.episode(0), ds.episode(2))
@@ -258,14 +266,59 @@ def test_raw_compressed_and_depth_images(tmp_path):
         ),
         "depth": (compressed_topic("16UC1; compressedDepth png", header + png), depth),
         "inverse": (compressed_topic("32FC1; compressedDepth png", header + png), metres),
+        "json": (json_image_topic("CompressedImage", png, format="png"), depth),
+        "raw json": (
+            json_image_topic(
+                "RawImage", rgb.tobytes(), encoding="rgb8", height=10, width=13, step=39
+            ),
+            rgb,
+        ),
     }
     topics = {name: topic for name, (topic, _) in cases.items()}
     with pytest.warns(rf.DatasetWarning, match="bayer"):
         ds = rf.open(
-            write_mcap(tmp_path / "a.mcap", topics | {"bayer": raw_topic(rgb, "bayer_rggb8")})
+            write_mcap(tmp_path / "a.mcap", topics | {"bayer": raw_topic(rgb, "bayer_rggb16")})
         )
     for name, (_, want) in cases.items():
         assert_same(ds.episode(0)[name], want.transpose(2, 0, 1)[None])
+
+
+@one_engine
+def test_yuv_and_bayer_images_become_rgb(tmp_path):
+    y, x = np.mgrid[:12, :18]
+    rgb = np.dstack([60 + 2 * x, 150 - 2 * y, 200 - x - y]).astype("u1")
+    bt601 = [[65.481, 128.553, 24.966], [-37.797, -74.203, 112], [112, -93.786, -18.214]]
+    luma, u, v = (
+        (rgb / 255 @ np.transpose(bt601) + [16.5, 128.5, 128.5]).astype("u1").transpose(2, 0, 1)
+    )
+    chroma = np.where(x % 2, v, u)
+    stored = {"yuv422": np.dstack([chroma, luma]), "yuv422_yuy2": np.dstack([luma, chroma])}
+    stored |= {
+        "nv12": np.vstack([luma, chroma[::2]]),
+        "nv21": np.vstack([luma, np.where(x % 2, u, v)[::2]]),
+    }
+    for pattern in ("rggb", "bggr", "gbrg", "grbg"):
+        channels = np.array(["rgb".index(letter) for letter in pattern])
+        stored[f"bayer_{pattern}8"] = rgb[y, x, channels[y % 2 * 2 + x % 2]]
+    topics = {name: raw_topic(pixels, name, 3, height=12) for name, pixels in stored.items()}
+    got = rf.open(write_mcap(tmp_path / "a.mcap", topics)).episode(0)
+    for name in stored:
+        np.testing.assert_allclose(got[name][0].astype(int), rgb.transpose(2, 0, 1), atol=8)
+
+
+@one_engine
+def test_a_schema_in_idl(tmp_path):
+    want = {
+        "/arm.mode": np.uint8(3),
+        "/arm.label": "left",
+        "/arm.place": np.arange(3.0),
+        "/arm.tools[1].turns": np.array([2, -2], "i2"),
+        "/arm.ticks": np.uint64(2**63 + 1),
+        "/arm.loads": np.array([0.5, 2], "f4"),
+    }
+    path = write_mcap(tmp_path / "a.mcap", {"/arm": idl_topic()})
+    got = rf.open(path, layout={"columns": list(want)}).episode(0)
+    assert_same({name: got[name][0] for name in want}, want)
 
 
 def as_elementary_stream(packets, codec):

@@ -2,6 +2,9 @@ import io
 import json
 import pickle
 import shutil
+import subprocess
+import sys
+import threading
 import zlib
 
 import numpy as np
@@ -13,7 +16,7 @@ from tests.support import rlds
 from tests.support.checks import assert_same, flip_byte, one_engine
 from tests.support.command import run
 from tests.support.rlds import DATA, OTHER_DATA, OTHER_STEPS, STEPS, Feature, write_robot
-from tests.support.servers import faulty, files_in
+from tests.support.servers import Reply, faulty, files_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*are read together")
 SHARD = "robot-train.tfrecord-00000-of-00003"
@@ -94,6 +97,40 @@ def test_a_subset_needs_only_its_own_shards(tmp_path):
         rf.open(tmp_path, split="train[half]")
 
 
+def is_scan(request):
+    first, last = request.headers.get("Range", "=0-0").split("=")[1].split("-")
+    return int(last) - int(first) > 300_000
+
+
+@one_engine
+def test_ranks_share_a_scan_that_a_killed_run_began(tmp_path, serve):
+    write_robot(tmp_path / "set", STEPS | {"large": Feature("tensor", (20_000,), "float32")})
+    serve_file, has_stalled = files_in(tmp_path, has_index=False), threading.Event()
+
+    def stall_one_shard(request):
+        if not (is_scan(request) and request.path.endswith(SHARD)):
+            return serve_file(request)
+        has_stalled.set()
+        return Reply(200, fault="stall")
+
+    server = serve(stall_one_shard)
+    program = "import sys, reelfeed; reelfeed.open(sys.argv[1], split='train')"
+    command = [sys.executable, "-c", program, f"{server.url}/set"]
+    rf.open(f"{server.url}/set", split="train[-1:]")
+    finished = {request.path for request in server.requests if is_scan(request)}
+    with subprocess.Popen(command) as killed:
+        assert has_stalled.wait(60)
+        killed.kill()
+    server.respond = serve_file
+    server.requests.clear()
+    ranks = [subprocess.Popen(command) for _ in range(3)]
+    assert [rank.wait() for rank in ranks] == [0, 0, 0]
+    scans = [request.path for request in server.requests if is_scan(request)]
+    assert f"/set/{SHARD}" in scans
+    assert not finished & set(scans)
+    assert scans.count(f"/set/{SHARD}") == 1
+
+
 @one_engine
 def test_a_file_is_scanned_once_and_a_stopped_scan_goes_on(tmp_path, serve):
     steps = STEPS | {"large": Feature("tensor", (20_000,), "float32")}
@@ -102,11 +139,7 @@ def test_a_file_is_scanned_once_and_a_stopped_scan_goes_on(tmp_path, serve):
     server = serve(serve_file)
 
     def scanned():
-        """The shards of which the last opening asked for a long range."""
-        names = set()
-        for request in server.requests:
-            first, last = request.headers.get("Range", "=0-0").split("=")[1].split("-")
-            names |= {request.path} if int(last) - int(first) > 300_000 else set()
+        names = {request.path for request in server.requests if is_scan(request)}
         server.requests.clear()
         return len(names)
 

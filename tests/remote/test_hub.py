@@ -2,11 +2,11 @@
 
 import json
 import os
-from concurrent.futures import ThreadPoolExecutor
 import pickle
 import shutil
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qs, quote, urlsplit
 
 import numpy as np

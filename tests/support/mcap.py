@@ -1,5 +1,7 @@
 """MCAP files, written with the mcap package from messages that rosbags serializes."""
 
+import base64
+import json
 from fractions import Fraction
 
 import av
@@ -156,10 +158,56 @@ def protobuf_topic():
     )
 
 
-def raw_topic(pixels, encoding, padding=0):
+IDL = """
+================================================================================
+IDL: lab/msg/Arm
+// generated from a .msg file
+#include "lab/msg/Tool.idl"
+module lab {
+  module msg {
+    typedef double double__3[3];
+    module Arm_Constants {
+      const string NAME = "a; b";
+    };
+    @verbatim (language="comment", text="struct (odd) \\" {" "\\n")
+    struct Arm {
+      octet mode;
+      string<8> label;
+      @default (value=0.5)
+      double__3 place;
+      sequence<lab::msg::Tool, 4> tools; /* the first is in use */
+      unsigned long long ticks;
+      sequence<float> loads;
+    };
+  };
+};
+================================================================================
+IDL: lab/msg/Tool
+module lab { module msg { struct Tool { boolean is_on; short turns[2]; int32 count; }; }; };
+"""
+
+
+def idl_topic():
+    """rosbags serializes it from the same type as .msg text."""
+    store = STORES["cdr"]
+    arm = "byte mode\nstring label\nfloat64[3] place\nTool[] tools\nuint64 ticks\nfloat32[] loads"
+    store.register(get_types_from_msg("bool is_on\nint16[2] turns\nint32 count", "lab/msg/Tool"))
+    store.register(get_types_from_msg(arm, "lab/msg/Arm"))
+    tools = [{"is_on": True, "turns": np.array([i, -i], "i2"), "count": -7} for i in (1, 2)]
+    fields = {"mode": 3, "label": "left", "place": np.arange(3.0), "tools": tools}
+    fields |= {"ticks": 2**63 + 1, "loads": np.array([0.5, 2], "f4")}
+    return ("lab/msg/Arm", "ros2idl", IDL.encode()), *ros_topic("lab/msg/Arm", [(0, fields)])[1:]
+
+
+def json_image_topic(name, data, **fields):
+    message = json.dumps(fields | {"data": base64.b64encode(data).decode()}).encode()
+    return (f"foxglove.{name}", "jsonschema", b"{}"), "json", [(0, message)]
+
+
+def raw_topic(pixels, encoding, padding=0, height=None):
     lines = np.pad(pixels.reshape(len(pixels), -1).view("u1"), [(0, 0), (0, padding)])
     fields = {
-        "height": len(pixels),
+        "height": height or len(pixels),
         "width": pixels.shape[1],
         "step": lines.shape[1],
         "data": lines.ravel(),

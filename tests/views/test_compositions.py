@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 import reelfeed as rf
 from tests.support.checks import assert_same
 from tests.support.lerobot import write_info, write_lines, write_table
+from tests.support.scanned import write_scanned
 
 pytestmark = pytest.mark.filterwarnings("ignore::reelfeed.DatasetWarning")
 STORED = {
@@ -81,7 +83,12 @@ def write_set(root, lengths, tasks, splits, rng):
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
     root, rng = tmp_path_factory.mktemp("sets"), np.random.default_rng(0)
-    return [(root / name, write_set(root / name, *own, rng)) for name, own in STORED.items()]
+    a, b = (write_set(root / name, *own, rng) for name, own in STORED.items())
+    return [
+        (root / "a", a),
+        (root / "b", b),
+        (shutil.make_archive(root / "b", "tar", root / "b"), b),
+    ]
 
 
 def select(draw, dataset, model):
@@ -323,3 +330,35 @@ def test_windows_that_draw_and_compute_resume_on_other_ranks(
         later = np.interp([row + 0.5, row + 1], range(len(action)), np.unwrap(action.astype("f8")))
         turns = np.exp(1j * (np.array(move)[:, 0] - later + state[-1]))
         np.testing.assert_allclose([*turns, *np.array(move)[:, 1]], [1, 1, 0, 0], atol=1e-5)
+
+
+@pytest.fixture(scope="module")
+def scanned(tmp_path_factory):
+    return write_scanned(tmp_path_factory.mktemp("scanned"))
+
+
+@settings(max_examples=15)
+@given(st.data(), st.integers(0, 9), st.sampled_from([True, rf.BlockShuffle(7)]))
+def test_scanned_formats_act_as_their_arrays_do(scanned, make_loader, data, seed, shuffle):
+    chosen = data.draw(st.lists(st.integers(0, 1), min_size=1, max_size=3))
+    rate, window = data.draw(st.sampled_from([5, 10, 20])), data.draw(st.integers(1, 2))
+
+    def mix(datasets):
+        views = [d.select(chosen).resample(rate, clock=rf.Clock(fps=10)) for d in datasets]
+        sizing = {"image": rf.Resize((6, 6)), "state": rf.PadTo(8)}
+        keys = ["image", "state"]
+        clips = [view.clips(window, keys_to_load=keys, transforms=sizing) for view in views]
+        return pickle.loads(pickle.dumps(rf.mix(clips, epoch_length=24)))
+
+    def rest_of_epoch(mixed):
+        options = {"seed": seed, "shuffle": shuffle, "with_ids": True}
+        options["transforms"] = {"image": rf.RandomCrop((4, 4))}
+        whole = make_loader(mixed, 6, **options)
+        next(iter(whole))
+        resumed = make_loader(mixed, 3, rank=1, world_size=2, **options)
+        resumed.load_state_dict(whole.state_dict())
+        return dict(enumerate(resumed))
+
+    stored, arrays = (rest_of_epoch(mix(own)) for own in zip(*scanned, strict=True))
+    assert len(stored) == 3
+    assert_same(stored, arrays)

@@ -167,7 +167,7 @@ rf_status rf_tar_scan(rf_index_reader *reader, const rf_source *source, rf_byte_
     scanner s = {
         .window = {.reader = reader, .source = source}, .out = out, .err = err, .size = UINT64_MAX};
     rf_status status = read_members(&s);
-    rf_free(s.window.bytes.items);
+    rf_window_end(&s.window);
     if (status == RF_ABSENT)
         return rf_fail(err, RF_ERR_TRUNCATED, "the tar file has no end: was it downloaded whole?");
     return status;

@@ -89,9 +89,9 @@ static rf_status mark_packet(const scanner *s, rf_cursor data, rf_mcap_message *
         rf_bytes format, packet;
         if (s->videos.items[i].id != message->channel)
             continue;
-        rf_status status = rf_message_bytes(schema, data, "format", &format, s->err);
+        rf_status status = rf_message_bytes(schema, data, "format", NULL, &format, s->err);
         if (status == RF_OK)
-            status = rf_message_bytes(schema, data, "data", &packet, s->err);
+            status = rf_message_bytes(schema, data, "data", NULL, &packet, s->err);
         if (status == RF_OK)
             message->video = (uint16_t)rf_packet_marks_of(rf_video_codec_named(format), packet);
         return rf_is_lasting_fault(status) ? RF_OK : status;
@@ -231,7 +231,7 @@ rf_status rf_mcap_scan(rf_index_reader *reader, const rf_source *source, rf_byte
         rf_message_schema_free(&s.videos.items[i].schema);
     rf_codecs_destroy(&s.codecs);
     rf_free(s.videos.items);
-    rf_free(s.window.bytes.items);
+    rf_window_end(&s.window);
     rf_free(s.chunks.items);
     rf_free(s.messages.items);
     rf_free(s.definitions.items);

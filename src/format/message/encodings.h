@@ -34,8 +34,12 @@ rf_status rf_json_walk(rf_walk *walk, rf_cursor message, const char *path);
 /* These add types and their fields, and leave the fields' types to be looked up by name. */
 rf_status rf_ros_parse_schema(rf_cursor name, rf_cursor text, rf_message_schema *out,
                               rf_error *err);
+rf_status rf_ros_parse_idl(rf_cursor text, rf_message_schema *out, rf_error *err);
 rf_status rf_protobuf_parse_schema(rf_cursor text, rf_message_schema *out, rf_error *err);
 rf_status rf_json_list_paths(rf_cursor example, rf_names *out, rf_error *err);
+
+/* "package/Name", whether or not "msg/" was between them. One with no package is in `near`'s. */
+char *rf_ros_full_name(const char *name, const char *near);
 
 /* Both take over the name, which is NULL if memory ran out. A field joins the last type. */
 rf_status rf_schema_add_type(rf_message_schema *schema, char *name, rf_error *err);

@@ -77,9 +77,11 @@ typedef struct rf_selection {
 rf_status rf_message_select(const rf_message_schema *schema, rf_cursor message, const char *path,
                             rf_selection *out, rf_error *err);
 void rf_selection_free(rf_selection *selection);
-/* For a field that has one text or run of bytes, which is not in JSON, or one number. */
+/* For a field that has one text or run of bytes, or one number. What JSON has is no part of the
+ * message's own bytes, so it is added to `copies`, and refused if that is NULL. Its field "data" is
+ * in base64. */
 rf_status rf_message_bytes(const rf_message_schema *schema, rf_cursor message, const char *path,
-                           rf_bytes *out, rf_error *err);
+                           rf_names *copies, rf_bytes *out, rf_error *err);
 rf_status rf_message_integer(const rf_message_schema *schema, rf_cursor message, const char *path,
                              uint64_t *out, rf_error *err);
 

@@ -12,8 +12,7 @@ static const char built_in[] = "\nMSG: time\nuint32 sec\nuint32 nsec"
                                "\nMSG: builtin_interfaces/Time\nint32 sec\nuint32 nanosec"
                                "\nMSG: builtin_interfaces/Duration\nint32 sec\nuint32 nanosec";
 
-/* "package/Name", whether or not "msg/" was between them. One with no package is in `near`'s. */
-static char *full_name(const char *name, const char *near)
+char *rf_ros_full_name(const char *name, const char *near)
 {
     const char *last = strrchr(name, '/');
     if (strcmp(name, "Header") == 0)
@@ -48,7 +47,7 @@ static rf_status add_line(rf_message_schema *schema, char *line, rf_error *err)
         return RF_OK;
     name[length] = '\0';
     if (strcmp(type, "MSG:") == 0)
-        return rf_schema_add_type(schema, full_name(name, ""), err);
+        return rf_schema_add_type(schema, rf_ros_full_name(name, ""), err);
     const char *bracket = strchr(type, '[');
     rf_message_field field = {.is_list = bracket, .length = RF_ANY_LENGTH};
     if (bracket && bracket[1] >= '0' && bracket[1] <= '9')
@@ -56,7 +55,8 @@ static rf_status add_line(rf_message_schema *schema, char *line, rf_error *err)
     type[strcspn(type, "[<")] = '\0';
     field.dtype = dtype_named(type, schema->encoding);
     const char *owner = schema->types.items[schema->types.count - 1].name;
-    field.type_name = field.dtype ? "" : rf_names_add(&schema->texts, full_name(type, owner));
+    field.type_name =
+        field.dtype ? "" : rf_names_add(&schema->texts, rf_ros_full_name(type, owner));
     return rf_schema_add_field(schema, rf_strdup(name), field, err);
 }
 
@@ -66,7 +66,7 @@ rf_status rf_ros_parse_schema(rf_cursor name, rf_cursor text, rf_message_schema 
     char *lines =
         rf_format("%.*s%s", (int)text.left, text.left ? (const char *)text.at : "", built_in);
     rf_status status =
-        own && lines ? rf_schema_add_type(out, full_name(own, ""), err) : rf_no_memory(err);
+        own && lines ? rf_schema_add_type(out, rf_ros_full_name(own, ""), err) : rf_no_memory(err);
     for (char *rest = lines; status == RF_OK && rest;)
         status = add_line(out, rf_take_until(&rest, '\n'), err);
     rf_free(own);

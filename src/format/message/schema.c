@@ -33,6 +33,16 @@ static size_t find_type(const rf_message_schema *schema, rf_cursor name)
     return RF_NO_TYPE;
 }
 
+static rf_status find_idl_root(rf_message_schema *schema, rf_cursor name, rf_error *err)
+{
+    const char *given = rf_names_add(&schema->texts, rf_text_of(name));
+    const char *full = given ? rf_names_add(&schema->texts, rf_ros_full_name(given, "")) : NULL;
+    if (!full)
+        return rf_no_memory(err);
+    schema->root = find_type(schema, rf_cursor_over(full, strlen(full)));
+    return RF_OK;
+}
+
 rf_status rf_message_schema_parse(rf_cursor encoding, rf_cursor schema_encoding, rf_cursor name,
                                   rf_cursor text, rf_message_schema *out, rf_error *err)
 {
@@ -40,7 +50,8 @@ rf_status rf_message_schema_parse(rf_cursor encoding, rf_cursor schema_encoding,
                                            [RF_ENCODING_ROS1] = {"ros1", "ros1msg"},
                                            [RF_ENCODING_PROTOBUF] = {"protobuf", "protobuf"}};
     *out = (rf_message_schema){0};
-    while (out->encoding < RF_ENCODING_JSON &&
+    bool is_idl = rf_pb_equals(encoding, "cdr") && rf_pb_equals(schema_encoding, "ros2idl");
+    while (!is_idl && out->encoding < RF_ENCODING_JSON &&
            !(rf_pb_equals(encoding, names[out->encoding][0]) &&
              rf_pb_equals(schema_encoding, names[out->encoding][1])))
         out->encoding++;
@@ -48,16 +59,21 @@ rf_status rf_message_schema_parse(rf_cursor encoding, rf_cursor schema_encoding,
         return RF_OK;
     if (out->encoding == RF_ENCODING_JSON)
         return rf_fail(err, RF_ERR_UNSUPPORTED,
-                       "its messages are not CDR with ros2msg, ROS 1, protobuf or JSON");
-    bool is_protobuf = out->encoding == RF_ENCODING_PROTOBUF;
-    RF_TRY(is_protobuf ? rf_protobuf_parse_schema(text, out, err)
-                       : rf_ros_parse_schema(name, text, out, err));
+                       "its messages are not ROS 2's CDR, ROS 1, protobuf or JSON");
+    if (out->encoding == RF_ENCODING_PROTOBUF) {
+        RF_TRY(rf_protobuf_parse_schema(text, out, err));
+        out->root = find_type(out, name);
+    } else if (is_idl) {
+        RF_TRY(rf_ros_parse_idl(text, out, err));
+        RF_TRY(find_idl_root(out, name, err));
+    } else {
+        RF_TRY(rf_ros_parse_schema(name, text, out, err));
+    }
     for (size_t i = 0; i < out->fields.count; i++) {
         rf_message_field *f = &out->fields.items[i];
         f->type = f->dtype ? RF_NO_TYPE
                            : find_type(out, rf_cursor_over(f->type_name, strlen(f->type_name)));
     }
-    out->root = is_protobuf ? find_type(out, name) : 0;
     return out->root == RF_NO_TYPE
                ? rf_fail(err, RF_ERR_UNSUPPORTED, "its schema does not define its type")
                : RF_OK;

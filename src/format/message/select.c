@@ -1,6 +1,9 @@
 #include <jansson.h>
 #include <stdlib.h>
 
+#include <libavutil/base64.h>
+#include <limits.h>
+
 #include "base/number.h"
 #include "format/message/encodings.h"
 
@@ -100,16 +103,31 @@ static rf_status lacks(const char *path, rf_error *err)
     return rf_fail(err, RF_ERR_UNSUPPORTED, "its messages lack the usual field '%s'", path);
 }
 
-rf_status rf_message_bytes(const rf_message_schema *schema, rf_cursor message, const char *path,
-                           rf_bytes *out, rf_error *err)
+static rf_status copy_from_json(rf_bytes *text, bool is_base64, rf_names *copies, rf_error *err)
 {
-    if (schema->encoding == RF_ENCODING_JSON)
-        return rf_fail(err, RF_ERR_UNSUPPORTED, "images in JSON are not read");
+    char *copy = rf_names_add(copies, rf_text_of(rf_cursor_over(text->data, text->size)));
+    if (!copy)
+        return rf_no_memory(err);
+    int size = (int)rf_min(text->size, INT_MAX);
+    if (is_base64)
+        size = av_base64_decode((uint8_t *)copy, (const char *)text->data, size);
+    *text = (rf_bytes){(const uint8_t *)copy, is_base64 ? (size_t)size : strlen(copy)};
+    return size < 0 ? rf_fail(err, RF_ERR_CORRUPT, "its data is not base64") : RF_OK;
+}
+
+rf_status rf_message_bytes(const rf_message_schema *schema, rf_cursor message, const char *path,
+                           rf_names *copies, rf_bytes *out, rf_error *err)
+{
+    bool is_json = schema->encoding == RF_ENCODING_JSON;
+    if (is_json && !copies)
+        return rf_fail(err, RF_ERR_UNSUPPORTED, "video in JSON is not read");
     rf_selection found = {.keeps_bytes = true};
     rf_status status = rf_message_select(schema, message, path, &found, err);
     if (status == RF_OK && found.texts.count != 1)
         status = lacks(path, err);
     *out = status == RF_OK ? found.texts.items[0] : (rf_bytes){0};
+    if (status == RF_OK && is_json)
+        status = copy_from_json(out, strcmp(path, "data") == 0, copies, err);
     rf_selection_free(&found);
     return status;
 }
@@ -121,7 +139,9 @@ rf_status rf_message_integer(const rf_message_schema *schema, rf_cursor message,
     rf_status status = rf_message_select(schema, message, path, &found, err);
     if (status == RF_OK && found.numbers.count != 1)
         status = lacks(path, err);
-    *out = status == RF_OK ? found.numbers.items[0].integer : 0;
+    rf_message_number number = status == RF_OK ? found.numbers.items[0] : (rf_message_number){0};
+    bool is_real = found.dtype == RF_FLOAT64 && number.real >= 0 && number.real <= UINT32_MAX;
+    *out = is_real ? (uint64_t)number.real : number.integer;
     rf_selection_free(&found);
     return status;
 }

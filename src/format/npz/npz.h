@@ -12,5 +12,8 @@ bool rf_npz_has_signature(rf_cursor head);
  * Free the list also if it fails. */
 rf_status rf_npz_open(rf_index_reader *index, rf_source *source, rf_stored_arrays *out,
                       rf_error *err);
+/* Of a column of whole files, which are all arrays like `example`. */
+rf_status rf_npy_rows_column_create(rf_column *files, rf_cursor example, rf_column **out,
+                                    rf_error *err);
 
 #endif

@@ -150,7 +150,7 @@ rf_status rf_tfrecord_scan(rf_index_reader *reader, const rf_source *source, con
           RF_VEC_APPEND(*out, s.lists.items, s.lists.count * sizeof *s.lists.items) &&
           RF_VEC_APPEND(*out, s.marks.items, s.marks.count * sizeof *s.marks.items)))
         status = rf_no_memory(err);
-    rf_free(s.window.bytes.items);
+    rf_window_end(&s.window);
     rf_free(s.lists.items);
     rf_free(s.marks.items);
     return status;

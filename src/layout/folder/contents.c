@@ -2,6 +2,7 @@
  * dataset in it, or else the recordings alone. Whatever looks like data and is not used is named.
  */
 #include "format/npz/npz.h"
+#include "layout/archives.h"
 #include "layout/folder/folder.h"
 #include "layout/mcap/mcap.h"
 #include "layout/naming.h"
@@ -280,7 +281,7 @@ static rf_status open_shards(const rf_opener *o, contents *c)
 {
     rf_names paths = {0}, homes = {0};
     rf_status status = choose_by_suffix(o, c, ".tar", &paths);
-    if (status == RF_OK)
+    if (status == RF_OK && (status = rf_open_archives_together(o, &paths)) == RF_DECLINED)
         status = rf_open_files(o, &paths, &homes);
     rf_names_free(&paths);
     rf_names_free(&homes);
@@ -433,13 +434,22 @@ static rf_status open_videos(const rf_opener *o, contents *c, rf_names *paths)
     return rf_open_recordings(o, &c->recordings, true);
 }
 
+static bool all_have_suffix(const rf_names *paths, const char *suffix)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        if (!rf_path_has_suffix(paths->items[i], suffix))
+            return false;
+    return paths->count;
+}
+
 static rf_status open_matches(const rf_opener *o, contents *c, rf_names *paths, rf_names *homes)
 {
-    size_t bags = 0;
-    for (size_t i = 0; i < paths->count; i++)
-        bags += rf_path_has_suffix(paths->items[i], ".mcap");
-    if (bags && bags == paths->count)
+    if (all_have_suffix(paths, ".mcap"))
         return rf_mcap_open_paths(o, paths);
+    rf_status status =
+        all_have_suffix(paths, ".tar") ? rf_open_archives_together(o, paths) : RF_DECLINED;
+    if (status != RF_DECLINED)
+        return status;
     if (are_videos(paths))
         return open_videos(o, c, paths);
     RF_TRY(rf_open_files(o, paths, homes));

@@ -14,6 +14,8 @@ typedef struct finder {
     RF_VEC(rf_source *) sources;
     RF_VEC(uint64_t) ends; /* of each episode's among those */
     json_t *paths;         /* of the episodes, inside the dataset */
+    char *const *found; /* the paths that were asked for in the folder at hand, or NULL for all */
+    size_t found_count;
 } finder;
 
 /* Takes over the source. */
@@ -44,6 +46,22 @@ static rf_status parse_yaml(void *out, rf_cursor text, rf_error *err)
     return rf_yaml_parse((const char *)text.at, text.left, out, err);
 }
 
+/* A pattern may leave out some of a bag's splits, but one that is missing is still an error. */
+static rf_status add_split(finder *f, const char *folder, const char *name)
+{
+    RF_TRY(add_file(f, folder, name));
+    if (!f->found || rf_has_name((const char *const *)f->found, f->found_count,
+                                 rf_path_of("%s%s", folder, name).chars))
+        return RF_OK;
+    rf_source *split = f->sources.items[f->sources.count - 1];
+    rf_status status = rf_opener_probe(f->o, split);
+    if (status == RF_OK) {
+        f->sources.count--;
+        rf_source_release(split);
+    }
+    return status == RF_ERR_NOT_FOUND ? RF_OK : status;
+}
+
 static rf_status add_listed(finder *f, const char *folder, const json_t *bag)
 {
     const json_t *names = json_object_get(bag, "relative_file_paths");
@@ -60,8 +78,8 @@ static rf_status add_listed(finder *f, const char *folder, const json_t *bag)
         return rf_fail(f->o->err, RF_ERR_CORRUPT, "%s" BAG_FILE " lists no files", folder);
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *path = json_string_value(json_array_get(names, i));
-        RF_TRY(add_file(f, folder,
-                        rf_path_name(path ? path : ""))); /* old ones have their folder too */
+        RF_TRY(add_split(f, folder,
+                         rf_path_name(path ? path : ""))); /* old ones have their folder too */
     }
     return RF_OK;
 }
@@ -94,7 +112,17 @@ static bool is_split_of_folder(const rf_opener *o, const char *path)
 static rf_status add_folder(finder *f, char *const *paths, size_t count)
 {
     size_t length = (size_t)(rf_path_name(*paths) - *paths);
+    size_t before = f->sources.count;
+    f->found = paths;
+    f->found_count = count;
     rf_status status = add_bag(f, rf_path_of("%.*s", (int)length, *paths).chars);
+    if (status == RF_OK && f->sources.count == before) /* only strays were asked for */
+        status = RF_ABSENT;
+    if (status == RF_OK && f->sources.count - before < count)
+        rf_dataset_note(f->o->dataset,
+                        "%.*s" BAG_FILE
+                        " does not list all the MCAP files beside it, and the others are not used",
+                        (int)length, *paths);
     if (status != RF_ABSENT)
         return status == RF_OK ? end_episode(f, *paths, rf_sub(length, 1)) : status;
     bool is_one = count > 1;
@@ -118,7 +146,7 @@ static rf_status scan_file(const void *unused, rf_index_reader *reader, const rf
     return rf_mcap_scan(reader, source, out, err);
 }
 
-static rf_status read_bags(const finder *f, const uint8_t *is_chosen, rf_scanned_file *files,
+static rf_status read_bags(const finder *f, const uint8_t *is_chosen, rf_indexed_file *files,
                            rf_bag *bags)
 {
     const rf_opener *o = f->o;
@@ -126,7 +154,7 @@ static rf_status read_bags(const finder *f, const uint8_t *is_chosen, rf_scanned
     for (uint64_t i = 0; i < f->sources.count; i++) {
         if (!is_chosen[rf_first_above(f->ends.items, f->ends.count, i)])
             continue;
-        files[count++] = (rf_scanned_file){.source = f->sources.items[i]};
+        files[count++] = (rf_indexed_file){.source = f->sources.items[i]};
         RF_TRY(rf_dataset_add_storage(o->dataset, rf_source_retain(f->sources.items[i]), o->err));
     }
     if (!count)
@@ -158,7 +186,7 @@ static bool has_joints(const rf_bag *bag)
 }
 
 /* The first episode settles the order of the joints, and must do so for every subset alike. */
-static rf_status read_first_for_joints(const finder *f, uint8_t *is_chosen, rf_scanned_file *files,
+static rf_status read_first_for_joints(const finder *f, uint8_t *is_chosen, rf_indexed_file *files,
                                        rf_bag *bags)
 {
     size_t first = 0;
@@ -223,7 +251,7 @@ static rf_status open_found(const finder *f)
         return rf_fail(o->err, RF_ERR_ARGUMENT, "give the layout 'fps' or 'align', and not both");
     RF_TRY(rf_dataset_set_episodes(o->dataset, f->ends.count, o->err));
     uint8_t *is_chosen = NULL;
-    rf_scanned_file *files = rf_calloc(f->sources.count, sizeof *files);
+    rf_indexed_file *files = rf_calloc(f->sources.count, sizeof *files);
     rf_bag *bags = rf_calloc(f->ends.count, sizeof *bags);
     rf_status status =
         files && bags ? rf_opener_choose_episodes(o, &is_chosen) : rf_no_memory(o->err);

@@ -47,7 +47,7 @@ typedef struct rf_bag {
 
 /* topics.c */
 /* Free it also if this fails. */
-rf_status rf_bag_read(const rf_opener *o, const rf_scanned_file *files, size_t count, rf_bag *out);
+rf_status rf_bag_read(const rf_opener *o, const rf_indexed_file *files, size_t count, rf_bag *out);
 void rf_bag_free(rf_bag *bag);
 /* NULL if it has none of this name. */
 rf_topic *rf_bag_topic(const rf_bag *bag, const char *name);
@@ -68,6 +68,7 @@ static inline bool rf_topic_is(const rf_topic *topic, const char *type)
 typedef struct rf_topic_column {
     rf_column column;
     rf_topic *topic;
+    uint64_t more_scratch; /* than a row */
 } rf_topic_column;
 
 /* `shape` is that of a row. Release the topic when it ends. */

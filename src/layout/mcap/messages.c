@@ -35,7 +35,7 @@ static rf_status add_unit(const rf_topic_column *c, rf_rows row, rf_plan *plan, 
     RF_TRY(rf_plan_range(plan, range, err));
     rf_unit unit = {.column = &c->column,
                     .rows = row,
-                    .scratch_bytes = c->column.row_bytes,
+                    .scratch_bytes = c->column.row_bytes + c->more_scratch,
                     .value_bytes = c->column.is_variable ? range.size : 0};
     return rf_plan_unit(plan, unit, err);
 }

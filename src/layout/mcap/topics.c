@@ -115,7 +115,7 @@ static rf_status add_channel(reader *r, rf_cursor definitions, rf_cursor body)
                       rf_fail(err, RF_ERR_UNSUPPORTED, "its messages have several schemas"), err);
 }
 
-static rf_status add_file(reader *r, const rf_scanned_file *file)
+static rf_status add_file(reader *r, const rf_indexed_file *file)
 {
     rf_error *err = r->o->err;
     rf_mcap_index index;
@@ -196,7 +196,7 @@ static rf_status order_topics(rf_bag *bag, rf_error *err)
     return RF_OK;
 }
 
-rf_status rf_bag_read(const rf_opener *o, const rf_scanned_file *files, size_t count, rf_bag *out)
+rf_status rf_bag_read(const rf_opener *o, const rf_indexed_file *files, size_t count, rf_bag *out)
 {
     reader r = {.o = o, .bag = out, .places = rf_calloc(UINT16_MAX + 1, sizeof *r.places)};
     if ((r.files = rf_calloc(1, sizeof *r.files + count * sizeof *r.files->items)))

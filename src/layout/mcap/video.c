@@ -95,7 +95,7 @@ static rf_status send_key(rf_video_decoder *decoder, const rf_topic *topic, uint
     if (!setup.left)
         return rf_video_send(decoder, key, err);
     rf_bytes earlier;
-    RF_TRY(rf_message_bytes(&topic->schema, setup, "data", &earlier, err));
+    RF_TRY(rf_message_bytes(&topic->schema, setup, "data", NULL, &earlier, err));
     rf_byte_vec both = {0};
     bool ok = rf_packet_copy_setup(codec, earlier, &both) &&
               RF_VEC_APPEND(both, key.bytes.data, key.bytes.size);
@@ -156,7 +156,7 @@ static rf_status decode(const rf_decode *work, rf_error *err)
     for (size_t i = 0; i + 1 < work->unit->range_count; i++) {
         rf_video_packet packet = {
             .stamp = (int64_t)(work->unit->tag + i), .is_key = !i, .is_wanted = true};
-        RF_TRY(rf_message_bytes(&topic->schema, data_of(&work->ranges[i + 1]), "data",
+        RF_TRY(rf_message_bytes(&topic->schema, data_of(&work->ranges[i + 1]), "data", NULL,
                                 &packet.bytes, err));
         rf_status status =
             i ? rf_video_send(decoder, packet, err)
@@ -196,8 +196,8 @@ static rf_status measure(const rf_opener *o, const rf_topic *topic, rf_cursor ex
     rf_bytes format;
     rf_video_packet key = {.is_key = true, .is_wanted = true};
     rf_video_decoder *decoder;
-    RF_TRY(rf_message_bytes(&topic->schema, example, "format", &format, o->err));
-    RF_TRY(rf_message_bytes(&topic->schema, example, "data", &key.bytes, o->err));
+    RF_TRY(rf_message_bytes(&topic->schema, example, "format", NULL, &format, o->err));
+    RF_TRY(rf_message_bytes(&topic->schema, example, "data", NULL, &key.bytes, o->err));
     *params = rf_bare_video_params(rf_video_codec_named(format), MOST_SIDE, MOST_SIDE);
     RF_TRY(rf_video_begin(o->plan->codecs, params, (const uint8_t *)"", rf_unique_id(), &decoder,
                           o->err));

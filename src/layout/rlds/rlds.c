@@ -43,7 +43,7 @@ static rf_status add_chosen_shards(rlds *r, const uint8_t *is_chosen)
             continue;
         }
         const rf_source *root = dataset->source;
-        rf_scanned_file file = {.source = rf_source_create(root, "%s/%s", root->path, shard->name)};
+        rf_indexed_file file = {.source = rf_source_create(root, "%s/%s", root->path, shard->name)};
         RF_TRY(rf_dataset_add_storage(dataset, file.source, r->o.err));
         if (!RF_VEC_APPEND(records->files, &file, 1))
             return rf_no_memory(r->o.err);

@@ -56,7 +56,7 @@ void rf_rlds_shards_free(rf_rlds_shards *shards);
 typedef struct rf_rlds_records {
     rf_refs refs;
     rf_names keys;
-    RF_VEC(rf_scanned_file) files;
+    RF_VEC(rf_indexed_file) files;
     rf_tf_index *indexes;
     uint64_t *file_ends; /* in records */
     uint64_t *step_ends; /* of each record */
