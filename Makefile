@@ -12,6 +12,7 @@ PEER_ENV = $$(scripts/python-env peer bench/requirements.txt)
 LEROBOT_ENV = $$(PYTHON=$$(scripts/conda-program python3.12 python=3.12) \
 	scripts/python-env lerobot bench/requirements-lerobot.txt)
 READERS_ENV = $$(scripts/python-env readers bench/requirements-readers.txt)
+OPENPI_ENV = $$(scripts/python-env openpi tests/agreement/requirements-openpi.txt)
 # $(call in_site,folder under build/)
 in_site = PYTHONPATH=$(CURDIR)/build/$(1):$(CURDIR) PATH=$(CURDIR)/build/$(1)/bin:$$PATH
 IN_SITE = $(call in_site,site)
@@ -37,12 +38,13 @@ site_of = cd build/$(1) && rm -rf site && mkdir -p site/bin && cp reelfeed site/
 	cp -r $(CURDIR)/python/reelfeed site && cp _native.abi3.so site/reelfeed
 ASAN = address,undefined
 
-.PHONY: build install demo python python-checked test test-c test-python test-new-curl test-torch \
+.PHONY: build install demo python python-checked test test-c test-python test-new-curl test-torch test-jax \
 	test-memory test-posix test-distributed test-packages wheel check lint format asan tsan neon fuzz sweep soak \
 	coverage \
 	compare compare-convert compare-lerobot compare-transforms bench-order bench-storage \
 	bench-scale bench-cores bench-mix bench-poses bench-collection bench-curating \
-	bench-collecting compare-rlds compare-mcap agree agree-lerobot agree-rlds clean
+	bench-collecting compare-rlds compare-mcap agree agree-lerobot agree-rlds agree-openpi \
+	agree-gr00t clean
 .NOTPARALLEL:
 
 build:
@@ -84,7 +86,7 @@ wheel:
 # torch's tests and the memory suite leave a core idle, so they run beside the other short ones.
 test: test-c test-python
 	$(MAKE) --old-file=python-checked test-torch test-memory >build/beside.log 2>&1 & \
-	$(MAKE) --old-file=python-checked test-new-curl test-posix; status=$$?; \
+	$(MAKE) --old-file=python-checked test-new-curl test-jax test-posix; status=$$?; \
 	wait $$! || status=$$?; cat build/beside.log; exit $$status
 
 test-c: python-checked
@@ -99,6 +101,10 @@ test-new-curl: python-checked
 
 test-torch: python-checked
 	$(IN_TEST_SITE) scripts/with-torch -m pytest tests/torch $(PYTEST_ARGS)
+
+# Apart from the others, since JAX does not survive their forks.
+test-jax: python-checked
+	$(IN_TEST_SITE) $(PYTHON_ENV)/bin/python -m pytest tests/jax $(PYTEST_ARGS)
 
 test-memory: python-checked
 	$(IN_TEST_SITE) $(PYTHON_ENV)/bin/python tests/memory/suite.py
@@ -228,9 +234,22 @@ compare-mcap: python
 agree-rlds: python
 	$(IN_SITE) $(READERS_ENV)/bin/python -m pytest tests/agreement/test_tfds.py $(PYTEST_ARGS)
 
+# OPENPI, DLIMP and GR00T are the folders of their sources.
+# $(call with_sources,folders)
+with_sources = PYTHONPATH=$(CURDIR)/build/site:$(CURDIR):$(1) JAX_PLATFORMS=cpu
+agree-openpi: python
+	$(call with_sources,$${OPENPI:?}/src:$$OPENPI/packages/openpi-client/src) \
+		$(OPENPI_ENV)/bin/python -m pytest tests/agreement/test_openpi.py $(PYTEST_ARGS)
+	$(call with_sources,$$OPENPI/src:$${DLIMP:?}) \
+		$(READERS_ENV)/bin/python -m pytest tests/agreement/test_openpi_droid.py $(PYTEST_ARGS)
+
+agree-gr00t: python
+	$(call with_sources,$${GR00T:?}) \
+		$(OPENPI_ENV)/bin/python -m pytest tests/agreement/test_gr00t.py $(PYTEST_ARGS)
+
 agree: python
-	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest tests/agreement \
-		--ignore-glob '*/test_lerobot*.py' --ignore tests/agreement/test_tfds.py $(PYTEST_ARGS)
+	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest \
+		$(addprefix tests/agreement/test_,compat.py transforms.py worldmodel.py) $(PYTEST_ARGS)
 
 clean:
 	rm -rf build

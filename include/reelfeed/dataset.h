@@ -82,6 +82,9 @@ typedef struct rf_dataset_info {
     /* Each episode's number in the dataset that it was opened from, as `episodes` takes them; NULL
      * if those are 0, 1, 2... */
     const uint64_t *source_episodes;
+    /* Other names for columns or their parts. They serve as columns wherever they are named, and
+     * are never among "all columns". */
+    size_t aliases;
 } rf_dataset_info;
 
 /* Opens a file or a folder, by its path or an s3://, http(s):// or hf:// URL, and detects its
@@ -109,6 +112,7 @@ RF_API rf_status rf_dataset_find_missing(const rf_dataset *dataset, const char *
 
 /* These return NULL past the end. */
 RF_API const rf_column_info *rf_dataset_column(const rf_dataset *dataset, size_t index);
+RF_API const rf_column_info *rf_dataset_alias(const rf_dataset *dataset, size_t index);
 RF_API const rf_column_info *rf_dataset_episode_column(const rf_dataset *dataset, size_t index);
 RF_API const rf_skipped_info *rf_dataset_skipped(const rf_dataset *dataset, size_t index);
 

@@ -48,6 +48,7 @@
 #include <reelfeed/order.h>
 #include <reelfeed/page_file.h>
 #include <reelfeed/pool.h>
+#include <reelfeed/preview.h>
 #include <reelfeed/stats.h>
 #include <reelfeed/views.h>
 #include <reelfeed/writer.h>

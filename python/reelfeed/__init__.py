@@ -44,6 +44,7 @@ from ._order import (
 )
 from ._page_file import PageFile
 from ._poses import Pose
+from ._preview import Preview
 from ._stats import load_stats, merge_stats, save_stats
 from ._time import Clock
 from ._transforms import (
@@ -125,6 +126,7 @@ __all__ = [
     "PadTo",
     "PageFile",
     "Pose",
+    "Preview",
     "RandomAffine",
     "RandomChoice",
     "RandomCrop",

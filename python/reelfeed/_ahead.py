@@ -11,22 +11,17 @@ import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, nullcontext, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
-import torch
-
 from . import _hooks
-from ._arguments import UINT64_MAX
 from ._arrays import Batch
+from ._draws import Draws
 from ._errors import TimedOutError
-from ._fence import Fence
 from ._loader import Loader
-from ._tensors import to_tensors
-from ._torch_random import OwnGenerator, Probe
 
 # How long a wait for the engine may keep Ctrl-C waiting.
 _WAIT_MS = 50
@@ -98,12 +93,12 @@ class Batches:
     def __init__(
         self,
         engine: Loader,
-        fence: Fence | None,
+        convert: Callable[[Batch], Batch],
         stages: Sequence[_hooks.Stage],
         timing: _hooks.Timing,
         timeout: float,
     ) -> None:
-        self._engine, self._fence, self._stages = engine, fence, stages
+        self._engine, self._convert, self._stages = engine, convert, stages
         self._timing, self._timeout = timing, timeout
 
     def __iter__(self) -> Batches:
@@ -120,7 +115,7 @@ class Batches:
         taken = self._engine._next_ahead(timeout_ms)
         if taken is None:
             raise StopIteration
-        return (to_tensors(taken[0], self._fence), taken[1]) if taken else None
+        return (self._convert(taken[0]), taken[1]) if taken else None
 
     def _wait_for_engine(self, deadline: float) -> tuple[Batch, int]:
         while not (taken := self._take(_WAIT_MS)):
@@ -149,22 +144,20 @@ class BatchesAhead(Batches):
     random generator, so do all the rest, which is the only way for such a run to repeat.
     """
 
-    def __init__(self, threads: HookThreads, *arguments: Any) -> None:
+    def __init__(self, threads: HookThreads, draws: Draws, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._threads = threads
+        self._threads, self._draws = threads, draws
         self._queue: deque[Future[Any]] = deque()
         self._end: Exception | None = None
-        self._probe: Probe | None = None
+        self._probe: Any = None
         self._overlaps = not threads.may_take_turns
-        self._torch_seed = torch.initial_seed()
 
     def _submit(self, batch: Batch, batch_seed: int) -> None:
-        seed = (batch_seed + self._torch_seed) & UINT64_MAX
         draws: AbstractContextManager[Any] = nullcontext()
         if self._overlaps:
-            draws = OwnGenerator(seed)
+            draws = self._draws.overlapping(batch_seed)
         elif not (self._probe and self._probe.uses_globals):
-            draws = self._probe = Probe(seed)
+            draws = self._probe = self._draws.probing(batch_seed)
         self._queue.append(self._threads.submit(self._stages, self._timing, batch, draws))
 
     def _has_room(self) -> bool:
@@ -202,3 +195,31 @@ class BatchesAhead(Batches):
     def close(self) -> None:
         while self._queue:
             self._queue.pop().cancel()
+
+
+class Flow:
+    """Delivers the batches that come from one position on, and tells the engine of each."""
+
+    def __init__(self, engine: Loader, source: Batches, batches: Iterator[Any]) -> None:
+        self._engine, self._source, self._batches = engine, source, batches
+        self._has_failed = False
+
+    def deliver(self) -> Any:
+        """A batch whose hook has failed is passed over only once the loop asks for another."""
+        if self._has_failed:
+            self._engine._confirm()
+            self._has_failed = False
+        try:
+            batch = next(self._batches)
+        except StopIteration:
+            if not self._engine._goes_on():
+                raise
+            batch = next(self._batches)
+        self._has_failed = isinstance(batch, _hooks.Failure)
+        if not self._has_failed:
+            self._engine._confirm()
+        return batch
+
+    def close(self) -> None:
+        self._source.close()
+        self._engine._rewind()

@@ -9,6 +9,12 @@ import numpy as np
 from . import _native
 
 Batch = dict[str, Any]
+IDS = ("clip_id", "episode_id", "row_id", "is_repeat")
+"""The keys that a loader's `with_ids` adds."""
+
+
+def samples_of(batch: Batch) -> list[Batch]:
+    return [dict(zip(batch, values, strict=True)) for values in zip(*batch.values(), strict=True)]
 
 
 def is_bfloat16(array: np.ndarray[Any, Any]) -> bool:

@@ -3,12 +3,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex, cast
 
 import numpy as np
 import numpy.typing as npt
 
-from . import _arguments, _native, _splits
+from . import _arguments, _native, _preview, _splits
 from ._arrays import Batch
 from ._epochs import SetEpoch, find_fetch
 from ._errors import ArgumentError
@@ -190,6 +190,13 @@ class Clips:
         """An epoch has one random clip of each episode: another each epoch, until all came."""
         return Clips("one_per_episode", self)
 
+    @checks_keywords
+    def preview(
+        self, keys: Iterable[str] | None = None, *, frames: int = 32, size: int = 160, seed: int = 0
+    ) -> _preview.Preview:
+        """Draws a shuffled batch, with its transforms, as `Dataset.preview` draws an episode."""
+        return _preview.draw(self._handle, keys, 0, seed, frames, size)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Clips, self._recipe, (self._entries, self._set_epoch)
 
@@ -199,9 +206,28 @@ class Clips:
             self._set_epoch.share()
         self._reader = _native.reader_create(self._handle, self._entries)
 
+    def _summary(self) -> str:
+        maker, source, *options = self._recipe
+        if maker == "mix":
+            return f"{self._count} of a mix of [{'; '.join(own._summary() for own in source)}]"
+        if maker != "create":
+            how = {"select": "selected", "weight": "weighted", "one_per_episode": "one an episode"}
+            return f"{self._count}, {how[maker]}, from {source._summary()}"
+        steps, frameskip = options[0]["num_steps"], options[0]["frameskip"]
+        kind = f"{steps} steps with frameskip {frameskip}" if steps else "a row with its windows"
+        return f"{self._count} of {source.path!r}, each {kind}"
+
     def __repr__(self) -> str:
-        origin = "a mix" if self.dataset is None else repr(self.dataset.path)
-        return f"<reelfeed.Clips: {self._count} of {origin}>"
+        return f"<reelfeed.Clips: {self._summary()}>"
+
+    def _repr_html_(self) -> str:
+        return _preview.clips_html(self, f"Clips: {self._summary()}")
+
+
+def find_drop_in(sources: Sequence[Any]) -> Any:
+    """The first that is one of `reelfeed.compat` or a Subset of one, which need torch to import."""
+    inner = (source.dataset if hasattr(source, "indices") else source for source in sources)
+    return next((source for source in inner if hasattr(source, "_mix")), None)
 
 
 @checks_keywords
@@ -211,7 +237,7 @@ def mix(
     """One sequence in which the sources take turns, each going through its own epochs.
 
     Samples have "source_id" and all sources' keys. Narrower vectors and absent keys are filled with
-    zeros, which are false in "<key>_mask".
+    zeros, which are false in "<key>_mask". Datasets of `reelfeed.compat` give one like themselves.
 
     Args:
         weights: The sources' shares of the samples. By default, their lengths.
@@ -220,6 +246,8 @@ def mix(
     if isinstance(sources, Clips):
         raise ArgumentError("a mix takes a list of clips: mix([a, b])")
     sources = tuple(_arguments.as_list("a mix's sources", sources))
+    if drop_in := find_drop_in(sources):
+        return cast(Clips, drop_in._mix(sources, weights, epoch_length))
     if not all(isinstance(source, Clips) for source in sources):
         raise ArgumentError("a mix takes clips, which Dataset.clips makes")
     packed = None if weights is None else _arguments.weights(weights, len(sources), "sources")

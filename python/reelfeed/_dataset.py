@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
 import numpy as np
 import numpy.typing as npt
 
-from . import _arguments, _filter, _native, _storage
+from . import _arguments, _filter, _native, _preview, _storage
 from ._arrays import Batch, is_text
 from ._clips import QUANTILES, Clips
 from ._errors import ArgumentError, DatasetWarning, warn
@@ -54,6 +54,20 @@ def _describe(columns: list[RawColumn]) -> dict[str, Column]:
     }
 
 
+class _Columns(dict[str, Column]):
+    """An alias is found by its name, as it is everywhere, but is not listed."""
+
+    def __init__(self, columns: dict[str, Column], aliases: dict[str, Column]) -> None:
+        super().__init__(columns)
+        self._aliases = aliases
+
+    def __missing__(self, name: str) -> Column:
+        return self._aliases[name]
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or name in self._aliases
+
+
 @dataclass(frozen=True, repr=False)
 class Opening:
     """How a dataset was opened, and when, for a loader that follows it."""
@@ -78,6 +92,8 @@ class Dataset:
     source_episodes: npt.NDArray[np.int64]
     """Each episode's number in the dataset that it was opened from, as `open` takes them."""
     columns: dict[str, Column]
+    aliases: dict[str, Column]
+    """Other names for columns or their parts, as GR00T gives them. They are read only if named."""
     episode_columns: dict[str, Column]
     """With one row for each episode."""
     skipped: dict[str, str]
@@ -100,7 +116,8 @@ class Dataset:
         self.lengths = np.frombuffer(opened["lengths"], np.int64)
         numbers = opened["source_episodes"] or np.arange(len(self.lengths)).tobytes()
         self.source_episodes = np.frombuffer(numbers, np.int64)
-        self.columns = _describe(opened["columns"])
+        self.aliases = _describe(opened["aliases"])
+        self.columns = _Columns(_describe(opened["columns"]), self.aliases)
         self.episode_columns = _describe(opened["episode_columns"])
         self.skipped = dict(opened["skipped"])
 
@@ -227,7 +244,7 @@ class Dataset:
         )
         if not callable(fn) or not keys or not _arguments.name(name):
             raise ArgumentError("map takes a name, a function and its inputs")
-        for key in set(keys) - self.columns.keys() - self.episode_columns.keys():
+        for key in set(keys) - {*self.columns, *self.aliases, *self.episode_columns}:
             self.episode(0, [key])  # which says why there is none
         with reporting(progress, f"computing {name!r} for episodes") as report:
             return compute_column(Mapper(self, name, fn, keys), cache, version, report)
@@ -339,17 +356,41 @@ class Dataset:
         goal_options = {} if goals is None else pack_goals(goals, [*loaded, *in_rows, *in_seconds])
         return Clips("create", dataset, options, goal_options)
 
+    @checks_keywords
+    def preview(
+        self,
+        episode: SupportsIndex = 0,
+        keys: Iterable[str] | None = None,
+        *,
+        frames: int = 32,
+        size: int = 160,
+    ) -> _preview.Preview:
+        """Draws an episode: frames from all through it for each camera, and plots of its numbers.
+
+        Args:
+            frames: The most of each camera.
+            size: The longest that a frame's side is drawn.
+        """
+        number = _arguments.position("episode", episode, len(self.lengths))
+        return _preview.draw(self._handle, keys, number, 0, frames, size)
+
     def __getitem__(self, key: object) -> NoReturn:
         raise ArgumentError("a dataset has no items: index its clips(), or call episode(index)")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._recipe()
 
+    def _summary(self) -> str:
+        kind = f"a view of {self.format}" if self._parts else self.format
+        rate = f" at {self.fps:g} fps" if self.fps else ""
+        return f"{kind}, {len(self.lengths)} episodes, {self.lengths.sum()} rows{rate}"
+
     def __repr__(self) -> str:
-        return (
-            f"<reelfeed.Dataset {self.path!r}: {len(self.lengths)} episodes, "
-            f"{self.lengths.sum()} rows, {len(self.columns)} columns>"
-        )
+        names = _preview.list_names(list(self.columns))
+        return f"<reelfeed.Dataset {self.path!r}: {self._summary()}, {len(self.columns)} columns: {names}>"
+
+    def _repr_html_(self) -> str:
+        return _preview.dataset_html(self, self._summary())
 
 
 def _pack_where(

@@ -1,4 +1,4 @@
-"""The Python code that a torch loader's batches go through, and the time that it takes."""
+"""The Python code that a loader's batches go through, and the time that it takes."""
 
 from __future__ import annotations
 
@@ -18,6 +18,10 @@ _NOTABLE_WAIT = 0.05
 class Stage:
     name: str
     change: Callable[[Any], Any]
+
+
+def for_each(hook: Callable[[Any], Any]) -> Callable[[list[Any]], list[Any]]:
+    return lambda samples: [hook(sample) for sample in samples]
 
 
 @dataclass(frozen=True)

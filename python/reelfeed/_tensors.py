@@ -24,10 +24,6 @@ def to_tensors(batch: Batch, fence: Fence | None = None) -> Batch:
     return tensors
 
 
-def samples_of(batch: Batch) -> list[Batch]:
-    return [dict(zip(batch, values, strict=True)) for values in zip(*batch.values(), strict=True)]
-
-
 def collate(samples: list[Any]) -> Any:
     """As a DataLoader does, but that values with nulls or of several sizes become lists."""
     if not isinstance(samples[0], Mapping):

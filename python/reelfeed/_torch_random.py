@@ -1,4 +1,4 @@
-"""Random numbers for hooks and samplers, which run ahead of the training step and beside it.
+"""Torch's random numbers for hooks and samplers, which run ahead of the training step and beside it.
 
 Torch's global generator would hand its numbers out in whatever order the threads asked. So while a
 batch's hooks run, torch's random functions are given a generator of that batch's own, on that
@@ -8,13 +8,13 @@ thread alone. Hooks that reach a global generator in another way cannot overlap 
 
 from __future__ import annotations
 
-import pickle
-import random
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
+
+from ._arguments import UINT64_MAX
+from ._draws import Draws, global_states
 
 _TAKING_A_GENERATOR = {
     getattr(owner, name)
@@ -79,10 +79,6 @@ class OwnGenerator(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         return draw(*args, **options | {"generator": self._generator(_device_of(args, options))})
 
 
-def _other_states() -> bytes:
-    return pickle.dumps((random.getstate(), np.random.get_state()))
-
-
 class Probe(OwnGenerator):
     """Gives the same numbers, but through the global generator, so nothing else may run meanwhile.
 
@@ -94,7 +90,7 @@ class Probe(OwnGenerator):
 
     def __enter__(self) -> Any:
         self._found = self._left = torch.get_rng_state()
-        self._others = _other_states()
+        self._others = global_states()
         return super().__enter__()
 
     def _draw(
@@ -115,6 +111,17 @@ class Probe(OwnGenerator):
     def __exit__(self, *exception: object) -> None:
         super().__exit__(*exception)
         self.uses_globals |= not torch.equal(torch.get_rng_state(), self._left)
-        self.uses_globals |= _other_states() != self._others
+        self.uses_globals |= global_states() != self._others
         if not self.uses_globals and self._left is not self._found:
             torch.set_rng_state(self._found)
+
+
+class TorchDraws(Draws):
+    def __init__(self) -> None:
+        self._seed = torch.initial_seed()
+
+    def overlapping(self, batch_seed: int) -> OwnGenerator:
+        return OwnGenerator((batch_seed + self._seed) & UINT64_MAX)
+
+    def probing(self, batch_seed: int) -> Probe:
+        return Probe((batch_seed + self._seed) & UINT64_MAX)

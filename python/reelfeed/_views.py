@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from . import _inputs, _native
 from ._arguments import UINT64_MAX, as_list, as_mapping, integer, number
+from ._clips import find_drop_in
 from ._dataset import Dataset, derive
 from ._errors import ArgumentError
 from ._hints import checks_keywords
@@ -41,9 +42,13 @@ def from_arrays(
 def concat(datasets: Iterable[Dataset]) -> Dataset:
     """One's episodes after another's. Columns that differ are left out, with a warning.
 
-    Their tasks become one list, which "task_index" then refers to.
+    Their tasks become one list, which "task_index" then refers to. Datasets of `reelfeed.compat`
+    give one like themselves.
     """
-    return derive("dataset_concat", tuple(as_list("the datasets", datasets)))._warn()
+    sources = tuple(as_list("the datasets", datasets))
+    if drop_in := find_drop_in(sources):
+        return cast(Dataset, drop_in._concat(sources))
+    return derive("dataset_concat", sources)._warn()
 
 
 @checks_keywords

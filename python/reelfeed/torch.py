@@ -14,9 +14,9 @@ from typing import Any
 import torch
 
 from . import _loader, _native
-from ._ahead import Batches, BatchesAhead, HookThreads
+from ._ahead import Batches, BatchesAhead, Flow, HookThreads
 from ._arguments import UINT64_MAX, Path, integer
-from ._arrays import Batch
+from ._arrays import Batch, samples_of
 from ._clips import Clips
 from ._data_loader import DataLoader, EpochSetter
 from ._device import OnDevice, make_fence
@@ -24,12 +24,13 @@ from ._errors import ArgumentError, StateError, TimedOutError
 from ._fence import Fence
 from ._frame_cache import FrameCache
 from ._hints import checks_keywords
-from ._hooks import Failure, Stage, Timing
+from ._hooks import Failure, Stage, Timing, for_each
 from ._launch import Place, complete_place, find_place
 from ._order import Partition, Shuffle
 from ._sampler import is_sharded
 from ._sources import Adapter, Hook, resolve
-from ._tensors import collate, map_tensors, pin, samples_of
+from ._tensors import collate, map_tensors, pin, to_tensors
+from ._torch_random import TorchDraws
 from ._transforms import Transforms
 
 __all__ = ["Loader"]
@@ -163,7 +164,7 @@ class Loader:
         self._pid, self._has_begun, self._is_closed = os.getpid(), False, False
         self._fence: Fence | None = None
         self._threads: HookThreads | None = None
-        self._flow: _Flow | None = None
+        self._flow: Flow | None = None
         self._timing = Timing()
         self._passes = 0
 
@@ -261,35 +262,36 @@ class Loader:
         transforms = self._options["transforms"] or {}
         convert = self._adapter._batch_hook(transforms) if self._adapter is not None else None
         transform = self._adapter._sample_hook() if self._adapter is not None else None
+        own_collate = collate if self._adapter is None else self._adapter._collate
         by_sample = transform or on_sample or collate_fn
         to_device = partial(map_tensors, change=partial(torch.Tensor.to, device=self._device))
         is_hooked = convert or by_sample or on_batch
         stages: list[tuple[str, Any]] = [
             ("Converting for the drop-in dataset", convert),
             ("Splitting batches for the hooks", by_sample and samples_of),
-            ("The dataset's transform, a hook,", transform and partial(_each, transform)),
-            ("The hook on_sample", on_sample and partial(_each, on_sample)),
+            ("The dataset's transform, a hook,", transform and for_each(transform)),
+            ("The hook on_sample", on_sample and for_each(on_sample)),
             ("The hook collate_fn", collate_fn),
-            ("Collating after the hooks", by_sample and not collate_fn and collate),
+            ("Collating after the hooks", by_sample and not collate_fn and own_collate),
             ("The hook on_batch", on_batch),
             ("Pinning after the hooks", is_hooked and self._fence and pin),
             ("Copying to the device", self._device and not self._is_for_gpu and to_device),
         ]
         return [Stage(name, change) for name, change in stages if callable(change)]
 
-    def _start_flow(self, inner: _loader.Loader) -> _Flow:
+    def _start_flow(self, inner: _loader.Loader) -> Flow:
         stages = self._stages()
         count = inner.stats()["threads"] if self._hook_threads is None else self._hook_threads
-        arguments = (inner, self._fence, stages, self._timing, self._timeout)
+        arguments = (inner, partial(to_tensors, fence=self._fence), stages, self._timing, self._timeout)
         if stages and count:
             self._threads = self._threads or HookThreads(count, self._hook_threads is None)
-            source: Batches = BatchesAhead(self._threads, *arguments)
+            source: Batches = BatchesAhead(self._threads, TorchDraws(), *arguments)
         else:
             source = Batches(*arguments)
         batches: Iterator[Any] = source
         if self._is_for_gpu and self._fence:
             batches = OnDevice(source, self._device, self._fence)
-        self._flow, self._state = _Flow(inner, source, batches), None
+        self._flow, self._state = Flow(inner, source, batches), None
         return self._flow
 
     def __iter__(self) -> Iterator[Any]:
@@ -377,38 +379,6 @@ class Loader:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._forget()
-
-
-def _each(hook: Hook, samples: list[Batch]) -> list[Batch]:
-    return [hook(sample) for sample in samples]
-
-
-class _Flow:
-    """Delivers the batches that come from one position on, and tells the engine of each."""
-
-    def __init__(self, engine: _loader.Loader, source: Batches, batches: Iterator[Any]) -> None:
-        self._engine, self._source, self._batches = engine, source, batches
-        self._has_failed = False
-
-    def deliver(self) -> Any:
-        """A batch whose hook has failed is passed over only once the loop asks for another."""
-        if self._has_failed:
-            self._engine._confirm()
-            self._has_failed = False
-        try:
-            batch = next(self._batches)
-        except StopIteration:
-            if not self._engine._goes_on():
-                raise
-            batch = next(self._batches)
-        self._has_failed = isinstance(batch, Failure)
-        if not self._has_failed:
-            self._engine._confirm()
-        return batch
-
-    def close(self) -> None:
-        self._source.close()
-        self._engine._rewind()
 
 
 class _Pass:

@@ -62,6 +62,7 @@ static const rf_option_spec entry_keys[] = {
     KEY(aws_access_key_id, rf_option_text),
     KEY(aws_secret_access_key, rf_option_text),
     KEY(transforms, rf_option_tree),
+    KEY(offsets, rf_option_tree),
     {0},
 };
 
@@ -87,6 +88,7 @@ bool bench_read_settings(json_t *root, bool shuffle, bench_settings *out, rf_err
                             .steps = 100,
                             .shuffle = shuffle ? RF_SHUFFLE_EXACT : RF_SHUFFLE_NONE};
     json_t *section = rf_option_value(root, "benchmark");
+    out->has_order = shuffle || rf_option_value(section, "shuffle");
     if (!section)
         return check_not_mistyped(root, "benchmark", err);
     if (rf_options_read(settings, section, "key", out, NULL, err) == RF_OK)
@@ -114,6 +116,39 @@ static const char *source_of(const char *path)
     return strncmp(path, "hf", 2) == 0 ? "hf" : "http";
 }
 
+static bool read_window(const char *key, const json_t *list, rf_key_offsets *out, rf_error *err)
+{
+    rf_option_spec spec = {.name = "an offset", .read = rf_option_number, .least = INT32_MIN, .most = INT32_MAX};
+    int64_t *offsets = calloc(json_array_size(list) + 1, sizeof *offsets);
+    *out = (rf_key_offsets){.key = key, .offsets = offsets, .count = json_array_size(list)};
+    if (!offsets)
+        return cli_refuse(err, "out of memory");
+    for (size_t i = 0; i < out->count; i++) {
+        const char *text = json_string_value(json_array_get(list, i));
+        double offset;
+        if (rf_option_read_text(&spec, text ? text : "", &offset, err) != RF_OK)
+            return false;
+        offsets[i] = (int64_t)offset;
+        if ((double)offsets[i] != offset)
+            return cli_refuse(err, "an offset must be a whole number of rows, not %s", text);
+    }
+    return true;
+}
+
+static bool read_windows(bench_entry *entry, rf_error *err)
+{
+    json_t *offsets = entry->offsets;
+    if (!json_object_size(offsets))
+        return cli_refuse(err, "offsets must be a mapping from keys to lists of rows");
+    if (!(entry->windows = calloc(json_object_size(offsets) + 1, sizeof *entry->windows)))
+        return cli_refuse(err, "out of memory");
+    rf_key_offsets *window = entry->windows;
+    for (void *at = json_object_iter(offsets); at; at = json_object_iter_next(offsets, at))
+        if (!read_window(json_object_iter_key(at), json_object_iter_value(at), window++, err))
+            return false;
+    return true;
+}
+
 bool bench_read_entry(json_t *item, bench_entry *out, rf_error *err)
 {
     static const char *const sources[] = {"local", "s3", "http", "hf", NULL};
@@ -137,12 +172,17 @@ bool bench_read_entry(json_t *item, bench_entry *out, rf_error *err)
         out->keys_to_load = NULL;
     if (out->keys_to_cache && !*out->keys_to_cache)
         out->keys_to_cache = NULL;
+    if (out->offsets && !read_windows(out, err))
+        return false;
     out->transforms_text = json_dumps(out->transforms, JSON_ENCODE_ANY);
     return rf_choose_word(sources, out->source, "source", &(size_t){0}, err) == RF_OK;
 }
 
 void bench_entry_free(bench_entry *entry)
 {
+    for (const rf_key_offsets *window = entry->windows; window && window->key; window++)
+        free((void *)window->offsets);
+    free(entry->windows);
     free(entry->own_name);
     free(entry->transforms_text);
     rf_arena_free(&entry->lists);

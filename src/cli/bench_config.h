@@ -11,6 +11,7 @@ typedef struct bench_settings {
     uint64_t num_steps, frameskip, batch_size, num_workers, warmup, steps, seed, memory,
         frame_cache;
     rf_shuffle shuffle;
+    bool has_order; /* that was asked for */
 } bench_settings;
 
 /* The texts point into the tree. */
@@ -19,7 +20,8 @@ typedef struct bench_entry {
     const char *format; /* NULL: whatever is there */
     const char *aws_region, *aws_access_key_id, *aws_secret_access_key;
     const char **keys_to_load, **keys_to_cache; /* each NULL, or ending with NULL */
-    json_t *transforms;
+    json_t *transforms, *offsets;
+    rf_key_offsets *windows; /* of the offsets, or NULL */
     char *transforms_text; /* the same as JSON, or NULL */
     rf_arena lists;
     char *own_name;

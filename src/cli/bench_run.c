@@ -93,6 +93,10 @@ bool bench_measure(rf_dataset *dataset, const bench_settings *settings, const be
                                              .frameskip = (uint32_t)settings->frameskip,
                                              .keys_to_load = entry->keys_to_load,
                                              .keys_to_cache = cached ? entry->keys_to_cache : NULL);
+    if (entry->windows) {
+        clips_opts.offsets = entry->windows;
+        clips_opts.num_steps = clips_opts.frameskip = 0;
+    }
     rf_loader_opts opts =
         RF_LOADER_OPTS(.batch_size = (uint32_t)settings->batch_size, .shuffle = settings->shuffle,
                        .seed = settings->seed, .memory = settings->memory,

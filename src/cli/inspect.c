@@ -6,6 +6,7 @@
 #include "cli/reading.h"
 
 #define BATCH_SIZE 64
+#define TASKS_SHOWN 10
 
 static const char usage[] =
     "Usage: reelfeed inspect [OPTIONS] PATH\n"
@@ -42,18 +43,40 @@ static json_t *columns_json(const rf_dataset *dataset, column_fn *column)
     return list;
 }
 
+/* NULL if it has none. */
+static json_t *metadata_of(rf_dataset *dataset, const char *name)
+{
+    char *text;
+    if (rf_dataset_metadata(dataset, name, &text, NULL) != RF_OK)
+        return NULL;
+    json_t *value = json_loads(text, JSON_ALLOW_NUL, NULL);
+    free(text);
+    return value;
+}
+
 /* NULL unless it has topics. */
 static json_t *topics_of(rf_dataset *dataset)
 {
-    char *text;
-    if (strcmp(rf_dataset_describe(dataset)->format, "mcap") != 0 ||
-        rf_dataset_metadata(dataset, "info", &text, NULL) != RF_OK)
+    if (strcmp(rf_dataset_describe(dataset)->format, "mcap") != 0)
         return NULL;
-    json_t *info = json_loads(text, 0, NULL),
+    json_t *info = metadata_of(dataset, "info"),
            *topics = json_incref(json_object_get(info, "topics"));
     json_decref(info);
-    free(text);
     return topics;
+}
+
+/* Takes them over. */
+static void print_tasks(json_t *tasks)
+{
+    size_t count = json_array_size(tasks);
+    json_t *rows = json_pack("[[ss]]", "Task", "Text");
+    for (size_t i = 0; i < count && i < TASKS_SHOWN; i++)
+        json_array_append_new(rows, json_pack("[oO]", cli_format("%zu", i), json_array_get(tasks, i)));
+    putchar('\n');
+    cli_print_table(rows, "rl");
+    if (count > TASKS_SHOWN)
+        printf("\nThere are %zu tasks in all, which --json lists.\n", count);
+    json_decref(tasks);
 }
 
 /* Takes them over. */
@@ -86,14 +109,14 @@ static void print_json(rf_dataset *dataset, uint64_t stored_bytes, json_t *costs
                                                  cli_string(s->reason)));
     }
     cli_print_json(
-        json_pack("{so ss ss so* sI sI sI so so so sO sO so so*}", "path", cli_string(info->path),
+        json_pack("{so ss ss so* sI sI sI so so so sO sO so so* so* so* so}", "path", cli_string(info->path),
                   "format", info->format, "layout", info->layout, "version",
                   info->version ? json_integer((json_int_t)info->version) : NULL, "stored_bytes",
                   (json_int_t)stored_bytes, "episodes", (json_int_t)info->episodes, "rows",
                   (json_int_t)info->rows, "columns", columns_json(dataset, rf_dataset_column),
                   "episode_columns", columns_json(dataset, rf_dataset_episode_column), "skipped",
                   skipped, "sample_cost", costs, "caches", caches, "lengths",
-                  numbers(info->lengths, info->episodes), "topics", topics_of(dataset)));
+                  numbers(info->lengths, info->episodes), "topics", topics_of(dataset), "fps", info->fps > 0 ? json_real(info->fps) : NULL, "tasks", metadata_of(dataset, "tasks"), "aliases", columns_json(dataset, rf_dataset_alias)));
 }
 
 static json_t *shape_text(const rf_column_info *column)
@@ -131,11 +154,17 @@ static void print_text(rf_dataset *dataset, uint64_t stored_bytes, json_t *costs
     printf("layout:   %s\n", info->layout);
     printf("episodes: %" PRIu64 ", of %" PRIu64 " to %" PRIu64 " rows; %" PRIu64 " rows in all\n",
            info->episodes, shortest, longest, info->rows);
+    if (info->fps > 0)
+        printf("fps:      %g\n", info->fps);
 
     print_columns(dataset, "Column", rf_dataset_column);
+    if (info->aliases)
+        print_columns(dataset, "Alias", rf_dataset_alias);
     if (info->episode_columns)
         print_columns(dataset, "Episode column", rf_dataset_episode_column);
-    json_t *topics = topics_of(dataset);
+    json_t *tasks = metadata_of(dataset, "tasks"), *topics = topics_of(dataset);
+    if (tasks)
+        print_tasks(tasks);
     if (topics)
         print_topics(topics);
     putchar('\n');

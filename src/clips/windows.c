@@ -375,7 +375,7 @@ static rf_status add_goal(const builder *b, const rf_option *pair)
 rf_status rf_windows_add(builder *b)
 {
     const rf_named_columns *columns = &b->clips->dataset->columns;
-    for (size_t i = 0; !b->opts.keys_to_load && i < columns->count; i++)
+    for (size_t i = 0; !b->opts.keys_to_load && i < b->clips->dataset->info.columns; i++)
         RF_TRY(add_key(b, columns->items[i].info.name));
     for (const char *const *key = b->opts.keys_to_load; key && *key; key++)
         RF_TRY(add_key(b, *key));

@@ -207,6 +207,7 @@ rf_status rf_named_columns_add_like(rf_named_columns *columns, const char *name,
     columns->items[columns->count - 1].is_attribute = like->is_attribute;
     columns->items[columns->count - 1].drops_lone_axis = like->drops_lone_axis;
     columns->items[columns->count - 1].is_always_kept = like->is_always_kept;
+    columns->items[columns->count - 1].is_alias = like->is_alias;
     return RF_OK;
 }
 
@@ -348,6 +349,7 @@ static rf_status keep_only(rf_dataset *dataset, const char *const *wanted, rf_er
         RF_TRY(rf_dataset_find(dataset, wanted[i], &found, err));
     for (size_t i = 0; i < dataset->columns.count; i++) {
         rf_named_column *named = &dataset->columns.items[i];
+        named->is_alias = false;
         if (rf_has_name(wanted, count, named->info.name))
             dataset->columns.items[chosen++] = *named;
         else
@@ -371,6 +373,20 @@ static rf_status narrow_sizes(rf_dataset *dataset, rf_error *err)
     return RF_OK;
 }
 
+/* Gives the number of the others. */
+static size_t put_aliases_last(rf_named_columns *columns)
+{
+    size_t others = 0;
+    for (size_t i = 0; i < columns->count; i++) {
+        if (columns->items[i].is_alias)
+            continue;
+        rf_named_column own = columns->items[i];
+        memmove(columns->items + others + 1, columns->items + others, (i - others) * sizeof own);
+        columns->items[others++] = own;
+    }
+    return others;
+}
+
 rf_status rf_dataset_seal(rf_dataset *dataset, const char *const *wanted, rf_error *err)
 {
     rf_dataset_info *info = &dataset->info;
@@ -380,13 +396,14 @@ rf_status rf_dataset_seal(rf_dataset *dataset, const char *const *wanted, rf_err
         info->rows = rf_add(info->rows, dataset->lengths[e]);
     if (info->rows > RF_MAX_ROWS)
         return rf_fail(err, RF_ERR_UNSUPPORTED, "more than 2^48 rows are not supported");
-    if (!dataset->columns.count)
+    info->columns = put_aliases_last(&dataset->columns);
+    info->aliases = dataset->columns.count - info->columns;
+    if (!info->columns)
         return rf_fail(err, *dataset->warning.message ? RF_ERR_UNSUPPORTED : RF_ERR_FORMAT,
                        "it has no columns that can be read%s%s",
                        *dataset->warning.message ? "; " : "", dataset->warning.message);
     RF_TRY(narrow_sizes(dataset, err));
     info->source_episodes = dataset->numbers;
-    info->columns = dataset->columns.count;
     info->episode_columns = dataset->episode_columns.count;
     info->skipped = dataset->skipped.count;
     if (*dataset->notes.message)
@@ -430,7 +447,14 @@ const rf_dataset_info *rf_dataset_describe(const rf_dataset *dataset)
 
 const rf_column_info *rf_dataset_column(const rf_dataset *dataset, size_t index)
 {
-    return index < dataset->columns.count ? &dataset->columns.items[index].info : NULL;
+    return index < dataset->info.columns ? &dataset->columns.items[index].info : NULL;
+}
+
+const rf_column_info *rf_dataset_alias(const rf_dataset *dataset, size_t index)
+{
+    return index < dataset->info.aliases
+               ? &dataset->columns.items[dataset->info.columns + index].info
+               : NULL;
 }
 
 const rf_column_info *rf_dataset_episode_column(const rf_dataset *dataset, size_t index)

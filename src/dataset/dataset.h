@@ -18,6 +18,7 @@ typedef struct rf_named_column {
     bool is_task_index;   /* its numbers are places in the dataset's "tasks" */
     bool drops_lone_axis; /* a window of one row has no time axis */
     bool is_attribute;   /* an episode column of attributes or scalars, which may be lost quietly */
+    bool is_alias; /* it is read only where it is named. Once sealed, those come last */
     bool is_always_kept; /* beside the columns that a layout lists */
     _Atomic rf_pixel_range range;      /* as declared, or once it is settled */
     size_t first_origin, origin_count; /* in a view's `origins` */

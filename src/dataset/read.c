@@ -192,7 +192,7 @@ rf_status rf_dataset_episode(rf_dataset *dataset, uint64_t episode, const char *
                              rf_batch **out, rf_error *err)
 {
     RF_TRY(check_episode(dataset, episode, err));
-    size_t asked = keys ? rf_count_names(keys) : dataset->columns.count, count = 0;
+    size_t asked = keys ? rf_count_names(keys) : dataset->info.columns, count = 0;
     rf_output *outputs = rf_calloc(asked, sizeof *outputs);
     rf_status status = outputs ? RF_OK : rf_no_memory(err);
     for (size_t i = 0; status == RF_OK && i < asked; i++) {

@@ -249,13 +249,25 @@ rf_status rf_dataset_concat(rf_dataset *const *datasets, size_t count, rf_datase
     return rf_view_end(view, status, out, err);
 }
 
+static bool is_column_of_a_part(const rf_dataset *view, const char *name)
+{
+    for (size_t i = 0; i < view->parts.count; i++) {
+        const rf_named_column *named = rf_named_columns_find(&view->parts.items[i]->columns, name);
+        if (named && !named->is_alias)
+            return true;
+    }
+    return false;
+}
+
 static rf_status merge_column(rf_dataset *view, size_t number, const rf_named_column *from,
                               bool per_episode, const rf_task_list *tasks, rf_error *err)
 {
     const rf_dataset *part = view->parts.items[number];
     const char *name = from->info.name;
+    if (from->is_alias && is_column_of_a_part(view, name))
+        return RF_OK;
     if (rf_dataset_column_named(view, name, per_episode)) {
-        if (!from->is_attribute)
+        if (!from->is_attribute && !from->is_alias)
             rf_dataset_note(view, "left out the '%s' of %s, since an earlier one has it", name,
                             part->info.path);
         return RF_OK;
@@ -392,9 +404,13 @@ static rf_status add_renamed(rf_dataset *view, const rf_dataset *dataset, const 
         while (pair->name && strcmp(pair->name, named->info.name) != 0)
             pair++;
         const char *name = pair->name ? pair->value : named->info.name;
-        if (rf_dataset_column_named(view, name, false))
+        bool is_taken = rf_dataset_column_named(view, name, false);
+        if (is_taken && named->is_alias && !pair->name)
+            continue;
+        if (is_taken)
             return rf_fail(err, RF_ERR_ARGUMENT, "two columns would be named '%s'", name);
         RF_TRY(rf_view_add_from(view, name, named->column, 0, named, err));
+        last_column(view)->is_alias &= !pair->name;
     }
     return RF_OK;
 }

@@ -67,7 +67,9 @@ static rf_status choose_column(const rf_opener *o, rf_named_columns *chosen, con
 {
     const rf_named_column *named;
     RF_TRY(rf_dataset_find(o->dataset, stored, &named, o->err));
-    return rf_named_columns_add_like(chosen, name, named->column, named, o->err);
+    RF_TRY(rf_named_columns_add_like(chosen, name, named->column, named, o->err));
+    chosen->items[chosen->count - 1].is_alias = false;
+    return RF_OK;
 }
 
 static rf_status rename_columns(const rf_opener *o)

@@ -6,6 +6,7 @@
 #include "io/store/table.h"
 #include "layout/episode_table.h"
 #include "layout/folder/folder.h"
+#include "layout/lerobot/lerobot.h"
 #include "layout/log/log.h"
 
 static rf_status make_source(const char *path, const rf_option *options, rf_source **out,
@@ -35,6 +36,8 @@ static rf_status read_source(rf_opener o)
         status = rf_log_join(&o);
     if (status == RF_OK && !o.is_as_stored)
         status = rf_opener_restore_forms(&o);
+    if (status == RF_OK && !o.is_as_stored)
+        status = rf_lerobot_add_aliases(&o);
     rf_own_plan_end(&own);
     return status;
 }

@@ -109,7 +109,7 @@ rf_status rf_fields_from(const rf_dataset *source, const char *const *names, rf_
         if (!rf_has_name(names, i, names[i]))
             RF_TRY(add_field(out, source, named, false, err));
     }
-    for (size_t i = 0; !names && i < source->columns.count; i++)
+    for (size_t i = 0; !names && i < source->info.columns; i++)
         RF_TRY(add_field(out, source, &source->columns.items[i], false, err));
     for (size_t i = 0; i < source->episode_columns.count; i++)
         RF_TRY(add_field(out, source, &source->episode_columns.items[i], true, err));

@@ -1,5 +1,6 @@
 """reelfeed.compat's classes against stable-worldmodel's, on what that has written: `make agree`."""
 
+import h5py
 import numpy as np
 import pytest
 import torch
@@ -88,3 +89,28 @@ def test_episode_data(tmp_path):
     ours, theirs = (module.LanceDataset(tmp_path / "a.lance") for module in (compat, swm))
     assert ours.episode_column_names == theirs.episode_column_names
     assert_same(ours.get_episode_data([2, 0]), theirs.get_episode_data([2, 0]))
+
+
+@pytest.mark.parametrize("format", ["hdf5", "folder"])
+def test_marks_as_keys_and_empty_datasets(tmp_path, format):
+    path, empty = tmp_path / NAMES[format], tmp_path / "empty" / NAMES[format]
+    with swm.get_format(format).open_writer(path) as writer:
+        for rows in (2, 3, 4):
+            pixels = np.zeros((rows, 16, 16, 3), "u1")
+            writer.write_episode({"action": list(np.ones((rows, 2), "f4")), "pixels": list(pixels)})
+    options = {"num_steps": 2, "keys_to_load": ["ep_len", "action", "ep_offset"]}
+    ours, theirs = (module.load_dataset(path, **options) for module in (compat, swm))
+    calls = [("__getitem__", index) for index in range(len(theirs))]
+    for name, argument in [*calls, ("load_episode", 0), ("get_col_data", "ep_len")]:
+        assert_same(getattr(ours, name)(argument), getattr(theirs, name)(argument))
+    with swm.get_format(format).open_writer(empty):
+        pass
+    if format == "hdf5":
+        with h5py.File(empty, "w") as file:
+            file["ep_len"] = file["ep_offset"] = np.zeros(0, "i4")
+    for module in (compat, swm):
+        assert len(module.load_dataset(path, num_steps=9)) == 0
+        assert (len(own := module.load_dataset(empty)), own.column_names) == (0, [])
+        if format == "folder":
+            with pytest.raises(KeyError):
+                module.load_dataset(path).get_col_data("pixels")

@@ -1,14 +1,23 @@
 """reelfeed against LeRobotDataset, on what LeRobot has recorded: `make agree-lerobot`."""
 
+import shutil
+
+import datasets
 import numpy as np
 import pytest
 import torch
+from lerobot.common.train_utils import build_card_context
+from lerobot.datasets.language import language_feature_info
+from lerobot.datasets.feature_utils import get_hf_features_from_features
+from lerobot.utils.collate import lerobot_collate_fn
+from lerobot_lancedb.convert import convert
 
 import reelfeed as rf
 from bench.cases import CAMERAS, WINDOWS
 from bench.lerobot_sets import open_peer, record
 from reelfeed.compat import LeRobotDataset
 from reelfeed.torch import Loader
+from tests.support.lerobot import change_info
 
 LENGTHS = [21, 40, 9, 33, 18, 25]
 
@@ -37,6 +46,10 @@ def assert_drops_in(root, peer, depth_key=None, **options):
         assert getattr(ours.meta, name) == getattr(peer.meta, name)
     for name in ("dataset_from_index", "dataset_to_index", "tasks"):
         assert ours.meta.episodes[name] == list(peer.meta.episodes[name])
+    assert list(ours.meta.episodes) == list(peer.meta.episodes)
+    assert build_card_context(None, ours.meta, {}, {}) == build_card_context(None, peer.meta, {}, {})
+    for key in peer.meta.video_keys:
+        assert ours.meta.get_video_file_path(1, key) == peer.meta.get_video_file_path(1, key)
     torch.testing.assert_close(ours.meta.stats, peer.meta.stats, check_dtype=False)
     loaders = (
         kind(own, 7, shuffle=False)
@@ -96,3 +109,37 @@ def test_depth_images_and_arrays(tmp_path):
     # Its images are floats even with return_uint8, and its exp() may round a millimetre otherwise.
     close = {"observation.image": (1 / 255, 1e-6), "observation.images.depth": (1, 1)}
     assert_same_samples(record(tmp_path / "set", [5, 8], extra=extra), close=close)
+
+
+def test_its_lance_storage(cameras, tmp_path):
+    convert(tmp_path / "lance", root=cameras)
+    assert_same_samples(tmp_path / "lance", WINDOWS, [4, 1])
+
+
+@pytest.mark.parametrize("unit", ["mm", "m"])
+def test_depth_that_is_stored_as_images(tmp_path, unit):
+    names = ["height", "width", "channels"]
+    depth = {"dtype": "image", "shape": (8, 12, 1), "names": names, "info": {"is_depth_map": True}}
+    extra = {"observation.depth": (depth, lambda rng: rng.integers(200, 9000, (8, 12, 1), "u2"))}
+    root = record(tmp_path / "set", [5, 8], extra=extra)
+    assert_drops_in(root, open_peer(root, depth_output_unit=unit), depth_output_unit=unit)
+
+
+def test_language_columns_are_objects(cameras, tmp_path):
+    root = shutil.copytree(cameras, tmp_path / "set")
+    features = open_peer(root).features | language_feature_info()
+    change_info(root, features=features)
+    message = {"role": "user", "content": "lift é", "style": "subtask", "camera": None}
+    call = {"function": {"name": "say", "arguments": {"text": "now", "times": 2}}}
+    for path in root.glob("data/*/*"):
+        rows = datasets.Dataset.from_parquet(str(path)).to_dict()
+        rows["language_persistent"] = [[message | {"timestamp": 0.1, "tool_calls": None}]] * len(rows["index"])
+        rows["language_events"] = [[message | {"tool_calls": [call]}] * (i % 3) for i in rows["index"]]
+        datasets.Dataset.from_dict(rows, get_hf_features_from_features(features)).to_parquet(path)
+    options = {"image_transforms": torch.neg, "episodes": [2]}
+    ours = Loader(LeRobotDataset("local/set", root, return_uint8=True, **options), 5, shuffle=False)
+    theirs = torch.utils.data.DataLoader(open_peer(root, **options), 5, collate_fn=lerobot_collate_fn)
+    for got, want in zip(ours, theirs, strict=True):
+        for key in ("task", *language_feature_info()):
+            assert list(got.pop(key)) == list(want.pop(key))
+        torch.testing.assert_close(got, want)

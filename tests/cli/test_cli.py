@@ -112,7 +112,7 @@ def test_bench_of_bare_paths():
     text = run("bench", "small.h5", "./small.h5", "benchmark.num_workers=2").stdout
     assert text.startswith("Order: shuffled. Threads: 2.")
     header, *rows = table_in(text)
-    assert header == HEADER
+    assert (header, [row[-1] for row in rows]) == ([*HEADER, "PSNR"], ["", "lossless"])
     assert [row[:4] for row in rows] == [["small.h5", "hdf5", "local", "no-cache"]] * 2
     assert all(float(row[4]) > 0 for row in rows)
 
@@ -129,6 +129,24 @@ def test_bench_of_a_config(how):
         assert result["samples"] == 3 * 20 + 8  # ten steps wrap round epochs of 8, 8 and 4
         assert result["samples_per_second"] == pytest.approx(68 / result["seconds"])
         assert result["ms_per_step"] == pytest.approx(100 * result["seconds"])
+        assert result["shuffled_samples_per_second"] > 0
+    assert table_in(run("bench", *how).stdout)[0][4:6] == ["samples/s", "Shuffled"]
+
+
+def test_bench_takes_flags_and_tells_what_a_copy_lost(folder):
+    original = rf.open("small.h5")
+    rf.convert(rf.open("small.h5", columns=["pixels", "action"]), "copy", "video")
+    errors = rf.open("copy").episode(0)["pixels"].astype(int) - original.episode(0)["pixels"]
+    flags = ["--keys=pixels", "--window", "action=-2,0..3", "--steps=3", "--batch-size=10"]
+    (result,) = run_json("bench", "copy", "--original=small.h5", *flags)["results"]
+    assert result["psnr"] == pytest.approx(10 * np.log10(255**2 / np.mean(errors**2)))
+    assert (result["lossless"], result["samples"]) == (False, 25)
+    assert "shuffled_samples_per_second" not in result
+    report = run_json("bench", "small.h5", "--num-steps=5", "--frameskip=4", "--steps=1")
+    assert report["results"][0]["samples"] == 6
+    assert "acton" in run("bench", "small.h5", "--window=acton=0", status=1).stderr
+    assert "action=0..15" in run("bench", "small.h5", "--window=action=3..1", status=2).stderr
+    assert "steps" in run("bench", "small.h5", "--steps=0", status=2).stderr
 
 
 def test_bench_overrides(folder):

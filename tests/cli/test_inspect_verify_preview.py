@@ -116,3 +116,17 @@ def test_preview():
     assert (cell("c.png", 0, 10, 15).min(), cell("c.png", 4, 10, 15).max()) == (0, 255)
     assert ".png" in run("preview", "a.h5", "a.h5", status=2).stderr
     assert "No such file" in run("preview", "a.h5", "no/a.png", status=1).stderr
+
+
+def test_inspect_and_preview_of_a_robot(tmp_path):
+    root = write_v2(tmp_path / "set")
+    (root / "meta/tasks.jsonl").write_text(
+        '{"task_index": 0, "task": "lift"}\n{"task_index": 1, "task": "a|b \\u001b[2J"}'
+    )
+    text, report = run("inspect", root).stdout, run_json("inspect", root)
+    assert ("fps:      30" in text, "| a\\|b ?\\[2J |" in text) == (True, True)
+    assert (report["fps"], report["tasks"]) == (30, ["lift", "a|b \x1b[2J"])
+    run("preview", root, "a.png", "--episode=1")
+    assert (tmp_path / "a.png").read_bytes() == rf.open(root).preview(1).png
+    run("preview", root, "b.png", "--transforms=[center_crop: {size: 10}]", "--frames=4")
+    assert Image.open("b.png").height == 2 * (10 + 18)

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from torch.utils.data import DataLoader, Subset
+from torch.utils.data import ConcatDataset, DataLoader, Subset
 
 import reelfeed as rf
 from reelfeed import compat
@@ -96,3 +96,52 @@ def test_stable_worldmodel_s_rule_for_a_frameskip_and_its_merges(tmp_path):
     assert (sample["action"].shape, sample["actions"].shape) == ((2, 6), (2, 2))
     with pytest.raises(rf.ArgumentError, match=r"'reward': \(20,\).*'both'"):
         compat.HDF5Dataset(path=tmp_path / "a.h5", keys_to_merge={"both": ["action", "reward"]})
+
+
+def test_lerobot_s_metadata_as_its_callers_use_it(public_data):
+    root = public_data / "lerobot/pusht_image_v30"
+    dataset = compat.LeRobotDataset("a/b", root, episode_filter=lambda e: e["length"] < 150)
+    tasks, (text,) = dataset.meta.tasks, rf.open(root).tasks
+    assert (list(tasks.index), tasks.iloc[0].name, tasks.loc[text].task_index) == ([text], text, 0)
+    assert (tasks.get(0), tasks.get(1), dict(tasks.items())) == (text, None, {0: text})
+    assert (tasks, tasks[0], tasks.index(text)) == ([text], text, 0)
+    assert (dataset.episodes, len(dataset[3:6])) == ([1, 2], 3)
+    rows = dataset.hf_dataset
+    assert rows.data.column("index").to_numpy().tolist() == list(range(161, 420))
+    assert (rows.unique("episode_index"), rows[118]["frame_index"]) == ([1, 2], 0)
+    assert 160 not in dataset.absolute_to_relative_idx
+
+
+def test_lerobot_datasets_are_mixed_and_concatenated(public_data):
+    root, camera = public_data / "lerobot/pusht_image_v30", "observation.image"
+    a = compat.LeRobotDataset("a/b", root, [0], delta_timestamps={"action": [0, 0.1]})
+    b = compat.LeRobotDataset("a/b", root, [2], None, torch.neg, {"action": [0, 0.1]})
+    chosen, stock = [0, 163, 160, 162], ConcatDataset([a, Subset(b, [5, 4, 3])])
+    want = next(iter(DataLoader(stock, 4, sampler=chosen)))
+    del want["task"]
+    for joined in (stock, a + stock.datasets[1], pickle.loads(pickle.dumps(rf.concat(stock.datasets)))):
+        got = next(iter(Loader(joined, 4, sampler=chosen)))
+        assert got["source_id"].tolist() == [0, 1, 0, 1]
+        torch.testing.assert_close({key: got[key] for key in want}, want)
+    batch = next(iter(Loader(rf.mix([a, b], [1, 3]), 40)))
+    assert (batch["episode_index"] == 2).sum() == 30
+    assert torch.equal(batch[camera].flatten(1).sum(1) < 0, batch["episode_index"] == 2)
+    assert batch[camera].abs().max() == 1
+    with pytest.raises(rf.ArgumentError, match="mix their `clips`"):
+        rf.mix([a, b.clips])
+
+
+def test_stable_worldmodel_s_edges(tmp_path):
+    for format, name in [("hdf5", "a.h5"), ("folder", "a")]:
+        with rf.Writer(tmp_path / name, format) as writer:
+            for rows in (2, 3):
+                writer.write_episode({"pixels": np.zeros((rows, 16, 16, 3), "u1"), "action": ACTION[:rows]})
+        dataset = compat.load_dataset(tmp_path / name, keys_to_load=["ep_len", "action"])
+        assert [dataset[i]["ep_len"].tolist() for i in range(3)] == [[2], [3], []]
+        assert dataset.get_col_data("ep_len").tolist() == [2, 3]
+        empty = compat.load_dataset(tmp_path / name, num_steps=9)
+        assert (len(empty), empty.clip_indices, list(DataLoader(empty))) == (0, [], [])
+        with pytest.raises(rf.ArgumentError, match="no episode is long enough"):
+            Loader(empty)
+    with pytest.raises(KeyError, match="is a camera"):
+        empty.get_col_data("pixels")

@@ -3,103 +3,100 @@
 from __future__ import annotations
 
 import json
-import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
 
 from .. import _dataset
-from .._arrays import Batch
+from .._arrays import Batch, samples_of
+from .._errors import ArgumentError, UnsupportedError
 from .._sources import Adapter, Hook
+from .._tensors import collate, to_tensors
 from .._transforms import Transforms, casts, keeps_levels
-
-_LANGUAGE_COLUMNS = ("language_persistent", "language_events")
-_METRES = {"m": 1, "mm": 1e-3}
-
-
-def _locate(repo_id: str, root: str | os.PathLike[str] | None, revision: str | None) -> str:
-    hub = os.environ.get("HF_HOME") or Path.home() / ".cache/huggingface"
-    local = Path(os.environ.get("HF_LEROBOT_HOME") or Path(hub, "lerobot"), repo_id)
-    if root or (local / "meta/info.json").exists():
-        return os.fspath(root or local)
-    return f"hf://datasets/{repo_id}@{revision or 'main'}"
+from ._lerobot_location import Request, Root, downloaded_commit
+from ._lerobot_meta import LANGUAGE_COLUMNS, LeRobotDatasetMetadata
 
 
-class _Episodes:
-    """A table: by a name it gives a column, and by a number a row."""
+class RowNumbers(Mapping[int, int]):
+    """From the rows of some episodes to their places among those, with no entry for each."""
 
-    def __init__(self, dataset: _dataset.Dataset) -> None:
-        self._dataset, ends = dataset, np.cumsum(dataset.lengths)
-        self._columns = {
-            "episode_index": list(range(len(ends))),
-            "length": dataset.lengths.tolist(),
-            "dataset_from_index": (ends - dataset.lengths).tolist(),
-            "dataset_to_index": ends.tolist(),
-        }
+    def __init__(self, firsts: Sequence[int], lengths: Sequence[int]) -> None:
+        self._firsts, self._lengths = np.array(firsts, np.int64), np.array(lengths, np.int64)
+        self._places = np.cumsum(self._lengths) - self._lengths
 
-    def _tasks(self, episode: int) -> list[str]:
-        return list(dict.fromkeys(self._dataset.episode(episode, ["task"])["task"]))
+    def look_up(self, rows: Any) -> Any:
+        episodes = self._firsts.searchsorted(rows, "right") - 1
+        steps = rows - self._firsts[episodes]
+        if np.any((episodes < 0) | (steps >= self._lengths[episodes])):
+            raise KeyError(rows)
+        return self._places[episodes] + steps
+
+    def __getitem__(self, row: int) -> int:
+        return int(self.look_up(row))
+
+    def __iter__(self) -> Iterator[int]:
+        for first, length in zip(self._firsts.tolist(), self._lengths.tolist(), strict=True):
+            yield from range(first, first + length)
 
     def __len__(self) -> int:
-        return len(self._dataset.lengths)
+        return int(self._lengths.sum())
+
+
+class _Rows:
+    """What callers use of `hf_dataset`: the rows without their videos, by number or by column."""
+
+    def __init__(self, dataset: _dataset.Dataset, names: list[str], convert: Hook) -> None:
+        self._dataset, self.column_names, self._convert = dataset, names, convert
+
+    def __len__(self) -> int:
+        return int(self._dataset.lengths.sum())
+
+    def _read(self, names: list[str], rows: Any) -> Batch:
+        return self._dataset.clips(offsets={}, keys_to_load=names).read(rows)
+
+    def _whole(self, name: str) -> Any:
+        return self._read([name], np.arange(len(self)))[name]
 
     def __getitem__(self, key: str | int) -> Any:
         if isinstance(key, str):
-            return (
-                list(map(self._tasks, range(len(self)))) if key == "tasks" else self._columns[key]
-            )
-        row = {name: values[key] for name, values in self._columns.items()}
-        return row | {"tasks": self._tasks(key)}
+            return self._convert(to_tensors({key: self._whole(key)}))[key]
+        return samples_of(self._convert(to_tensors(self._read(self.column_names, [key]))))[0]
+
+    def unique(self, column: str) -> list[Any]:
+        return list(dict.fromkeys(np.asarray(self._whole(column)).tolist()))
+
+    @property
+    def data(self) -> SimpleNamespace:
+        def column(name: str) -> SimpleNamespace:
+            return SimpleNamespace(to_numpy=lambda **options: np.asarray(self._whole(name)))
+
+        return SimpleNamespace(column=column)
 
 
-class LeRobotDatasetMetadata:
-    def __init__(
-        self,
-        repo_id: str,
-        root: str | os.PathLike[str] | None = None,
-        revision: str | None = None,
-        *,
-        storage_options: Mapping[str, Any] | None = None,
-        _opened: _dataset.Dataset | None = None,
-    ) -> None:
-        self.repo_id, self.revision = repo_id, revision
-        dataset = _opened
-        if dataset is None:
-            dataset = _dataset.open(
-                _locate(repo_id, root, revision), storage_options=storage_options
-            )
-        self.root = dataset.path if "://" in dataset.path else Path(dataset.path)
-        self.info, self.stats, self.episodes = dataset.info, dataset.stats, _Episodes(dataset)
-        self.fps, self.robot_type = self.info["fps"], self.info.get("robot_type")
-        self.tasks = dataset.tasks
-        self.total_episodes, self.total_frames = len(dataset.lengths), int(dataset.lengths.sum())
-        self.total_tasks = len(self.tasks)
-        features = self.info["features"].items()
-        self.features = {key: own | {"shape": tuple(own["shape"])} for key, own in features}
-        self.shapes = {key: own["shape"] for key, own in self.features.items()}
-        self.names = {key: own.get("names") for key, own in features}
-        self.image_keys = [key for key, own in features if own["dtype"] == "image"]
-        self.video_keys = [key for key, own in features if own["dtype"] == "video"]
-        self.camera_keys = [key for key, own in features if own["dtype"] in ("image", "video")]
-        self.depth_keys = [key for key in self.camera_keys if self._is_depth(key)]
-        self.has_language_columns = any(key in self.features for key in _LANGUAGE_COLUMNS)
+def _parse_messages(text: str | None) -> Any:
+    messages = json.loads(text or "null")
+    for message in messages or ():
+        if calls := message.get("tool_calls"):
+            message["tool_calls"] = [json.loads(c) if isinstance(c, str) else c for c in calls]
+    return messages
 
-    def _camera_info(self, key: str) -> dict[str, Any]:
-        return self.features[key].get("info") or self.features[key].get("video_info") or {}
 
-    def _is_depth(self, key: str) -> bool:
-        info = self._camera_info(key)
-        return bool(info.get("is_depth_map") or info.get("video.is_depth_map"))
-
-    def _give_depth_in(self, unit: str) -> None:
-        for key in self.depth_keys:
-            factor = _METRES[self._camera_info(key).get("depth_unit") or unit] / _METRES[unit]
-            for name in self.stats.get(key, {}).keys() - {"count"}:
-                self.stats[key][name] = self.stats[key][name] * factor
+def _convert(features: set[str], scaled: set[str], as_they_are: set[str], batch: Batch) -> Batch:
+    """LeRobot makes tensors of Python's numbers, which gives float32 and int64."""
+    for key in features & batch.keys():
+        values = batch[key]
+        if key in scaled:
+            batch[key] = values / 255
+        elif key in LANGUAGE_COLUMNS:
+            batch[key] = [_parse_messages(text) for text in values]
+        elif key not in as_they_are and getattr(values, "dtype", torch.bool) != torch.bool:
+            batch[key] = values.float() if values.is_floating_point() else values.long()
+    return batch
 
 
 class LeRobotDataset(Adapter):
@@ -108,7 +105,7 @@ class LeRobotDataset(Adapter):
     def __init__(
         self,
         repo_id: str,
-        root: str | os.PathLike[str] | None = None,
+        root: Root = None,
         episodes: Iterable[int] | None = None,
         episode_filter: Callable[[dict[str, Any]], bool] | None = None,
         image_transforms: Callable[[Any], Any] | None = None,
@@ -120,46 +117,95 @@ class LeRobotDataset(Adapter):
         video_backend: str | None = None,
         return_uint8: bool = False,
         depth_output_unit: str = "mm",
+        batch_encoding_size: int = 1,
+        rgb_encoder: object = None,
+        depth_encoder: object = None,
+        encoder_threads: int | None = None,
+        streaming_encoding: bool = False,
+        encoder_queue_maxsize: int = 30,
         *,
         repo_type: str = "dataset",
+        token: str | bool | None = None,
         video_decoder_cache_size: int | None = None,
         storage_options: Mapping[str, Any] | None = None,
         subfolder: str | None = None,
     ) -> None:
-        location = _locate(repo_id, root, revision) + (f"/{subfolder}" if subfolder else "")
-        options: dict[str, Any] = {
-            "layout": {"depth_unit": depth_output_unit},
-            "storage_options": storage_options,
-        }
-        dataset = _dataset.open(location, **options)
-        meta = LeRobotDatasetMetadata(repo_id, location, revision, _opened=dataset)
+        request = Request(
+            repo_id, root, revision, force_cache_sync, repo_type, token, storage_options, subfolder
+        )
         self.episodes = None if episodes is None else list(episodes)
-        if episode_filter:
-            among = range(meta.total_episodes) if self.episodes is None else self.episodes
-            self.episodes = [episode for episode in among if episode_filter(meta.episodes[episode])]
-        if self.episodes is not None:  # the metadata stays that of all episodes
-            pinned = meta.root if "hf://" in location else location  # which has the commit
-            dataset = _dataset.open(pinned, episodes=self.episodes, **options)
-        meta._give_depth_in(depth_output_unit)
-        self.clips = dataset.clips(delta_timestamps=delta_timestamps or {})
-        self.meta, self.repo_id, self.root, self.revision = meta, repo_id, meta.root, revision
-        self.fps, self.features = meta.fps, meta.features
-        self.num_frames, self.num_episodes = len(self.clips), len(dataset.lengths)
+        layout = {"depth_unit": depth_output_unit}
+        self._dataset = self._open(request, episode_filter, layout)
+        self.meta.rescale_depth_stats(depth_output_unit)
+        self.clips = self._dataset.clips(delta_timestamps=delta_timestamps or {})
+        self.repo_id, self.root, self.revision = repo_id, self.meta.root, self.meta.revision
+        self.num_frames, self.num_episodes = len(self.clips), len(self._dataset.lengths)
         self.image_transforms, self.delta_timestamps = image_transforms, delta_timestamps
-        self.depth_output_unit = depth_output_unit
-        colour = [key for key in meta.camera_keys if key not in meta.depth_keys]
-        self._colour_keys = [key for key in colour if key in dataset.columns]
-        self._scaled_keys = [
-            k for k in self._colour_keys if not return_uint8 or k in meta.image_keys
-        ]
+        self.tolerance_s, self.depth_output_unit = tolerance_s, depth_output_unit
+        self._return_uint8 = return_uint8
+        for name in self._dataset.skipped.keys() & LANGUAGE_COLUMNS:
+            raise UnsupportedError(f"{repo_id}: {name!r}: {self._dataset.skipped[name]}")
+
+    def _open(
+        self,
+        request: Request,
+        episode_filter: Callable[[dict[str, Any]], bool] | None,
+        layout: dict[str, str],
+    ) -> _dataset.Dataset:
+        """Sets the metadata, which stays that of all episodes."""
+        location, dataset = request.open(layout=layout)
+        self.meta = LeRobotDatasetMetadata(
+            request.repo_id,
+            repo_type=request.repo_type,
+            subfolder=request.subfolder,
+            _opened=(location, dataset),
+        )
+        if episode_filter:
+            self.episodes = self.meta.filter_episodes(episode_filter, self.episodes)
+            if not self.episodes:
+                raise ArgumentError("the episode_filter keeps no episode")
+        is_in_root = request.root is not None and "://" not in location.path
+        commit = is_in_root and downloaded_commit(Path(request.root or ""), request.subfolder or "")
+        if commit and self._lacks_files(Path(location.path)):
+            return request.open_on_hub(commit, layout=layout, episodes=self.episodes)[1]
+        if self.episodes is None:
+            return dataset
+        return location.open(layout=layout, episodes=self.episodes)
+
+    def _lacks_files(self, root: Path) -> bool:
+        """As when only other episodes have been downloaded."""
+        meta = self.meta
+        if meta.storage_format != "lerobot":
+            return False
+        episodes = range(meta.total_episodes) if self.episodes is None else self.episodes
+        paths = {meta.get_data_file_path(e) for e in episodes}
+        paths |= {meta.get_video_file_path(e, key) for e in episodes for key in meta.video_keys}
+        return not all((root / path).exists() for path in paths)
+
+    @property
+    def fps(self) -> Any:
+        return self.meta.fps
+
+    @property
+    def features(self) -> dict[str, dict[str, Any]]:
+        return self.meta.features
 
     @cached_property
-    def absolute_to_relative_idx(self) -> dict[int, int] | None:
+    def absolute_to_relative_idx(self) -> RowNumbers | None:
         if self.episodes is None:
             return None
-        firsts, ends = (self.meta.episodes[f"dataset_{end}_index"] for end in ("from", "to"))
-        rows = (row for e in sorted(set(self.episodes)) for row in range(firsts[e], ends[e]))
-        return {row: index for index, row in enumerate(rows)}
+        places = np.searchsorted(self.meta.episodes["episode_index"], self._dataset.source_episodes)
+        firsts = np.array(self.meta.episodes["dataset_from_index"])[places]
+        return RowNumbers(firsts.tolist(), self._dataset.lengths.tolist())
+
+    @property
+    def hf_dataset(self) -> _Rows:
+        left_out = {"task", *self.meta.video_keys}
+        names = [name for name in self._dataset.columns if name not in left_out]
+        return _Rows(self._dataset, names, self._batch_hook({}))
+
+    def get_raw_item(self, idx: int) -> Any:
+        return self.hf_dataset[idx]
 
     def set_image_transforms(self, image_transforms: Callable[[Any], Any] | None) -> None:
         self.image_transforms = image_transforms
@@ -167,26 +213,43 @@ class LeRobotDataset(Adapter):
     def clear_image_transforms(self) -> None:
         self.image_transforms = None
 
-    def _batch_hook(self, transforms: Mapping[str, Transforms]) -> Hook:
-        scaled = {key for key in self._scaled_keys if keeps_levels(transforms.get(key, []))}
-        as_they_are = {*self.meta.camera_keys, *(k for k, own in transforms.items() if casts(own))}
-        return partial(self._convert, scaled, as_they_are)
+    @property
+    def _colour_keys(self) -> list[str]:
+        depth, stored = self.meta.depth_keys, self._dataset.columns
+        return [key for key in self.meta.camera_keys if key not in depth and key in stored]
 
-    def _convert(self, scaled: set[str], as_they_are: set[str], batch: Batch) -> Batch:
-        """LeRobot makes tensors of Python's numbers, which gives float32 and int64."""
-        for key in self.features.keys() & batch.keys():
-            values = batch[key]
-            if key in scaled:
-                batch[key] = values / 255
-            elif key in _LANGUAGE_COLUMNS:
-                batch[key] = [json.loads(text or "null") for text in values]
-            elif key not in as_they_are and getattr(values, "dtype", torch.bool) != torch.bool:
-                batch[key] = values.float() if values.is_floating_point() else values.long()
-        return batch
+    @classmethod
+    def _batch_hook_of(cls, parts: Sequence[Any], transforms: Mapping[str, Transforms]) -> Hook:
+        """A camera that is floats in one part is so in all."""
+        scaled = {
+            key
+            for part in parts
+            for key in part._colour_keys
+            if (not part._return_uint8 or key in part.meta.image_keys)
+            and keeps_levels(transforms.get(key, []))
+        }
+        as_they_are = {key for part in parts for key in part.meta.camera_keys}
+        as_they_are |= {key for key, own in transforms.items() if casts(own)}
+        features = {key for part in parts for key in part.features}
+        return partial(_convert, features, scaled, as_they_are)
+
+    def _batch_hook(self, transforms: Mapping[str, Transforms]) -> Hook:
+        return self._batch_hook_of([self], transforms)
 
     def _sample_hook(self) -> Hook | None:
-        return self._transform_images if self.image_transforms else None
+        return partial(self._transform_images, self._colour_keys) if self.image_transforms else None
 
-    def _transform_images(self, sample: Batch) -> Batch:
+    def _transform_images(self, keys: list[str], sample: Batch) -> Batch:
         change = self.image_transforms
-        return sample | {key: change(sample[key]) for key in self._colour_keys if change}
+        return sample | {key: change(sample[key]) for key in keys if change}
+
+    @staticmethod
+    def _collate(samples: list[Batch]) -> Any:
+        """Each sample's messages stay a list, as with LeRobot's own function."""
+        if not isinstance(samples[0], Mapping):
+            return collate(samples)
+        lists = {key: [own[key] for own in samples] for key in LANGUAGE_COLUMNS if key in samples[0]}
+        return collate([{k: v for k, v in own.items() if k not in lists} for own in samples]) | lists
+
+    def __repr__(self) -> str:
+        return f"<reelfeed.compat.LeRobotDataset {self.repo_id!r}: {self._dataset._summary()}>"

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 import numpy.typing as npt
@@ -16,12 +16,14 @@ import numpy.typing as npt
 from .. import _dataset, _views
 from .._arrays import Batch
 from .._clips import Clips
-from .._errors import ArgumentError, DatasetWarning, NotFoundError, OutOfRangeError, UnknownKeyError
+from .._errors import ArgumentError, DatasetWarning, FormatError, NotFoundError, OutOfRangeError, UnknownKeyError
 from .._sources import Adapter, Hook
 from .._tensors import to_tensors
 
 Location = str | os.PathLike[str]
 Merges = Mapping[str, Sequence[str] | str]
+
+_ROW = "reelfeed row"
 
 
 def _datasets_folder(cache_dir: Location | None) -> Path:
@@ -53,21 +55,41 @@ class _Dataset(Adapter):
         self.offsets = np.cumsum(self.lengths) - self.lengths
         self._dataset, self._keys = dataset, list(keys_to_load or dataset.columns)
         self._cached = list(keys_to_cache or ())
+        marks = {"ep_len": self.lengths.astype(np.int32), "ep_offset": self.offsets}
+        self._marks = {} if dataset.format.startswith("lance") else marks
         self._make_clips()
         for target, source in (keys_to_merge or {}).items():
             self.merge_col(source, target)
 
     def _make_clips(self) -> None:
         self._rows: dict[str, Clips] = {}
-        action = self._dataset.columns.get("action")
-        dense = ["action"] if action and action.kind in ("numeric", "image") else []
-        self.clips = self._dataset.clips(
+        vars(self).pop("clips", None)
+        if len(self):
+            self.clips  # noqa: B018 (so that a wrong key is refused now)
+
+    @cached_property
+    def clips(self) -> Clips:  # type: ignore[override]
+        """An empty dataset has none, and says why when it is loaded."""
+        dataset, keys = self._dataset, [key for key in self._keys if key not in self._marks]
+        if len(keys) < len(self._keys):
+            rows = _views.from_arrays({_ROW: np.arange(self.lengths.sum())}, self.lengths)
+            dataset, keys = _views.merge([dataset, rows]), [*keys, _ROW]
+        action = dataset.columns.get("action")
+        return dataset.clips(
             self.num_steps,
             self.frameskip,
-            dense=dense,
-            keys_to_load=self._keys,
-            keys_to_cache=self._cached,
+            dense=["action"] if action and action.kind in ("numeric", "image") else [],
+            keys_to_load=keys,
+            keys_to_cache=[key for key in self._cached if key not in self._marks],
         )
+
+    def __len__(self) -> int:
+        return int(np.maximum(self.lengths - self.span + 1, 0).sum())
+
+    def __getitem__(self, index: SupportsIndex | slice) -> Any:
+        if not len(self):
+            raise OutOfRangeError("the dataset has no clips")
+        return super().__getitem__(index)
 
     @property
     def column_names(self) -> list[str]:
@@ -83,9 +105,19 @@ class _Dataset(Adapter):
         return [(episode, start) for episode, own in enumerate(starts) for start in own]
 
     def _sample_hook(self) -> Hook | None:
-        return self._transform_clip if self.transform else None
+        has_marks = not self._marks.keys().isdisjoint(self._keys)
+        return self._transform_clip if self.transform or has_marks else None
+
+    def _cut_marks(self, first: int, end: int) -> Batch:
+        """It takes these for columns, and so cuts them by row, though they have one an episode."""
+        keys = self._marks.keys() & self._keys
+        return to_tensors({key: self._marks[key][first : end : self.frameskip] for key in keys})
 
     def _transform_clip(self, sample: Batch) -> Batch:
+        if _ROW in sample:
+            first = int(sample.pop(_ROW)[0])
+            sample |= self._cut_marks(first, first + self.span)
+            sample = {key: sample[key] for key in self._keys} | sample
         if "action" in sample:
             shape = self._dataset.columns["action"].shape
             sample["action"] = sample["action"].reshape(self.span, *shape)
@@ -101,7 +133,10 @@ class _Dataset(Adapter):
             raise OutOfRangeError(f"episode {episode} has no rows from {start} to {end}")
         rows, steps = self.offsets[episode] + np.arange(start, end), {}
         for key in self._keys:
-            if self._dataset.columns[key].dtype == object:
+            if key in self._marks:
+                first = self.offsets[episode] + start
+                steps[key] = self._cut_marks(first, first + len(rows))[key]
+            elif self._dataset.columns[key].dtype == object:
                 steps[key] = self._read(key, rows[:1])[0] if len(rows) else ""
             else:
                 steps[key] = self._read(key, rows if key == "action" else rows[:: self.frameskip])
@@ -120,12 +155,19 @@ class _Dataset(Adapter):
 
     def _stored(self, key: str, rows: npt.ArrayLike) -> Any:
         """As the file has them, with a first axis."""
+        if key in self._marks:
+            return self._marks[key][np.ravel(rows)]
         values = self._read(key, rows)
         if isinstance(values, list):
             return np.array(values, object)
         return np.moveaxis(values, 1, -1) if self._dataset.columns[key].kind == "image" else values
 
     def get_col_data(self, col: str) -> Any:
+        if col in self._marks:
+            return self._marks[col].copy()
+        if col in self._dataset.columns and not self.lengths.any():
+            column = self._dataset.columns[col]
+            return np.zeros((0, *column.shape), column.dtype)
         return self._stored(col, np.arange(self.lengths.sum()))
 
     def _row_keys(self) -> list[str]:
@@ -185,7 +227,16 @@ def _open(
         return opened
     options = dict(storage_options or {})
     options |= options.pop("client_kwargs", {})  # s3fs has the region and the endpoint there
-    return _dataset.open(location, storage_options=options)
+    try:
+        return _dataset.open(location, storage_options=options)
+    except FormatError as error:
+        if not str(error).endswith("it has no columns that can be read"):
+            raise
+    # What its writers leave if they get no episode.
+    empty = _views.from_arrays({_ROW: np.zeros(1)}).select([])
+    empty.columns = {}
+    empty.format = "folder" if os.path.isdir(location) else "hdf5"
+    return empty
 
 
 class HDF5Dataset(_Dataset):
@@ -297,6 +348,11 @@ class FolderDataset(_Dataset):
 
     def _row_keys(self) -> list[str]:
         return [key for key in self._keys if key not in self.folder_keys]
+
+    def get_col_data(self, col: str) -> Any:
+        if col in self.folder_keys:
+            raise UnknownKeyError(f"{col!r} is a camera, which is not read whole: use load_episode")
+        return super().get_col_data(col)
 
 
 class VideoDataset(FolderDataset):

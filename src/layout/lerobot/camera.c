@@ -19,6 +19,7 @@ typedef struct episode_span {
 } episode_span;
 
 typedef struct video {
+    rf_source *usual; /* where it lies, unless the storage is Lance */
     rf_video_file file;
     rf_column *column;
     uint64_t rows, episodes;
@@ -52,7 +53,7 @@ static rf_status frame_at(const frame_search *f, double seconds, uint64_t *out, 
         return rf_fail(err, RF_ERR_CORRUPT,
                        "%s: the row is at %.4f s, but its episode's frames go from %.4f up to %.4f "
                        "s" RF_TO_READ_UNCHECKED,
-                       f->c->videos.items[f->span->file].file.source->path, from + seconds, from,
+                       f->c->videos.items[f->span->file].usual->path, from + seconds, from,
                        f->span->to);
     seconds += from;
     return rf_video_frame_at(&f->c->videos.items[f->span->file].file, f->plan, seconds, f->c->fps,
@@ -127,7 +128,7 @@ static rf_status locate_episode(const camera *c, uint64_t e, rf_rows rows, rf_pl
         return rf_fail(err, RF_ERR_CORRUPT,
                        "%s: it has %" PRIu64 " frames for %" PRIu64
                        " rows, and nothing says where its episodes begin",
-                       v->file.source->path, info.frames, v->rows);
+                       v->usual->path, info.frames, v->rows);
     /* Whichever frames were lost, those after them would go to other episodes. */
     if (v->episodes > 1 && info.fps > 0 &&
         (double)(info.frames - 1) / info.fps < v->last_row - TOLERANCE / c->fps)
@@ -135,7 +136,7 @@ static rf_status locate_episode(const camera *c, uint64_t e, rf_rows rows, rf_pl
             err, RF_ERR_CORRUPT,
             "%s: it has %" PRIu64
             " frames, but its episodes are said to reach frame %.0f" RF_TO_READ_UNCHECKED,
-            v->file.source->path, info.frames, v->last_row * info.fps);
+            v->usual->path, info.frames, v->last_row * info.fps);
     rf_scratch scratch = {0};
     double *times = NULL;
     rf_status status =
@@ -179,7 +180,8 @@ static void camera_destroy(rf_column *column)
     camera *c = (camera *)column;
     for (size_t i = 0; i < c->videos.count; i++) {
         rf_column_release(c->videos.items[i].column);
-        rf_source_release(c->videos.items[i].file.source);
+        rf_source_release(c->videos.items[i].usual);
+        rf_column_release(c->videos.items[i].file.blobs);
     }
     rf_column_release(c->timestamps);
     rf_free(c->videos.items);
@@ -231,16 +233,27 @@ typedef struct builder {
     const rf_array *froms, *tos;
 } builder;
 
+/* Takes over the source. */
+static rf_status add_video(const builder *b, rf_source *source)
+{
+    video own = {.usual = source, .file = {.source = source, .id = rf_unique_id()}};
+    rf_status status = b->l->lance ? rf_lerobot_lance_video(b->l, source->path, &own.file) : RF_OK;
+    if (status == RF_OK && !RF_VEC_APPEND(b->c->videos, &own, 1))
+        status = rf_no_memory(b->l->o.err);
+    if (status != RF_OK)
+        rf_source_release(source);
+    else if (own.file.blobs)
+        rf_column_retain(own.file.blobs);
+    return status;
+}
+
 static rf_status add_span(void *user, uint64_t e, rf_source *source)
 {
     const builder *b = user;
     const rf_dataset *dataset = b->l->o.dataset;
     camera *c = b->c;
-    if (source && !RF_VEC_APPEND(c->videos,
-                                 (&(video){.file = {.source = source, .id = rf_unique_id()}}), 1)) {
-        rf_source_release(source);
-        return rf_no_memory(b->l->o.err);
-    }
+    if (source)
+        RF_TRY(add_video(b, source));
     video *v = &c->videos.items[c->videos.count - 1];
     uint64_t row = dataset->episode_rows[e], rows = dataset->lengths[e];
     double from = b->froms ? rf_array_number(b->froms, row) : NAN;
@@ -299,7 +312,7 @@ static rf_status bound_spans(const builder *b)
             continue;
         s->to = to > s->from ? to : INFINITY;
         v->last_row = to > s->from ? fmax(v->last_row, to - 1 / c->fps) : v->last_row;
-        starts[count++] = (start){v->file.source->path, s->from, e};
+        starts[count++] = (start){v->usual->path, s->from, e};
     }
     qsort(starts, count, sizeof *starts, by_file_and_time);
     for (size_t i = 1; i < count; i++) {
@@ -365,7 +378,8 @@ rf_status rf_lerobot_add_camera(const rf_lerobot *l, const char *name, const jso
 {
     const rf_opener *o = &l->o;
     uint64_t episodes = o->dataset->info.episodes;
-    if (o->opts->columns && !o->described->columns && !rf_opener_wants(o, name))
+    bool may_have_alias = json_object_get(o->dataset->metadata, RF_MODALITY_KEY);
+    if (o->opts->columns && !o->described->columns && !may_have_alias && !rf_opener_wants(o, name))
         return RF_OK;
     builder b = {.l = l, .c = rf_malloc(sizeof(camera))};
     if (!b.c)

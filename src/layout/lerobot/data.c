@@ -55,11 +55,17 @@ static rf_status compare_rows(const rf_lerobot *l, bool *differ)
     return status;
 }
 
+static rf_status stored_column(const rf_lerobot *l, rf_parquet_table *table, const char *name,
+                               rf_parquet_form form, rf_dtype declared, rf_column **out)
+{
+    return l->lance ? rf_lerobot_lance_column(l, name, form, out)
+                    : rf_parquet_column_create(l->o.plan, table, name, form, declared, out, l->o.err);
+}
+
 /* RF_ABSENT unless there is a column of such numbers. */
 static rf_status open_ids(const rf_lerobot *l, rf_parquet_table *table, rf_column **out)
 {
-    rf_status status = rf_parquet_column_create(l->o.plan, table, "episode_index",
-                                                RF_PARQUET_ARRAYS, 0, out, l->o.err);
+    rf_status status = stored_column(l, table, "episode_index", RF_PARQUET_ARRAYS, 0, out);
     if (status != RF_OK)
         return status == RF_ERR_KEY || status == RF_ERR_UNSUPPORTED ? RF_ABSENT : status;
     if (rf_column_is_one_number(*out))
@@ -94,7 +100,7 @@ static rf_status find_files(const rf_lerobot *l, rf_parquet_table *table)
 {
     for (uint64_t chunk = 0, file = 0;;) {
         rf_source *source = NULL;
-        rf_status status = rf_lerobot_data_file(l, chunk, file, &source);
+        rf_status status = rf_lerobot_file(l, NULL, chunk, file, &source);
         if (status == RF_OK)
             status = add_if_there(l, source, table);
         rf_source_release(source);
@@ -192,6 +198,14 @@ rf_status rf_lerobot_open_data(rf_lerobot *l)
     listing all = {.l = l};
     if (!(l->data = rf_parquet_create()))
         return rf_no_memory(l->o.err);
+    const char *storage = rf_json_text(l->info, "storage_format");
+    if (strcmp(storage, "lance") == 0) {
+        RF_TRY(rf_lerobot_lance_open(l));
+        rf_status status = l->o.described->check_episodes == RF_OFF ? RF_OK : add_check(l);
+        return status == RF_ABSENT ? RF_OK : status;
+    }
+    if (*storage && strcmp(storage, "lerobot") != 0)
+        return rf_fail(l->o.err, RF_ERR_UNSUPPORTED, "its storage_format, '%s', is not read", storage);
     RF_TRY(rf_lerobot_episode_numbers(l, NULL, "dataset_from_index", &all.firsts));
     rf_status status = rf_lerobot_walk_files(l, NULL, add_episode, &all);
     rf_array_release(all.firsts);
@@ -218,7 +232,7 @@ rf_status rf_lerobot_data_column(const rf_lerobot *l, const char *name, rf_parqu
 {
     const rf_opener *o = &l->o;
     rf_column *stored;
-    RF_TRY(rf_parquet_column_create(o->plan, l->data, name, form, declared, &stored, o->err));
+    RF_TRY(stored_column(l, l->data, name, form, declared, &stored));
     rf_status status = RF_OK;
     if (l->stored_rows)
         status = rf_remap_column_create(stored, l->stored_rows, o->dataset->lengths,

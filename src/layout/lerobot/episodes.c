@@ -208,11 +208,11 @@ static const char *template_of(const rf_lerobot *l, const char *camera)
     return *own ? own : rf_lerobot_path_template(l->episodes, camera);
 }
 
-rf_status rf_lerobot_data_file(const rf_lerobot *l, uint64_t chunk, uint64_t file, rf_source **out)
+rf_status rf_lerobot_file(const rf_lerobot *l, const char *camera, uint64_t chunk, uint64_t file, rf_source **out)
 {
     const rf_source *root = l->o.dataset->source;
     char name[RF_MAX_PATH];
-    if (!expand(template_of(l, NULL), (place){NULL, -1, (double)chunk, (double)file}, name,
+    if (!expand(template_of(l, camera), (place){camera, -1, (double)chunk, (double)file}, name,
                 sizeof name))
         return RF_ABSENT;
     return (*out = rf_source_create(root, "%s/%s", root->path, name)) ? RF_OK

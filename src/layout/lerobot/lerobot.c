@@ -11,13 +11,23 @@ static bool has(const rf_dataset *dataset, const char *name)
     return rf_dataset_column_named(dataset, name, false) || rf_dataset_has_skipped(dataset, name);
 }
 
+static rf_status list_features(json_t *features, rf_names *out, rf_error *err)
+{
+    for (void *at = json_object_iter(features); at && out->count < RF_MAX_COLUMNS;
+         at = json_object_iter_next(features, at))
+        if (!rf_names_add(out, rf_strdup(json_object_iter_key(at))))
+            return rf_no_memory(err);
+    return RF_OK;
+}
+
 static rf_status add_columns(rf_lerobot *l)
 {
     const rf_opener *o = &l->o;
     json_t *features = json_object_get(l->info, "features");
-    rf_names names;
+    rf_names names = {0};
     RF_TRY(rf_lerobot_open_data(l));
-    rf_status status = rf_parquet_list(o->plan, l->data, &names, o->err);
+    rf_status status = l->lance ? list_features(features, &names, o->err)
+                                : rf_parquet_list(o->plan, l->data, &names, o->err);
     for (size_t i = 0; status == RF_OK && i < names.count; i++)
         status =
             rf_lerobot_add_feature(l, names.items[i], json_object_get(features, names.items[i]));
@@ -103,6 +113,7 @@ static rf_status build(rf_lerobot *l)
     check_total(l, "total_frames", rf_dataset_extent(dataset));
     RF_TRY(add_splits(l));
     RF_TRY(rf_lerobot_read_additions(l));
+    RF_TRY(rf_lerobot_read_modality(&l->o));
     RF_TRY(choose_sample(l));
     return add_columns(l);
 }
@@ -116,6 +127,7 @@ static rf_status open_lerobot(const rf_opener *o)
     RF_TRY(rf_dataset_set_metadata(o->dataset, "info", l.info, o->err));
     status = build(&l);
     rf_episode_check_release(l.check);
+    rf_lerobot_lance_free(l.lance);
     rf_free(l.stored_rows);
     rf_parquet_release(l.data);
     rf_parquet_release(l.episodes);
@@ -129,7 +141,8 @@ static rf_status from_folder(const rf_opener *o)
 
 static bool claims_folder(const rf_names *entries)
 {
-    return rf_names_have(entries, "meta") && rf_names_have(entries, "data");
+    return rf_names_have(entries, "meta") &&
+ (rf_names_have(entries, "data") || rf_names_have(entries, "frames.lance"));
 }
 
 /* Until its info has been read, a failure says nothing about what the folder is. */

@@ -6,6 +6,8 @@
 #include "format/parquet/parquet.h"
 #include "layout/opener.h"
 
+typedef struct rf_lerobot_lance rf_lerobot_lance;
+
 typedef struct rf_lerobot {
     rf_opener o;
     json_t *info;
@@ -16,6 +18,7 @@ typedef struct rf_lerobot {
     rf_parquet_table *data;
     uint64_t *stored_rows; /* where each episode begins in that, if they do not lie end to end */
     struct rf_episode_check *check; /* NULL if there is nothing to check by, or no need */
+    rf_lerobot_lance *lance; /* NULL unless that is its storage */
 } rf_lerobot;
 
 /* meta.c. RF_ABSENT if there is no such file. */
@@ -48,8 +51,8 @@ rf_status rf_lerobot_walk_files(const rf_lerobot *l, const char *camera, rf_file
 rf_status rf_lerobot_episode_numbers(const rf_lerobot *l, const char *camera, const char *name,
                                      const rf_array **out);
 
-/* The data file of these numbers. */
-rf_status rf_lerobot_data_file(const rf_lerobot *l, uint64_t chunk, uint64_t file, rf_source **out);
+/* The file of these numbers: a camera's, or with NULL the data's. RF_ABSENT if there can be none. */
+rf_status rf_lerobot_file(const rf_lerobot *l, const char *camera, uint64_t chunk, uint64_t file, rf_source **out);
 
 /* data.c: makes the table of data, and finds the episodes in it. */
 rf_status rf_lerobot_open_data(rf_lerobot *l);
@@ -86,6 +89,22 @@ rf_status rf_lerobot_add_logged(const rf_opener *o, const rf_dataset *logged);
 
 /* camera.c */
 rf_status rf_lerobot_add_camera(const rf_lerobot *l, const char *name, const json_t *feature);
+
+/* lance.c */
+rf_status rf_lerobot_lance_open(rf_lerobot *l);
+void rf_lerobot_lance_free(rf_lerobot_lance *lance);
+rf_status rf_lerobot_lance_column(const rf_lerobot *l, const char *name, rf_parquet_form form,
+                                  rf_column **out);
+/* The video that would otherwise have this path. Its blobs are borrowed. */
+rf_status rf_lerobot_lance_video(const rf_lerobot *l, const char *path, rf_video_file *out);
+
+/* modality.c */
+#define RF_LEROBOT_MODALITY "meta/modality.json"
+#define RF_MODALITY_KEY "modality" /* in a dataset's metadata */
+rf_status rf_lerobot_read_modality(const rf_opener *o);
+/* Once the columns have all their rows. It does nothing to other datasets. */
+rf_status rf_lerobot_add_aliases(const rf_opener *o);
+rf_status rf_lerobot_add_alias_stats(const rf_dataset *dataset, json_t *stats, rf_error *err);
 
 /* stats.c: NULL if it has none. */
 rf_status rf_lerobot_read_stats(rf_dataset *dataset, json_t **out, rf_error *err);

@@ -89,5 +89,7 @@ rf_status rf_lerobot_read_stats(rf_dataset *dataset, json_t **out, rf_error *err
     if (status == RF_ABSENT)
         status = rf_opener_read_json(&o, "meta/stats.json", out);
     rf_own_plan_end(&own);
+    if (status == RF_OK)
+        status = rf_lerobot_add_alias_stats(dataset, *out, &failure);
     return status < 0 ? rf_error_copy(err, &failure) : RF_OK;
 }

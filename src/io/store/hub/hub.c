@@ -171,8 +171,13 @@ static const rf_resolver_ops resolver = {
     .vouches_for = vouches_for,
 };
 
+static const rf_setting_table settings = {
+    [RF_HUB_CACHE] = {.options = {"hub_cache"}, .variables = {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}},
+};
+
 const rf_store_ops rf_hub_store = {
     .schemes = {"hf"},
+    .settings = settings,
     .store_bytes = sizeof(rf_repository),
     .headers = {[MESSAGE_HEADER] = "X-Error-Message",
                 [CODE_HEADER] = "X-Error-Code",

@@ -59,8 +59,7 @@ static rf_status find_cache(opening *o, rf_error *err)
     rf_status status = wanted ? rf_path_resolve(wanted, &o->home, err) : rf_no_memory(err);
     rf_free(wanted);
     RF_TRY(status);
-    const char *hub =
-        rf_getenv("HF_HUB_CACHE") ? rf_getenv("HF_HUB_CACHE") : rf_getenv("HUGGINGFACE_HUB_CACHE");
+    const char *hub = o->store->settings.of[RF_HUB_CACHE];
     int owner = (int)strcspn(name, "/");
     wanted = rf_format("%s%s/datasets--%.*s--%s", hub ? hub : o->home, hub ? "" : "/hub", owner,
                        name, name + owner + 1);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "layout/lerobot/write/write.h"
+#include "transaction/json_file.h"
 
 #define USUAL_CHUNKS_SIZE 1000
 #define MOST_AXES 5 /* of an array in Hugging Face's datasets */
@@ -15,6 +16,8 @@ static const char *obstacle_in(const rf_transaction *t)
     const rf_dataset *existing = t->existing;
     const char *data = rf_json_text(l->old_info, "data_path"),
                *videos = rf_json_text(l->old_info, "video_path");
+    if (strcmp(rf_json_text(l->old_info, "storage_format"), "lance") == 0)
+        return "its storage is Lance";
     if (!l->is_v3 && strcmp(rf_json_text(l->old_info, "codebase_version"), "v2.1") != 0)
         return "it is of version 2.0";
     if (!l->is_v3 && !rf_has_entry(t->path.chars, "meta/episodes_stats.jsonl"))
@@ -111,15 +114,9 @@ static rf_status copy_modality(const rf_transaction *t, rf_error *err)
     const rf_dataset *source = t->intake && !t->existing ? t->intake->sources[0] : NULL;
     while (source && source->parts.count)
         source = source->parts.items[0];
-    if (!source || source->source->store || source->source->archive ||
-        strcmp(source->info.format, "lerobot") != 0)
-        return RF_OK;
     const rf_lerobot_writer *l = t->target;
-    rf_path from = rf_path_of("%s/meta/modality.json", source->source->path);
-    return rf_exists(from.chars)
-               ? rf_copy_file(from.chars, rf_path_of("%s/meta/modality.json", l->root.chars).chars,
-                              err)
-               : RF_OK;
+    json_t *modality = source ? json_object_get(source->metadata, RF_MODALITY_KEY) : NULL;
+    return modality ? rf_json_write(rf_path_of("%s/" RF_LEROBOT_MODALITY, l->root.chars).chars, modality, err) : RF_OK;
 }
 
 static rf_status lerobot_begin(rf_transaction *t, rf_error *err)
