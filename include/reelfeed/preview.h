@@ -15,7 +15,8 @@ typedef struct rf_preview_opts {
     uint32_t size;    /* the longest that a frame's side is drawn, up to 4,096; 0: 160 */
 } rf_preview_opts;
 
-#define RF_PREVIEW_OPTS(...) ((rf_preview_opts){.struct_size = sizeof(rf_preview_opts), __VA_ARGS__})
+#define RF_PREVIEW_OPTS(...)                                                                       \
+    ((rf_preview_opts){.struct_size = sizeof(rf_preview_opts), __VA_ARGS__})
 
 /* Both read, and give the bytes of a PNG file, for free(). RF_ERR_KEY if there is nothing to draw.
  * The first draws from all through an episode, and the second a shuffled batch. */

@@ -63,10 +63,11 @@ PyObject *dataset_result(rf_status status, rf_dataset *dataset, const rf_error *
     }
     const rf_dataset_info *info = rf_dataset_describe(dataset);
     return Py_BuildValue(
-        "{sN sy ss ss sy# sN sN sN sN sN sK sd sy#}", "handle", handle, "path", info->path, "format",
-        info->format, "layout", info->layout, "lengths", (const char *)info->lengths,
+        "{sN sy ss ss sy# sN sN sN sN sN sK sd sy#}", "handle", handle, "path", info->path,
+        "format", info->format, "layout", info->layout, "lengths", (const char *)info->lengths,
         (Py_ssize_t)(info->episodes * sizeof *info->lengths), "columns",
-        list_of(info->columns, column_item, dataset), "aliases", list_of(info->aliases, alias_item, dataset), "skipped",
+        list_of(info->columns, column_item, dataset), "aliases",
+        list_of(info->aliases, alias_item, dataset), "skipped",
         list_of(info->skipped, skipped_item, dataset), "warning", text(info->warning),
         "episode_columns", list_of(info->episode_columns, episode_column_item, dataset), "version",
         (unsigned long long)info->version, "fps", info->fps, "source_episodes",

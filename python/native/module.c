@@ -65,9 +65,9 @@ PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void)
 {
     PyObject *module = import_numpy() && set_up_waits() ? PyModule_Create(&definition) : NULL;
-    PyMethodDef *const lists[] = {dataset_methods,   view_methods,      clips_methods,
-                                  loader_methods,    page_file_methods, preview_methods, writer_methods,
-                                  transform_methods, array_methods,     geometry_methods};
+    PyMethodDef *const lists[] = {
+        dataset_methods, view_methods,   clips_methods,     loader_methods, page_file_methods,
+        preview_methods, writer_methods, transform_methods, array_methods,  geometry_methods};
     for (size_t i = 0; module && i < sizeof lists / sizeof *lists; i++)
         if (PyModule_AddFunctions(module, lists[i]) != 0)
             Py_CLEAR(module);

@@ -21,7 +21,8 @@
 // clang-format on
 
 extern PyMethodDef array_methods[], geometry_methods[], dataset_methods[], loader_methods[],
-    clips_methods[], page_file_methods[], preview_methods[], transform_methods[], view_methods[], writer_methods[];
+    clips_methods[], page_file_methods[], preview_methods[], transform_methods[], view_methods[],
+    writer_methods[];
 
 /* waits.c: lets Ctrl-C end this thread's next call, and warns of outages. */
 bool set_up_waits(void);

@@ -61,7 +61,9 @@ class HookedLoader(Loader):
         self._stages, self._timing = stages, Timing()
         self._flow: Flow | None = None
         is_given = hook_threads is not None
-        count = integer("hook_threads", hook_threads, 0, 1024) if is_given else self.stats()["threads"]
+        count = (
+            integer("hook_threads", hook_threads, 0, 1024) if is_given else self.stats()["threads"]
+        )
         self._threads = HookThreads(count, not is_given)
 
     def _stop(self) -> None:
@@ -72,7 +74,9 @@ class HookedLoader(Loader):
     def _start_flow(self) -> Flow:
         arguments = (self, dict, self._stages, self._timing, 0)
         threads = self._threads
-        source = BatchesAhead(threads, Draws(), *arguments) if threads.count else Batches(*arguments)
+        source = (
+            BatchesAhead(threads, Draws(), *arguments) if threads.count else Batches(*arguments)
+        )
         self._flow = Flow(self, source, source)
         return self._flow
 

@@ -30,7 +30,9 @@ class Adapter(ABC):
         return None
 
     @classmethod
-    def _batch_hook_of(cls, parts: Sequence[Any], transforms: Mapping[str, Transforms]) -> Hook | None:
+    def _batch_hook_of(
+        cls, parts: Sequence[Any], transforms: Mapping[str, Transforms]
+    ) -> Hook | None:
         """The same for batches that draw on several of this class."""
         return None
 
@@ -39,7 +41,9 @@ class Adapter(ABC):
         return collate(samples)
 
     @staticmethod
-    def _mix(sources: Sequence[Any], weights: npt.ArrayLike | None, epoch_length: int | None) -> Adapter:
+    def _mix(
+        sources: Sequence[Any], weights: npt.ArrayLike | None, epoch_length: int | None
+    ) -> Adapter:
         return Mixed(sources, weights, epoch_length)
 
     @staticmethod

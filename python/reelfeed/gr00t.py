@@ -103,7 +103,9 @@ class Steps:
         for tag, pairs in by_tag.items():
             stats, weights = zip(*pairs, strict=True)
             merged[tag] = {
-                kind: merge_statistics([own[kind] for own in stats], weights, kind == "relative_action")
+                kind: merge_statistics(
+                    [own[kind] for own in stats], weights, kind == "relative_action"
+                )
                 for kind in stats[0]
             }
         return merged
@@ -120,5 +122,7 @@ def _statistics_of(source: _Source) -> dict[str, Any]:
     relative = Path(source.dataset.path, "meta/relative_stats.json")
     if relative.exists():
         own = json.loads(relative.read_bytes())
-        stats["relative_action"] = {name: own[name] for name in source.keys["action"] if name in own}
+        stats["relative_action"] = {
+            name: own[name] for name in source.keys["action"] if name in own
+        }
     return stats

@@ -104,7 +104,9 @@ class Loader(HookedLoader):
         **options: Any,
     ) -> None:
         for name in options.keys() - _PASSED_ON:
-            advice = hint(name, _PASSED_ON) if name not in ("rank", "world_size") else ": JAX gives it"
+            advice = (
+                hint(name, _PASSED_ON) if name not in ("rank", "world_size") else ": JAX gives it"
+            )
             raise UnknownOptionError(f"Loader has no option {name!r}{advice}")
         self.sharding = _over_all_devices() if sharding is None else sharding
         (rank, world_size), parts = _find_place(self.sharding)
@@ -113,4 +115,6 @@ class Loader(HookedLoader):
         options |= {"rank": rank, "world_size": world_size, "drop_last": drop_last}
         super().__init__(source, batch_size, stages, hook_threads, **options)
         if batch_size % parts:
-            raise ArgumentError(f"a batch of {batch_size} does not divide into the sharding's {parts} parts")
+            raise ArgumentError(
+                f"a batch of {batch_size} does not divide into the sharding's {parts} parts"
+            )

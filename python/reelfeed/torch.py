@@ -282,7 +282,13 @@ class Loader:
     def _start_flow(self, inner: _loader.Loader) -> Flow:
         stages = self._stages()
         count = inner.stats()["threads"] if self._hook_threads is None else self._hook_threads
-        arguments = (inner, partial(to_tensors, fence=self._fence), stages, self._timing, self._timeout)
+        arguments = (
+            inner,
+            partial(to_tensors, fence=self._fence),
+            stages,
+            self._timing,
+            self._timeout,
+        )
         if stages and count:
             self._threads = self._threads or HookThreads(count, self._hook_threads is None)
             source: Batches = BatchesAhead(self._threads, TorchDraws(), *arguments)

@@ -118,7 +118,8 @@ static const char *source_of(const char *path)
 
 static bool read_window(const char *key, const json_t *list, rf_key_offsets *out, rf_error *err)
 {
-    rf_option_spec spec = {.name = "an offset", .read = rf_option_number, .least = INT32_MIN, .most = INT32_MAX};
+    rf_option_spec spec = {
+        .name = "an offset", .read = rf_option_number, .least = INT32_MIN, .most = INT32_MAX};
     int64_t *offsets = calloc(json_array_size(list) + 1, sizeof *offsets);
     *out = (rf_key_offsets){.key = key, .offsets = offsets, .count = json_array_size(list)};
     if (!offsets)

@@ -22,7 +22,7 @@ typedef struct bench_entry {
     const char **keys_to_load, **keys_to_cache; /* each NULL, or ending with NULL */
     json_t *transforms, *offsets;
     rf_key_offsets *windows; /* of the offsets, or NULL */
-    char *transforms_text; /* the same as JSON, or NULL */
+    char *transforms_text;   /* the same as JSON, or NULL */
     rf_arena lists;
     char *own_name;
 } bench_entry;

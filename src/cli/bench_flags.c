@@ -8,7 +8,12 @@
 
 #define MOST_OFFSETS 65536
 
-enum { NUM_STEPS = 256, FRAMESKIP, BATCH_SIZE, STEPS };
+enum {
+    NUM_STEPS = 256,
+    FRAMESKIP,
+    BATCH_SIZE,
+    STEPS
+};
 static const char *const setting_names[] = {"num_steps", "frameskip", "batch_size", "steps"};
 
 const struct option bench_options[] = {{"config", required_argument, NULL, 'c'},
@@ -51,7 +56,8 @@ static bool add_window(json_t *entry, char *text, rf_error *err)
     if (!json_object_get(entry, "offsets"))
         json_object_set_new(entry, "offsets", json_object());
     json_object_set_new_nocheck(json_object_get(entry, "offsets"), key, list);
-    return ok || cli_refuse(err, "--window takes a key and its rows, as action=0..15 or pixels=-2,0");
+    return ok ||
+           cli_refuse(err, "--window takes a key and its rows, as action=0..15 or pixels=-2,0");
 }
 
 bool bench_take_flag(bench_flags *flags, int code, char *text, rf_error *err)

@@ -65,7 +65,8 @@ bool bench_measure_loss(rf_dataset *original, rf_dataset *copy, double *out, rf_
     loss sum = {0};
     const rf_column_info *c;
     for (size_t i = 0; have_same_rows && (c = rf_dataset_column(original, i)); i++)
-        if (is_plain_camera(c) && has_like(copy, c) && !add_camera(original, copy, c->name, &sum, err))
+        if (is_plain_camera(c) && has_like(copy, c) &&
+            !add_camera(original, copy, c->name, &sum, err))
             return false;
     *out = sum.values == 0    ? NAN
            : sum.squares == 0 ? INFINITY

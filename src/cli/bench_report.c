@@ -4,7 +4,8 @@
 #include <math.h>
 #include <strings.h>
 
-void bench_add_skipped(bench_report *r, const bench_entry *entry, const char *cache, const rf_error *err)
+void bench_add_skipped(bench_report *r, const bench_entry *entry, const char *cache,
+                       const rf_error *err)
 {
     cli_fail(CLI_FAILED, "skipping %s (%s%s%s%s%s): %s", entry->name,
              entry->format ? entry->format : "", entry->format ? ", " : "", entry->source,
@@ -29,15 +30,16 @@ void bench_add_row(bench_report *r, const bench_entry *entry, const bench_row *r
     r->has_offsets |= entry->offsets != NULL;
     json_array_append_new(
         r->results,
-        json_pack("{so ss ss ss sf so* sf sI sI sf sI sI so* so*}", "dataset", cli_string(entry->name),
-                  "format", row->format, "source", entry->source, "cache", row->cache,
-                  "samples_per_second", rate_of(result), "shuffled_samples_per_second",
-                  row->shuffled.samples ? json_real(rate_of(row->shuffled)) : NULL,
-                  "ms_per_step", 1e3 * result.seconds / (double)r->settings.steps, "storage_bytes",
+        json_pack("{so ss ss ss sf so* sf sI sI sf sI sI so* so*}", "dataset",
+                  cli_string(entry->name), "format", row->format, "source", entry->source, "cache",
+                  row->cache, "samples_per_second", rate_of(result), "shuffled_samples_per_second",
+                  row->shuffled.samples ? json_real(rate_of(row->shuffled)) : NULL, "ms_per_step",
+                  1e3 * result.seconds / (double)r->settings.steps, "storage_bytes",
                   (json_int_t)row->stored_bytes, "samples", (json_int_t)result.samples, "seconds",
                   result.seconds, "requests", (json_int_t)result.requests, "bytes_read",
-                  (json_int_t)result.bytes_read, "psnr", isfinite(row->psnr) ? json_real(row->psnr) : NULL,
-                  "lossless", isnan(row->psnr) ? NULL : json_boolean(isinf(row->psnr))));
+                  (json_int_t)result.bytes_read, "psnr",
+                  isfinite(row->psnr) ? json_real(row->psnr) : NULL, "lossless",
+                  isnan(row->psnr) ? NULL : json_boolean(isinf(row->psnr))));
 }
 
 static json_t *show_text(const json_t *value)
@@ -62,7 +64,8 @@ static json_t *show_size(const json_t *value)
 
 static json_t *show_loss(const json_t *value)
 {
-    return json_is_true(value) ? json_string("lossless") : cli_format("%.1f dB", json_number_value(value));
+    return json_is_true(value) ? json_string("lossless")
+                               : cli_format("%.1f dB", json_number_value(value));
 }
 
 typedef struct table_column {
@@ -106,7 +109,8 @@ static void print_table(const json_t *results)
         json_array_append_new(json_array_get(rows, 0), json_string(c->heading));
         for (size_t row = 0; row < count; row++) {
             const json_t *value = value_in(results, row, c);
-            json_array_append_new(json_array_get(rows, row + 1), value ? c->show(value) : json_string(""));
+            json_array_append_new(json_array_get(rows, row + 1),
+                                  value ? c->show(value) : json_string(""));
         }
     }
     cli_print_table(rows, align);

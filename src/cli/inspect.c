@@ -71,7 +71,8 @@ static void print_tasks(json_t *tasks)
     size_t count = json_array_size(tasks);
     json_t *rows = json_pack("[[ss]]", "Task", "Text");
     for (size_t i = 0; i < count && i < TASKS_SHOWN; i++)
-        json_array_append_new(rows, json_pack("[oO]", cli_format("%zu", i), json_array_get(tasks, i)));
+        json_array_append_new(rows,
+                              json_pack("[oO]", cli_format("%zu", i), json_array_get(tasks, i)));
     putchar('\n');
     cli_print_table(rows, "rl");
     if (count > TASKS_SHOWN)
@@ -108,15 +109,16 @@ static void print_json(rf_dataset *dataset, uint64_t stored_bytes, json_t *costs
         json_array_append_new(skipped, json_pack("{so so}", "name", cli_string(s->name), "reason",
                                                  cli_string(s->reason)));
     }
-    cli_print_json(
-        json_pack("{so ss ss so* sI sI sI so so so sO sO so so* so* so* so}", "path", cli_string(info->path),
-                  "format", info->format, "layout", info->layout, "version",
-                  info->version ? json_integer((json_int_t)info->version) : NULL, "stored_bytes",
-                  (json_int_t)stored_bytes, "episodes", (json_int_t)info->episodes, "rows",
-                  (json_int_t)info->rows, "columns", columns_json(dataset, rf_dataset_column),
-                  "episode_columns", columns_json(dataset, rf_dataset_episode_column), "skipped",
-                  skipped, "sample_cost", costs, "caches", caches, "lengths",
-                  numbers(info->lengths, info->episodes), "topics", topics_of(dataset), "fps", info->fps > 0 ? json_real(info->fps) : NULL, "tasks", metadata_of(dataset, "tasks"), "aliases", columns_json(dataset, rf_dataset_alias)));
+    cli_print_json(json_pack(
+        "{so ss ss so* sI sI sI so so so sO sO so so* so* so* so}", "path", cli_string(info->path),
+        "format", info->format, "layout", info->layout, "version",
+        info->version ? json_integer((json_int_t)info->version) : NULL, "stored_bytes",
+        (json_int_t)stored_bytes, "episodes", (json_int_t)info->episodes, "rows",
+        (json_int_t)info->rows, "columns", columns_json(dataset, rf_dataset_column),
+        "episode_columns", columns_json(dataset, rf_dataset_episode_column), "skipped", skipped,
+        "sample_cost", costs, "caches", caches, "lengths", numbers(info->lengths, info->episodes),
+        "topics", topics_of(dataset), "fps", info->fps > 0 ? json_real(info->fps) : NULL, "tasks",
+        metadata_of(dataset, "tasks"), "aliases", columns_json(dataset, rf_dataset_alias)));
 }
 
 static json_t *shape_text(const rf_column_info *column)

@@ -39,7 +39,8 @@ static rf_status join(const joining *j, const rf_named_column *found, bool per_e
         explain_misfit(part, own, first, per_episode, &reason);
         if (!own || *reason.chars)
             return rf_dataset_skip(j->whole, name,
-                                   found->is_attribute || found->is_alias ? RF_SKIP_EXPECTED : RF_SKIP_MISFIT,
+                                   found->is_attribute || found->is_alias ? RF_SKIP_EXPECTED
+                                                                          : RF_SKIP_MISFIT,
                                    reason.chars, j->err);
         RF_TRY(rf_task_list_renumber(&j->tasks, part, own, &column, j->err));
         rf_status status = rf_dataset_pack_column(part, column, per_episode, &packed[i], j->err);

@@ -18,7 +18,7 @@ typedef struct rf_named_column {
     bool is_task_index;   /* its numbers are places in the dataset's "tasks" */
     bool drops_lone_axis; /* a window of one row has no time axis */
     bool is_attribute;   /* an episode column of attributes or scalars, which may be lost quietly */
-    bool is_alias; /* it is read only where it is named. Once sealed, those come last */
+    bool is_alias;       /* it is read only where it is named. Once sealed, those come last */
     bool is_always_kept; /* beside the columns that a layout lists */
     _Atomic rf_pixel_range range;      /* as declared, or once it is settled */
     size_t first_origin, origin_count; /* in a view's `origins` */
@@ -35,7 +35,7 @@ typedef struct rf_column_origin {
 typedef RF_VEC(rf_named_column) rf_named_columns;
 
 typedef enum rf_skip_kind {
-    RF_SKIP_INDEX,       /* it marks the episodes */
+    RF_SKIP_INDEX,       /* it marks the episodes, or holds no data of its own */
     RF_SKIP_EXPECTED,    /* the layout has such things */
     RF_SKIP_MISFIT,      /* it does not line up with the episodes: warn */
     RF_SKIP_UNSUPPORTED, /* warn */

@@ -28,7 +28,8 @@ static rf_status begin(preview *p, const rf_preview_opts *opts, rf_error *err)
     p->opts.frames = p->opts.frames ? p->opts.frames : 32;
     p->opts.size = p->opts.size ? p->opts.size : 160;
     return p->opts.frames > MOST_FRAMES || p->opts.size > MOST_SIZE
-               ? rf_fail(err, RF_ERR_ARGUMENT, "a preview has at most 1,024 frames, of up to 4,096 pixels a side")
+               ? rf_fail(err, RF_ERR_ARGUMENT,
+                         "a preview has at most 1,024 frames, of up to 4,096 pixels a side")
                : RF_OK;
 }
 
@@ -91,8 +92,9 @@ static uint32_t rank_of(const rf_dataset *dataset, const char *key)
 {
     const rf_dataset_info *info = rf_dataset_describe(dataset);
     for (size_t i = 0; i < info->columns + info->aliases; i++) {
-        const rf_column_info *column = i < info->columns ? rf_dataset_column(dataset, i)
-                                                         : rf_dataset_alias(dataset, i - info->columns);
+        const rf_column_info *column = i < info->columns
+                                           ? rf_dataset_column(dataset, i)
+                                           : rf_dataset_alias(dataset, i - info->columns);
         if (strcmp(column->name, key) == 0)
             return column->ndim;
     }
@@ -108,7 +110,8 @@ static rf_status draw_episode(preview *p, rf_dataset *episode)
         if (c->kind == RF_KIND_IMAGE && c->ndim <= 3)
             RF_TRY(draw_column(p, episode, c->name, c->ndim));
     for (size_t i = 0; !p->opts.keys && (c = rf_dataset_column(episode, i)); i++)
-        if (c->kind == RF_KIND_NUMERIC && is_worth_a_plot(p, c->name, rf_product(c->shape, c->ndim)))
+        if (c->kind == RF_KIND_NUMERIC &&
+            is_worth_a_plot(p, c->name, rf_product(c->shape, c->ndim)))
             RF_TRY(draw_column(p, episode, c->name, 1));
     return RF_OK;
 }

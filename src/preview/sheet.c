@@ -10,7 +10,8 @@
 rf_status rf_sheet_add(rf_sheet *sheet, size_t width, size_t height, rf_panel **out, rf_error *err)
 {
     if (rf_mul(width, height) > MOST_PANEL_PIXELS)
-        return rf_fail(err, RF_ERR_ARGUMENT, "the preview is too large: ask for fewer or smaller frames");
+        return rf_fail(err, RF_ERR_ARGUMENT,
+                       "the preview is too large: ask for fewer or smaller frames");
     rf_panel panel = {.width = width, .height = height, .pixels = rf_calloc(width * height, 3)};
     if (!panel.pixels || !RF_VEC_APPEND(*sheet, &panel, 1)) {
         rf_free(panel.pixels);

@@ -1,4 +1,5 @@
-/* A preview is panels, one below the other. Where there are several, each has a caption under it. */
+/* A preview is panels, one below the other. Where there are several, each has a caption under it.
+ */
 #ifndef RF_PREVIEW_SHEET_H
 #define RF_PREVIEW_SHEET_H
 

@@ -134,7 +134,7 @@ static const char *find_extra(const rf_fields *fields, const rf_dataset *dataset
     const rf_named_columns *columns = columns_of(dataset, per_episode);
     for (size_t i = 0; i < columns->count; i++) {
         const char *name = columns->items[i].info.name;
-        bool is_known = false;
+        bool is_known = columns->items[i].is_alias;
         for (size_t k = 0; k < fields->count; k++) {
             const rf_field *f = &fields->items[k];
             is_known |= f->per_episode == per_episode && !(stored_by && f->treatment == RF_DROP) &&

@@ -4,7 +4,6 @@ import dataclasses
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 from gr00t.data.dataset.sharded_mixture_dataset import ShardedMixtureDataset
@@ -64,7 +63,9 @@ def root(public_data):
 
 
 def test_steps_and_statistics_are_its_own(root):
-    stock = [ShardedSingleStepDataset(root, tag, CONFIGS[tag.value], allow_padding=True) for tag in TAGS]
+    stock = [
+        ShardedSingleStepDataset(root, tag, CONFIGS[tag.value], allow_padding=True) for tag in TAGS
+    ]
     theirs, ours = Processor(), Processor()
     ShardedMixtureDataset(stock, [1, 3], theirs, num_shards_per_epoch=4)
     steps = Steps([(rf.open(root), tag) for tag in TAGS], CONFIGS, [1, 3])
@@ -73,9 +74,15 @@ def test_steps_and_statistics_are_its_own(root):
     first = 10**15
     for dataset in stock:
         for episode in range(5):
-            rows, length = dataset.episode_loader[episode], dataset.get_effective_episode_length(episode)
+            rows, length = (
+                dataset.episode_loader[episode],
+                dataset.get_effective_episode_length(episode),
+            )
             for step in [*range(0, length, 29), length - 1]:
-                assert_same(ours(steps.messages(steps.clips[first + step])), dataset.get_datapoint(rows, step))
+                assert_same(
+                    ours(steps.messages(steps.clips[first + step])),
+                    dataset.get_datapoint(rows, step),
+                )
             first += length
     assert first - 10**15 == len(steps.clips)
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 from lerobot.common.train_utils import build_card_context
-from lerobot.datasets.language import language_feature_info
 from lerobot.datasets.feature_utils import get_hf_features_from_features
+from lerobot.datasets.language import language_feature_info
 from lerobot.utils.collate import lerobot_collate_fn
 from lerobot_lancedb.convert import convert
 
@@ -47,7 +47,9 @@ def assert_drops_in(root, peer, depth_key=None, **options):
     for name in ("dataset_from_index", "dataset_to_index", "tasks"):
         assert ours.meta.episodes[name] == list(peer.meta.episodes[name])
     assert list(ours.meta.episodes) == list(peer.meta.episodes)
-    assert build_card_context(None, ours.meta, {}, {}) == build_card_context(None, peer.meta, {}, {})
+    assert build_card_context(None, ours.meta, {}, {}) == build_card_context(
+        None, peer.meta, {}, {}
+    )
     for key in peer.meta.video_keys:
         assert ours.meta.get_video_file_path(1, key) == peer.meta.get_video_file_path(1, key)
     torch.testing.assert_close(ours.meta.stats, peer.meta.stats, check_dtype=False)
@@ -133,12 +135,18 @@ def test_language_columns_are_objects(cameras, tmp_path):
     call = {"function": {"name": "say", "arguments": {"text": "now", "times": 2}}}
     for path in root.glob("data/*/*"):
         rows = datasets.Dataset.from_parquet(str(path)).to_dict()
-        rows["language_persistent"] = [[message | {"timestamp": 0.1, "tool_calls": None}]] * len(rows["index"])
-        rows["language_events"] = [[message | {"tool_calls": [call]}] * (i % 3) for i in rows["index"]]
+        rows["language_persistent"] = [[message | {"timestamp": 0.1, "tool_calls": None}]] * len(
+            rows["index"]
+        )
+        rows["language_events"] = [
+            [message | {"tool_calls": [call]}] * (i % 3) for i in rows["index"]
+        ]
         datasets.Dataset.from_dict(rows, get_hf_features_from_features(features)).to_parquet(path)
     options = {"image_transforms": torch.neg, "episodes": [2]}
     ours = Loader(LeRobotDataset("local/set", root, return_uint8=True, **options), 5, shuffle=False)
-    theirs = torch.utils.data.DataLoader(open_peer(root, **options), 5, collate_fn=lerobot_collate_fn)
+    theirs = torch.utils.data.DataLoader(
+        open_peer(root, **options), 5, collate_fn=lerobot_collate_fn
+    )
     for got, want in zip(ours, theirs, strict=True):
         for key in ("task", *language_feature_info()):
             assert list(got.pop(key)) == list(want.pop(key))

@@ -40,7 +40,13 @@ def sets(tmp_path_factory):
 def train(module, folder, flags, processes=1):
     """What each rank has logged."""
     log = folder.with_name(f"{folder.name}-{len(list(folder.parent.iterdir()))}")
-    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", f"--nproc-per-node={processes}"]
+    launcher = [
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        f"--nproc-per-node={processes}",
+    ]
     script = Path(__file__).with_name("log_losses.py")
     result = subprocess.run(
         [sys.executable, *(launcher if processes > 1 else []), script, module, *flags],
@@ -88,20 +94,37 @@ def test_the_losses_are_the_stock_trainer_s(sets, tmp_path, policy, processes):
     assert len(losses(ours[0])) == steps - stop
 
 
-@pytest.mark.parametrize("workers", [["--num_workers=0"], ["--num_workers=3", "--persistent_workers=false"]])
+@pytest.mark.parametrize(
+    "workers", [["--num_workers=0"], ["--num_workers=3", "--persistent_workers=false"]]
+)
 def test_image_transforms_draw_as_the_stock_workers_do(sets, tmp_path, workers):
     flags = ["--steps=5", "--batch_size=8", "--save_checkpoint=false", "--dataset.episodes=[4,1]"]
     flags += ["--dataset.image_transforms.enable=true", *workers]
-    stock, ours = (begin(module, tmp_path / module, sets, "act", flags) for module in ("stock", OURS))
+    stock, ours = (
+        begin(module, tmp_path / module, sets, "act", flags) for module in ("stock", OURS)
+    )
     assert ours == stock
 
 
 @pytest.mark.parametrize(("policy", "processes"), [("act", 1), ("diffusion", 2)])
 def test_datasets_with_different_cameras_train_and_resume(sets, tmp_path, policy, processes):
-    flags = [f"--steps={24 // processes}", "--save_freq=9", "--batch_size=6", "--reelfeed.weights=[1, 3]"]
+    flags = [
+        f"--steps={24 // processes}",
+        "--save_freq=9",
+        "--batch_size=6",
+        "--reelfeed.weights=[1, 3]",
+    ]
     flags += [f"--reelfeed.datasets=[{{repo_id: local/b, root: {sets / 'b'}}}]"]
-    flags += ["--reelfeed.resize=[48, 48]", "--reelfeed.transforms=[light]", "--reelfeed.shuffle", "block"]
-    flags += [f"--reelfeed.frame_cache={tmp_path / 'frames'}", "--dataset.image_transforms.enable=true"]
+    flags += [
+        "--reelfeed.resize=[48, 48]",
+        "--reelfeed.transforms=[light]",
+        "--reelfeed.shuffle",
+        "block",
+    ]
+    flags += [
+        f"--reelfeed.frame_cache={tmp_path / 'frames'}",
+        "--dataset.image_transforms.enable=true",
+    ]
     flags += ["--dataset.eval_split=0.5", f"--eval_steps={24 // processes}"]
     whole = begin(OURS, tmp_path / "run", sets, policy, flags, processes)
     assert np.isfinite(losses(whole[0])).all()
@@ -111,7 +134,9 @@ def test_datasets_with_different_cameras_train_and_resume(sets, tmp_path, policy
     assert has[SIDE].mean() == pytest.approx(0.75, abs=0.06)
     assert any((tmp_path / "frames").rglob("*"))
     for rest, log in zip(resume(OURS, tmp_path / "run", 9, processes), whole, strict=True):
-        assert [own for own in rest if "index" in own] == [own for own in log[18:] if "index" in own]
+        assert [own for own in rest if "index" in own] == [
+            own for own in log[18:] if "index" in own
+        ]
 
 
 def test_native_transforms_resume_in_the_stock_order(sets, tmp_path):

@@ -29,12 +29,18 @@ from openpi.shared import normalize  # noqa: E402
 from openpi.training import config as configs  # noqa: E402
 from openpi.training import data_loader, droid_rlds_dataset  # noqa: E402
 
-pytestmark = pytest.mark.filterwarnings("ignore::reelfeed.DatasetWarning", "ignore::reelfeed.LossWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::reelfeed.DatasetWarning", "ignore::reelfeed.LossWarning"
+)
 SCRIPTS = Path(transforms.__file__).parents[2] / "scripts"
 SETS = {
     "gr1_pick_place_v20": ("observation.images.ego_view", "observation.state", "action"),
     "pusht_image_v30": ("observation.image", "observation.state", "action"),
-    "droid_v30": ("observation.image.exterior_image_2_left", "observation.state.joint_position", "action.joint_position"),
+    "droid_v30": (
+        "observation.image.exterior_image_2_left",
+        "observation.state.joint_position",
+        "action.joint_position",
+    ),
 }
 
 
@@ -56,23 +62,38 @@ def _offline(monkeypatch):
 
 def train_config(tmp_path, data, pi05=False):
     model = pi0_config.Pi0Config(action_dim=48, action_horizon=10, pi05=pi05)
-    folders = {"assets_base_dir": str(tmp_path / "assets"), "checkpoint_base_dir": str(tmp_path / "runs")}
-    return configs.TrainConfig("test", exp_name="a", model=model, data=data, batch_size=8, num_workers=0, **folders)
+    folders = {
+        "assets_base_dir": str(tmp_path / "assets"),
+        "checkpoint_base_dir": str(tmp_path / "runs"),
+    }
+    return configs.TrainConfig(
+        "test", exp_name="a", model=model, data=data, batch_size=8, num_workers=0, **folders
+    )
 
 
 def lerobot_config(tmp_path, name, pi05=False):
     """LIBERO's transforms, with actions relative to the state."""
     camera, state, action = SETS[name]
-    structure = {"observation/image": camera, "observation/wrist_image": camera, "observation/state": state}
+    structure = {
+        "observation/image": camera,
+        "observation/wrist_image": camera,
+        "observation/state": state,
+    }
     repack = transforms.RepackTransform(structure | {"actions": action, "prompt": "prompt"})
     base = configs.DataConfig(
-        repack_transforms=transforms.Group([repack]), action_sequence_keys=[action], prompt_from_task=True
+        repack_transforms=transforms.Group([repack]),
+        action_sequence_keys=[action],
+        prompt_from_task=True,
     )
 
     def data_transforms(model):
-        return transforms.Group([libero_policy.LiberoInputs(model.model_type), transforms.DeltaActions([True, False])])
+        return transforms.Group(
+            [libero_policy.LiberoInputs(model.model_type), transforms.DeltaActions([True, False])]
+        )
 
-    data = configs.SimpleDataConfig(f"local/{name}", base_config=base, data_transforms=data_transforms)
+    data = configs.SimpleDataConfig(
+        f"local/{name}", base_config=base, data_transforms=data_transforms
+    )
     return train_config(tmp_path, data, pi05)
 
 
@@ -93,7 +114,9 @@ def lay_out(tmp_path, public_data, monkeypatch):
             (theirs / "meta/info.json").write_text(json.dumps(info))
         (tmp_path / "ours/local").mkdir(parents=True)
         (tmp_path / "ours/local" / name).symlink_to(source)
-        monkeypatch.setattr(lerobot.datasets.lerobot_dataset, "HF_LEROBOT_HOME", tmp_path / "theirs")
+        monkeypatch.setattr(
+            lerobot.datasets.lerobot_dataset, "HF_LEROBOT_HOME", tmp_path / "theirs"
+        )
         monkeypatch.setenv("HF_LEROBOT_HOME", str(tmp_path / "ours"))
 
     return lay_out
@@ -110,7 +133,9 @@ def assert_same(ours, theirs):
 @pytest.mark.parametrize("name", SETS)
 def test_statistics_and_batches(tmp_path, lay_out, monkeypatch, name):
     lay_out(name)
-    config = dataclasses.replace(lerobot_config(tmp_path, name, pi05=name.startswith("pusht")), batch_size=1)
+    config = dataclasses.replace(
+        lerobot_config(tmp_path, name, pi05=name.startswith("pusht")), batch_size=1
+    )
     monkeypatch.setattr(configs, "get_config", lambda name: config)
     runpy.run_path(str(SCRIPTS / "compute_norm_stats.py"))["main"]("test")
     theirs = normalize.load(config.assets_dirs / f"local/{name}")
@@ -156,7 +181,9 @@ def test_a_script_runs_unedited_and_resumes_after_its_checkpoint(tmp_path, lay_o
     config = dataclasses.replace(config, resume=True)
     (config.checkpoint_dir / "54").mkdir(parents=True)  # in the second epoch
     run("run", script, tmp_path / "rest.npy")
-    np.testing.assert_array_equal(np.load(tmp_path / "rest.npy")[:5], np.load(tmp_path / "whole.npy")[55:])
+    np.testing.assert_array_equal(
+        np.load(tmp_path / "rest.npy")[:5], np.load(tmp_path / "whole.npy")[55:]
+    )
 
 
 def test_droid_goes_through_its_own_config(tmp_path):
@@ -165,12 +192,21 @@ def test_droid_goes_through_its_own_config(tmp_path):
         repo_id="droid",
         rlds_data_dir=str(tmp_path),
         action_space=droid_rlds_dataset.DroidActionSpace.JOINT_POSITION,
-        datasets=[droid_rlds_dataset.RLDSDataset("robot", "1.0.0", 1.0, str(tmp_path / "ranges.json"))],
+        datasets=[
+            droid_rlds_dataset.RLDSDataset("robot", "1.0.0", 1.0, str(tmp_path / "ranges.json"))
+        ],
     )
     config = train_config(tmp_path, data)
     stats = normalize.load(reelfeed.openpi.compute_norm_stats(config).parent)
     kept = {"run 0--success/0": [0, 1, 5, 6, 7, 8], "run 3--success/3": [2, 3, 4, 5]}
-    joints = [episodes[name]["observation/joint_position"][row] for name, rows in kept.items() for row in rows]
+    joints = [
+        episodes[name]["observation/joint_position"][row]
+        for name, rows in kept.items()
+        for row in rows
+    ]
     np.testing.assert_allclose(stats["state"].mean[:7], np.mean(joints, 0), rtol=1e-6)
     observation, actions = next(iter(reelfeed.openpi.create_data_loader(config, shuffle=True)))
-    assert (observation.images["base_0_rgb"].shape, actions.shape) == ((8, 224, 224, 3), (8, 10, 48))
+    assert (observation.images["base_0_rgb"].shape, actions.shape) == (
+        (8, 224, 224, 3),
+        (8, 10, 48),
+    )

@@ -133,6 +133,7 @@ def test_bench_of_a_config(how):
     assert table_in(run("bench", *how).stdout)[0][4:6] == ["samples/s", "Shuffled"]
 
 
+@pytest.mark.filterwarnings("ignore::reelfeed.LossWarning")
 def test_bench_takes_flags_and_tells_what_a_copy_lost(folder):
     original = rf.open("small.h5")
     rf.convert(rf.open("small.h5", columns=["pixels", "action"]), "copy", "video")

@@ -16,6 +16,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 import reelfeed as rf
 from reelfeed.jax import Loader
 from tests.support.checks import assert_same
+from tests.support.manual import code_in
 from tests.support.media import moving
 
 jax.config.update("jax_platforms", "cpu")
@@ -48,7 +49,7 @@ def test_batches_are_the_plain_loader_s_under_the_sharding(clips, hook_threads):
             assert [own.data.shape for own in got["x"].addressable_shards] == [(3, 2, 1)] * 4
             want["source_id"] = want["source_id"].astype("i4")
             assert_same(on_host(got), want)
-            assert loader.state_dict() == plain.state_dict()
+            assert loader.state_dict() | {"time": 0} == plain.state_dict() | {"time": 0}
     assert "torch" not in sys.modules
 
 
@@ -74,17 +75,20 @@ def test_hooks_run_ahead_but_the_state_is_of_what_was_delivered(clips):
 def test_hooks_on_the_global_generator_repeat(clips):
     def run():
         np.random.seed(0)
-        return [b["x"].tolist() for b in Loader(clips, 4, on_sample=lambda s: {"x": np.random.rand()})]
+        return [
+            b["x"].tolist() for b in Loader(clips, 4, on_sample=lambda s: {"x": np.random.rand()})
+        ]
 
     assert run() == run()
 
 
 def test_types_and_what_is_refused(clips):
-    halves = rf.from_arrays({"x": ROWS.astype(ml_dtypes.bfloat16), "big": np.arange(42) << 31})
-    batch = next(iter(Loader(halves.clips(offsets={}, keys_to_load=["x"]), 4, shuffle=False)))
-    assert (batch["x"].dtype, batch["x"].tolist()) == (ml_dtypes.bfloat16, ROWS[:4].tolist())
+    halves = {"pixels": rf.Cast("bfloat16")}
+    pixels = next(iter(Loader(clips, 4, transforms=halves)))["pixels"]
+    assert pixels.dtype == ml_dtypes.bfloat16
+    assert np.array_equal(pixels, next(iter(rf.Loader(clips, 4)))["pixels"])
     with pytest.raises(rf.ArgumentError, match="do not fit int32"):
-        next(iter(Loader(halves, 4)))
+        next(iter(Loader(rf.from_arrays({"big": np.arange(42) << 31}), 4)))
     with pytest.raises(rf.ArgumentError, match="6 does not divide into the sharding's 4"):
         Loader(clips, 6)
     with pytest.raises(TypeError, match="did you mean 'shuffle'"):
@@ -92,6 +96,14 @@ def test_types_and_what_is_refused(clips):
     batches = iter(Loader(clips, 4, on_batch=lambda batch: 1 / 0))
     with pytest.raises(ZeroDivisionError):
         next(batches)
+
+
+def test_the_manual(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    subprocess.run(["reelfeed", "synth", "pusht.h5", "--episodes=4", "--size=32"], check=True)
+    names = {}
+    exec(code_in("docs/migration.md", "JAX"), names)
+    assert isinstance(names["batch"]["pixels"], jax.Array)
 
 
 PROCESS = """

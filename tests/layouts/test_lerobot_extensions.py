@@ -17,7 +17,11 @@ from tests.support.servers import faulty, files_in
 TOP, WRIST = CAMERAS
 MODALITY = {
     "state": {"clock": {"start": 0, "end": 1, "original_key": "timestamp"}},
-    "action": {"arm": {"start": 0, "end": 2}, "grip": {"start": 2, "end": 3}, "far": {"start": 2, "end": 9}},
+    "action": {
+        "arm": {"start": 0, "end": 2},
+        "grip": {"start": 2, "end": 3},
+        "far": {"start": 2, "end": 9},
+    },
     "video": {"top": {}, "hand": {"original_key": WRIST}},
     "annotation": {"human.task": {"original_key": "task_index"}},
 }
@@ -43,15 +47,28 @@ def assert_aliases_hold(dataset):
 
 def test_aliases_serve_wherever_they_are_named(named, make_loader):
     dataset = rf.open(named)
-    assert list(dataset.aliases) == ["state.clock", "action.arm", "action.grip", "video.top", "video.hand", TEXT]
+    assert list(dataset.aliases) == [
+        "state.clock",
+        "action.arm",
+        "action.grip",
+        "video.top",
+        "video.hand",
+        TEXT,
+    ]
     assert ("video.top" in dataset.columns, dataset.columns["action.arm"].shape) == (True, (2,))
     assert_same(dataset.stats["action.arm"], {"mean": np.array([1.0, 2]), "count": np.array([9.0])})
     with pytest.raises(KeyError, match="takes it from 'action', which does not have that"):
         dataset.episode(0, ["action.far"])
-    views = [dataset, dataset.select([3, 1]).resample(10), rf.concat([dataset, dataset.select([0])])]
+    views = [
+        dataset,
+        dataset.select([3, 1]).resample(10),
+        rf.concat([dataset, dataset.select([0])]),
+    ]
     for view in views:
         assert_aliases_hold(pickle.loads(pickle.dumps(view)))
-    sources = [view.clips(offsets={"action.grip": [0]}, keys_to_load=["video.top"]) for view in views]
+    sources = [
+        view.clips(offsets={"action.grip": [0]}, keys_to_load=["video.top"]) for view in views
+    ]
     for batch in make_loader(rf.mix(sources, epoch_length=40), 8):
         assert np.array_equal(rows_in(batch["video.top"]) + 0.5, batch["action.grip"][:, 0, 0])
 
@@ -66,7 +83,11 @@ def test_aliases_are_never_among_all_columns(named, tmp_path):
     assert "video.top" in dataset.rename({TOP: "video.top"}).episode(0)
     assert "arm" in dataset.rename({"action.arm": "arm"}).episode(0)
     assert list(rf.open(named, columns=["video.hand", TEXT]).episode(0)) == ["video.hand", TEXT]
-    rf.convert(rf.open(shutil.make_archive(named, "tar", named)).select([2, 1]), tmp_path / "copy", "lerobot")
+    rf.convert(
+        rf.open(shutil.make_archive(named, "tar", named)).select([2, 1]),
+        tmp_path / "copy",
+        "lerobot",
+    )
     assert len(list(tmp_path.glob("copy/videos/*"))) == 2
     assert_aliases_hold(rf.open(tmp_path / "copy"))
     (named / "meta/modality.json").write_text("{")
@@ -77,7 +98,11 @@ def test_aliases_are_never_among_all_columns(named, tmp_path):
 @pytest.mark.filterwarnings("ignore::reelfeed.DatasetWarning")
 def test_a_real_set_s_names(public_data):
     dataset = rf.open(public_data / "lerobot/gr1_pick_place_v20")
-    keys = ["state.right_hand", "language.annotation.human.action.task_description", "observation.state"]
+    keys = [
+        "state.right_hand",
+        "language.annotation.human.action.task_description",
+        "observation.state",
+    ]
     hand, text, state = dataset.episode(1, keys).values()
     assert_same(hand, state[:, 29:35])
     assert set(text) == {"pick the sweet potato from the counter and place it in the plate"}
@@ -92,13 +117,21 @@ def store_in_lance(source, root, rows=None):
     features |= {name: {"dtype": "int64"} for name in table.column_names if name.endswith("index")}
     features["next.step"] = {"dtype": "int64"}
     change_info(root, storage_format="lance", features=features)
-    lance.write_dataset(table.append_column("next_step", table["frame_index"]), root / "frames.lance")
+    lance.write_dataset(
+        table.append_column("next_step", table["frame_index"]), root / "frames.lance"
+    )
     videos = [
-        {"video_key": path.parts[-3], "chunk_index": int(path.parent.name[-3:]), "file_index": int(path.stem[-3:]), "video_bytes": path.read_bytes()}
+        {
+            "video_key": path.parts[-3],
+            "chunk_index": int(path.parent.name[-3:]),
+            "file_index": int(path.stem[-3:]),
+            "video_bytes": path.read_bytes(),
+        }
         for path in sorted(source.rglob("*.mp4"), reverse=True)
     ]
     schema = pa.Table.from_pylist(videos).schema
-    schema = schema.set(3, pa.field("video_bytes", pa.large_binary()))
+    blob = {"lance-encoding:blob": "true"}
+    schema = schema.set(3, pa.field("video_bytes", pa.large_binary(), metadata=blob))
     lance.write_dataset(pa.Table.from_pylist(videos, schema), root / "videos.lance")
     return root
 

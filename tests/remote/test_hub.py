@@ -5,9 +5,7 @@ import os
 import pickle
 import shutil
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import parse_qs, quote, urlsplit
 
 import numpy as np
 import pytest
@@ -16,9 +14,9 @@ import zarr
 import reelfeed as rf
 from tests.support.checks import assert_same, one_engine
 from tests.support.hdf5 import write_episodes
-from tests.support.hub import API, COMMIT, RESOLVE, Hub
+from tests.support.hub import COMMIT, RESOLVE, Hub
 from tests.support.remote import NAMES, assert_loads_as
-from tests.support.servers import Reply, files_in, send_range
+from tests.support.servers import Reply, send_range
 
 pytestmark = one_engine
 

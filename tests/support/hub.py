@@ -8,6 +8,7 @@ from tests.support.servers import Reply, files_in
 
 COMMIT = "c0ffee" + "0" * 34
 API, RESOLVE = "/api/datasets/lab/set/", f"/datasets/lab/set/resolve/{COMMIT}/"
+TREE = f"{API}tree/{COMMIT}"
 
 
 class Hub:
@@ -38,9 +39,9 @@ class Hub:
             return Reply(401, headers={"X-Error-Message": "Access is restricted"})
         if path.removeprefix(f"{API}revision/") in self.revisions:
             return Reply(200, json.dumps({"sha": COMMIT}).encode())
-        path = path.replace("/api/buckets/lab/set/tree/", f"{API}tree/{COMMIT}/")
+        path = path.replace("/api/buckets/lab/set/tree", TREE)
         path = path.replace("/buckets/lab/set/resolve/", RESOLVE)
-        if (folder := self.root / path.removeprefix(f"{API}tree/{COMMIT}/")).is_dir():
+        if path.startswith(TREE) and (folder := self.root / path[len(TREE) + 1 :]).is_dir():
             return self.list(request, folder)
         if not path.startswith(RESOLVE) or not (self.root / path[len(RESOLVE) :]).is_file():
             return Reply(404, headers={"X-Error-Message": "Not found"})

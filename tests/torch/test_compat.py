@@ -119,7 +119,11 @@ def test_lerobot_datasets_are_mixed_and_concatenated(public_data):
     chosen, stock = [0, 163, 160, 162], ConcatDataset([a, Subset(b, [5, 4, 3])])
     want = next(iter(DataLoader(stock, 4, sampler=chosen)))
     del want["task"]
-    for joined in (stock, a + stock.datasets[1], pickle.loads(pickle.dumps(rf.concat(stock.datasets)))):
+    for joined in (
+        stock,
+        a + stock.datasets[1],
+        pickle.loads(pickle.dumps(rf.concat(stock.datasets))),
+    ):
         got = next(iter(Loader(joined, 4, sampler=chosen)))
         assert got["source_id"].tolist() == [0, 1, 0, 1]
         torch.testing.assert_close({key: got[key] for key in want}, want)
@@ -135,7 +139,9 @@ def test_stable_worldmodel_s_edges(tmp_path):
     for format, name in [("hdf5", "a.h5"), ("folder", "a")]:
         with rf.Writer(tmp_path / name, format) as writer:
             for rows in (2, 3):
-                writer.write_episode({"pixels": np.zeros((rows, 16, 16, 3), "u1"), "action": ACTION[:rows]})
+                writer.write_episode(
+                    {"pixels": np.zeros((rows, 16, 16, 3), "u1"), "action": ACTION[:rows]}
+                )
         dataset = compat.load_dataset(tmp_path / name, keys_to_load=["ep_len", "action"])
         assert [dataset[i]["ep_len"].tolist() for i in range(3)] == [[2], [3], []]
         assert dataset.get_col_data("ep_len").tolist() == [2, 3]

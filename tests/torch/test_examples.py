@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-ROOT = Path(__file__).parents[2]
+from tests.support.manual import ROOT, code_in
 
 
 @pytest.fixture(autouse=True)
@@ -35,10 +35,11 @@ def test_an_agent_learns_while_another_process_collects():
     assert "policy: >>>>>>>" in output
 
 
-@pytest.mark.parametrize("page", ["docs/torch.md", "docs/migration.md"])
-def test_the_manual(page):
+@pytest.mark.parametrize(
+    ("page", "heading"), [("docs/torch.md", None), ("docs/migration.md", "stable-worldmodel")]
+)
+def test_the_manual(page, heading):
     Path("datasets").symlink_to(".")
     names = {}
-    for block in re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S):
-        exec(block, names)
+    exec(code_in(page, heading), names)
     assert isinstance(names["batch"]["pixels"], torch.Tensor)

@@ -248,8 +248,12 @@ class LeRobotDataset(Adapter):
         """Each sample's messages stay a list, as with LeRobot's own function."""
         if not isinstance(samples[0], Mapping):
             return collate(samples)
-        lists = {key: [own[key] for own in samples] for key in LANGUAGE_COLUMNS if key in samples[0]}
-        return collate([{k: v for k, v in own.items() if k not in lists} for own in samples]) | lists
+        lists = {
+            key: [own[key] for own in samples] for key in LANGUAGE_COLUMNS if key in samples[0]
+        }
+        return (
+            collate([{k: v for k, v in own.items() if k not in lists} for own in samples]) | lists
+        )
 
     def __repr__(self) -> str:
         return f"<reelfeed.compat.LeRobotDataset {self.repo_id!r}: {self._dataset._summary()}>"

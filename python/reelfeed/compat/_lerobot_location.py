@@ -44,6 +44,10 @@ def downloaded_commit(root: Path, subfolder: str) -> str | None:
     return commit if re.fullmatch("[0-9a-f]{40}", commit) else None
 
 
+def _has_rows(folder: Path) -> bool:
+    return (folder / "frames.lance").exists() or any(folder.glob("data/**/*.parquet"))
+
+
 @dataclass(frozen=True)
 class Request:
     """LeRobot's arguments that say which dataset is meant."""
@@ -66,7 +70,9 @@ class Request:
         return f"{path.rstrip('/')}/{self.subfolder}" if self.subfolder else path
 
     def _local_folder(self) -> Path | None:
-        folder = lerobot_home() / self.repo_id if self.root is None else Path(self.root).expanduser()
+        folder = (
+            lerobot_home() / self.repo_id if self.root is None else Path(self.root).expanduser()
+        )
         # Older releases downloaded there, and nothing says which revision that was.
         is_stale = self.force_cache_sync or (self.root is None and (folder / _DOWNLOADS).exists())
         has_info = Path(self._inside(str(folder)), "meta/info.json").exists()
@@ -82,7 +88,9 @@ class Request:
         pinned = dataset.path if path.startswith("hf://") else location.path
         return replace(location, path=pinned, root=root), dataset
 
-    def open_on_hub(self, revision: str | None, **options: Any) -> tuple[Location, _dataset.Dataset]:
+    def open_on_hub(
+        self, revision: str | None, **options: Any
+    ) -> tuple[Location, _dataset.Dataset]:
         cache = lerobot_home() / "hub"
         folder = cache / f"datasets--{self.repo_id.replace('/', '--')}"
         own = {"hub_cache": cache} if folder.exists() else {}
@@ -108,7 +116,7 @@ class Request:
             return self._open_at(os.fspath(self.root), **options)
         folder = self._local_folder()
         inside = folder and Path(self._inside(str(folder)))
-        has_rows = inside and any((inside / name).exists() for name in ("data", "frames.lance"))
+        has_rows = inside and _has_rows(inside)
         if self.repo_type == "bucket" and not (self.root and has_rows):
             return self._open_at(f"hf://buckets/{self.repo_id}", **options)
         commit = folder and downloaded_commit(folder, self.subfolder or "")

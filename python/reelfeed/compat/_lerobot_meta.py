@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from .. import _dataset
+from .._errors import DatasetWarning
 from ._lerobot_location import Location, Request, Root
 
 LANGUAGE_COLUMNS = ("language_persistent", "language_events")
@@ -90,14 +92,18 @@ class Episodes:
     def _read_stored(self) -> dict[str, list[Any]]:
         if self._dataset.layout != "lerobot-v3":
             return {}
-        table = _dataset.open(
-            f"{self._location.path}/meta/episodes/*/*.parquet",
-            layout={"name": "arrays"},
-            storage_options=self._location.storage_options,
-        )
+        with warnings.catch_warnings():
+            # Opening the dataset has read the same files, and said what there is to say.
+            warnings.simplefilter("ignore", DatasetWarning)
+            table = _dataset.open(
+                f"{self._location.path}/meta/episodes/*/*.parquet",
+                layout={"name": "arrays"},
+                storage_options=self._location.storage_options,
+            )
         keys = [name for name in table.columns if not name.startswith("stats/")]
         rows = table.clips(offsets={}, keys_to_load=keys).read(range(table.lengths.sum()))
-        order = np.argsort(rows["episode_index"])
+        row_of = {int(episode): row for row, episode in enumerate(rows["episode_index"])}
+        order = [row_of[episode] for episode in self._places["episode_index"]]
         return {key: [np.asarray(own[i]).tolist() for i in order] for key, own in rows.items()}
 
     @cached_property

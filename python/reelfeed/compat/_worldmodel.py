@@ -16,7 +16,14 @@ import numpy.typing as npt
 from .. import _dataset, _views
 from .._arrays import Batch
 from .._clips import Clips
-from .._errors import ArgumentError, DatasetWarning, FormatError, NotFoundError, OutOfRangeError, UnknownKeyError
+from .._errors import (
+    ArgumentError,
+    DatasetWarning,
+    FormatError,
+    NotFoundError,
+    OutOfRangeError,
+    UnknownKeyError,
+)
 from .._sources import Adapter, Hook
 from .._tensors import to_tensors
 

@@ -17,7 +17,9 @@ def _check_version() -> None:
     except metadata.PackageNotFoundError:
         found = "LeRobot is not installed"
     if not re.fullmatch(rf"LeRobot {_FITTING_VERSIONS}(\W.*)? is installed", found):
-        sys.exit(f"reelfeed: {found}, and this needs 0.7.1 or a later 0.7: pip install 'lerobot[training]~=0.7.1'")
+        sys.exit(
+            f"reelfeed: {found}, and this needs 0.7.1 or a later 0.7: pip install 'lerobot[training]~=0.7.1'"
+        )
 
 
 def main() -> None:

@@ -76,7 +76,9 @@ def _cut(dataset: LeRobotDataset, options: Options, first: int = 0, last: int = 
 
 
 def _first_frame(dataset: LeRobotDataset, key: str, transforms: list[Any]) -> Any:
-    return dataset._dataset.clips(offsets={}, keys_to_load=[key], transforms={key: transforms})[0][key]
+    return dataset._dataset.clips(offsets={}, keys_to_load=[key], transforms={key: transforms})[0][
+        key
+    ]
 
 
 def _resize(dataset: LeRobotDataset, options: Options) -> None:
@@ -140,7 +142,9 @@ class _MixedMetadata(Features):
         self.stats = merge_stats(stats, weights)
         first = parts[0]
         self.repo_id, self.root, self.fps = first.repo_id, first.root, first.fps
-        self.robot_type = ", ".join(dict.fromkeys(p.robot_type for p in parts if p.robot_type)) or None
+        self.robot_type = (
+            ", ".join(dict.fromkeys(p.robot_type for p in parts if p.robot_type)) or None
+        )
         self.tasks = Tasks(dict.fromkeys(task for part in parts for task in part.tasks))
         self.total_episodes = sum(part.total_episodes for part in parts)
         self.total_frames = sum(part.total_frames for part in parts)

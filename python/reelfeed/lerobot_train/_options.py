@@ -27,7 +27,16 @@ This takes every flag of lerobot-train, and these. Their values are YAML.
 
 _PREFIX = "--reelfeed."
 _FILE, _FORMAT, _VERSION = "reelfeed.json", "reelfeed.lerobot_train", 1
-_SOURCE_KEYS = ("repo_id", "root", "revision", "subfolder", "repo_type", "episodes", "exclude_episodes", "rename")
+_SOURCE_KEYS = (
+    "repo_id",
+    "root",
+    "revision",
+    "subfolder",
+    "repo_type",
+    "episodes",
+    "exclude_episodes",
+    "rename",
+)
 _ORDERS = ("lerobot", "exact", "block")
 _FOLDERS = ("frame_cache", "cache_dir")
 
@@ -58,10 +67,16 @@ class Options:
         listed = self.datasets if isinstance(self.datasets, list) else [self.datasets]
         self.datasets = [_check_source(source) for source in listed]
         count = len(self.datasets) + 1
-        if self.weights is not None and (not isinstance(self.weights, list) or len(self.weights) != count):
-            raise ArgumentError(f"{_PREFIX}weights must list {count}: first that of --dataset.repo_id")
+        if self.weights is not None and (
+            not isinstance(self.weights, list) or len(self.weights) != count
+        ):
+            raise ArgumentError(
+                f"{_PREFIX}weights must list {count}: first that of --dataset.repo_id"
+            )
         if self.shuffle not in (None, *_ORDERS):
-            raise ArgumentError(f"{_PREFIX}shuffle is one of {', '.join(_ORDERS)}, not {self.shuffle!r}")
+            raise ArgumentError(
+                f"{_PREFIX}shuffle is one of {', '.join(_ORDERS)}, not {self.shuffle!r}"
+            )
         if self.datasets and self.shuffle == "lerobot":
             raise ArgumentError("LeRobot has no order for several datasets: choose exact or block")
 

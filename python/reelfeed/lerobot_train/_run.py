@@ -59,7 +59,9 @@ class Run:
             trainer.main()
 
     def _settle_options(self, cfg: Any) -> None:
-        saved, self._saved_samples = _options.load(cfg.checkpoint_path) if cfg.resume else ({}, None)
+        saved, self._saved_samples = (
+            _options.load(cfg.checkpoint_path) if cfg.resume else ({}, None)
+        )
         # Everything is read where it lies anyway, and the block shuffle does what streaming does.
         streaming = {"shuffle": "block"} if cfg.dataset.streaming else {}
         cfg.dataset.streaming = False
@@ -108,7 +110,9 @@ class Run:
             self._feeds[training] = partial(self._load_endlessly, cfg, dims)
         if held_out is not None and len(made) > 1:
             joined = Joined([own.dataset for _, own in made])
-            held_out = torch.utils.data.DataLoader(joined, cfg.batch_size, pin_memory=held_out.pin_memory)
+            held_out = torch.utils.data.DataLoader(
+                joined, cfg.batch_size, pin_memory=held_out.pin_memory
+            )
         if held_out is not None:
             self._feeds[held_out] = partial(_stock.evaluate, options=self._options.for_loader())
         logging.info("reelfeed loads the data, in %s order", "LeRobot's" if is_stock else "its own")

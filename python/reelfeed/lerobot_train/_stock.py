@@ -108,9 +108,17 @@ class Training:
         plain = copy.copy(stock.dataset)
         plain.image_transforms = None
         batches = stock.batch_sampler
-        options = self._options | {"seed": self._options["seed"] + getattr(batches, "process_index", 0)}
+        options = self._options | {
+            "seed": self._options["seed"] + getattr(batches, "process_index", 0)
+        }
         return Loader(
-            plain, batches.batch_size, sampler=order, rank=0, world_size=1, pin_memory=stock.pin_memory, **options
+            plain,
+            batches.batch_size,
+            sampler=order,
+            rank=0,
+            world_size=1,
+            pin_memory=stock.pin_memory,
+            **options,
         )
 
     def _check(self, batches: Any, order: _Order, epoch: int) -> None:
@@ -156,6 +164,12 @@ def evaluate(stock: Any, options: dict[str, Any]) -> Iterator[Batch]:
     batches = stock.batch_sampler
     ids = shard(np.arange(len(stock.dataset)), batches)
     with Loader(
-        stock.dataset, batches.batch_size, sampler=ids, rank=0, world_size=1, pin_memory=stock.pin_memory, **options
+        stock.dataset,
+        batches.batch_size,
+        sampler=ids,
+        rank=0,
+        world_size=1,
+        pin_memory=stock.pin_memory,
+        **options,
     ) as loader:
         yield from loader

@@ -64,7 +64,9 @@ def _for_jax(
     return jax.Loader(samples.clips, size, sharding=sharding, on_sample=hook, **options)
 
 
-def _for_torch(samples: Samples, batch_size: int, hook: Any, options: dict[str, Any]) -> HookedLoader:
+def _for_torch(
+    samples: Samples, batch_size: int, hook: Any, options: dict[str, Any]
+) -> HookedLoader:
     import jax
     import torch
 

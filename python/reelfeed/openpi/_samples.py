@@ -55,7 +55,9 @@ class LeRobotSamples(Samples):
         named = dict.fromkeys([*_leaves(structure), "task"]) if structure else dataset.columns
         keys = [key for key in named if key in dataset.columns]
         self._cameras = {key for key in keys if dataset.columns[key].kind == "image"}
-        self._blanks = {} if has_frames else dict.fromkeys(self._cameras, np.zeros(_BLANK_SHAPE, "u1"))
+        self._blanks = (
+            {} if has_frames else dict.fromkeys(self._cameras, np.zeros(_BLANK_SHAPE, "u1"))
+        )
         self.clips = dataset.clips(
             offsets={key: range(horizon) for key in config.action_sequence_keys},
             keys_to_load=[key for key in keys if key not in self._blanks],
@@ -84,7 +86,9 @@ _FOLDER, _FILE = "episode_metadata/recording_folderpath", "episode_metadata/file
 def _read_ranges(path: str) -> dict[str, list[list[int]]]:
     from openpi.shared import download
 
-    ranges: dict[str, list[list[int]]] = json.loads(Path(download.maybe_download(path)).read_bytes())
+    ranges: dict[str, list[list[int]]] = json.loads(
+        Path(download.maybe_download(path)).read_bytes()
+    )
     return ranges
 
 
@@ -118,7 +122,9 @@ class DroidSamples(Samples):
 
     def convert(self, sample: Batch) -> Batch:
         def frame(key: str) -> Any:
-            return np.moveaxis(sample[key] if self._has_frames else np.zeros(_BLANK_SHAPE, "u1"), 0, -1)
+            return np.moveaxis(
+                sample[key] if self._has_frames else np.zeros(_BLANK_SHAPE, "u1"), 0, -1
+            )
 
         name = self._names[sample["source_id"]][sample["episode_id"]]
         return {
@@ -139,5 +145,7 @@ def open_samples(config: Any, horizon: int, has_frames: bool = True) -> Samples:
     if config.rlds_data_dir is not None:
         return DroidSamples(config, horizon, has_frames)
     if config.repo_id in (None, "fake"):
-        raise ArgumentError(f"the config's repo_id is {config.repo_id!r}, so it has no data to read")
+        raise ArgumentError(
+            f"the config's repo_id is {config.repo_id!r}, so it has no data to read"
+        )
     return LeRobotSamples(config, horizon, has_frames)

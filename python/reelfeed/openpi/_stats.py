@@ -33,7 +33,10 @@ def compute_norm_stats(config: Any, max_frames: int | None = None) -> Path:
     from openpi import transforms
     from openpi.shared import normalize
 
-    data, horizon = config.data.create(config.assets_dirs, config.model), config.model.action_horizon
+    data, horizon = (
+        config.data.create(config.assets_dirs, config.model),
+        config.model.action_horizon,
+    )
     transform = transforms.compose([*data.repack_transforms.inputs, *data.data_transforms.inputs])
     whole, blind = (open_samples(data, horizon, has_frames) for has_frames in (True, False))
     seen, unseen = (_first_numbers(samples, transform) for samples in (whole, blind))

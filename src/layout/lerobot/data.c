@@ -58,8 +58,9 @@ static rf_status compare_rows(const rf_lerobot *l, bool *differ)
 static rf_status stored_column(const rf_lerobot *l, rf_parquet_table *table, const char *name,
                                rf_parquet_form form, rf_dtype declared, rf_column **out)
 {
-    return l->lance ? rf_lerobot_lance_column(l, name, form, out)
-                    : rf_parquet_column_create(l->o.plan, table, name, form, declared, out, l->o.err);
+    return l->lance
+               ? rf_lerobot_lance_column(l, name, form, out)
+               : rf_parquet_column_create(l->o.plan, table, name, form, declared, out, l->o.err);
 }
 
 /* RF_ABSENT unless there is a column of such numbers. */
@@ -205,7 +206,8 @@ rf_status rf_lerobot_open_data(rf_lerobot *l)
         return status == RF_ABSENT ? RF_OK : status;
     }
     if (*storage && strcmp(storage, "lerobot") != 0)
-        return rf_fail(l->o.err, RF_ERR_UNSUPPORTED, "its storage_format, '%s', is not read", storage);
+        return rf_fail(l->o.err, RF_ERR_UNSUPPORTED, "its storage_format, '%s', is not read",
+                       storage);
     RF_TRY(rf_lerobot_episode_numbers(l, NULL, "dataset_from_index", &all.firsts));
     rf_status status = rf_lerobot_walk_files(l, NULL, add_episode, &all);
     rf_array_release(all.firsts);

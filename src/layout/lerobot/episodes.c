@@ -208,7 +208,8 @@ static const char *template_of(const rf_lerobot *l, const char *camera)
     return *own ? own : rf_lerobot_path_template(l->episodes, camera);
 }
 
-rf_status rf_lerobot_file(const rf_lerobot *l, const char *camera, uint64_t chunk, uint64_t file, rf_source **out)
+rf_status rf_lerobot_file(const rf_lerobot *l, const char *camera, uint64_t chunk, uint64_t file,
+                          rf_source **out)
 {
     const rf_source *root = l->o.dataset->source;
     char name[RF_MAX_PATH];

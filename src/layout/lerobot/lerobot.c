@@ -142,7 +142,7 @@ static rf_status from_folder(const rf_opener *o)
 static bool claims_folder(const rf_names *entries)
 {
     return rf_names_have(entries, "meta") &&
- (rf_names_have(entries, "data") || rf_names_have(entries, "frames.lance"));
+           (rf_names_have(entries, "data") || rf_names_have(entries, "frames.lance"));
 }
 
 /* Until its info has been read, a failure says nothing about what the folder is. */

@@ -18,7 +18,7 @@ typedef struct rf_lerobot {
     rf_parquet_table *data;
     uint64_t *stored_rows; /* where each episode begins in that, if they do not lie end to end */
     struct rf_episode_check *check; /* NULL if there is nothing to check by, or no need */
-    rf_lerobot_lance *lance; /* NULL unless that is its storage */
+    rf_lerobot_lance *lance;        /* NULL unless that is its storage */
 } rf_lerobot;
 
 /* meta.c. RF_ABSENT if there is no such file. */
@@ -51,8 +51,10 @@ rf_status rf_lerobot_walk_files(const rf_lerobot *l, const char *camera, rf_file
 rf_status rf_lerobot_episode_numbers(const rf_lerobot *l, const char *camera, const char *name,
                                      const rf_array **out);
 
-/* The file of these numbers: a camera's, or with NULL the data's. RF_ABSENT if there can be none. */
-rf_status rf_lerobot_file(const rf_lerobot *l, const char *camera, uint64_t chunk, uint64_t file, rf_source **out);
+/* The file of these numbers: a camera's, or with NULL the data's. RF_ABSENT if there can be none.
+ */
+rf_status rf_lerobot_file(const rf_lerobot *l, const char *camera, uint64_t chunk, uint64_t file,
+                          rf_source **out);
 
 /* data.c: makes the table of data, and finds the episodes in it. */
 rf_status rf_lerobot_open_data(rf_lerobot *l);

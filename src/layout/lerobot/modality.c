@@ -103,7 +103,7 @@ static rf_status add_alias(void *opener, const alias *a)
         rf_text reason = {0};
         rf_text_add(&reason, RF_LEROBOT_MODALITY " takes it from '%s', which %s", a->stored.chars,
                     stored ? "does not have that" : "is no column");
-        return rf_dataset_skip(o->dataset, a->name.chars, RF_SKIP_EXPECTED, reason.chars, o->err);
+        return rf_dataset_skip(o->dataset, a->name.chars, RF_SKIP_INDEX, reason.chars, o->err);
     }
     RF_TRY(status);
     rf_named_column like = {.is_alias = true, .drops_lone_axis = stored->drops_lone_axis};

@@ -172,7 +172,8 @@ static const rf_resolver_ops resolver = {
 };
 
 static const rf_setting_table settings = {
-    [RF_HUB_CACHE] = {.options = {"hub_cache"}, .variables = {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}},
+    [RF_HUB_CACHE] = {.options = {"hub_cache"},
+                      .variables = {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}},
 };
 
 const rf_store_ops rf_hub_store = {

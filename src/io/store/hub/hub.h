@@ -7,7 +7,9 @@
 
 #define RF_COMMIT_DIGITS 40
 
-enum { RF_HUB_CACHE = RF_COMMON_SETTINGS };
+enum {
+    RF_HUB_CACHE = RF_COMMON_SETTINGS
+};
 
 typedef struct rf_repository {
     rf_store store;

@@ -116,7 +116,9 @@ static rf_status copy_modality(const rf_transaction *t, rf_error *err)
         source = source->parts.items[0];
     const rf_lerobot_writer *l = t->target;
     json_t *modality = source ? json_object_get(source->metadata, RF_MODALITY_KEY) : NULL;
-    return modality ? rf_json_write(rf_path_of("%s/" RF_LEROBOT_MODALITY, l->root.chars).chars, modality, err) : RF_OK;
+    return modality ? rf_json_write(rf_path_of("%s/" RF_LEROBOT_MODALITY, l->root.chars).chars,
+                                    modality, err)
+                    : RF_OK;
 }
 
 static rf_status lerobot_begin(rf_transaction *t, rf_error *err)
