@@ -386,8 +386,8 @@ class Dataset:
         return f"{kind}, {len(self.lengths)} episodes, {self.lengths.sum()} rows{rate}"
 
     def __repr__(self) -> str:
-        names = _preview.list_names(list(self.columns))
-        return f"<reelfeed.Dataset {self.path!r}: {self._summary()}, {len(self.columns)} columns: {names}>"
+        columns = f"{len(self.columns)} columns: {_preview.list_names(list(self.columns))}"
+        return f"<reelfeed.Dataset {self.path!r}: {self._summary()}, {columns}>"
 
     def _repr_html_(self) -> str:
         return _preview.dataset_html(self, self._summary())

@@ -60,11 +60,8 @@ class HookedLoader(Loader):
         super().__init__(source, batch_size, **options)
         self._stages, self._timing = stages, Timing()
         self._flow: Flow | None = None
-        is_given = hook_threads is not None
-        count = (
-            integer("hook_threads", hook_threads, 0, 1024) if is_given else self.stats()["threads"]
-        )
-        self._threads = HookThreads(count, not is_given)
+        count = self.stats()["threads"] if hook_threads is None else hook_threads
+        self._threads = HookThreads(integer("hook_threads", count, 0, 1024), hook_threads is None)
 
     def _stop(self) -> None:
         if self._flow:

@@ -1,4 +1,4 @@
-"""Torch's random numbers for hooks and samplers, which run ahead of the training step and beside it.
+"""Torch's random numbers for hooks and samplers, which run ahead of the training step.
 
 Torch's global generator would hand its numbers out in whatever order the threads asked. So while a
 batch's hooks run, torch's random functions are given a generator of that batch's own, on that

@@ -84,7 +84,7 @@ class Loader(HookedLoader):
         sharding: By default, that axis over all devices. Processes to which it gives the same rows
             get the same samples, and any others share the clips.
         drop_last: True by default, since a short batch would be compiled anew, or not divide.
-        on_sample: Changes each sample, which `collate_fn`, or else stacking, makes a batch of again.
+        on_sample: Changes each sample. `collate_fn`, or else stacking, makes them a batch again.
         on_batch: Changes each batch, after that. Hooks get NumPy's arrays.
         hook_threads: They run the hooks ahead. By default as many as decode, unless the hooks need
             a global random generator; with 0, `next` does.

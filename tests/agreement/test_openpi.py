@@ -11,6 +11,7 @@ from pathlib import Path
 import jax
 import lerobot.datasets.lerobot_dataset
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 import reelfeed as rf
@@ -38,7 +39,7 @@ SETS = {
     "pusht_image_v30": ("observation.image", "observation.state", "action"),
     "droid_v30": (
         "observation.image.exterior_image_2_left",
-        "observation.state.joint_position",
+        "observation.state.cartesian_position",
         "action.joint_position",
     ),
 }
@@ -51,7 +52,9 @@ class Tokenizer:
         self.length = length
 
     def tokenize(self, prompt, state=None):
-        seed = zlib.crc32(prompt.encode() + (b"" if state is None else np.sign(state).tobytes()))
+        seed = zlib.crc32(
+            prompt.encode() + (b"" if state is None else np.sign(np.asarray(state)).tobytes())
+        )
         return np.random.default_rng(seed).integers(0, 999, self.length), np.ones(self.length, bool)
 
 
@@ -71,6 +74,11 @@ def train_config(tmp_path, data, pi05=False):
     )
 
 
+def as_vectors(data):
+    """One set's actions are single numbers."""
+    return data | {"actions": data["actions"].reshape(10, -1)}
+
+
 def lerobot_config(tmp_path, name, pi05=False):
     """LIBERO's transforms, with actions relative to the state."""
     camera, state, action = SETS[name]
@@ -81,14 +89,14 @@ def lerobot_config(tmp_path, name, pi05=False):
     }
     repack = transforms.RepackTransform(structure | {"actions": action, "prompt": "prompt"})
     base = configs.DataConfig(
-        repack_transforms=transforms.Group([repack]),
+        repack_transforms=transforms.Group([repack, as_vectors]),
         action_sequence_keys=[action],
         prompt_from_task=True,
     )
 
     def data_transforms(model):
         return transforms.Group(
-            [libero_policy.LiberoInputs(model.model_type), transforms.DeltaActions([True, False])]
+            [libero_policy.LiberoInputs(model.model_type), transforms.DeltaActions([True])]
         )
 
     data = configs.SimpleDataConfig(
@@ -97,9 +105,17 @@ def lerobot_config(tmp_path, name, pi05=False):
     return train_config(tmp_path, data, pi05)
 
 
+def start_times_at_zero(root, fps):
+    """GR00T's start a frame late, so that LeRobot asks for one after the video's end."""
+    for path in root.glob("data/*/*"):
+        table = pq.read_table(path)
+        at, times = table.column_names.index("timestamp"), np.arange(len(table)) / fps
+        pq.write_table(table.set_column(at, "timestamp", [times]), path)
+
+
 @pytest.fixture
 def lay_out(tmp_path, public_data, monkeypatch):
-    """We read the set as it is. Its LeRobot cannot read version 3, nor a camera that has no files."""
+    """We read the set as it is. Its LeRobot cannot read version 3, nor a camera with no files."""
 
     def lay_out(name):
         source, theirs = public_data / "lerobot" / name, tmp_path / "theirs/local" / name
@@ -112,6 +128,7 @@ def lay_out(tmp_path, public_data, monkeypatch):
             info = json.loads((theirs / "meta/info.json").read_text())
             del info["features"]["observation.images.egoview"]
             (theirs / "meta/info.json").write_text(json.dumps(info))
+            start_times_at_zero(theirs, info["fps"])
         (tmp_path / "ours/local").mkdir(parents=True)
         (tmp_path / "ours/local" / name).symlink_to(source)
         monkeypatch.setattr(
@@ -126,7 +143,8 @@ def assert_same(ours, theirs):
     assert jax.tree.structure(ours) == jax.tree.structure(theirs)
     for got, want in zip(jax.tree.leaves(ours), jax.tree.leaves(theirs), strict=True):
         assert type(got) is type(want)
-        assert getattr(got, "sharding", None) == getattr(want, "sharding", None)
+        if isinstance(want, jax.Array):
+            assert got.sharding.is_equivalent_to(want.sharding, want.ndim)
         np.testing.assert_array_equal(got, want, strict=True)
 
 
@@ -168,7 +186,8 @@ def test_a_script_runs_unedited_and_resumes_after_its_checkpoint(tmp_path, lay_o
     script.write_text(
         "import sys, numpy as np\n"
         "from openpi.training import config, data_loader\n"
-        "loader = data_loader.create_data_loader(config.get_config('test'), shuffle=True, num_batches=60)\n"
+        "own = config.get_config('test')\n"
+        "loader = data_loader.create_data_loader(own, shuffle=True, num_batches=60)\n"
         "np.save(sys.argv[1], [actions for _, actions in loader])\n"
     )
 

@@ -157,7 +157,7 @@ def test_npy_members_are_arrays(tmp_path):
     path = pack(tmp_path / "a.tar", folder)
     ds = rf.open(path, layout="webdataset-steps")
     assert_same(ds.clips(3)[0]["action.npy"], actions[:3])
-    with pytest.raises(rf.Error, match="row 3.*another shape or type than the first"):
+    with pytest.raises(rf.Error, match=r"row 3.*another shape or type than the first"):
         ds.episode(0)
     files = rf.open(path, raw_columns=["action.npy"]).episode(3)["action.npy"]
     assert_same(np.load(io.BytesIO(files[0])), stored[3])

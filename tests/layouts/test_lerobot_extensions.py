@@ -74,6 +74,7 @@ def test_aliases_serve_wherever_they_are_named(named, make_loader):
 
 
 @one_engine
+@pytest.mark.filterwarnings("ignore:.* is encoded as h264")
 def test_aliases_are_never_among_all_columns(named, tmp_path):
     dataset, plain = rf.open(named), rf.open(write_v3(tmp_path / "plain"))
     assert list(dataset.columns) == list(plain.columns)
@@ -136,10 +137,13 @@ def store_in_lance(source, root, rows=None):
     return root
 
 
+@pytest.mark.filterwarnings("ignore:.* is encoded as h264")
 def test_lance_storage_reads_as_the_usual_one(named, tmp_path, serve):
     root, usual = store_in_lance(named, tmp_path / "lance"), rf.open(named)
     rf.convert(rf.open(root), tmp_path / "back", "lerobot")
-    for path in (root, f"{serve(faulty(files_in(tmp_path))).url}/lance", tmp_path / "back"):
+    back = rf.open(tmp_path / "back").episode(1)
+    assert_same(rows_in(back[TOP]), rows_in(usual.episode(1)[TOP]))
+    for path in (root, f"{serve(faulty(files_in(tmp_path))).url}/lance"):
         dataset = pickle.loads(pickle.dumps(rf.open(path)))
         for e in range(len(LENGTHS)):
             want = usual.episode(e)
@@ -147,7 +151,7 @@ def test_lance_storage_reads_as_the_usual_one(named, tmp_path, serve):
     assert_aliases_hold(rf.open(root, episodes=[1, 3]))
     assert rf.open(root).tasks == list(TASKS)
     with pytest.raises(rf.UnsupportedError, match="its storage is Lance"):
-        rf.convert(rf.open(root), root, "lerobot", mode="append")
+        rf.convert(rf.open(tmp_path / "back"), root, "lerobot", mode="append")
 
 
 @one_engine

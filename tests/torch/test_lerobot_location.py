@@ -90,5 +90,5 @@ def test_local_folders_count_unless_they_are_stale_or_partial(hub, source, tmp_p
     for gone in ("data/chunk-000", "data"):
         shutil.rmtree(own / gone)
         assert LeRobotDataset("lab/set", own, [2])[0]["index"] == 279
-    with pytest.raises(rf.NotFoundError, match="typo has no meta/info.json, and on the Hub"):
+    with pytest.raises(rf.NotFoundError, match=r"typo has no meta/info\.json, and on the Hub"):
         LeRobotDataset("lab/set", tmp_path / "typo")

@@ -28,7 +28,7 @@ class _TaskTexts(list[Any]):
 
 
 class Tasks(list[Any]):
-    """The texts by task_index. LeRobot has had them as a dict and as a table, and both uses work."""
+    """The texts by task_index. They serve as LeRobot's old dict, and as its table."""
 
     @property
     def index(self) -> _TaskTexts:  # type: ignore[override]

@@ -18,7 +18,8 @@ def _check_version() -> None:
         found = "LeRobot is not installed"
     if not re.fullmatch(rf"LeRobot {_FITTING_VERSIONS}(\W.*)? is installed", found):
         sys.exit(
-            f"reelfeed: {found}, and this needs 0.7.1 or a later 0.7: pip install 'lerobot[training]~=0.7.1'"
+            f"reelfeed: {found}, and this needs 0.7.1 or a later 0.7: "
+            "pip install 'lerobot[training]~=0.7.1'"
         )
 
 

@@ -26,7 +26,7 @@ Feed = Callable[[Any], Iterator[Batch]]
 
 class _Fed(torch.utils.data.DataLoader):  # type: ignore[misc]
     def __init__(self, stock: Any, feed: Feed) -> None:
-        vars(self).update(vars(stock), _feed=partial(feed, stock))
+        self.__dict__.update(vars(stock), _feed=partial(feed, stock))
 
     def __iter__(self) -> Iterator[Batch]:
         batches: Iterator[Batch] = self._feed()
@@ -63,7 +63,7 @@ class Run:
             _options.load(cfg.checkpoint_path) if cfg.resume else ({}, None)
         )
         # Everything is read where it lies anyway, and the block shuffle does what streaming does.
-        streaming = {"shuffle": "block"} if cfg.dataset.streaming else {}
+        streaming: dict[str, Any] = {"shuffle": "block"} if cfg.dataset.streaming else {}
         cfg.dataset.streaming = False
         self._options = Options(**streaming | saved | self._flags)
         if self._options.datasets and cfg.sample_weighting:
