@@ -4,7 +4,7 @@ export AWS_EC2_METADATA_DISABLED := true
 export NO_GCE_CHECK := true
 export HF_HUB_OFFLINE := 1
 export REELFEED_INDEX_CACHE := off
-JOBS ?= $(shell nproc)
+JOBS ?= $(shell nproc 2>/dev/null || sysctl -n hw.ncpu)
 PREFIX ?= /usr/local
 
 PYTHON_ENV = $$(scripts/python-env test tests/requirements.txt)
@@ -13,6 +13,8 @@ LEROBOT_ENV = $$(PYTHON=$$(scripts/conda-program python3.12 python=3.12) \
 	scripts/python-env lerobot bench/requirements-lerobot.txt)
 READERS_ENV = $$(scripts/python-env readers bench/requirements-readers.txt)
 OPENPI_ENV = $$(scripts/python-env openpi tests/agreement/requirements-openpi.txt)
+PACKAGING_ENV = $$(scripts/python-env packaging tests/packages/requirements.txt)
+DARWIN_ENV = $$(scripts/python-env darwin tests/requirements-darwin.txt)
 # $(call in_site,folder under build/)
 in_site = PYTHONPATH=$(CURDIR)/build/$(1):$(CURDIR) PATH=$(CURDIR)/build/$(1)/bin:$$PATH
 IN_SITE = $(call in_site,site)
@@ -38,13 +40,13 @@ site_of = cd build/$(1) && rm -rf site && mkdir -p site/bin && cp reelfeed site/
 	cp -r $(CURDIR)/python/reelfeed site && cp _native.abi3.so site/reelfeed
 ASAN = address,undefined
 
-.PHONY: build install demo python python-checked test test-c test-python test-new-curl test-torch test-jax \
-	test-memory test-posix test-distributed test-packages wheel check lint format asan tsan neon fuzz sweep soak \
-	coverage \
-	compare compare-convert compare-lerobot compare-transforms bench-order bench-storage \
-	bench-scale bench-cores bench-mix bench-poses bench-collection bench-curating \
-	bench-collecting compare-rlds compare-mcap agree agree-lerobot agree-rlds agree-openpi \
-	agree-gr00t clean
+.PHONY: build install demo python python-checked wheel test test-c test-python test-new-curl \
+	test-torch test-jax test-memory test-posix check lint format asan tsan neon fuzz sweep soak \
+	coverage compare compare-convert compare-transforms test-distributed test-packages \
+	test-wheel test-aarch64 test-newest test-oldest darwin bench-order bench-storage \
+	compare-lerobot bench-cores bench-mix bench-poses bench-collection bench-curating \
+	bench-collecting bench-scale agree-lerobot compare-rlds compare-mcap agree-rlds agree-openpi \
+	agree-gr00t agree clean
 .NOTPARALLEL:
 
 build:
@@ -75,13 +77,12 @@ python-checked:
 	$(call pip_build,test-site,test-wheel,--config-settings cmake.define.REELFEED_ASSERTIONS=ON \
 		--config-settings cmake.define.REELFEED_TESTS=ON)
 
+ARCH ?= $(shell uname -m)
 wheel:
-	@scripts/system-packages build
-	rm -rf build/dist
-	env=$$(scripts/python-env packaging tests/packages/requirements.txt) && \
-		$$env/bin/python -m build --outdir build/dist && \
-		PATH=$$env/bin:$$PATH auditwheel repair --wheel-dir build/dist build/dist/*.whl
-	rm build/dist/*-linux_*.whl
+	@scripts/system-packages wheel
+	rm -f build/dist/*.tar.gz build/dist/*_$(ARCH).whl
+	$(PACKAGING_ENV)/bin/python -m build --sdist --outdir build/dist
+	scripts/wheel/build $(ARCH) $(PACKAGING_ENV)
 
 # torch's tests and the memory suite leave a core idle, so they run beside the other short ones.
 test: test-c test-python
@@ -129,7 +130,11 @@ lint:
 	env=$(PYTHON_ENV) && $$env/bin/ruff check && $$env/bin/ruff format --check && $$env/bin/mypy
 	cmake -S . -B build/lint -G Ninja --log-level=WARNING $(CHECKED) -DREELFEED_PYTHON=ON \
 		-DREELFEED_FUZZ=ON $(WITH_NUMPY)
-	@echo $(filter %.c,$(C_FILES)) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/lint
+	@echo $(filter-out src/os/darwin/%,$(filter %.c,$(C_FILES))) | \
+		xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/lint
+	clang-tidy --quiet src/os/darwin/*.c -- -std=c11 -Iinclude -Isrc -D_DARWIN_C_SOURCE \
+		--target=arm64-apple-macos13 -nostdlibinc \
+		-isystem $(DARWIN_ENV)/lib/python*/site-packages/ziglang/lib/libc/include/any-darwin-any
 
 format:
 	@clang-format -i $(C_FILES)
@@ -186,7 +191,28 @@ test-distributed: python
 	$(IN_SITE) $(PEER_ENV)/bin/python -m pytest tests/distributed $(PYTEST_ARGS)
 
 test-packages: wheel
+	@scripts/system-packages build test
 	$(PEER_ENV)/bin/python -m pytest --noconftest tests/packages $(PYTEST_ARGS)
+
+# The wheel's libraries and codecs under the usual tests.
+test-wheel: wheel
+	@scripts/system-packages test
+	rm -rf build/wheel-site
+	$(PYTHON_ENV)/bin/python -m pip install --quiet --no-deps --target build/wheel-site \
+		build/dist/*_$(ARCH).whl
+	$(WITH_MINIO) $(call in_site,wheel-site) $(PYTEST) -k usual
+
+test-aarch64:
+	$(MAKE) wheel ARCH=aarch64
+	scripts/wheel/test-emulated aarch64
+
+test-newest test-oldest:
+	@scripts/system-packages build test
+	$(WITH_MINIO) scripts/test-with-libraries $(@:test-%=%) $(PYTEST_ARGS)
+
+darwin:
+	@scripts/system-packages build darwin
+	scripts/check-darwin $(DARWIN_ENV)
 
 bench-order: python
 	$(IN_SITE) $(PYTHON_ENV)/bin/python bench/order.py

@@ -11,5 +11,6 @@ install(FILES ${PROJECT_BINARY_DIR}/reelfeedConfigVersion.cmake DESTINATION ${pa
 file(RELATIVE_PATH pc_includedir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 list(JOIN library_dependencies_modules " " pc_requires)
+list(JOIN library_dependencies_files " " pc_files)
 configure_file(cmake/reelfeed.pc.in reelfeed.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/reelfeed.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

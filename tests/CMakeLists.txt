@@ -1,7 +1,7 @@
 add_compile_definitions(_GNU_SOURCE=1)
 
 if(REELFEED_TESTS)
-  require_library(test_dependencies cmocka libcmocka-dev)
+  require_library(test_dependencies cmocka 1.1 libcmocka-dev cmocka)
   add_library(test_support STATIC c/support.c)
   target_include_directories(test_support PUBLIC ../src)
   target_link_libraries(test_support PUBLIC reelfeed_static PkgConfig::hdf5 PkgConfig::jansson
@@ -13,30 +13,34 @@ if(REELFEED_TESTS)
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE test_support)
-    add_test(${name} ${name})
+    add_test(NAME ${name} COMMAND ${name})
   endforeach()
 
-  add_test(test_loader_scrambled test_loader)
+  add_test(NAME test_loader_scrambled COMMAND test_loader)
   set_tests_properties(test_loader_scrambled PROPERTIES ENVIRONMENT REELFEED_IO=scrambled)
 
-  add_test(test_pages_plain test_pages)
+  add_test(NAME test_pages_plain COMMAND test_pages)
   set_tests_properties(test_pages_plain PROPERTIES ENVIRONMENT REELFEED_IO=plain)
   add_library(fake_3fs MODULE c/fake_3fs.c)
-  add_test(NAME test_pages_3fs COMMAND ${CMAKE_COMMAND} -E env
-           REELFEED_3FS_LIBRARY=$<TARGET_FILE:fake_3fs> $<TARGET_FILE:test_pages>)
+  add_test(NAME test_pages_3fs COMMAND test_pages)
+  set_tests_properties(test_pages_3fs PROPERTIES
+                       ENVIRONMENT REELFEED_3FS_LIBRARY=$<TARGET_FILE:fake_3fs>)
 
   # It needs no test framework, so that it can also be cross-compiled (scripts/check-neon).
   add_executable(check_kernels c/check_kernels.c)
   target_include_directories(check_kernels PRIVATE ../src)
   target_link_libraries(check_kernels PRIVATE reelfeed_static)
-  add_test(check_kernels check_kernels)
+  add_test(NAME check_kernels COMMAND check_kernels)
 
-  add_executable(sweep faults/sweep.c faults/faults.c)
-  target_include_directories(sweep PRIVATE ../src)
-  target_link_libraries(sweep PRIVATE reelfeed_static)
-  foreach(call pthread_create open opendir pread preadv2 write sendfile fsync mkdir rename renameat2)
-    target_link_options(sweep PRIVATE LINKER:--wrap=${call})
-  endforeach()
+  if(NOT APPLE) # whose linker cannot wrap calls
+    add_executable(sweep faults/sweep.c faults/faults.c)
+    target_include_directories(sweep PRIVATE ../src)
+    target_link_libraries(sweep PRIVATE reelfeed_static)
+    foreach(call pthread_create open opendir pread preadv2 write sendfile fsync mkdir rename
+                 renameat2)
+      target_link_options(sweep PRIVATE LINKER:--wrap=${call})
+    endforeach()
+  endif()
 
   add_executable(serial EXCLUDE_FROM_ALL ../bench/serial.c)
   target_include_directories(serial PRIVATE ../src)
@@ -57,7 +61,7 @@ if(REELFEED_TESTS)
     add_executable(example_load ../examples/load.c)
     target_link_libraries(example_load PRIVATE reelfeed)
   endif()
-  if(NOT REELFEED_SANITIZE AND NOT SKBUILD)
+  if(NOT REELFEED_SANITIZE AND NOT SKBUILD AND NOT CMAKE_CROSSCOMPILING AND NOT APPLE)
     add_test(installed_library ${CMAKE_CURRENT_SOURCE_DIR}/installed/run ${PROJECT_BINARY_DIR})
   endif()
 endif()

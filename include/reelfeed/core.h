@@ -12,7 +12,7 @@
 #define RF_API __attribute__((visibility("default")))
 #endif
 
-#define RF_VERSION "0.1.0"
+#define RF_VERSION "0.2.0"
 
 /* The version of the library that is loaded, which may be newer than RF_VERSION.
  * The string is static, as are all names that this header gives. */

@@ -61,9 +61,11 @@ rf_status rf_disk_table_open(rf_disk_table *table, int fd, uint32_t slot_count, 
     table->header = map;
     table->slots = (rf_disk_slot *)(table->header + 1);
     table->cells = (_Atomic uint64_t *)(table->slots + slot_count);
-    if (is_new)
-        memcpy(map, &(rf_disk_header){.magic = MAGIC, .slot_count = slot_count},
-               sizeof(rf_disk_header));
+    if (is_new) {
+        rf_disk_header header = {.slot_count = slot_count};
+        memcpy(header.magic, MAGIC, sizeof header.magic);
+        memcpy(map, &header, sizeof header);
+    }
     return RF_OK;
 }
 

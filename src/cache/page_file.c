@@ -247,7 +247,7 @@ bool rf_page_file_read_at_hand(rf_page_file *file, const rf_page *page)
 rf_status rf_page_file_flush(rf_page_file *file, rf_error *err)
 {
     RF_TRY(enter(file, err));
-    rf_status status = fsync(file->fd) == 0 ? RF_OK : rf_fail_errno(err, errno, file->path);
+    rf_status status = rf_os_sync(file->fd) == 0 ? RF_OK : rf_fail_errno(err, errno, file->path);
     leave(file);
     return status;
 }

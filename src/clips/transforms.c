@@ -40,7 +40,7 @@ typedef struct mixed_column {
 
 /* A mix's column has a part for each source that has the key. They differ in their own transforms,
  * their range and their padding, so each gets the list by itself. */
-static rf_status transform_part(const void *user, size_t source, rf_column **out, rf_error *err)
+static rf_status transform_part(const void *user, uint64_t source, rf_column **out, rf_error *err)
 {
     const mixed_column *mixed = user;
     const transforming *t = mixed->t;

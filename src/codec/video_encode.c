@@ -25,15 +25,20 @@ struct rf_video_encoder {
     int64_t frames;
 };
 
-/* SVT-AV1 is faster than libaom, but prints, and refuses small frames. */
+#define OPENH264_LEAST_SIDE 16
+
+/* Of a codec's encoders, the first that FFmpeg has is used. SVT-AV1 is faster than libaom, but
+ * prints, and refuses small frames. */
 static const struct codec {
     const char *name, *encoder, *options;
     uint32_t worst_crf;
+    bool is_openh264;
 } codecs[] = {
-    {"h264", "libx264", "preset=veryfast", 51},
-    {"hevc", "libx265", "preset=veryfast", 51},
-    {"av1", "libaom-av1", "cpu-used=8,usage=realtime,b=0", 63},
-    {"vp9", "libvpx-vp9", "cpu-used=6,deadline=realtime,b=0", 63},
+    {"h264", "libx264", "preset=veryfast", 51, false},
+    {"h264", "libopenh264", "coder=cabac,slices=1", 51, true},
+    {"hevc", "libx265", "preset=veryfast", 51, false},
+    {"av1", "libaom-av1", "cpu-used=8,usage=realtime,b=0", 63, false},
+    {"vp9", "libvpx-vp9", "cpu-used=6,deadline=realtime,b=0", 63, false},
 };
 
 uint32_t rf_video_quality_of(double crf)
@@ -72,9 +77,12 @@ static int open_codec(rf_video_encoder *e, const struct codec *codec)
     context->thread_count = (int)r->threads;
     context->flags |= (int)(AV_CODEC_FLAG_GLOBAL_HEADER | AV_CODEC_FLAG_CLOSED_GOP);
 
+    uint32_t crf = ((100 - r->quality) * codec->worst_crf + 50) / 100;
+    if (codec->is_openh264) /* it has no CRF, so its quantiser is held there */
+        context->qmin = context->qmax = (int)rf_max(crf, 1);
     rf_text text = {0};
     rf_text_add(&text, "%s,crf=%u,x265-params=log-level=none:bframes=0:pools=%u", codec->options,
-                ((100 - r->quality) * codec->worst_crf + 50) / 100, r->threads);
+                crf, r->threads);
     if (r->width < 64) /* x265 writes out of bounds while it looks ahead in such frames */
         rf_text_add(&text, ":cutree=0");
     AVDictionary *options = NULL;
@@ -114,21 +122,45 @@ static int make_frame(const rf_video_encoder *e, enum AVPixelFormat format, AVFr
     return av_frame_get_buffer(frame, 0);
 }
 
+static rf_status choose_encoder(const rf_video_recipe *r, const struct codec **out, rf_error *err)
+{
+    rf_text others = {0};
+    const char *listed = "";
+    *out = NULL;
+    for (const struct codec *codec = codecs; codec < codecs + RF_COUNT_OF(codecs); codec++) {
+        if (!avcodec_find_encoder_by_name(codec->encoder) || strcmp(codec->name, listed) == 0)
+            continue;
+        listed = codec->name;
+        if (strcmp(codec->name, r->codec) == 0)
+            *out = codec;
+        else
+            rf_text_add(&others, " %s", codec->name);
+    }
+    if (!*out)
+        return rf_fail(err, RF_ERR_UNSUPPORTED,
+                       "this FFmpeg has no encoder for %s (reelfeed's wheel leaves out those under "
+                       "the GPL). As the codec, give one of:%s",
+                       r->codec, others.chars);
+    if ((*out)->is_openh264 &&
+        ((r->width | r->height) % 2 || rf_min(r->width, r->height) < OPENH264_LEAST_SIDE))
+        return rf_fail(err, RF_ERR_UNSUPPORTED,
+                       "cannot write frames of %ux%u as h264: OpenH264 needs even sides of at "
+                       "least 16. As the codec, give one of:%s",
+                       r->width, r->height, others.chars);
+    return RF_OK;
+}
+
 rf_status rf_video_encoder_open(const char *path, const rf_video_recipe *recipe,
                                 rf_video_encoder **out, rf_error *err)
 {
     rf_ffmpeg_quiet();
-    const struct codec *codec = codecs;
-    while (codec + 1 < codecs + RF_COUNT_OF(codecs) && strcmp(codec->name, recipe->codec) != 0)
-        codec++;
     rf_video_encoder *e = *out = rf_calloc(1, sizeof *e);
-    const AVCodec *found = avcodec_find_encoder_by_name(codec->encoder);
-    if (!found)
-        return rf_fail(err, RF_ERR_UNSUPPORTED, "this FFmpeg has no encoder %s", codec->encoder);
+    const struct codec *codec;
+    RF_TRY(choose_encoder(recipe, &codec, err));
     if (!e)
         return rf_no_memory(err);
     e->recipe = *recipe;
-    e->context = avcodec_alloc_context3(found);
+    e->context = avcodec_alloc_context3(avcodec_find_encoder_by_name(codec->encoder));
     e->packet = av_packet_alloc();
     if (!e->context || !e->packet)
         return rf_no_memory(err);

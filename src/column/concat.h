@@ -9,7 +9,7 @@ rf_status rf_concat_column_create(rf_column *const *parts, size_t count, rf_colu
                                   rf_error *err);
 
 /* Makes one part, or leaves `out` NULL to make none. */
-typedef rf_status rf_part_fn(const void *user, size_t index, rf_column **out, rf_error *err);
+typedef rf_status rf_part_fn(const void *user, uint64_t index, rf_column **out, rf_error *err);
 /* The same, of the parts that so many calls make. Their types may differ as
  * rf_columns_can_follow allows. */
 rf_status rf_concat_column_make(rf_part_fn *make, const void *user, size_t count, rf_column **out,

@@ -143,7 +143,7 @@ static rf_status replace_file(const char *path, const char *beside, const char *
         return rf_fail_errno(err, errno, path);
     errno = ENOSPC; /* what a short write means */
     int errnum =
-        write(fd, text, strlen(text)) == (ssize_t)strlen(text) && fsync(fd) == 0 ? 0 : errno;
+        write(fd, text, strlen(text)) == (ssize_t)strlen(text) && rf_os_sync(fd) == 0 ? 0 : errno;
     if (close(fd) != 0 && !errnum)
         errnum = errno;
     if (!errnum && rename(beside, path) == 0)

@@ -150,7 +150,7 @@ static int sync_with(int (*call)(int), const char *path)
 
 rf_status rf_sync(const char *path, rf_error *err)
 {
-    int errnum = sync_with(fsync, path);
+    int errnum = sync_with(rf_os_sync, path);
     return errnum ? rf_fail_errno(err, errnum, path) : RF_OK;
 }
 

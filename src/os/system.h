@@ -1,6 +1,6 @@
 /* Every call that POSIX.1-2008 does not have, with ring.h and poller.h. linux/ implements them, and
- * posix/ is its twin in plain POSIX, which is slower and gives the same results. All other files
- * are compiled with only POSIX's declarations in sight.
+ * posix/ is its twin in plain POSIX, which is slower and gives the same results. darwin/ replaces a
+ * part of posix/. On Linux, all other files are compiled with only POSIX's declarations in sight.
  *
  * Unless it says otherwise, a function that returns an int gives 0, or -1 with errno set. */
 #ifndef RF_OS_SYSTEM_H
@@ -68,6 +68,9 @@ bool rf_os_is_on_3fs(int fd);
 int rf_os_allocate(int fd, uint64_t size);
 /* Has the disk begin on the file's first bytes, or with 0 on all. It does not wait. */
 void rf_os_start_write_back(int fd, uint64_t size);
+/* As fsync and fdatasync, but also where those stop at the drive's own cache. */
+int rf_os_sync(int fd);
+int rf_os_sync_data(int fd);
 /* Makes all of the file system durable. It may fail with ENOSYS. */
 int rf_os_sync_file_system(int fd);
 /* Makes `to` a copy that shares the blocks, where the file system can. */

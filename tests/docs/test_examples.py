@@ -86,8 +86,8 @@ def test_command_examples(tmp_path):
         assert subprocess.run(shlex.split(line), cwd=tmp_path).returncode == 0
 
 
-def test_the_package_and_the_library_have_one_version():
-    assert f'\nversion = "{rf.__version__}"\n' in (ROOT / "pyproject.toml").read_text()
+def test_the_changelog_begins_with_this_version():
+    assert (ROOT / "CHANGELOG.md").read_text().startswith(f"# Changelog\n\n## {rf.__version__}\n")
 
 
 @one_engine

@@ -28,7 +28,7 @@ static rf_status read_run(rf_lance_reader *r, uint64_t row, uint64_t *count)
     row -= f ? table->ends.items[f - 1] : 0;
     if (fragment->deleted_rows) {
         const uint32_t *deleted;
-        size_t total, before = 0;
+        uint64_t total, before = 0;
         RF_TRY(rf_lance_deleted_rows(r->plan, fragment, &deleted, &total, r->err));
         /* deleted[i] - i rows are left before the ith deleted one. */
         for (size_t after = total; before < after;) {

@@ -139,7 +139,7 @@ static rf_status collect(collector *c, const rf_lance_fragment *fragment)
 }
 
 rf_status rf_lance_deleted_rows(rf_plan *plan, const rf_lance_fragment *fragment,
-                                const uint32_t **rows, size_t *count, rf_error *err)
+                                const uint32_t **rows, uint64_t *count, rf_error *err)
 {
     rf_key key = {fragment->deletions->id, UINT64_MAX, 0};
     rf_cursor object;

@@ -21,7 +21,7 @@ rf_status rf_lance_read_schema(rf_lance_table *table, rf_cursor manifest, rf_err
 
 /* deletions.c: the fragment's deleted rows, ascending and pinned. Restartable. */
 rf_status rf_lance_deleted_rows(rf_plan *plan, const rf_lance_fragment *fragment,
-                                const uint32_t **rows, size_t *count, rf_error *err);
+                                const uint32_t **rows, uint64_t *count, rf_error *err);
 
 /* table.c: a file of blobs beside a data file. It lasts as long as the table. */
 rf_status rf_lance_sidecar(rf_lance_table *table, const rf_source *data_file, uint32_t number,

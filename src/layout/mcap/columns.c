@@ -281,7 +281,7 @@ static rf_status align(builder *b)
     return status;
 }
 
-static rf_status take_part(const void *parts, size_t e, rf_column **out, rf_error *err)
+static rf_status take_part(const void *parts, uint64_t e, rf_column **out, rf_error *err)
 {
     rf_column *part = ((rf_column *const *)parts)[e];
     *out = part ? rf_column_retain(part) : NULL;

@@ -99,6 +99,16 @@ void rf_os_start_write_back(int fd, uint64_t size)
     sync_file_range(fd, 0, (off_t)size, SYNC_FILE_RANGE_WRITE);
 }
 
+int rf_os_sync(int fd)
+{
+    return fsync(fd);
+}
+
+int rf_os_sync_data(int fd)
+{
+    return fdatasync(fd);
+}
+
 int rf_os_sync_file_system(int fd)
 {
     return syncfs(fd);

@@ -7,10 +7,12 @@
 #include <unistd.h>
 
 #include "base/checked.h"
-#include "base/sync.h"
 #include "os/system.h"
 
 #define HUGE_PAGE RF_MIB(2)
+#ifndef MADV_POPULATE_WRITE /* the kernel may be newer than these headers */
+#define MADV_POPULATE_WRITE 23
+#endif
 
 void rf_os_name_thread(pthread_t thread, const char *name)
 {
@@ -21,15 +23,6 @@ void rf_os_never_preempt(void)
 {
     if (sched_getscheduler(0) == SCHED_OTHER)
         sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
-}
-
-void rf_os_wait_until(pthread_cond_t *cond, pthread_mutex_t *lock, uint64_t deadline)
-{
-    struct timespec until = rf_timespec_of(deadline);
-    if (deadline == RF_NO_DEADLINE)
-        pthread_cond_wait(cond, lock);
-    else
-        pthread_cond_clockwait(cond, lock, CLOCK_MONOTONIC, &until);
 }
 
 uint64_t rf_os_bound_cores(void)
@@ -73,13 +66,12 @@ const void *rf_os_search(const void *bytes, size_t size, const void *wanted, siz
     return memmem(bytes, size, wanted, wanted_size);
 }
 
+/* One call costs half as much as a fault for each page. */
 void rf_os_populate(void *data, size_t bytes)
 {
-#ifdef MADV_POPULATE_WRITE /* one call costs half as much as a fault for each page */
     size_t page = (size_t)sysconf(_SC_PAGESIZE), lead = -(uintptr_t)data % page;
     if (bytes >= lead + 4 * page)
         madvise((char *)data + lead, (bytes - lead) / page * page, MADV_POPULATE_WRITE);
-#endif
 }
 
 void rf_os_return_memory(void)

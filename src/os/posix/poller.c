@@ -70,7 +70,7 @@ void rf_poller_wake(rf_poller *p)
 size_t rf_poller_wait(rf_poller *p, int ms, rf_socket_events out[RF_POLLER_EVENTS])
 {
     size_t ready = 0;
-    if (poll(p->watched.items, p->watched.count, ms) <= 0)
+    if (poll(p->watched.items, (nfds_t)p->watched.count, ms) <= 0)
         return 0;
     for (size_t left = p->watched.count; left && ready < RF_POLLER_EVENTS; left--) {
         const struct pollfd *entry = &p->watched.items[p->turn++ % p->watched.count];
