@@ -41,7 +41,7 @@ site_of = cd build/$(1) && rm -rf site && mkdir -p site/bin && cp reelfeed site/
 ASAN = address,undefined
 
 .PHONY: build install demo python python-checked wheel test test-c test-python test-new-curl \
-	test-torch test-jax test-memory test-posix check lint format asan tsan neon fuzz sweep soak \
+	test-torch test-jax test-memory test-posix check lint lint-scripts format asan tsan neon fuzz sweep soak \
 	coverage compare compare-convert compare-transforms test-distributed test-packages \
 	test-wheel test-aarch64 test-newest test-oldest darwin bench-order bench-storage \
 	compare-lerobot bench-cores bench-mix bench-poses bench-collection bench-curating \
@@ -135,6 +135,11 @@ lint:
 	clang-tidy --quiet src/os/darwin/*.c -- -std=c11 -Iinclude -Isrc -D_DARWIN_C_SOURCE \
 		--target=arm64-apple-macos13 -nostdlibinc \
 		-isystem $(DARWIN_ENV)/lib/python*/site-packages/ziglang/lib/libc/include/any-darwin-any
+
+lint-scripts:
+	env=$$(dirname $$(scripts/conda-program --own actionlint actionlint shellcheck)) && \
+		PATH=$$env:$$PATH actionlint && \
+		$$env/shellcheck -x .ci/run $$(grep -rl '^#!/usr/bin/env bash' scripts) scripts/wheel/recipes.sh
 
 format:
 	@clang-format -i $(C_FILES)

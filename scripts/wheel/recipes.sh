@@ -4,7 +4,7 @@
 
 configure_cmake() {
     cmake -B out -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX="$prefix" \
-        -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY \
+        -DCMAKE_INSTALL_LIBDIR:PATH=lib -DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY \
         -DBUILD_SHARED_LIBS=OFF -DBUILD_TESTING=OFF "$@"
 }
 
@@ -65,7 +65,6 @@ build_libzstd() {
 build_snappy() {
     with_cmake -DSNAPPY_BUILD_{TESTS,BENCHMARKS}=OFF -DBUILD_SHARED_LIBS=ON
     rm "$prefix"/lib/libsnappy.so*
-    describe snappy "$(upstream_version snappy)" "-lsnappy -lstdc++"
 }
 
 build_brotli() {
@@ -77,12 +76,11 @@ build_liblzf() {
     "$CC" $CFLAGS -c lzf_c.c lzf_d.c
     "$AR" rcs "$prefix/lib/liblzf.a" lzf_c.o lzf_d.o
     cp lzf.h "$prefix/include"
-    describe liblzf "$(upstream_version liblzf)" -llzf
 }
 
 build_c-blosc() {
     with_cmake -DBUILD_{SHARED,TESTS,FUZZERS,BENCHMARKS}=OFF -DDEACTIVATE_SNAPPY=OFF \
-        -DPREFER_EXTERNAL_{LZ4,ZLIB,ZSTD}=ON
+        -DPREFER_EXTERNAL_{LZ4,ZLIB,ZSTD}=ON -DCMAKE_C_STANDARD=11
     describe blosc "$(upstream_version c-blosc)" "-lblosc -llz4 -lsnappy -lstdc++ -lz -lzstd"
 }
 

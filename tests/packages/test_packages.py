@@ -1,14 +1,18 @@
 """Each way to install, tried as a user would, away from the checkout: `make test-packages`."""
 
 import os
+import platform
+import re
 import subprocess
 import sys
 import sysconfig
+import zipfile
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
+WHEEL = f"*manylinux_2_28_{platform.machine()}.whl"
 OTHERS = ["torch", "torchcodec.decoders", "av", "h5py", "cv2"]
 JOB = """
 import reelfeed as rf
@@ -32,10 +36,15 @@ def the_one(pattern):
     return path
 
 
-def install(folder, requirement):
+def from_conda(program, *packages):
+    command = [ROOT / "scripts/conda-program", "--own", program, *packages]
+    return subprocess.check_output(command, text=True).strip()
+
+
+def install(folder, requirement, python=sys.executable):
     """Gives a way to run commands there."""
     variables = os.environ | {"PATH": f"{folder}/env/bin:{os.defpath}", "PYTHONPATH": ""}
-    subprocess.run([sys.executable, "-m", "venv", folder / "env"], check=True)
+    subprocess.run([python, "-m", "venv", folder / "env"], check=True)
 
     def run(*command, **more):
         options = {"cwd": folder, "env": variables | more, "stdout": subprocess.PIPE, "text": True}
@@ -54,12 +63,61 @@ def test_from_source(tmp_path, kind):
     assert "0 problems" in install(tmp_path, sources[kind])("reelfeed", "verify", "video")
 
 
-def test_the_wheel_brings_its_libraries_and_keeps_them_to_itself(tmp_path):
-    run = install(tmp_path, the_one("*manylinux*.whl"))
-    maps = run("python", "-c", "import reelfeed; print(open('/proc/self/maps').read())")
-    for library in ("libavcodec", "libhdf5", "libcurl", "libjpeg"):
-        assert all("reelfeed.libs" in line for line in maps.splitlines() if library in line)
-        assert library in maps
+def test_from_source_on_a_free_threaded_python(tmp_path):
+    python = from_conda("python3.14t", "python-freethreading=3.14")
+    run = install(tmp_path, the_one("*.tar.gz"), python)
+    assert run("python", "-c", "import sys, reelfeed; print(sys._is_gil_enabled())") == "True\n"
+
+
+def test_the_wheel_s_tag_size_and_licences(tmp_path):
+    wheel, run = the_one(WHEEL), install(tmp_path, the_one(WHEEL))
+    assert wheel.stat().st_size <= 25e6
+    run("pip", "install", "--quiet", "auditwheel")
+    shown = " ".join(run("auditwheel", "show", wheel).split())
+    assert re.search(r'consistent with the following platform tag: "manylinux_2_2[0-8]_', shown)
+    (folder,) = tmp_path.glob("env/lib/*/site-packages/reelfeed-*/licenses/libraries")
+    listed = re.findall(r"^(\S+)  +(\d\S+) +(\S+)$", (folder / "README.txt").read_text(), re.M)
+    assert {"ffmpeg", "openh264", "hdf5"} < {name for name, _, _ in listed}
+    for name, _, licence in listed:
+        assert (bool(list((folder / name).iterdir())), licence.startswith("GPL")) == (True, False)
+    with zipfile.ZipFile(wheel) as files:
+        shared = [name for name in files.namelist() if re.fullmatch(r"reelfeed\.libs/.+", name)]
+        assert len(shared) == 4
+        assert all(b"license: LGPL version 2.1 or later" in files.read(name) for name in shared)
+
+
+@pytest.mark.parametrize("version", ["3.10", "3.15"])
+def test_the_wheel_with_glibc_2_28_and_no_other_library_of_the_system(tmp_path, version):
+    python = from_conda(f"python{version}", f"python={version}")
+    run = install(tmp_path, the_one(WHEEL), python)
+    host = f"{platform.machine()}-conda-linux-gnu"
+    cache = Path(python).parents[2]
+    glibc = cache / f"{host}-gcc" / host / "sysroot/lib64"
+    libraries = f"{glibc}:{Path(python).parents[1]}/lib"
+    loader = [glibc / "ld-2.28.so", "--inhibit-cache", "--library-path", libraries, python]
+    code = "import runpy; runpy.run_path(%r); print(open('/proc/self/maps').read())"
+    script = str(ROOT / "tests/packages/write_and_load.py")
+    (site,) = tmp_path.glob(f"env/lib/python{version}/site-packages")
+    maps = run(*loader, "-c", code % script, tmp_path, PYTHONPATH=str(site))
+    loaded = set(re.findall(r" (/\S+\.so\S*)$", maps, re.M))
+    assert any("reelfeed.libs/libavcodec" in path for path in loaded)
+    assert all(path.startswith((str(cache), str(tmp_path))) for path in loaded)
+
+
+def test_what_the_wheel_cannot_write_is_refused(tmp_path):
+    run = install(tmp_path, the_one(WHEEL))
+    for flags, reason in [
+        (["--codec=hevc"], "under the GPL). As the codec, give one of: h264 av1 vp9"),
+        (["--size=33"], "needs even sides of at least 16. As the codec, give one of: av1 vp9"),
+    ]:
+        command = [tmp_path / "env/bin/reelfeed", "synth", tmp_path / "no", "--format=video"]
+        assert reason in subprocess.run([*command, *flags], capture_output=True, text=True).stderr
+        assert not (tmp_path / "no").exists()
+    run("reelfeed", "synth", "odd", "--format=video", "--size=33", "--codec=av1", "--episodes=1")
+
+
+def test_the_wheel_beside_other_copies_of_its_libraries(tmp_path):
+    run = install(tmp_path, the_one(WHEEL))
     for others in (OTHERS, OTHERS[::-1]):
         for place in (0, 2, len(others)):
             imports = ", ".join([*others[:place], "reelfeed", *others[place:]])
