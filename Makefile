@@ -205,7 +205,7 @@ test-wheel: wheel
 	rm -rf build/wheel-site
 	$(PYTHON_ENV)/bin/python -m pip install --quiet --no-deps --target build/wheel-site \
 		build/dist/*_$(ARCH).whl
-	$(WITH_MINIO) $(call in_site,wheel-site) $(PYTEST) -k usual
+	$(WITH_MINIO) $(call in_site,wheel-site) $(PYTEST) -k usual -m 'not system_libraries'
 
 test-aarch64:
 	$(MAKE) wheel ARCH=aarch64

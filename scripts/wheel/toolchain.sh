@@ -44,7 +44,7 @@ set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 set(CMAKE_CROSSCOMPILING_EMULATOR $(
     [ "$arch" = "$(uname -m)" ] && echo env || echo "qemu-$arch -L $("$CC" -print-sysroot)"
-))
+) CACHE STRING "")
 END
 # CMake would configure everything again for a newer file.
 cmp -s "$CMAKE_TOOLCHAIN_FILE"{.new,} || cp "$CMAKE_TOOLCHAIN_FILE"{.new,}

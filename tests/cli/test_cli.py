@@ -134,6 +134,7 @@ def test_bench_of_a_config(how):
 
 
 @pytest.mark.filterwarnings("ignore::reelfeed.LossWarning")
+@pytest.mark.system_libraries
 def test_bench_takes_flags_and_tells_what_a_copy_lost(folder):
     original = rf.open("small.h5")
     rf.convert(rf.open("small.h5", columns=["pixels", "action"]), "copy", "video")

@@ -137,7 +137,7 @@ def store_in_lance(source, root, rows=None):
     return root
 
 
-@pytest.mark.filterwarnings("ignore:.* is encoded as h264")
+@pytest.mark.filterwarnings("ignore::reelfeed.LossWarning")
 def test_lance_storage_reads_as_the_usual_one(named, tmp_path, serve):
     root, usual = store_in_lance(named, tmp_path / "lance"), rf.open(named)
     rf.convert(rf.open(root), tmp_path / "back", "lerobot")

@@ -25,6 +25,7 @@ pytestmark = one_engine
 SECRET, TOKEN = "wJalr/K7MD+ENG" * 6, "Fwo/Ab+c=="
 
 
+@pytest.mark.system_libraries
 def test_there_is_one_libcurl_and_it_is_the_one_asked_for():
     loaded = set(re.findall(r"/\S*/libcurl\.so\S*", Path("/proc/self/maps").read_text()))
     assert len(loaded) == 1

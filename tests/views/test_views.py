@@ -63,6 +63,7 @@ def test_arrays_are_not_copied_and_live_as_long_as_needed():
 
 
 @pytest.mark.filterwarnings("ignore::reelfeed.LossWarning")
+@pytest.mark.system_libraries
 def test_concat_across_formats(tmp_path, stored, make_loader):
     parts = [stored.select([2, 0]), in_memory()]
     for format in ("lance", "video", "folder"):

@@ -70,7 +70,10 @@ def videos_of(path):
 
 
 @pytest.mark.parametrize("format", ["video", "lance_video"])
-@pytest.mark.parametrize("codec", ["h264", "hevc", "av1", "vp9"])
+@pytest.mark.parametrize(
+    "codec",
+    ["av1", "vp9", *(pytest.param(own, marks=pytest.mark.system_libraries) for own in ("h264", "hevc"))],
+)
 def test_appended_video_is_encoded_as_the_first(tmp_path, format, codec):
     path, columns = target(tmp_path, format), {"pixels": moving(9, *SIDE)}
     options = {"codec": codec, "quality": 41, "gop": 30, "fps": 30000 / 1001, "threads": 1}
@@ -87,6 +90,7 @@ def test_appended_video_is_encoded_as_the_first(tmp_path, format, codec):
     assert rf.open(path).fps == 30000 / 1001
 
 
+@pytest.mark.system_libraries
 def test_appending_to_videos_that_others_wrote(tmp_path):
     path, frames = tmp_path / "set", moving(20)
     with rf.Writer(path, "folder") as writer:
@@ -132,6 +136,7 @@ def test_another_rate_is_not_appended_unless_it_is_renamed(tmp_path, format):
     assert (rf.open(path).fps, seeds_in(path, format)) == (10, [0, 1])
 
 
+@pytest.mark.system_libraries
 def test_narrow_hevc_leaves_the_heap_whole(tmp_path):
     checked = os.environ | {"LD_PRELOAD": "libc_malloc_debug.so.0", "MALLOC_CHECK_": "3"}
     command = ["reelfeed", "synth", tmp_path, "--format=video", "--codec=hevc", "--size=48"]

@@ -160,8 +160,16 @@ def test_jpegs_are_pillows_and_pngs_lose_nothing(tmp_path):
     assert_same(dataset.episode(0)["pixels"], delivered(frames))
 
 
-@pytest.mark.parametrize("codec", ["h264", "hevc", "av1", "vp9"])
-@pytest.mark.parametrize("side", [(64, 96), (37, 51)])
+@pytest.mark.parametrize(
+    ("codec", "side"),
+    [
+        ("h264", (64, 96)),
+        pytest.param("h264", (37, 51), marks=pytest.mark.system_libraries),
+        pytest.param("hevc", (64, 96), marks=pytest.mark.system_libraries),
+        pytest.param("hevc", (37, 51), marks=pytest.mark.system_libraries),
+        *((codec, side) for codec in ("av1", "vp9") for side in [(64, 96), (37, 51)]),
+    ],
+)
 def test_videos(tmp_path, capfd, codec, side):
     frames = moving(20, *side)
     dataset = write_one(tmp_path, "video", {"pixels": frames}, codec=codec, gop=6, fps=30)
