@@ -31,6 +31,8 @@ CFLAGS+=" -ffile-prefix-map=$home=."
 export CXXFLAGS=$CFLAGS CPPFLAGS=-I$prefix/include
 # Nothing that is linked in is exported, so other packages' copies cannot take its place.
 export LDFLAGS="-L$prefix/lib -static-libgcc -Wl,--gc-sections,--exclude-libs,ALL,-z,relro,-z,now"
+# FFmpeg lists libatomic without using it, and small systems lack that.
+LDFLAGS+=" -Wl,--as-needed,-rpath-link,$prefix/lib"
 # Old systems' C++ runtimes are too old. With this in the way, -lstdc++ links it in.
 ln -sf "$("$CXX" -print-file-name=libstdc++.a)" "$prefix/lib"
 
