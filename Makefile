@@ -197,7 +197,7 @@ test-distributed: python
 
 test-packages: wheel
 	@scripts/system-packages build test
-	$(PEER_ENV)/bin/python -m pytest --noconftest tests/packages $(PYTEST_ARGS)
+	$(PEER_ENV)/bin/python -m pytest --noconftest -o filterwarnings= tests/packages $(PYTEST_ARGS)
 
 # The wheel's libraries and codecs under the usual tests.
 test-wheel: wheel

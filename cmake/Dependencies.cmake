@@ -36,8 +36,8 @@ macro(require_plain_library list name header debian_package brew_formula)
   list(APPEND ${list}_files ${${name}_file})
 endmacro()
 
-# The versions are the oldest that the tests have passed with, but for HDF5's: that is the first
-# with H5Pset_file_locking, and the tests have had 1.10.8.
+# The versions are the oldest that the tests have passed with, but for two that are the first with
+# a call that is needed: HDF5's (1.10.8 has been tested) and libcurl's (7.88 has).
 require_library(library_dependencies blosc 1.21 libblosc-dev c-blosc)
 require_library(library_dependencies expat 2.5 libexpat1-dev expat)
 require_library(library_dependencies hdf5 1.10.7 libhdf5-dev hdf5)

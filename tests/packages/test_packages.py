@@ -91,7 +91,7 @@ def test_the_wheel_s_tag_size_and_licences(tmp_path):
 
 @pytest.mark.parametrize("version", ["3.10", "3.15"])
 def test_the_wheel_with_glibc_2_28_and_no_other_library_of_the_system(tmp_path, version):
-    python = from_conda(f"python{version}", f"python={version}")
+    python = from_conda(f"python{version}", f"python={version}", "libstdcxx")  # for NumPy
     run = install(tmp_path, the_one(WHEEL), python)
     host = f"{platform.machine()}-conda-linux-gnu"
     cache = Path(python).parents[2]
@@ -101,7 +101,8 @@ def test_the_wheel_with_glibc_2_28_and_no_other_library_of_the_system(tmp_path, 
     code = "import runpy; runpy.run_path(%r); print(open('/proc/self/maps').read())"
     script = str(ROOT / "tests/packages/write_and_load.py")
     (site,) = tmp_path.glob(f"env/lib/python{version}/site-packages")
-    maps = run(*loader, "-c", code % script, tmp_path, PYTHONPATH=str(site))
+    (written := tmp_path / "written").mkdir()
+    maps = run(*loader, "-c", code % script, written, PYTHONPATH=str(site))
     loaded = set(re.findall(r" (/\S+\.so\S*)$", maps, re.M))
     assert any("reelfeed.libs/libavcodec" in path for path in loaded)
     assert all(path.startswith((str(cache), str(tmp_path))) for path in loaded)
