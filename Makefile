@@ -41,12 +41,12 @@ site_of = cd build/$(1) && rm -rf site && mkdir -p site/bin && cp reelfeed site/
 ASAN = address,undefined
 
 .PHONY: build install demo python python-checked wheel test test-c test-python test-new-curl \
-	test-torch test-jax test-memory test-posix check lint lint-scripts format asan tsan neon fuzz sweep soak \
-	coverage compare compare-convert compare-transforms test-distributed test-packages \
-	test-wheel test-aarch64 test-newest test-oldest darwin bench-order bench-storage \
-	compare-lerobot bench-cores bench-mix bench-poses bench-collection bench-curating \
-	bench-collecting bench-scale agree-lerobot compare-rlds compare-mcap agree-rlds agree-openpi \
-	agree-gr00t agree clean
+	test-torch test-jax test-memory test-posix check lint lint-scripts format asan tsan neon \
+	fuzz sweep soak coverage compare compare-wheel compare-convert compare-transforms \
+	test-distributed test-packages python-wheel test-wheel test-aarch64 test-newest test-oldest \
+	darwin bench-order bench-storage compare-lerobot bench-cores bench-mix bench-poses \
+	bench-collection bench-curating bench-collecting bench-scale agree-lerobot compare-rlds \
+	compare-mcap agree-rlds agree-openpi agree-gr00t agree clean
 .NOTPARALLEL:
 
 build:
@@ -186,6 +186,10 @@ compare: python
 	LEROBOT_PYTHON=$(LEROBOT_ENV)/bin/python $(IN_SITE) $(PEER_ENV)/bin/python bench/compare.py \
 		$(COMPARE_ARGS)
 
+compare-wheel: python python-wheel
+	LEROBOT_PYTHON=$(LEROBOT_ENV)/bin/python $(IN_SITE) $(PEER_ENV)/bin/python \
+		bench/compare_wheel.py build/site build/wheel-site
+
 compare-convert: python
 	$(IN_SITE) $(PEER_ENV)/bin/python bench/compare_convert.py $(COMPARE_ARGS)
 
@@ -199,12 +203,14 @@ test-packages: wheel
 	@scripts/system-packages build test
 	$(PEER_ENV)/bin/python -m pytest --noconftest -o filterwarnings= tests/packages $(PYTEST_ARGS)
 
-# The wheel's libraries and codecs under the usual tests.
-test-wheel: wheel
+# The wheel, installed in build/wheel-site.
+python-wheel: wheel
 	@scripts/system-packages test
 	rm -rf build/wheel-site
 	$(PYTHON_ENV)/bin/python -m pip install --quiet --no-deps --target build/wheel-site \
 		build/dist/*_$(ARCH).whl
+
+test-wheel: python-wheel
 	$(WITH_MINIO) $(call in_site,wheel-site) $(PYTEST) -k usual -m 'not system_libraries'
 
 test-aarch64:

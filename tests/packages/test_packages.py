@@ -80,9 +80,19 @@ def test_the_wheel_s_tag_size_and_licences(tmp_path):
     assert {"ffmpeg", "openh264", "hdf5"} < {name for name, _, _ in listed}
     for name, _, licence in listed:
         assert (bool(list((folder / name).iterdir())), licence.startswith("GPL")) == (True, False)
-    binaries = [*folder.parents[2].glob("reelfeed*/*.so*"), folder.parents[2] / "reelfeed/bin/reelfeed"]
-    needed = set(re.findall(r"Shared library: \[(?:lib)?([a-z+]+)", run("readelf", "-d", *binaries)))
-    assert needed - {"c", "dl", "ld", "m", "pthread", "rt"} == {"avcodec", "avformat", "avutil", "swscale"}
+    binaries = [
+        *folder.parents[2].glob("reelfeed*/*.so*"),
+        folder.parents[2] / "reelfeed/bin/reelfeed",
+    ]
+    needed = set(
+        re.findall(r"Shared library: \[(?:lib)?([a-z+]+)", run("readelf", "-d", *binaries))
+    )
+    assert needed - {"c", "dl", "ld", "m", "pthread", "rt"} == {
+        "avcodec",
+        "avformat",
+        "avutil",
+        "swscale",
+    }
     with zipfile.ZipFile(wheel) as files:
         shared = [name for name in files.namelist() if re.fullmatch(r"reelfeed\.libs/.+", name)]
         assert len(shared) == 4

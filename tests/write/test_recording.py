@@ -72,7 +72,11 @@ def videos_of(path):
 @pytest.mark.parametrize("format", ["video", "lance_video"])
 @pytest.mark.parametrize(
     "codec",
-    ["av1", "vp9", *(pytest.param(own, marks=pytest.mark.system_libraries) for own in ("h264", "hevc"))],
+    [
+        "av1",
+        "vp9",
+        *(pytest.param(own, marks=pytest.mark.system_libraries) for own in ("h264", "hevc")),
+    ],
 )
 def test_appended_video_is_encoded_as_the_first(tmp_path, format, codec):
     path, columns = target(tmp_path, format), {"pixels": moving(9, *SIDE)}

@@ -292,7 +292,8 @@ static rf_status log_commit(rf_transaction *t, rf_error *err)
     for (size_t k = 0; k < l->header.columns.count; k++)
         l->entry[RF_ENTRY_COLUMNS + 2 * k] += l->start;
     l->entry[RF_ENTRY_END] = l->start + l->written;
-    if (rf_os_random(&l->entry[RF_ENTRY_SALT], sizeof *l->entry) != 0 || rf_os_sync_data(l->data) != 0)
+    if (rf_os_random(&l->entry[RF_ENTRY_SALT], sizeof *l->entry) != 0 ||
+        rf_os_sync_data(l->data) != 0)
         return rf_fail_errno(err, errno, t->path.chars);
     l->entry[words - 1] = rf_log_entry_checksum(l->entry, words);
     RF_TRY(write_at(l->index, l->entry, size, l->episodes * size, t->path.chars, err));
