@@ -123,6 +123,7 @@ test-posix:
 
 check: lint asan tsan neon fuzz sweep
 
+# Darwin's target names an environment, or clang 14 would match every one that it does not know.
 lint:
 	@scripts/system-packages build test check
 	scripts/check-layers
@@ -133,7 +134,7 @@ lint:
 	@echo $(filter-out src/os/darwin/%,$(filter %.c,$(C_FILES))) | \
 		xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/lint
 	clang-tidy --quiet src/os/darwin/*.c -- -std=c11 -Iinclude -Isrc -D_DARWIN_C_SOURCE \
-		--target=arm64-apple-macos13 -nostdlibinc \
+		--target=arm64-apple-macos13-gnu -nostdlibinc \
 		-isystem $(DARWIN_ENV)/lib/python*/site-packages/ziglang/lib/libc/include/any-darwin-any
 
 lint-scripts:
