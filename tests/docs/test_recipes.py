@@ -11,9 +11,9 @@ import zarr
 from scipy.spatial.transform import Rotation, Slerp
 
 import reelfeed as rf
-from tests.docs.test_examples import blocks
 from tests.support.checks import assert_same, one_engine
 from tests.support.hdf5 import write_episodes
+from tests.support.manual import code_in
 from tests.support.media import decode_video, write_video
 from tests.support.poses import matrices_of, write_poses
 
@@ -23,7 +23,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run_recipe(number):
-        code = blocks("docs/recipes.md", "python")[number]
+        code = code_in("docs/recipes.md")[number]
         assert len(code.splitlines()) <= 15
         exec(code, names := {})
         return names["clips"]

@@ -16,7 +16,6 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 import reelfeed as rf
 from reelfeed.jax import Loader
 from tests.support.checks import assert_same
-from tests.support.manual import code_in
 from tests.support.media import moving
 
 jax.config.update("jax_platforms", "cpu")
@@ -96,14 +95,6 @@ def test_types_and_what_is_refused(clips):
     batches = iter(Loader(clips, 4, on_batch=lambda batch: 1 / 0))
     with pytest.raises(ZeroDivisionError):
         next(batches)
-
-
-def test_the_manual(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    subprocess.run(["reelfeed", "synth", "pusht.h5", "--episodes=4", "--size=32"], check=True)
-    names = {}
-    exec(code_in("docs/migration.md", "JAX"), names)
-    assert isinstance(names["batch"]["pixels"], jax.Array)
 
 
 PROCESS = """

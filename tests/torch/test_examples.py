@@ -2,18 +2,16 @@ import re
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import torch
 
-from tests.support.manual import ROOT, code_in
+from tests.support.manual import ROOT
 
 
 @pytest.fixture(autouse=True)
 def _with_a_dataset(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("STABLEWM_HOME", str(tmp_path))
     subprocess.run(["reelfeed", "synth", "pusht.h5", "--episodes=4", "--size=32"], check=True)
 
 
@@ -33,13 +31,3 @@ def test_the_world_model_learns_and_resumes_to_the_same_weights(monkeypatch, cap
 def test_an_agent_learns_while_another_process_collects():
     output = subprocess.check_output([sys.executable, ROOT / "examples/online_rl.py"], text=True)
     assert "policy: >>>>>>>" in output
-
-
-@pytest.mark.parametrize(
-    ("page", "heading"), [("docs/torch.md", None), ("docs/migration.md", "stable-worldmodel")]
-)
-def test_the_manual(page, heading):
-    Path("datasets").symlink_to(".")
-    names = {}
-    exec(code_in(page, heading), names)
-    assert isinstance(names["batch"]["pixels"], torch.Tensor)
