@@ -41,7 +41,8 @@ class Block:
 def blocks_of(page):
     blocks, before = [], ""
     for token in MarkdownIt().parse((ROOT / page).read_text()):
-        if token.type in ("fence", "code_block"):
+        is_directive = token.info.startswith("{")  # for the site's generator, and no example
+        if token.type in ("fence", "code_block") and not is_directive:
             marker = MARKER.search(before)
             marking = marker.groups() if marker else (None, None)
             blocks.append(Block(page, token.map[0] + 1, token.info, token.content, *marking))
