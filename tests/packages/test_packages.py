@@ -1,8 +1,12 @@
-"""Each way to install, tried as a user would, away from the checkout: `make test-packages`."""
+"""Each way to install, tried as a user would, away from the checkout: `make test-packages`.
+
+The manual's blocks that build or install are taken from their pages and run here.
+"""
 
 import os
 import platform
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -11,7 +15,8 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from tests.support.manual import ROOT, code_in
+
 WHEEL = f"*manylinux_2_28_{platform.machine()}.whl"
 OTHERS = ["torch", "torchcodec.decoders", "av", "h5py", "cv2"]
 JOB = """
@@ -41,10 +46,40 @@ def from_conda(program, *packages):
     return subprocess.check_output(command, text=True).strip()
 
 
+def block_with(text, page):
+    (block,) = [block for block in code_in(page, "sh") if text in block]
+    return block
+
+
+def shell(script, folder, **more):
+    """Gives what it prints. The flags and variables of the make that runs the tests stay out."""
+    outer = {"MAKEFLAGS", "MAKELEVEL", "MAKEOVERRIDES", "MFLAGS", "PYTEST_ARGS", "PYTHONPATH"}
+    variables = {name: value for name, value in os.environ.items() if name not in outer} | more
+    command = ["bash", "-e", "-o", "pipefail", "-c", script]
+    done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    """A copy of the tracked files. Its tests share it, so that they share a build."""
+    folder = tmp_path_factory.mktemp("checkout")
+    for name in shell("git ls-files -z", ROOT).split("\0")[:-1]:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, folder / name)
+    return folder
+
+
+def new_environment(folder, python=sys.executable):
+    """Gives the PATH that uses it."""
+    subprocess.run([python, "-m", "venv", folder / "env"], check=True)
+    return f"{folder}/env/bin:{os.defpath}"
+
+
 def install(folder, requirement, python=sys.executable):
     """Gives a way to run commands there."""
-    variables = os.environ | {"PATH": f"{folder}/env/bin:{os.defpath}", "PYTHONPATH": ""}
-    subprocess.run([python, "-m", "venv", folder / "env"], check=True)
+    variables = os.environ | {"PATH": new_environment(folder, python), "PYTHONPATH": ""}
 
     def run(*command, **more):
         options = {"cwd": folder, "env": variables | more, "stdout": subprocess.PIPE, "text": True}
@@ -57,9 +92,42 @@ def install(folder, requirement, python=sys.executable):
     return run
 
 
-@pytest.mark.parametrize("kind", ["folder", "git", "sdist"])
+def test_the_readme_s_demo_prints_its_table(checkout):
+    lines = code_in("README.md", "sh")[0].splitlines()
+    (demo,) = [line for line in lines if line.startswith("make demo")]
+    table = [line for line in shell(demo, checkout).splitlines() if line.startswith("| ")]
+    header, *cells = ([cell.strip() for cell in line.split("|")] for line in table)
+    rows = [dict(zip(header, row, strict=True)) for row in cells]
+    assert {row["Format"] for row in rows} == {"hdf5", "lance", "lance_video", "video"}
+    assert all(float(row["samples/s"]) > 0 for row in rows)
+
+
+def test_the_manual_s_c_program(checkout):
+    (program,) = code_in("docs/c-api.md", "c")
+    (checkout / "first.c").write_text(program)
+    printed = shell(block_with("make install", "docs/c-api.md"), checkout)
+    assert printed.endswith("\n8 clips of 4 frames\n")
+
+
+def test_a_contributor_s_first_command(checkout):
+    assert re.search(r"\d+ passed", shell(block_with("make", "CONTRIBUTING.md"), checkout))
+
+
+@pytest.mark.parametrize("kind", ["wheel", "checkout"])
+def test_the_manual_s_pip_commands(tmp_path, checkout, kind):
+    page, path = "docs/install.md", new_environment(tmp_path)
+    if kind == "wheel":
+        shutil.copy(the_one(WHEEL), tmp_path)
+        shell(block_with(".whl", page), tmp_path, PATH=path)
+    else:
+        shell(block_with("pip install .", page), checkout, PATH=path)
+    printed = shell(block_with("reelfeed synth", page), tmp_path, PATH=path)
+    assert printed.endswith("\n2 episodes\n")
+
+
+@pytest.mark.parametrize("kind", ["git", "sdist"])
 def test_from_source(tmp_path, kind):
-    sources = {"folder": ROOT, "git": f"git+file://{ROOT}", "sdist": the_one("*.tar.gz")}
+    sources = {"git": f"git+file://{ROOT}", "sdist": the_one("*.tar.gz")}
     assert "0 problems" in install(tmp_path, sources[kind])("reelfeed", "verify", "video")
 
 
