@@ -1,4 +1,4 @@
-"""The recipes run as they are written, and give what their trainers' own code would."""
+"""The sampling recipes run as written, and give what their trainers' own code would."""
 
 import json
 import shutil
@@ -23,7 +23,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run_recipe(number):
-        code = code_in("docs/recipes.md")[number]
+        code = code_in("docs/recipes/sampling.md")[number]
         assert len(code.splitlines()) <= 15
         exec(code, names := {})
         return names["clips"]
