@@ -1,8 +1,6 @@
 """Against GR00T's own dataset code, and the recipe in the docs: `make agree-gr00t`."""
 
 import dataclasses
-import re
-from pathlib import Path
 
 import pytest
 import torch
@@ -13,6 +11,7 @@ from gr00t.data.types import EmbodimentTag, ModalityConfig
 
 import reelfeed as rf
 from reelfeed.gr00t import Steps
+from tests.support.manual import code_in
 
 pytestmark = pytest.mark.filterwarnings("ignore::reelfeed.DatasetWarning")
 TAGS = [EmbodimentTag.NEW_EMBODIMENT, EmbodimentTag.XDOF]
@@ -88,12 +87,12 @@ def test_steps_and_statistics_are_its_own(root):
 
 
 def test_the_recipe(root, tmp_path, monkeypatch):
-    text = (Path(__file__).parents[2] / "docs/migration.md").read_text().partition("## GR00T")[2]
+    (code,) = code_in("docs/trainers/gr00t.md")
     monkeypatch.chdir(tmp_path)
     for name in ("humanoid", "arms"):
         (tmp_path / name).symlink_to(root)
     names = {"processor": Processor()}
-    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], names)
+    exec(code, names)
     batch = next(iter(names["loader"]))
     assert {sample["embodiment"] for sample in batch} == set(TAGS)
     assert {len(sample["images"]["ego_view"]) for sample in batch} == {1, 2}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 from bench.lerobot_sets import record
+from tests.support.manual import code_in
 
 OURS = "reelfeed.lerobot_train"
 TOP, WRIST, SIDE = (f"observation.images.{name}" for name in ("top", "wrist", "side"))
@@ -151,3 +153,23 @@ def test_a_renamed_camera_joins_the_first_dataset_s(sets, tmp_path):
     (log,) = begin(OURS, tmp_path / "run", sets, "act", [*flags, f"--reelfeed.datasets={[other]}"])
     assert set(log[0]["cameras"]) == {TOP, WRIST}
     assert min(log[0]["cameras"][TOP]) > 0 == min(log[0]["cameras"][WRIST])
+
+
+def test_the_manual_s_commands(sets, tmp_path):
+    """As they are written, but for flags at their end that make the run short."""
+    flags = [f"--policy.{flag}" for flag in (*POLICIES["act"].split(), "device=cpu")]
+    python = f'python() {{ {shlex.quote(sys.executable)} "$@" --steps=1 {shlex.join(flags)}; }}'
+    (tmp_path / "me").symlink_to(sets)
+    commands = [code for code in code_in("docs/trainers/lerobot.md", "sh") if OURS in code]
+    expected = [{TOP: [3, 64, 64]}, {TOP: [3, 224, 224], SIDE: [3, 224, 224]}]
+    for number, (command, shapes) in enumerate(zip(commands, expected, strict=True)):
+        (folder := tmp_path / str(number)).mkdir()
+        subprocess.run(
+            ["bash", "-ec", f"{python}\n{command}"],
+            cwd=folder,
+            env=os.environ | {"HF_LEROBOT_HOME": str(tmp_path)},
+            check=True,
+        )
+        (config,) = folder.glob("outputs/**/000001/pretrained_model/config.json")
+        features = json.loads(config.read_text())["input_features"]
+        assert {key: features[key]["shape"] for key in shapes} == shapes

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import runpy
+import shlex
 import shutil
 import sys
 import zlib
@@ -17,6 +18,7 @@ import pytest
 import reelfeed as rf
 import reelfeed.openpi
 from tests.support.droid import write_droid
+from tests.support.manual import code_in
 
 # The commit of LeRobot that openpi pins has them under lerobot.common.
 lerobot.common = sys.modules["lerobot.common"] = lerobot
@@ -229,3 +231,27 @@ def test_droid_goes_through_its_own_config(tmp_path):
         (8, 224, 224, 3),
         (8, 10, 48),
     )
+
+
+def test_the_manual_s_commands(tmp_path, monkeypatch):
+    """With openpi's own config and flags, and a script that takes a batch and trains no model."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HF_LEROBOT_HOME", str(tmp_path))
+    rng, frames = np.random.default_rng(0), np.zeros((40, 32, 32, 3), "u1")
+    episode = {"state": rng.random((40, 8), "f4"), "actions": rng.random((40, 7), "f4")}
+    with rf.Writer("physical-intelligence/libero", "lerobot", fps=10) as writer:
+        writer.write_episode(episode | {"image": frames, "wrist_image": frames}, {"task": "lift"})
+    Path("scripts").mkdir()
+    Path("scripts/train.py").write_text(
+        "import numpy as np\n"
+        "from openpi.training import config, data_loader\n"
+        "own = config.cli()\n"
+        "_, actions = next(iter(data_loader.create_data_loader(own, shuffle=True)))\n"
+        "np.save(own.exp_name, actions)\n"
+    )
+    (commands,) = code_in("docs/trainers/openpi.md", "sh")
+    for command in commands.splitlines():
+        monkeypatch.setattr(sys, "argv", shlex.split(command.removeprefix("python -m ")))
+        runpy.run_module(sys.argv[0], run_name="__main__")
+    assert Path("assets/pi0_libero/physical-intelligence/libero/norm_stats.json").exists()
+    assert np.load("first.npy").shape == (32, 50, 32)
