@@ -107,16 +107,18 @@ for name, make, cachings in [
 ]:
     title = f"Filmed: {CASES[name].title}"
     CASES[f"filmed-{name}"] = replace(CASES[name], title=title, make=make, cachings=cachings)
+CASES["filmed-video"].rivals += ("spdl",)
 CASES["lerobot-full"] = Case(
     "Filmed: LeRobot, AV1",
     lambda: lerobot_cameras(os.environ["LEROBOT_PYTHON"]),
     "lerobot",
+    rivals=("peer", "streaming", "spdl"),
     cachings={"a seventh, disk cache": Caching(7, on_disk=True)},
 )
 CASES["lerobot"] = replace(
     CASES["lerobot-full"],
     title="Filmed: LeRobot, AV1, resized",
-    rivals=(*BOTH, "on_lance"),
+    rivals=(*BOTH, "on_lance", "streaming", "spdl"),
     cachings={"a third, disk cache": Caching(3, on_disk=True)},
     is_resized=True,
 )
@@ -132,4 +134,8 @@ CASES["ordered-blosc"].cachings = DEFAULT
 # The peer does not read video from S3.
 CASES["s3-filmed-video"] = replace(
     CASES["filmed-video"], title="S3: Filmed: H.264", rivals=(), cachings=BLOCK, storage="remote"
+)
+# Real footage leads, and LeRobot's format before the others, since most readers have that.
+CASES = dict(
+    sorted(CASES.items(), key=lambda c: (c[1].kind != "lerobot", not c[1].title.startswith("Film")))
 )

@@ -82,6 +82,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=2, help="of each round")
     parser.add_argument("--alone", action="store_true", help="beside the floor, with no rivals")
     parser.add_argument("--docs", action="store_true", help="put the table and chart into docs/")
+    parser.add_argument("--journal", type=Path, help="a file of the cases done, to go on from")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(unknown)}")
@@ -89,7 +90,13 @@ def main():
         parser.error("--docs needs all cases and all sides")
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
-    results = {name: compare(name, options) for name in options.cases or CASES}
+    names, journal = options.cases or CASES, options.journal
+    done = json.loads(journal.read_text()) if journal and journal.exists() else {}
+    for name in (name for name in names if name not in done):
+        done[name] = compare(name, options)
+        if journal:
+            journal.write_text(json.dumps(done))
+    results = {name: done[name] for name in names}
     print(text := report.describe(results, options))
     if options.docs:
         report.write_docs(text, results)

@@ -19,10 +19,10 @@ STEPS, SKIP = CLIPS["num_steps"], CLIPS["frameskip"]
 
 
 class Expert:
-    samples_a_call = 8
+    samples_a_call, size = 8, (SIDE, SIDE)
 
     def allocate(self, count):
-        return {key: np.empty((count, self.steps, 3, SIDE, SIDE), "u1") for key in self.cameras}
+        return {key: np.empty((count, self.steps, 3, *self.size), "u1") for key in self.cameras}
 
     def fill(self, batch, ids, first):
         for place, index in enumerate(ids, first):
@@ -78,10 +78,10 @@ class OfClips(Expert):
 
 
 class OfVideos(OfClips):
-    def __init__(self, path):
+    def __init__(self, path, decoders=None):
         names = ("ep_len", "action", "proprio")
         super().__init__(*(np.load(f"{path}/{name}.npz")["arr_0"] for name in names))
-        self.path, self.decoders = path, Decoders()
+        self.path, self.decoders = path, decoders or Decoders()
 
     def frames(self, key, index):
         path = f"{self.path}/{key}/ep_{self.episodes[index]}.mp4"
@@ -112,10 +112,11 @@ class OfLeRobot(Expert):
 
     cameras, steps = CAMERAS, 2
 
-    def __init__(self, path):
+    def __init__(self, path, decoders=None, is_resized=True):
         import pyarrow.parquet as pq
 
-        self.path, self.decoders = Path(path), Decoders()
+        self.path, self.decoders = Path(path), decoders or Decoders()
+        self.size = (SIDE, SIDE) if is_resized else (480, 640)
         table = pq.read_table(self.path / "data/chunk-000/file-000.parquet")
         self.columns = {key: np.stack(table[key].to_numpy()) for key in WINDOWS.keys() - CAMERAS}
         episodes = table["episode_index"].to_numpy()
@@ -134,7 +135,7 @@ class OfLeRobot(Expert):
 
         path = str(self.path / f"videos/{key}/chunk-000/file-000.mp4")
         frames = self.decoders.frames(path, self.rows(np.array([index]), [-1, 0])[0])
-        return resize(frames, [SIDE, SIDE])
+        return resize(frames, list(self.size))
 
 
 EXPERTS = {"lance": OfLance, "video": OfVideos, "lerobot": OfLeRobot}

@@ -13,9 +13,16 @@ from bench.corpora import files_of
 from bench.timing import median_rate, memory_cell, rate_cell
 
 DOCS = Path(__file__).parents[1] / "docs"
-HEADINGS = ["reelfeed", "Peer", "Times", "Expert", "Times", "Floor", "Share", "MB, and the peer's"]
-EPOCH_HEADINGS = ["In memory", "First epoch", "Frames", "Times", "Later epoch", "Frames", "Times"]
-EPOCH_HEADINGS.append("MB, and the budget")
+HEADINGS = ["reelfeed", "Peer", "Speed-up", "Expert", "Speed-up", "Floor", "Share of the floor"]
+HEADINGS.append("MB: reelfeed / peer")
+EPOCH_HEADINGS = ["Frames in memory", "First epoch", "Decoded", "Speed-up"]
+EPOCH_HEADINGS += ["Later epoch", "Decoded", "Speed-up", "MB: peak / budget"]
+OTHER_HEADINGS = ["Its rate", "Speed-up, no cache", "Speed-up, later epoch", "Its MB"]
+OTHERS = {
+    "streaming": "LeRobot's streaming reader",
+    "on_lance": "LeRobot on Lance",
+    "spdl": "SPDL",
+}
 
 
 def versions(python, *names):
@@ -28,7 +35,7 @@ def describe_machine():
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     libraries = ["libavcodec", "libjpeg"]
     numbers = subprocess.check_output(["pkg-config", "--modversion", *libraries], text=True).split()
-    peers = ["stable-worldmodel", "torch", "torchcodec", "h5py", "pylance", "decord"]
+    peers = ["stable-worldmodel", "torch", "torchcodec", "h5py", "pylance", "decord", "spdl"]
     return [
         f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}; "
         + ", ".join(map(" ".join, zip(libraries, numbers, strict=True))),
@@ -40,10 +47,7 @@ def describe_machine():
 def rows_of(results):
     """Each is a title, reelfeed's rounds, and the other sides' that it is compared with."""
     for name, rounds in results.items():
-        case = CASES[name]
-        yield case.title, rounds[""], rounds
-        if "on_lance" in rounds:
-            yield f"{case.title}, the peer on Lance", rounds[""], {"peer": rounds["on_lance"]}
+        yield CASES[name].title, rounds[""], rounds
 
 
 def cells_of(ours, others):
@@ -75,6 +79,20 @@ def cached_cells_of(ours, peer):
     return [f"{ours[0]['held']:.0%}", *epochs, memory]
 
 
+def other_rows_of(results):
+    """Each is a title, the rival's rounds, and reelfeed's with no cache and with the first one."""
+    for name, rounds in results.items():
+        case = CASES[name]
+        for side in (side for side in OTHERS if side in rounds):
+            later = [one["later"] for one in rounds[next(iter(case.cachings))]]
+            yield f"{case.title}: {OTHERS[side]}", rounds[side], rounds[""], later
+
+
+def other_cells_of(theirs, *ours):
+    gains = [f"{median_rate(rounds) / median_rate(theirs):.1f}" for rounds in ours]
+    return [rate_cell(theirs), *gains, memory_cell(theirs)]
+
+
 def table(first_heading, headings, rows, cells):
     lines = [f"| {first_heading} | {' | '.join(headings)} |", "|---" + "|--:" * len(headings) + "|"]
     return lines + [f"| {title} | {' | '.join(cells(*sides))} |" for title, *sides in rows]
@@ -82,7 +100,9 @@ def table(first_heading, headings, rows, cells):
 
 def tables(results):
     cached = table("With the frame cache", EPOCH_HEADINGS, cached_rows_of(results), cached_cells_of)
-    return [*cached, "", *table("With no cache", HEADINGS, rows_of(results), cells_of)]
+    uncached = table("With no cache", HEADINGS, rows_of(results), cells_of)
+    others = table("Other rivals", OTHER_HEADINGS, other_rows_of(results), other_cells_of)
+    return [*cached, "", *uncached, "", *others]
 
 
 def remarks(results):
@@ -106,18 +126,25 @@ def remarks(results):
 
 
 def describe(results, options):
-    lines = [f"Samples/s: the median and range of {options.rounds} rounds.", "", *tables(results)]
+    lines = [f"Rates are samples a second: the median and the range of {options.rounds} rounds."]
+    lines += ["", *tables(results)]
     return "\n".join([*lines, "", *(f"- {x}." for x in [*remarks(results), *describe_machine()])])
+
+
+def bars_of(results):
+    """Real footage from the local disk: with no cache, and with the first way of caching."""
+    for name, rounds in results.items():
+        case = CASES[name]
+        if case.title.startswith("Filmed"):
+            cached = rounds[next(iter(case.cachings))]
+            sides = [rounds[""], *([one[epoch] for one in cached] for epoch in ("first", "later"))]
+            gains = [median_rate(side) / median_rate(rounds["peer"]) for side in sides]
+            peer = "LeRobot" if case.kind == "lerobot" else "stable-worldmodel"
+            yield case.title.removeprefix("Filmed: "), peer, gains
 
 
 def write_docs(text, results):
     page, mark = DOCS / "performance.md", "<!-- make compare -->"
     before, _, after = page.read_text().split(mark)
     page.write_text(f"{before}{mark}\n{text}\n{mark}{after}")
-    sides = [
-        (title, [one["later"] for one in ours], peer)
-        for title, ours, peer in cached_rows_of(results)
-    ]
-    sides += [(f"{t}; no cache", ours, others.get("peer")) for t, ours, others in rows_of(results)]
-    bars = [(t, round(median_rate(ours) / median_rate(peer), 1)) for t, ours, peer in sides if peer]
-    (DOCS / "speed.svg").write_text(chart.draw(bars))
+    (DOCS / "speed.svg").write_text(chart.draw(list(bars_of(results))))

@@ -21,15 +21,19 @@ from bench.experts import EXPERTS
 from bench.timing import endless, note, rate, skip
 
 
+def lerobot_options(case):
+    from torchvision.transforms.v2 import Resize
+
+    resize = Resize((SIDE, SIDE)) if case.is_resized else None
+    return {"delta_timestamps": WINDOWS, "image_transforms": resize}
+
+
 def open_peer(case, path):
     kind = case.kind
     if kind == "lerobot":
-        from torchvision.transforms.v2 import Resize
-
         from bench.lerobot_sets import open_peer
 
-        resize = Resize((SIDE, SIDE)) if case.is_resized else None
-        return open_peer(path, delta_timestamps=WINDOWS, image_transforms=resize)
+        return open_peer(path, **lerobot_options(case))
     from stable_worldmodel import data
 
     if kind == "hdf5":
@@ -73,6 +77,40 @@ class Peer:
         return endless(loader)
 
 
+class Streaming:
+    """LeRobot's streaming reader, which shuffles among a pool of episodes and has no index."""
+
+    def __init__(self, case, path):
+        from lerobot.datasets import StreamingLeRobotDataset
+
+        self.dataset = StreamingLeRobotDataset(
+            "local/set", path, return_uint8=True, repeat=True, **lerobot_options(case)
+        )
+        self.count = self.dataset.num_frames
+
+    def batches(self, workers):
+        context = "forkserver" if workers else None
+        return iter(
+            DataLoader(
+                self.dataset, BATCH_SIZE, num_workers=workers, multiprocessing_context=context
+            )
+        )
+
+
+def assert_equal(case, ours, theirs, count):
+    for key in WINDOWS if case.kind == "lerobot" else CLIPS["keys_to_load"]:
+        is_resized = case.is_resized and key in case.cameras  # and so rounded twice
+        a, b = ours[key][:count], np.asarray(theirs[key][:count])
+        assert (a.shape, a.dtype) == (b.shape, b.dtype), key
+        np.testing.assert_allclose(a.astype(float), b, 0, is_resized, err_msg=key)
+
+
+def check_stream(case, path, rival):
+    theirs = next(rival.batches(0))
+    with case.loader(path, sampler=theirs["index"].tolist(), shuffle=False) as loader:
+        assert_equal(case, next(iter(loader)), theirs, 32)
+
+
 def check(case, path, rival, **options):
     """The batch is one that has been made before, so any cache has served it."""
     with case.loader(path, with_ids=True, **options) as loader:
@@ -80,12 +118,7 @@ def check(case, path, rival, **options):
         loader.set_epoch(0)
         ours = next(iter(loader))
     count = 8 if case.storage == "remote" else 32
-    theirs = rival.take(ours["clip_id"][:count])
-    for key in WINDOWS if case.kind == "lerobot" else CLIPS["keys_to_load"]:
-        is_resized = case.is_resized and key in case.cameras  # and so rounded twice
-        a, b = ours[key][:count], np.asarray(theirs[key])
-        assert (a.shape, a.dtype) == (b.shape, b.dtype), key
-        np.testing.assert_allclose(a.astype(float), b, 0, is_resized, err_msg=key)
+    assert_equal(case, ours, rival.take(ours["clip_id"][:count]), count)
 
 
 def warmed(rival, workers):
@@ -94,17 +127,26 @@ def warmed(rival, workers):
     return batches
 
 
+def open_rival(case, path, side):
+    if side == "expert":
+        return EXPERTS[case.kind](path)
+    if side == "spdl":
+        from bench.spdl_rival import Spdl
+
+        return Spdl(path, case.kind, case.is_resized)
+    if side == "streaming":
+        return Streaming(case, path)
+    place = str(lerobot_on_lance()) if side == "on_lance" else path
+    return Peer(case, place, case.chosen(case.clips(path)))
+
+
 def main(name, path, side, seconds):
     case, cores = CASES[name], len(os.sched_getaffinity(0))
-    clips = case.clips(path)
-    if side == "expert":
-        rival, counts = EXPERTS[case.kind](path), [cores, cores + 1]
-    else:
-        place = str(lerobot_on_lance()) if side == "on_lance" else path
-        rival, counts = Peer(case, place, case.chosen(clips)), [0, cores, cores + 1]
-    assert rival.count == len(clips)
-    check(case, path, rival)
-    for caching in case.cachings.values():
+    rival = open_rival(case, path, side)
+    counts = [cores, cores + 1] if side in ("expert", "spdl") else [0, cores, cores + 1]
+    assert rival.count == len(case.clips(path))
+    (check_stream if side == "streaming" else check)(case, path, rival)
+    for caching in case.cachings.values() if side == "peer" else []:
         with tempfile.TemporaryDirectory(dir=DATA) as folder:
             check(case, path, rival, **case.options_for(path, caching, folder))
     trials = {}

@@ -1,0 +1,51 @@
+"""Samples a second with 1 to 16 threads: in plain memory, pinned, and copied to a GPU.
+
+`make test-gpu` runs it. Without a GPU it gives the plain rows alone.
+"""
+
+import os
+import statistics
+
+import torch
+
+import reelfeed as rf
+from bench.cases import BATCH_SIZE, CLIPS
+from bench.corpora import EPISODES, kept, run, warm
+from bench.timing import rate, skip
+from reelfeed.torch import Loader
+
+THREADS = [1, 2, 4, 8, 16]
+ROUNDS, SECONDS = 3, 1
+SETS = {
+    "HDF5, Blosc": ["synth-blosc.h5", "--compression=blosc"],
+    "Lance, JPEG": ["synth.lance"],
+    "H.264, long GOP": ["synth-long-gop", "--format=video", "--gop=250"],
+}
+WAYS = {"plain": {}}
+if torch.cuda.is_available():
+    WAYS |= {"pinned": {"pin_memory": True}, "on the GPU": {"device": "cuda"}}
+
+
+def synthesize(name, *options):
+    return kept(name, lambda p: run("reelfeed", "synth", p, f"--episodes={EPISODES}", *options))
+
+
+def measure(clips, threads, options):
+    options = options | {"threads": threads, "frame_cache": False, "endless": True}
+    with Loader(clips, BATCH_SIZE, shuffle=True, **options) as loader:
+        skip(batches := iter(loader), 12)  # from here on, as much is under way as at the end
+        return rate(batches, SECONDS)
+
+
+if __name__ == "__main__":
+    gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
+    print(f"{len(os.sched_getaffinity(0))} cores, {gpu}; medians of {ROUNDS} rounds\n")
+    print(f"| Data | Batches | {' | '.join(f'{n} threads' for n in THREADS)} |")
+    print("|---|---" + "|--:" * len(THREADS) + "|")
+    for title, arguments in SETS.items():
+        warm(path := synthesize(*arguments))
+        clips = rf.open(path).clips(**CLIPS)
+        for way, options in WAYS.items():
+            rounds = [[measure(clips, n, options) for n in THREADS] for _ in range(ROUNDS)]
+            cells = (f"{statistics.median(rates):,.0f}" for rates in zip(*rounds, strict=True))
+            print(f"| {title} | {way} | {' | '.join(cells)} |", flush=True)
