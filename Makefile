@@ -14,6 +14,8 @@ LEROBOT_ENV = $$(PYTHON=$$(scripts/conda-program python3.12 python=3.12) \
 READERS_ENV = $$(scripts/python-env readers bench/requirements-readers.txt)
 OPENPI_ENV = $$(scripts/python-env openpi tests/agreement/requirements-openpi.txt)
 PACKAGING_ENV = $$(scripts/python-env packaging tests/packages/requirements.txt)
+DOCS_ENV = $$(scripts/python-env docs docs/requirements.txt)
+GPU_ENV = $$(scripts/python-env gpu tests/gpu/requirements.txt)
 DARWIN_ENV = $$(scripts/python-env darwin tests/requirements-darwin.txt)
 # $(call in_site,folder under build/)
 in_site = PYTHONPATH=$(CURDIR)/build/$(1):$(CURDIR) PATH=$(CURDIR)/build/$(1)/bin:$$PATH
@@ -46,7 +48,7 @@ ASAN = address,undefined
 	test-distributed test-packages python-wheel test-wheel test-aarch64 test-newest test-oldest \
 	darwin bench-order bench-storage compare-lerobot bench-cores bench-mix bench-poses \
 	bench-collection bench-curating bench-collecting bench-scale agree-lerobot compare-rlds \
-	compare-mcap agree-rlds agree-openpi agree-gr00t agree clean
+	compare-mcap agree-rlds agree-openpi agree-gr00t agree docs test-gpu compare-training clean
 .NOTPARALLEL:
 
 build:
@@ -121,7 +123,18 @@ test-posix:
 	$(call site_of,posix)
 	REELFEED_TEST_OS=posix $(WITH_MINIO) $(call in_site,posix/site) $(PYTEST) -k usual $(POSIX_TESTS)
 
-check: lint asan tsan neon fuzz sweep
+# Says why it skips before it fetches torch for CUDA, which is gigabytes.
+test-gpu:
+	@if nvidia-smi --list-gpus 2>/dev/null; then $(MAKE) python && \
+		$(IN_SITE) $(GPU_ENV)/bin/python -m pytest tests/gpu $(PYTEST_ARGS) && \
+		$(IN_SITE) $(GPU_ENV)/bin/python bench/threads.py; \
+	else echo "Skipped, since nvidia-smi finds no NVIDIA GPU here."; fi
+
+docs: python-checked
+	$(IN_TEST_SITE) $(DOCS_ENV)/bin/sphinx-build --fail-on-warning --fresh-env --quiet \
+		--conf-dir docs . build/docs
+
+check: lint asan tsan neon fuzz sweep docs
 
 # Darwin's target names an environment, or clang 14 would match every one that it does not know.
 lint:
@@ -235,6 +248,9 @@ bench-storage: python
 
 compare-lerobot: python
 	$(IN_SITE) $(LEROBOT_ENV)/bin/python bench/compare_lerobot.py $(COMPARE_ARGS)
+
+compare-training: python
+	$(IN_SITE) $(LEROBOT_ENV)/bin/python bench/training.py $(COMPARE_ARGS)
 
 bench-cores: python
 	$(IN_SITE) $(PEER_ENV)/bin/python bench/cores.py
