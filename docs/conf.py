@@ -9,6 +9,7 @@ exclude_patterns = ["build", ".*"]
 myst_heading_anchors = 4
 
 default_role = "code"
+python_maximum_signature_line_length = 88
 autodoc_default_options = {"members": True, "member-order": "bysource"}
 autodoc_mock_imports = ["gr00t", "jax", "lerobot", "lightning", "openpi", "pandas", "torch"]
 
