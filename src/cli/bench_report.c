@@ -142,6 +142,7 @@ void bench_print(const bench_report *r, bool as_json)
            r->threads ? "" : " (the calling thread)", s->batch_size);
     if (!r->has_offsets)
         printf(", num_steps %" PRIu64 ", frameskip %" PRIu64, s->num_steps, s->frameskip);
-    printf("; %" PRIu64 " steps timed.\n\n", s->steps);
+    printf("; %" PRIu64 " steps timed. Frame cache: %s.\n\n", s->steps,
+           s->frame_cache == RF_FRAME_CACHE_OFF ? "off" : "on");
     print_table(r->results);
 }

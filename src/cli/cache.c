@@ -5,6 +5,7 @@
 
 #include "cli/reading.h"
 #include "config/choices.h"
+#include "config/json.h"
 
 #define BATCH_ROWS 32
 
@@ -96,6 +97,29 @@ static rf_status load_all(rf_clips *clips, const choices *c, rf_loader_stats *st
     return status;
 }
 
+static bool is_among(const char *const *names, const char *name)
+{
+    while (*names && strcmp(*names, name) != 0)
+        names++;
+    return *names != NULL;
+}
+
+/* A loader's transforms also name columns that are not being filled, which are left out here. */
+static bool transforms_of(const char *const *keys, rf_dataset *dataset, const char *given,
+                          char **out, rf_error *err)
+{
+    json_t *tree;
+    if (rf_yaml_parse(given, strlen(given), &tree, err) != RF_OK)
+        return false;
+    const rf_column_info *column;
+    for (size_t i = 0; (column = rf_dataset_column(dataset, i)); i++)
+        if (!is_among(keys, column->name))
+            json_object_del(tree, column->name);
+    *out = json_dumps(tree, JSON_ENCODE_ANY);
+    json_decref(tree);
+    return *out || cli_refuse(err, "out of memory");
+}
+
 static int fill(void *user, rf_dataset *dataset, char **columns)
 {
     const choices *c = user;
@@ -108,16 +132,18 @@ static int fill(void *user, rf_dataset *dataset, char **columns)
     for (size_t i = 0, count = 0; (column = rf_dataset_column(dataset, i)); i++)
         if (column->kind == RF_KIND_IMAGE)
             images[count++] = column->name;
-    rf_clips_opts opts =
-        RF_CLIPS_OPTS(.keys_to_load = *columns ? (const char *const *)columns : images,
-                      .transforms = c->transforms);
+    const char *const *keys = *columns ? (const char *const *)columns : images;
+    char *transforms = NULL;
     rf_clips *clips = NULL;
     rf_loader_stats stats = RF_LOADER_STATS_INIT;
     rf_error err;
-    bool ok = (*opts.keys_to_load || cli_refuse(&err, "it has no column of images")) &&
-              rf_clips_create(dataset, &opts, &clips, &err) == RF_OK &&
-              load_all(clips, c, &stats, &err) == RF_OK;
+    bool ok = (*keys || cli_refuse(&err, "it has no column of images")) &&
+              (!c->transforms || transforms_of(keys, dataset, c->transforms, &transforms, &err));
+    rf_clips_opts opts = RF_CLIPS_OPTS(.keys_to_load = keys, .transforms = transforms);
+    ok = ok && rf_clips_create(dataset, &opts, &clips, &err) == RF_OK &&
+         load_all(clips, c, &stats, &err) == RF_OK;
     rf_clips_release(clips);
+    free(transforms);
     free(images);
     if (!ok)
         return cli_fail(CLI_FAILED, "%s", err.message);

@@ -47,9 +47,10 @@ static const char *advise(cost c, const rf_column_info *image)
     double size = (double)rf_dtype_size(image->dtype) * c.delivered;
     for (uint32_t d = 0; d < image->ndim; d++)
         size *= (double)image->shape[d];
-    if (c.frames > 2 * c.delivered)
-        return "most frames are decoded only on the way to others: see below, or convert it, "
-               "which gives a short GOP";
+    /* The GOP that is advised costs 2.5 frames for each one. */
+    if (c.frames > 3 * c.delivered)
+        return "most frames are decoded only on the way to others: see below, or convert it "
+               "with --gop 4";
     if (c.bytes > 2 * size || c.requests > 3 * c.delivered)
         return "a frame shares its chunks with others: convert it, which gives a frame a chunk";
     if (c.bytes > size / 2)

@@ -50,6 +50,16 @@ def test_the_cost_of_a_sample():
     assert "no episode is long enough" in run("inspect", "long.mp4", "--num-steps=99").stdout
 
 
+def test_converting_is_advised_until_it_is_done():
+    def advice(path):
+        return run_json("inspect", path, "--num-steps=4", "--frameskip=5")["sample_cost"][0]
+
+    write_video("long.mp4", moving(60))
+    assert "with --gop 4" in advice("long.mp4")["advice"]
+    run("convert", "long.mp4", "short", "--format=video", "--gop", "4")
+    assert not advice("short").get("advice")
+
+
 def test_verify_lists_rows():
     checked = {"chunks": (1, 3), "fletcher32": True}
     columns = {"x": noise((30, 3)), "y": noise((30, 3)), "short": np.zeros(29)}

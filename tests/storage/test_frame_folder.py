@@ -231,6 +231,15 @@ def test_the_command_fills_shows_and_clears(costly, tmp_path, monkeypatch):
     assert "did you mean 'clear'" in run("cache", "claer", status=2).stderr
 
 
+def test_the_command_takes_all_of_a_loader_s_transforms(costly, tmp_path):
+    path, _ = costly["lerobot"]
+    fill = ["cache", "fill", path, "--dir", tmp_path, "--transforms"]
+    run(*fill, "{pixels: [resize: {size: [8, 8]}], index: [z_score: {mean: 0, std: 1}]}")
+    assert load(path, rf.DiskCache(tmp_path), transforms=[rf.Resize((8, 8))]) == 0
+    assert "no key 'pixel'" in run(*fill, "{pixel: [light]}", status=1).stderr
+    assert "must be a mapping" in run(*fill, "[light]", status=1).stderr
+
+
 def test_the_command_says_when_not_all_fits(two_sets, tmp_path):
     result = run("cache", "fill", two_sets[0], "--dir", tmp_path, "--size", "1MiB", status=1)
     assert "the cache is full" in result.stderr
