@@ -103,7 +103,7 @@ test-new-curl: python-checked
 		$(addprefix tests/remote/test_,aws.py credentials.py http.py s3.py)
 
 test-torch: python-checked
-	$(IN_TEST_SITE) scripts/with-torch -m pytest tests/torch $(PYTEST_ARGS)
+	$(WITH_MINIO) $(IN_TEST_SITE) scripts/with-torch -m pytest tests/torch $(PYTEST_ARGS)
 
 # Apart from the others, since JAX does not survive their forks.
 test-jax: python-checked

@@ -124,8 +124,8 @@ def wait_until_ready(process, url):
 
 
 @pytest.fixture(scope="session")
-def minio(tmp_path_factory, datasets):
-    """Has the datasets in the bucket "data"."""
+def bare_minio(tmp_path_factory):
+    """Has the bucket "data", with no datasets."""
     if not (program := os.environ.get("REELFEED_TEST_MINIO")):
         (pytest.fail if "CI" in os.environ else pytest.skip)("no MinIO: see docs/testing.md")
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -145,14 +145,20 @@ def minio(tmp_path_factory, datasets):
         try:
             server = Minio(f"http://{address}")
             wait_until_ready(process, server.url)
-            client = server.client()
-            client.create_bucket(Bucket="data")
-            for path in filter(lambda path: path.is_file(), datasets.rglob("*")):
-                key = str(path.relative_to(datasets))
-                client.put_object(Bucket="data", Key=key, Body=path.read_bytes())
+            server.client().create_bucket(Bucket="data")
             yield server
         finally:
             process.kill()
+
+
+@pytest.fixture(scope="session")
+def minio(bare_minio, datasets):
+    """Has the datasets in the bucket "data"."""
+    client = bare_minio.client()
+    for path in filter(lambda path: path.is_file(), datasets.rglob("*")):
+        key = str(path.relative_to(datasets))
+        client.put_object(Bucket="data", Key=key, Body=path.read_bytes())
+    return bare_minio
 
 
 @pytest.fixture

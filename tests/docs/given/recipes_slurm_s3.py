@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -11,7 +10,6 @@ import torch
 
 import reelfeed as rf
 from tests.support import remote
-from tests.support.manual import ROOT
 
 # Both know only the page's options, so that a mistyped one fails as it would under Slurm.
 SBATCH = """
@@ -75,22 +73,9 @@ while tasks:
 """
 
 
-def start_minio(request, monkeypatch):
-    """The `minio` fixture with an empty bucket: its datasets need PyAV, which is not here."""
-    if "REELFEED_TEST_MINIO" not in os.environ:
-        finder = [ROOT / "scripts/conda-program", "minio", "minio-server"]
-        monkeypatch.setenv(
-            "REELFEED_TEST_MINIO", subprocess.check_output(finder, text=True).strip()
-        )
-    folders = request.getfixturevalue("tmp_path_factory")
-    fixture = remote.minio.__wrapped__(folders, folders.mktemp("nothing"))
-    request.addfinalizer(fixture.close)
-    return next(fixture)
-
-
 def prepare(request):
     monkeypatch = request.getfixturevalue("monkeypatch")
-    server = start_minio(request, monkeypatch)
+    server = request.getfixturevalue("bare_minio")
     assert server.url.startswith("http://127.0.0.1:")
 
     home = request.getfixturevalue("tmp_path_factory").mktemp("cluster")

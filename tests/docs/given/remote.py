@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 import reelfeed as rf
-from tests.remote.test_gcs import bucket_in
 from tests.support.checks import assert_same
+from tests.support.gcs import bucket_in
 from tests.support.hub import Hub
 from tests.support.rlds import write_robot
 from tests.support.servers import files_in
