@@ -13,15 +13,22 @@ from ._transforms import Transforms, describe
 
 
 class Augmenter:
-    """Applies transforms to arrays of your own, with a new draw at each call.
+    """Applies transforms to arrays of your own, with new random draws at each call.
 
-    With any transform that is for images, the last axes are (H, W, 1 or 3), or else (1 or 3, H, W),
-    or else (H, W). An array's images share a draw, and come back as a loader's do.
+    If any transform is for images, the array's last axes are read as (H, W, C), or else (C, H, W),
+    with 1 or 3 channels, or else as (H, W). All images in one array share the draws. They come back
+    channels first, as a loader delivers them.
 
     Args:
-        seed: By default a random one, and another in each process that this is sent to. Each
-            worker of a DataLoader mixes its own in.
-        cache: The most results to keep by their keys.
+        transforms: A transform, the name of a preset, or a list of those.
+        seed: The seed of the draws. The default is a random one, and another in each process that
+            the augmenter is sent to. Each worker of a torch DataLoader mixes its own seed in.
+        cache: The largest number of results to keep, by the `key` that they were made with.
+
+    Example:
+        >>> augment = rf.Augmenter([rf.RandomCrop(24), rf.Brightness(0.2)], seed=0)
+        >>> augment(np.zeros((32, 32, 3), np.uint8)).shape
+        (3, 24, 24)
     """
 
     def __init__(self, transforms: Transforms, seed: int | None = None, cache: int = 0) -> None:
@@ -37,7 +44,13 @@ class Augmenter:
         )
 
     def __call__(self, array: npt.ArrayLike, key: str | int | None = None) -> npt.NDArray[Any]:
-        """With a key that is in the cache, gives a copy of the earlier result."""
+        """Returns the transformed array.
+
+        Args:
+            array: The numbers or images to transform.
+            key: A name for the result. If the cache has it, a copy of the earlier result is
+                returned.
+        """
         if worker_seed() != self._worker_seed:
             self._make_handle()
         held: list[object] = []
@@ -46,6 +59,7 @@ class Augmenter:
         return np.asarray(result)
 
     def stats(self) -> dict[str, Any]:
+        """Returns the number of calls, the cache's hits and misses, and the seconds spent."""
         calls, hits, misses, seconds = _native.augmenter_stats(self._handle)
         times = {"total_seconds": seconds, "mean_seconds": seconds / max(calls, 1)}
         return {"calls": calls, "hits": hits, "misses": misses} | times

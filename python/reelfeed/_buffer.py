@@ -56,19 +56,28 @@ def _remove_own(folder: Path, fd: int, owner: int) -> None:
 
 
 class ReplayBuffer(Recorder):
-    """The newest episodes, which threads and processes add to while loaders sample from them.
+    """Holds the newest episodes. Threads and processes add to it while loaders sample from it.
 
-    To collect in another process, pass the buffer to it, or make one there with the same path.
+    To collect in another process, pass the buffer to that process, or make a buffer with the same
+    path there. `len` gives the number of rows that it holds now. If there already is a buffer at
+    `path`, the other options default to that buffer's.
 
     Args:
-        path: A folder, which keeps the episodes from run to run. Without one they are in shared
+        path: A folder that keeps the episodes from run to run. Without one, they are in shared
             memory until this buffer is closed.
-        capacity: In rows. The oldest episodes go, whole, to keep within it. This and the rest are
-            by default those of the buffer at `path`.
-        codec: Of images: "none", "jpeg" or "png".
-        quality: Of JPEG, 1 to 100 (95).
-        fps: Rows a second, which `Dataset.fps` then gives.
-        threads: That encode an episode.
+        capacity: The largest number of rows. The oldest episodes are evicted, whole, to stay within
+            it.
+        codec: How images are stored: "none", "jpeg" or "png".
+        quality: The JPEG quality, from 1 to 100. The default is 95.
+        fps: The number of rows per second, which `Dataset.fps` then gives.
+        threads: The number of threads that encode an episode.
+
+    Example:
+        >>> with rf.ReplayBuffer(capacity=10) as buffer:
+        ...     for episode in range(3):
+        ...         buffer.write_episode({"reward": np.full(4, episode)})
+        ...     print(len(buffer), buffer.clips(num_steps=4)[0]["reward"].tolist())
+        8 [1, 1, 1, 1]
     """
 
     path: str
@@ -118,7 +127,7 @@ class ReplayBuffer(Recorder):
         return newest_index(self.path) in (None, (0, 0))
 
     def snapshot(self) -> Dataset:
-        """The episodes that it has now, which stay readable when they have been evicted."""
+        """Returns the current episodes as a `Dataset`, which stays readable after eviction."""
         if self._is_empty():
             raise StateError("the buffer has no episodes yet: add one, or wait() for collectors")
         dataset = _dataset.open(self.path)
@@ -126,7 +135,10 @@ class ReplayBuffer(Recorder):
         return dataset
 
     def clips(self, *arguments: Any, **options: Any) -> Clips:
-        """`Dataset.clips` of a snapshot. A loader with `follow=True` goes on to later ones."""
+        """Cuts a snapshot into clips. It takes the arguments of `Dataset.clips`.
+
+        A loader with `follow=True` goes on from these clips to episodes that are added later.
+        """
         return self.snapshot().clips(*arguments, **options)
 
     def __len__(self) -> int:
@@ -134,7 +146,13 @@ class ReplayBuffer(Recorder):
         return 0 if self._is_empty() else int(self.snapshot().lengths.sum())
 
     def wait(self, rows: int = 1, timeout: float | None = None) -> None:
-        """Until it has so many rows, or has begun to evict. `TimedOutError` after the seconds."""
+        """Waits until the buffer has enough rows, or has begun to evict episodes.
+
+        Args:
+            rows: The number of rows to wait for.
+            timeout: The number of seconds after which `TimedOutError` is raised. By default there
+                is no limit.
+        """
         began = time.monotonic()
         while self._is_empty() or (
             (now := self.snapshot()).lengths.sum() < rows and not now.source_episodes[0]
@@ -144,7 +162,10 @@ class ReplayBuffer(Recorder):
             time.sleep(_POLL_SECONDS)
 
     def close(self) -> None:
-        """Of a buffer in memory, in the process that made it, this removes the episodes."""
+        """Closes the buffer.
+
+        If it is in shared memory and this process made it, its episodes are removed.
+        """
         steps, self._steps = self._count_unfinished(), {}
         self._handle = None
         if self._remove:

@@ -30,15 +30,30 @@ def _epoch_length(length: int | None) -> int:
 
 
 class Clips:
-    """Samples, numbered by episode and then by row. Made by `Dataset.clips` and by `mix`.
+    """A sequence of samples, which a `Loader` puts into batches.
 
-    `len` is the length of an epoch. In a mix and in weighted clips, an index below that is a turn,
-    whose clip changes with the epoch. Their clips also have fixed ids, from 10**15 on, which a
-    loader gives as "clip_id" and which serve as indexes too.
+    Get one from `Dataset.clips` or `mix`. Indexing reads one sample, as a dict of arrays. Clips are
+    numbered by episode and then by row, and `len` gives the length of an epoch.
+
+    A mix, weighted clips and `one_per_episode` choose their clips anew for each epoch. There, an
+    index below `len` is a position in the epoch, whose clip changes with the epoch. Each clip also
+    has a fixed id, from `10**15` up, which a loader delivers as "clip_id" and which works as an
+    index too.
+
+    Attributes:
+        dataset: The `Dataset` that the clips are cut from, or None for a mix.
+
+    Example:
+        >>> clips = rf.from_arrays({"state": np.arange(7)}, lengths=[4, 3]).clips(num_steps=3)
+        >>> len(clips)
+        3
+        >>> clips[2]["state"].tolist()
+        [4, 5, 6]
+        >>> clips.read([0, 1])["state"].tolist()
+        [[0, 1, 2], [1, 2, 3]]
     """
 
     dataset: Dataset | None
-    """None for a mix."""
 
     def __init__(self, maker: str, source: Any, *options: Any) -> None:
         self._recipe: tuple[Any, ...] = (maker, source, *options)
@@ -102,7 +117,7 @@ class Clips:
             )
 
     def read(self, indexes: Iterable[SupportsIndex]) -> Batch:
-        """Reads these clips as one batch, on the calling thread."""
+        """Reads the clips with these indexes as one batch, on the calling thread."""
         if isinstance(indexes, np.ndarray) or not isinstance(indexes, Iterable):
             ids = self._pack_ids(indexes)
         else:  # mostly a few, for which NumPy's calls would cost more than the reading
@@ -121,17 +136,21 @@ class Clips:
         return _native.reader_read(self._reader, epoch, ids)
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the random draws of `read` and of indexing: those of a loader with seed 0.
+        """Sets the epoch whose random draws `read` and indexing use.
 
-        Until it is called, they are those of epoch 0, but new in each pass of a DataLoader.
+        The draws are those that a loader with seed 0 makes in that epoch. Until this is called they
+        are those of epoch 0, except that each pass of a torch DataLoader gets new ones.
         """
         self._set_epoch.set(_arguments.integer("epoch", epoch, 0, _arguments.UINT64_MAX))
 
     def cached(self, entries: int) -> Clips:
-        """The same clips, of which the first so many that are read or indexed stay in memory.
+        """Returns the same clips with a cache in memory for `read` and indexing.
 
-        They are kept decoded, and transformed up to the first random step. A loader has its own
-        `frame_cache`.
+        A cached clip is kept decoded, and transformed up to the first random transform. A loader
+        does not use this cache, but its own `frame_cache`.
+
+        Args:
+            entries: The number of clips to keep. The first ones to be read stay in the cache.
         """
         clips = object.__new__(Clips)
         vars(clips).update(vars(self))
@@ -140,19 +159,24 @@ class Clips:
         return clips
 
     def cache_stats(self) -> dict[str, int]:
-        """The hits and misses, in rows, and the bytes."""
+        """Returns the hits and misses of `cached`, counted in rows, and the bytes that it holds."""
         return _native.reader_stats(self._reader)
 
     @checks_keywords
     def compute_stats(
         self, quantiles: Sequence[float] = QUANTILES, samples: int | None = None, seed: int = 0
     ) -> Stats:
-        """Each key's count, mean, std, min, max and quantiles (as "q01"), without NaNs and padding.
-
-        Each is an array by the key's last axis, or by channel. Images count from 0 to 1.
+        """Computes the statistics of each key, leaving out NaNs and padding.
 
         Args:
-            samples: Takes only so many, at random.
+            quantiles: The quantiles to compute, as numbers from 0 to 1.
+            samples: If given, only this many samples are read, chosen at random.
+            seed: The seed of that choice.
+
+        Returns:
+            A dict for each key, with "count", "mean", "std", "min", "max" and the quantiles under
+            names such as "q01". Each is an array with a value for each element of the key's last
+            axis, or for each channel of an image. Images are measured on a scale from 0 to 1.
         """
         if not all(isinstance(q, Real) for q in _arguments.as_list("quantiles", quantiles)):
             raise ArgumentError(
@@ -169,32 +193,60 @@ class Clips:
         return {key: dict(zip(names, rows, strict=True)) for key, rows in arrays.items()}
 
     def select(self, ids: npt.ArrayLike) -> Clips:
-        """These clips in this order, or those where a mask is true. Turns are those of epoch 0."""
+        """Returns only some of the clips.
+
+        Args:
+            ids: The indexes of the clips, in the order wanted, or a boolean mask with one element
+                for each clip. A position in a mix or in weighted clips stands for the clip that it
+                has in epoch 0.
+        """
         return Clips("select", self, self._pack_ids(ids))
 
     @checks_keywords
     def split(self, fractions: Sequence[float], seed: int = 0, by: str = "episode") -> list[Clips]:
-        """Parts of these relative sizes, at random. By "clip", neighbours leak between them.
+        """Divides the clips at random into parts, and returns those.
 
-        The parts of a mix or of weighted clips have the same weights, and a part of each source.
+        The parts of a mix or of weighted clips keep the weights, and have a part of each source.
+
+        Args:
+            fractions: The relative size of each part, such as `[0.9, 0.1]`.
+            seed: The seed of the random choice.
+            by: "episode" keeps each episode's clips in one part. "clip" assigns single clips, so
+                clips that overlap leak frames between the parts.
         """
         return _splits.split(self, fractions, seed, by)
 
     def weighted(self, weights: npt.ArrayLike, epoch_length: int | None = None) -> Clips:
-        """The clips of an episode with twice the weight come twice as often."""
+        """Returns clips that are drawn more often from some episodes than from others.
+
+        Args:
+            weights: One weight for each episode. The clips of an episode with twice the weight come
+                twice as often.
+            epoch_length: The number of samples in an epoch. The default is the number of clips.
+        """
         episodes = 0 if self.dataset is None else len(self.dataset.lengths)
         packed = _arguments.weights(weights, episodes, "episodes")
         return Clips("weight", self, packed, _epoch_length(epoch_length))
 
     def one_per_episode(self) -> Clips:
-        """An epoch has one random clip of each episode: another each epoch, until all came."""
+        """Returns clips whose epoch has one random clip of each episode.
+
+        An episode goes through all of its clips before any of them comes again.
+        """
         return Clips("one_per_episode", self)
 
     @checks_keywords
     def preview(
         self, keys: Iterable[str] | None = None, *, frames: int = 32, size: int = 160, seed: int = 0
     ) -> _preview.Preview:
-        """Draws a shuffled batch, with its transforms, as `Dataset.preview` draws an episode."""
+        """Draws a shuffled batch, with its transforms applied.
+
+        Args:
+            keys: The keys to draw, if not all of them.
+            frames: The largest number of frames for each camera.
+            size: The largest length of a frame's side in the picture, in pixels.
+            seed: The seed of the shuffle.
+        """
         return _preview.draw(self._handle, keys, 0, seed, frames, size)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -234,14 +286,25 @@ def find_drop_in(sources: Sequence[Any]) -> Any:
 def mix(
     sources: Iterable[Clips], weights: npt.ArrayLike | None = None, epoch_length: int | None = None
 ) -> Clips:
-    """One sequence in which the sources take turns, each going through its own epochs.
+    """Returns `Clips` that draw on several sources in fixed proportions.
 
-    Samples have "source_id" and all sources' keys. Narrower vectors and absent keys are filled with
-    zeros, which are false in "<key>_mask". Datasets of `reelfeed.compat` give one like themselves.
+    The sources take turns, and each goes through epochs of its own. A sample has the keys of all
+    sources, and its source's position in "source_id". Narrower vectors and absent keys are filled
+    with zeros, and `<key>_mask` is false there.
 
     Args:
-        weights: The sources' shares of the samples. By default, their lengths.
-        epoch_length: By default, the sum of their lengths.
+        sources: The clips to mix. If they are drop-in datasets of `reelfeed.compat`, the result is
+            a drop-in dataset too.
+        weights: Each source's share of the samples. The default is the sources' lengths.
+        epoch_length: The number of samples in an epoch. The default is the sum of the lengths.
+
+    Example:
+        >>> sources = [rf.from_arrays({"action": np.ones((10, width))}).clips() for width in (6, 7)]
+        >>> batch = next(iter(rf.Loader(rf.mix(sources, weights=[3, 1]), batch_size=8)))
+        >>> np.bincount(batch["source_id"]).tolist()
+        [6, 2]
+        >>> batch["action"].shape
+        (8, 1, 7)
     """
     if isinstance(sources, Clips):
         raise ArgumentError("a mix takes a list of clips: mix([a, b])")

@@ -29,18 +29,33 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Column:
-    """What one row of a column is."""
+    """Describes one column of a dataset. `Dataset.columns` holds one for each name.
+
+    Attributes:
+        name: The column's name.
+        kind: One of "numeric", "image", "string", "bytes" and "ragged". A ragged column has a list
+            of numbers of any length in each row.
+        dtype: The NumPy type of the values. It is `object` for strings and bytes, and `uint16` for
+            the bits of bfloat16.
+        shape: The shape of one row as it is stored. An image is (H, W, C) here, and (C, H, W) when
+            it is read.
+        storage: A short description of how the files store the column.
+        has_mixed_sizes: True if the images differ in size. `shape` is then that of the first
+            episode's.
+
+    Example:
+        >>> ds = rf.from_arrays({"pixels": np.zeros((5, 48, 64, 3), np.uint8)})
+        >>> column = ds.columns["pixels"]
+        >>> column.kind, column.dtype, column.shape
+        ('image', dtype('uint8'), (48, 64, 3))
+    """
 
     name: str
     kind: str
-    """One of numeric, image, string, bytes and ragged (lists of numbers, of any length)."""
     dtype: np.dtype[Any]
-    """object for strings and bytes, and uint16 for the bits of bfloat16."""
     shape: tuple[int, ...]
-    """As stored: an image is (H, W, C) here and (C, H, W) when read."""
     storage: str
     has_mixed_sizes: bool = False
-    """Its images differ in size, and `shape` is that of the first episode's."""
 
 
 def _numpy_dtype(name: str) -> np.dtype[Any]:
@@ -78,26 +93,50 @@ class Opening:
 
 
 class Dataset:
-    """An immutable snapshot of episodes and their columns. Made by `open`, or of others."""
+    """A read-only snapshot of episodes, whose columns have one row for each time step.
+
+    Get one from `open` or `from_arrays`. Methods such as `select` and `rename` return a view, which
+    is a new dataset that reads the same data and copies none of it. `clips` cuts a dataset into
+    samples for training.
+
+    Attributes:
+        path: The path or URL that the dataset was opened from.
+        format: The file format, such as "hdf5" or "lerobot".
+        layout: The name of the convention by which episodes and columns were found in the files.
+        version: The version of a Lance table, or None for other formats.
+        fps: The number of rows per second, or None if neither the dataset nor its layout says.
+        lengths: An array with the number of rows of each episode.
+        source_episodes: An array with each episode's number in the stored dataset, as the
+            `episodes` option of `open` takes them.
+        columns: The `Column` of each name.
+        aliases: Other names for columns or their parts, such as those that GR00T gives them. An
+            alias is read only when you ask for it by name.
+        episode_columns: The columns that have one value for each episode. Their values are called
+            episode data.
+        skipped: The names of things in the files that are not read as columns, each with the
+            reason.
+
+    Example:
+        >>> ds = rf.from_arrays({"action": np.arange(5)}, lengths=[2, 3])
+        >>> ds.lengths.tolist()
+        [2, 3]
+        >>> ds.episode(1)["action"].tolist()
+        [2, 3, 4]
+        >>> ds.filter(lambda episode: episode["length"] > 2).source_episodes.tolist()
+        [1]
+    """
 
     path: str
     format: str
     layout: str
     version: int | None
-    """Of a Lance table."""
     fps: float | None
-    """Rows a second, if the dataset or its layout says."""
     lengths: npt.NDArray[np.int64]
-    """The rows of each episode."""
     source_episodes: npt.NDArray[np.int64]
-    """Each episode's number in the dataset that it was opened from, as `open` takes them."""
     columns: dict[str, Column]
     aliases: dict[str, Column]
-    """Other names for columns or their parts, as GR00T gives them. They are read only if named."""
     episode_columns: dict[str, Column]
-    """With one row for each episode."""
     skipped: dict[str, str]
-    """What is in the file but is not a column, and why."""
 
     _opening: Opening | None = None
     _buffer: object = None  # which lasts as long as its snapshots
@@ -131,22 +170,25 @@ class Dataset:
 
     @cached_property
     def tasks(self) -> list[str | None]:
-        """The instructions; of LeRobot, by task_index."""
+        """The task instructions. In a LeRobot dataset, "task_index" is an index into this list."""
         return self._metadata("tasks") or []
 
     @cached_property
     def splits(self) -> dict[str, list[int]]:
-        """The episodes of each split that the dataset names."""
+        """The episodes of each split that the dataset names, such as "train"."""
         return self._metadata("splits") or {}
 
     @cached_property
     def info(self) -> dict[str, Any]:
-        """LeRobot's meta/info.json."""
+        """The contents of a LeRobot dataset's meta/info.json, or an empty dict."""
         return self._metadata("info") or {}
 
     @cached_property
     def stats(self) -> Stats:
-        """The stored statistics of all stored episodes, such as stats["action"]["mean"]."""
+        """The statistics that are stored with the dataset, such as `stats["action"]["mean"]`.
+
+        They cover all stored episodes, even in a view that has only some.
+        """
         return {
             column: {name: np.array(values, np.float64) for name, values in stats.items()}
             for column, stats in (self._metadata("stats") or {}).items()
@@ -160,36 +202,63 @@ class Dataset:
         quantiles: Sequence[float] = QUANTILES,
         samples: int | None = None,
     ) -> Stats:
-        """`Clips.compute_stats` of the rows. By default, of the columns of kind "numeric"."""
+        """Reads the rows and computes their statistics, in the form of `Clips.compute_stats`.
+
+        Args:
+            keys: The columns to measure. The default is every column of kind "numeric".
+            quantiles: The quantiles to compute, as numbers from 0 to 1.
+            samples: If given, only this many rows are read, chosen at random.
+        """
         numeric = [name for name, column in self.columns.items() if column.kind == "numeric"]
         clips = self.clips(offsets={}, keys_to_load=(numeric or None) if keys is None else keys)
         return clips.compute_stats(quantiles, samples)
 
     def episode(self, index: SupportsIndex, keys: Iterable[str] | None = None) -> Batch:
-        """Reads all rows of an episode. Images are (T, C, H, W); strings and bytes are lists."""
+        """Reads all rows of one episode into a dict of arrays.
+
+        Images come as (T, C, H, W), where T is the number of rows. Strings and bytes come as lists.
+
+        Args:
+            index: The episode's position in this dataset.
+            keys: The columns to read. The default is all of them.
+        """
         episode = _arguments.position("episode", index, len(self.lengths))
         return _native.dataset_episode(self._handle, episode, _arguments.names(keys))
 
     def episode_data(self, index: SupportsIndex, keys: Iterable[str] | None = None) -> Batch:
-        """Reads an episode's row of `episode_columns`."""
+        """Reads one episode's values of `episode_columns` into a dict.
+
+        Args:
+            index: The episode's position in this dataset.
+            keys: The episode columns to read. The default is all of them.
+        """
         episode = _arguments.position("episode", index, len(self.lengths))
         return _unwrap(_native.dataset_episode_data(self._handle, episode, _arguments.names(keys)))
 
     def episode_values(self, name: str) -> Any:
-        """Reads one of `episode_columns` for all episodes: an array, or a list of texts."""
+        """Reads the episode column `name` for all episodes, as an array or a list of strings."""
         return _native.dataset_episode_values(self._handle, _arguments.name(name))[name]
 
     def attributes(self, name: str = "/") -> dict[str, Any]:
-        """Reads the attributes of an object in an HDF5 file, such as "data/demo_0"."""
+        """Reads the attributes of the HDF5 group or array `name`, such as "data/demo_0"."""
         return _unwrap(_native.dataset_attributes(self._handle, _arguments.name(name)))
 
     def select(self, episodes: npt.ArrayLike) -> Dataset:
-        """These episodes in this order, or those where a mask is true."""
+        """Returns a view with only some of the episodes.
+
+        Args:
+            episodes: The positions of the episodes, in the order wanted, or a boolean mask with one
+                element for each episode.
+        """
         chosen = _arguments.positions("episode", episodes, len(self.lengths))
         return derive("dataset_select", (self,), chosen)
 
     def filter(self, keeps: Callable[[Mapping[str, Any]], object]) -> Dataset:
-        """The episodes for which a function is true. It gets their episode data and "length"."""
+        """Returns a view with the episodes for which a function returns true.
+
+        Args:
+            keeps: A function of one episode. It gets a mapping with the episode data and "length".
+        """
         if not callable(keeps):
             raise ArgumentError("filter takes a function: for a mask or a list, use select")
         view = self.select(_filter.find_episodes(self, keeps))
@@ -204,13 +273,19 @@ class Dataset:
         *,
         clock: Clock | str | None = None,
     ) -> Dataset:
-        """Rows at a steady rate, by each episode's timestamps, its video's times or the fps.
+        """Returns a view whose rows come at a steady rate.
+
+        The times of the stored rows come from each episode's timestamps, the dataset's `fps` or the
+        times of its video's frames.
 
         Args:
-            interpolation: What a column has between two of its rows: the "latest" (the default),
-                the "nearest", a "linear" blend, "slerp" of a quaternion, a `Pose`, or the "sum" up
-                to the next new row. A dict by column, or one of the first three for all.
-            clock: The column of timestamps, or a `Clock`.
+            fps: The number of rows per second in the view.
+            interpolation: How a value between two stored rows is made, as a dict by column.
+                "latest", the default, takes the earlier row, "nearest" takes the nearer, and
+                "linear" blends them. "slerp" blends quaternions, a `Pose` blends poses, and "sum"
+                adds up the rows until the next new row. Any of "latest", "nearest" and "linear" may
+                also be given alone, for all columns.
+            clock: The name of the column of timestamps, or a `Clock`.
         """
         return derive("dataset_resample", (self,), pack_resampling(fps, interpolation, clock))
 
@@ -225,17 +300,20 @@ class Dataset:
         version: str | int | None = None,
         progress: Progress = True,
     ) -> Dataset:
-        """Adds a column, or replaces one, that a function computes now, an episode at a time.
+        """Computes a column now, one episode at a time, and returns a view that has it.
 
         Args:
-            fn: Gets a dict as `episode` gives it, and returns as many rows: an array, a tensor or
-                a list of texts.
-            inputs: Columns and episode data. By default, all columns.
-            cache: An HDF5 file for the results, which are otherwise kept in memory. The work then
-                resumes after a kill, and ranks that call this together share it.
-            version: Change it when something that the function uses has, such as its weights.
-            progress: Shows a line on standard error after a second; or a function, which gets the
-                episodes that are done and all of them.
+            name: The new column's name. An existing column of that name is replaced.
+            fn: A function that gets one episode, as `episode` returns it. It returns one row for
+                each of the episode's rows, as an array, a tensor or a list of strings.
+            inputs: The columns and episode data that `fn` gets. The default is all columns.
+            cache: An HDF5 file for the results, which are otherwise kept in memory. With a cache
+                the work resumes after the process is killed, and ranks that make this call together
+                share the work.
+            version: A label for the cached results. Change it when something that the function uses
+                has changed, such as a model's weights.
+            progress: True shows a line on standard error once the work has taken a second. A
+                function is instead called with the number of finished episodes and the total.
         """
         from ._map import Mapper, compute_column  # which makes datasets
 
@@ -251,11 +329,16 @@ class Dataset:
 
     @checks_keywords
     def split(self, fractions: Sequence[float], seed: int = 0) -> list[Dataset]:
-        """Shares the episodes out among parts of these relative sizes, at random."""
+        """Divides the episodes at random among several views, and returns those.
+
+        Args:
+            fractions: The relative size of each part, such as `[0.9, 0.1]`.
+            seed: The seed of the random choice.
+        """
         return [self.select(part) for part in _arguments.split(len(self.lengths), fractions, seed)]
 
     def rename(self, names: Mapping[str, str]) -> Dataset:
-        """Gives columns new names, by their old ones."""
+        """Returns a view with renamed columns. `names` maps each old name to the new one."""
         pairs = tuple(_arguments.as_mapping("names", names).items())
         _arguments.names(name for pair in pairs for name in pair)  # only to check them
         return derive("dataset_rename", (self,), pairs)
@@ -263,7 +346,14 @@ class Dataset:
     def slice(
         self, column: str, start: int = 0, stop: int | None = None, *, name: str | None = None
     ) -> Dataset:
-        """Keeps a part of a column's last axis; or with `name`, adds that part as a column."""
+        """Returns a view with only a part of a column's last axis.
+
+        Args:
+            column: The column to cut.
+            start: The first element to keep.
+            stop: The element to stop before. The default is the end of the axis.
+            name: If given, the part is added under this name and the column stays whole.
+        """
         shape = self.columns[column].shape if column in self.columns else ()
         for end in (start or 0, stop or 0):
             _arguments.integer("the end of a slice", end, -(2**63), 2**63)
@@ -272,7 +362,13 @@ class Dataset:
         return derive("dataset_join", (self,), _arguments.name(name or column), slices)
 
     def join(self, name: str, columns: str | Iterable[str]) -> Dataset:
-        """Adds a column with these side by side, or those whose names begin as a regex says."""
+        """Returns a view with a new column that holds several columns side by side.
+
+        Args:
+            name: The new column's name.
+            columns: A list of columns, or a regular expression that matches the start of their
+                names.
+        """
         if isinstance(columns, str):
             try:
                 pattern = re.compile(columns)
@@ -302,28 +398,39 @@ class Dataset:
         keys_to_cache: Iterable[str] | None = None,
         keys_to_merge: Mapping[str, str | Iterable[str]] | None = None,
     ) -> Clips:
-        """Cuts the episodes into samples.
+        """Cuts the episodes into samples, and returns them as `Clips`.
+
+        There are two ways to cut. With `num_steps` and `frameskip`, a clip is a run of rows that
+        lies wholly inside an episode. With `offsets` or `delta_timestamps`, every row is the anchor
+        of one sample, and each key takes a window of rows around that anchor.
 
         Args:
-            num_steps: Each start that leaves room for `num_steps * frameskip` rows is a clip. Keys
-                take every `frameskip`-th row, dense ones all, and strings and bytes the first.
-                1 unless `offsets` is given.
-            offsets: Each row is a sample, and these keys take the rows at these distances from
-                it. Rows outside the episode repeat its edge and are true in "<key>_is_pad",
-                unless a `Window` says otherwise. Other keys have no time axis.
-            delta_timestamps: Offsets in seconds, at the dataset's fps.
-            fps: The clips are those of `resample(fps)`, whose rows all other options count.
-            where: Only the rows at which this column is true are anchors; or only those in these
-                ranges, as {episode: [(start, stop), ...]}.
-            dense: The keys that keep every row, as (num_steps, the rest). By default "action", and
-                under a frameskip "actions" and those that begin with either and "." or "/".
-            summed: The keys that have, for each step, the sum of the rows up to the next.
-            drop_first: Samples to leave out at the start of each episode.
-            drop_last: And at its end. Below 0, it adds samples past the end.
-            transforms: A list for each key. A goal that has none takes its column's.
-            keys_to_load: Columns and episode data. By default, every column.
-            keys_to_cache: Columns to read whole now and keep in memory.
-            keys_to_merge: More keys, each made as `join` makes a column.
+            num_steps: The length of a clip's time axis. Every start that leaves room for
+                `num_steps * frameskip` rows gives a clip. The default is 1, unless there are
+                offsets.
+            frameskip: The distance in rows from one frame of a clip to the next. Dense keys also
+                keep the rows in between, and strings and bytes take only the clip's first row.
+            offsets: For each key, the distances in rows from the anchor, or a `Window` or `OneOf`.
+                Outside the episode, its first or last row is repeated and `<key>_is_pad` is true,
+                unless a `Window` says otherwise. Keys with no offsets have no time axis.
+            delta_timestamps: The same as `offsets`, but in seconds at the dataset's `fps`.
+            fps: If given, the clips are cut from `resample(fps)`, and all other options count the
+                resampled rows.
+            where: Limits the anchors. Give the name of a column that is true at the rows to use, or
+                ranges of rows as `{episode: [(start, stop), ...]}`.
+            drop_first: The number of samples to leave out at the start of each episode.
+            drop_last: The number of samples to leave out at the end of each episode. A negative
+                number adds samples past the end.
+            dense: The keys that keep every row under a frameskip, in the shape `(num_steps, -1)`.
+                The default is "action". Under a frameskip it also includes "actions", and the names
+                that begin with either word followed by "." or "/".
+            summed: The keys that have, at each frame of a clip, the sum of the rows up to the next.
+            goals: A `Goals`, which adds a goal row to each sample.
+            transforms: A list of transforms for each key. A goal key that has no list takes that of
+                its column.
+            keys_to_load: The columns and episode data in a sample. The default is every column.
+            keys_to_cache: The columns to read whole now and keep in memory.
+            keys_to_merge: Additional keys, each with the columns that `join` makes it from.
         """
         if num_steps is None and offsets is None and delta_timestamps is None:
             num_steps = 1
@@ -365,11 +472,13 @@ class Dataset:
         frames: int = 32,
         size: int = 160,
     ) -> _preview.Preview:
-        """Draws an episode: frames from all through it for each camera, and plots of its numbers.
+        """Draws an episode, with a strip of frames for each camera and plots of its numbers.
 
         Args:
-            frames: The most of each camera.
-            size: The longest that a frame's side is drawn.
+            episode: The episode's position in this dataset.
+            keys: The columns to draw, if not all of them.
+            frames: The largest number of frames for each camera. They are spread over the episode.
+            size: The largest length of a frame's side in the picture, in pixels.
         """
         number = _arguments.position("episode", episode, len(self.lengths))
         return _preview.draw(self._handle, keys, number, 0, frames, size)
@@ -498,23 +607,37 @@ def open(
     cache_size: int | str | None = None,
     progress: Progress = True,
 ) -> Dataset:
-    """Opens a file or a folder, and detects its format and layout.
+    """Opens a file or a folder as a `Dataset`, and detects its format and layout.
 
     Args:
-        path: A path, or an s3://, gs://, http(s):// or hf:// URL. With wildcards, such as
-            "videos/**/*.mp4", it stands for the files that match.
-        columns: Opens only these. In the "arrays" layout, picks the arrays of the one episode.
-        episodes: Keeps only these, in their stored order. Of LeRobot, by episode_index.
-        split: Keeps only the episodes of this one of `Dataset.splits`. RLDS takes "train[:95%]".
-        layout: The name of one, in place of detecting it; or your own, as a dict or a YAML file.
-        version: Of a Lance table; by default the newest.
-        episode_table: A CSV, JSON Lines or Parquet file, whose columns become episode data.
-        raw_columns: These give images as their bytes, and lists as ragged.
-        storage_options: For a URL: endpoint_url, region, anonymous, profile, token and more.
-        cache_dir: For a URL: what is fetched is kept there, for later epochs and other processes.
-        cache_size: Bytes, or a size such as "500GiB": the most that the folder's files take.
-        progress: Shows a line on standard error if files take over a second to index; or a
-            function, which gets those that are done and all of them.
+        path: A local path, or an `s3://`, `gs://`, `http(s)://` or `hf://` URL. A path with
+            wildcards, such as `videos/**/*.mp4`, stands for all files that match.
+        columns: The only columns to open. In the "arrays" layout, this picks the arrays that make
+            up the single episode.
+        episodes: The only episodes to keep. They stay in their stored order. In a LeRobot dataset
+            these are values of "episode_index".
+        split: The name of one of `Dataset.splits`, whose episodes alone are kept. RLDS also takes a
+            slice, such as "train[:95%]".
+        layout: The name of a layout to use in place of the detected one, or your own layout as a
+            dict or a YAML file.
+        version: The version of a Lance table. The default is the newest.
+        episode_table: A CSV, JSON Lines or Parquet file whose columns become episode data.
+        raw_columns: The columns to leave undecoded. Images then come as their files' bytes, and
+            lists of numbers as ragged rows.
+        storage_options: Settings for a URL, such as `endpoint_url`, `region`, `anonymous`,
+            `profile` and `token`.
+        cache_dir: A folder that keeps what is fetched from a URL, for later epochs and other
+            processes.
+        cache_size: The most that the files in `cache_dir` may take, in bytes or as a size such as
+            "500GiB".
+        progress: True shows a line on standard error if indexing the files takes over a second. A
+            function is instead called with the number of indexed files and the total.
+
+    Example:
+        >>> np.savez("episode.npz", action=np.zeros((10, 2)), reward=np.ones(10))
+        >>> ds = rf.open("episode.npz")
+        >>> ds.lengths.tolist(), sorted(ds.columns)
+        ([10], ['action', 'reward'])
     """
     if isinstance(path, list | tuple):
         raise ArgumentError("open takes one path: for a list, use concat([open(a), open(b)])")

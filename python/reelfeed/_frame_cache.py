@@ -15,18 +15,35 @@ _OFF, _AUTO = _arguments.UINT64_MAX - 1, _arguments.UINT64_MAX
 
 @dataclass(frozen=True)
 class DiskCache:
-    """For `frame_cache`: keeps decoded frames on disk too, for a machine's ranks and later runs."""
+    """A loader's `frame_cache` option that keeps decoded frames on disk as well as in memory.
+
+    All ranks of a machine, and later runs, can share the folder.
+
+    Args:
+        path: The folder for the frames.
+        size: The most that the frames may take, in bytes or as a size such as "500GiB". The default
+            is half the free space.
+
+    Example:
+        >>> with rf.Writer("frames", "folder", codec="png") as writer:
+        ...     writer.write_episode({"pixels": np.zeros((8, 16, 16, 3), np.uint8)})
+        >>> cache = rf.DiskCache("decoded", size="64MiB")
+        >>> with rf.Loader(rf.open("frames"), 4, frame_cache=cache) as loader:
+        ...     batches = list(loader)
+        >>> cache.used_bytes() > 0
+        True
+        >>> cache.clear()
+    """
 
     path: _arguments.Path
     size: int | str | None = None
-    """Bytes, or a size such as "500GiB". By default, half the free space."""
 
     def used_bytes(self) -> int:
-        """What this user's frames take there."""
+        """Returns the number of bytes that the current user's frames take in the folder."""
         return _native.frame_folder_bytes(_arguments.path("the cache's path", self.path))
 
     def clear(self) -> None:
-        """Removes this user's frames, and nothing else. Running loaders go on."""
+        """Removes the current user's frames and nothing else. Running loaders are not stopped."""
         _native.frame_folder_clear(_arguments.path("the cache's path", self.path))
 
 

@@ -31,20 +31,49 @@ _HEALTH = ("healthy", "slow", "silent")
 
 @dataclass(frozen=True)
 class RankReport:
+    """Describes one rank's speed. `Loader.rebalance` returns one for each rank.
+
+    Attributes:
+        rate: The rank's samples per second, or None if it did not report.
+        health: "healthy", "slow" if the rate is under three quarters of the median, or "silent" if
+            the rank did not report.
+        batch_size: The rank's batch size from the next epoch on.
+
+    Example:
+        >>> loader = rf.Loader(rf.from_arrays({"x": np.arange(64)}), 8, rank=0, world_size=2)
+        >>> loader.rebalance([100.0, None])[1]
+        RankReport(rate=None, health='silent', batch_size=8)
+    """
+
     rate: float | None
-    """Samples a second."""
     health: str
-    """healthy; slow, at under three quarters of the median rate; or silent."""
     batch_size: int
-    """From the next epoch on."""
 
 
 @dataclass(frozen=True)
 class Skip:
-    """For `on_error`: replaces samples whose data is damaged or missing, with a `SkipWarning`."""
+    """A loader's `on_error` option that replaces damaged or missing samples with other clips.
+
+    Each replacement gives a `SkipWarning`. A failure of the storage itself is never skipped.
+
+    Args:
+        most_share: The largest share of a rank's epoch that may be replaced. Beyond it, the error
+            is raised.
+
+    Example:
+        >>> import os, warnings
+        >>> with rf.Writer("frames", "folder", codec="png") as writer:
+        ...     writer.write_episode({"pixels": np.zeros((8, 16, 16, 3), np.uint8)})
+        >>> os.remove("frames/pixels/ep_0_step_5.png")
+        >>> loader = rf.Loader(rf.open("frames"), 8, on_error=rf.Skip(most_share=0.25))
+        >>> with warnings.catch_warnings():
+        ...     warnings.simplefilter("ignore", rf.SkipWarning)
+        ...     batch = next(iter(loader))
+        >>> len(batch["pixels"]), loader.stats()["samples_skipped"]
+        (8, 1)
+    """
 
     most_share: float = 0.01
-    """Of a rank's epoch. Past it, the error is raised."""
 
 
 def _most_skipped(on_error: str | Skip) -> float:
@@ -78,40 +107,63 @@ def _choose_place(rank: int | None, world_size: int | None, sampler: Sampler | N
 
 
 class Loader:
-    """Batches of clips, made ahead by worker threads. Each `iter()` is a pass over one epoch.
+    """Delivers batches of clips, which worker threads make ahead of time.
 
-    The batches depend only on the data, the options that choose them, the seed and the epoch.
-    They are dicts of writable NumPy arrays (lists for strings), valid for as long as they are held.
+    Each `iter()` begins a pass over one epoch, and `len` gives this rank's number of batches in it.
+    A batch is a dict of writable NumPy arrays, with lists for strings, and stays valid for as long
+    as you hold it. The batches depend only on the data, the options that choose them, the seed and
+    the epoch. Threads and memory change only the speed.
 
     Args:
-        source: Clips, or a dataset for its plain rows.
-        shuffle: True or False; for data far larger than memory, "block" or a `BlockShuffle`; or
-            "grouped" or a `Grouped`.
-        sampler: Gives each epoch's clips for all ranks, in place of a shuffle. If it is random, it
-            needs a `set_epoch` that fixes them, unless it draws from torch's global generator.
-        rank, world_size: By default 0 and 1. Under a launcher such as torchrun they must be given.
-        partition: How the ranks share the clips. By default they take them in turn.
-        even: Repeats clips so that all ranks have equally many.
-        drop_last: Leaves out the clips that do not fill a batch.
-        endless: A pass goes on through epoch after epoch.
-        follow: Goes on to the episodes that are added to a `ReplayBuffer`, or to a dataset that is
-            being recorded. The batches then depend on when those come, and `clips` are those of
-            the last batch.
-        checkpoint_path: The state is saved there after each `checkpoint_interval` samples.
-        transforms: A list for each key, applied after the clips' own.
-        on_error: "raise", or "skip" or a `Skip` to replace bad samples.
-        with_ids: Adds "clip_id", "episode_id", "row_id" and "is_repeat" to each batch.
-        threads: By default this rank's share of the cores, and fewer if `memory` has no room for
-            them. With 0, `next` does the work.
-        prefetch: The most batches to make ahead.
-        memory: Bytes, or a size such as "1GiB": the most that the engine holds. Batches leave
-            the budget when they are delivered.
-        frame_cache: By default, what the batches leave of `memory` keeps the decoded frames that
-            are wanted soonest, where that saves work. False turns this off, a size sets its share,
-            True keeps plain frames too, and a `DiskCache` keeps them on disk as well.
-        local_ranks: That share this machine's cores and memory. By default, as the launcher says.
-        pin_memory: Page-locks the batches, through `cuda_device`. Hold an array until any copy from
-            it has ended, which `reelfeed.torch.Loader` sees to.
+        source: The `Clips` to load, or a `Dataset`, each of whose rows is then a sample.
+        batch_size: The number of samples in a batch of this rank.
+        shuffle: True shuffles all clips anew in each epoch, and False keeps their order. "block" or
+            a `BlockShuffle` suits video that is far larger than memory. "grouped" or a `Grouped`
+            shuffles runs of clips.
+        sampler: An iterable with a length that gives each epoch's clip indexes for all ranks, in
+            place of a shuffle. A random sampler needs a `set_epoch` method that fixes its draws,
+            unless it draws from torch's global generator.
+        seed: The seed of the shuffle and of all other random draws.
+        rank: This process's number among those that share the clips. The default is 0, but under a
+            launcher such as torchrun it must be given.
+        world_size: The number of ranks. The default is 1, but under a launcher it must be given.
+        partition: How the ranks share the clips: "round_robin", "contiguous", "hash", "adaptive",
+            or an object such as `Range`, `Stratified` or `Custom`.
+        even: If true, some clips are repeated so that all ranks have equally many.
+        drop_last: If true, the clips that do not fill a last batch are left out.
+        endless: If true, a pass goes on through one epoch after another.
+        follow: If true, the loader goes on to episodes that are added to a `ReplayBuffer` or to a
+            dataset that is being recorded. The batches then depend on when those arrive, and the
+            `clips` attribute has the clips that the last batch came from.
+        checkpoint_path: A file to which the loader saves its state, for `load_checkpoint`.
+        checkpoint_interval: The number of this rank's samples between two such saves.
+        transforms: A list of transforms for each key. They are applied after the clips' own.
+        on_error: "raise" raises the error of a damaged or missing sample. "skip" or a `Skip`
+            replaces that sample with another.
+        with_ids: If true, each batch also has "clip_id", "episode_id", "row_id" and "is_repeat".
+        threads: The number of worker threads. The default is this rank's share of the cores, and
+            fewer start if `memory` has no room for them. With 0, `next` does the work.
+        prefetch: The largest number of batches to make ahead.
+        memory: The memory budget, in bytes or as a size such as "1GiB". It limits what the loader
+            holds, and a batch stops counting once it is delivered.
+        frame_cache: Controls the cache of decoded frames. By default it takes what the batches
+            leave of `memory`, and keeps the frames that are needed soonest, where that saves work.
+            False turns it off, a size sets its part of the budget, True also keeps frames that need
+            no decoding, and a `DiskCache` keeps frames on disk as well.
+        local_ranks: The number of ranks that share this machine's cores and memory. The default
+            comes from the launcher's environment variables.
+        pin_memory: If true, the batches are in page-locked memory. Hold each array until any copy
+            from it has ended, which `reelfeed.torch.Loader` does for you.
+        cuda_device: The GPU whose CUDA context locks the pages.
+
+    Example:
+        >>> clips = rf.from_arrays({"state": np.zeros((12, 7))}).clips(num_steps=3)
+        >>> with rf.Loader(clips, batch_size=4, seed=0) as loader:
+        ...     for batch in loader:
+        ...         print(batch["state"].shape)
+        (4, 3, 7)
+        (4, 3, 7)
+        (2, 3, 7)
     """
 
     @checks_keywords
@@ -220,7 +272,7 @@ class Loader:
         return _Pass(self)
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the epoch of the next pass."""
+        """Sets the epoch of the next pass. Without this, each pass takes the next epoch."""
         _native.loader_set_epoch(self._open_handle(), integer("epoch", epoch, 0, UINT64_MAX))
         self._has_set_epoch = True
 
@@ -239,12 +291,15 @@ class Loader:
         self._is_restored, self._has_set_epoch = True, False
 
     def state_dict(self) -> dict[str, Any]:
-        """Where the delivered batches have got to. It is small, and can be saved as JSON."""
+        """Returns the position after the last delivered batch, as a small dict that fits JSON."""
         state: dict[str, Any] = json.loads(_native.loader_get_state(self._open_handle()))
         return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Goes on from there. `set_epoch` with that same epoch keeps the position."""
+        """Resumes from a `state` that `state_dict` returned.
+
+        A later `set_epoch` with the state's own epoch keeps the position.
+        """
         try:
             text = json.dumps(dict(state))
         except (TypeError, ValueError) as error:
@@ -263,7 +318,7 @@ class Loader:
         self._note_restore()
 
     def load_checkpoint(self) -> bool:
-        """Goes on from the state at `checkpoint_path`, and says whether there is one."""
+        """Resumes from the state saved at `checkpoint_path`, and returns whether there was one."""
         if self._follower and self._checkpoint_path and os.path.exists(self._checkpoint_path):
             with open(self._checkpoint_path, "rb") as file:
                 self.load_state_dict(json.load(file))
@@ -274,7 +329,12 @@ class Loader:
         return is_found
 
     def seek(self, samples_consumed: int) -> None:
-        """Goes to where all ranks together have taken so many samples since epoch 0 began."""
+        """Moves to a position in the run, without reading what comes before it.
+
+        Args:
+            samples_consumed: The number of samples that all ranks together have taken since epoch 0
+                began, including repeated ones.
+        """
         samples = integer("samples_consumed", samples_consumed, 0, UINT64_MAX)
         _native.loader_seek(self._open_handle(), samples)
         self._note_restore()
@@ -285,9 +345,13 @@ class Loader:
         self._has_set_epoch = False
 
     def rebalance(self, rates: Sequence[float | None]) -> list[RankReport]:
-        """Takes each rank's samples a second, or None, and sets an adaptive partition's shares.
+        """Reports on each rank's speed and, with an `Adaptive` partition, sets new batch sizes.
 
-        All ranks must give the same figures at the same step, which `distributed.Coordinator` does.
+        All ranks must make this call with the same rates at the same training step.
+        `reelfeed.distributed.Coordinator` does that for you.
+
+        Args:
+            rates: Each rank's samples per second, or None for a rank that did not report.
         """
         rates = as_list("rates", rates)
         if len(rates) != self.world_size:
@@ -298,7 +362,10 @@ class Loader:
         return [RankReport(rate, _HEALTH[health[r]], sizes[r]) for r, rate in enumerate(rates)]
 
     def stats(self) -> dict[str, Any]:
-        """Counts since the loader was made, including work done ahead of delivery."""
+        """Returns counters and timings since the loader was made, including work done ahead.
+
+        The entry "bottleneck" is a sentence that says what limits the speed.
+        """
         return _native.loader_stats(self._open_handle())
 
     def _next_ahead(self, timeout_ms: int) -> tuple[Batch, int] | Literal[False] | None:
@@ -350,7 +417,7 @@ class Loader:
         return taken
 
     def close(self) -> None:
-        """Stops the workers. Batches already delivered stay valid."""
+        """Stops the worker threads. Batches that have been delivered stay valid."""
         self._handle = None
 
     def __reduce__(self) -> NoReturn:

@@ -16,71 +16,183 @@ from ._hints import hint
 
 @dataclass(frozen=True)
 class RoundRobin:
-    """The ranks take the epoch's clips in turn. Its state resumes on any number of ranks."""
+    """The default partition, in which the ranks take the epoch's clips in turn.
+
+    Its saved state resumes on any number of ranks. `partition="round_robin"` means the same.
+
+    Example:
+        >>> ds = rf.from_arrays({"x": np.arange(8)})
+        >>> in_turn = rf.RoundRobin()
+        >>> loader = rf.Loader(ds, 4, shuffle=False, rank=1, world_size=2, partition=in_turn)
+        >>> next(iter(loader))["x"].tolist()
+        [1, 3, 5, 7]
+    """
 
 
 @dataclass(frozen=True)
 class Contiguous:
-    """Each rank has an equal block of the dataset."""
+    """A partition that gives each rank an equally long run of consecutive clips.
+
+    `partition="contiguous"` means the same.
+
+    Example:
+        >>> ds = rf.from_arrays({"x": np.arange(8)})
+        >>> loader = rf.Loader(ds, 4, rank=1, world_size=2, partition=rf.Contiguous())
+        >>> sorted(next(iter(loader))["x"].tolist())
+        [4, 5, 6, 7]
+    """
 
 
 @dataclass(frozen=True)
 class Hash:
-    """Scatters the clips by a key, so that each stays with its rank from epoch to epoch."""
+    """A partition that scatters the clips over the ranks, in the same way in every epoch.
+
+    Each clip stays with its rank, which keeps the rank's caches useful. `partition="hash"` means
+    the same with the defaults.
+
+    Args:
+        num_partitions: The number of parts to scatter the clips into. Part `p` belongs to rank
+            `p % world_size`. The default is one part for each rank.
+        hash_seed: The seed that decides which part a clip is in.
+
+    Example:
+        >>> ds = rf.from_arrays({"x": np.arange(8)})
+        >>> loader = rf.Loader(ds, 4, rank=0, world_size=2, partition=rf.Hash())
+        >>> for epoch in range(2):
+        ...     print(sorted(next(iter(loader))["x"].tolist()))
+        [1, 3, 5, 6]
+        [1, 3, 5, 6]
+    """
 
     num_partitions: int | None = None
-    """Partition p is rank p % world_size's. By default, one for each rank."""
     hash_seed: int = 0
 
 
 @dataclass(frozen=True)
 class Range:
-    """Each rank has the clips from its start up to its stop. They must cover all clips once."""
+    """A partition that gives each rank a range of clips that you choose.
+
+    Args:
+        ranges: One `(start, stop)` or `range` for each rank. Together they must cover every clip
+            exactly once.
+
+    Example:
+        >>> ds, partition = rf.from_arrays({"x": np.arange(8)}), rf.Range([(0, 5), (5, 8)])
+        >>> loader = rf.Loader(ds, 8, rank=1, world_size=2, partition=partition, even=False)
+        >>> sorted(next(iter(loader))["x"].tolist())
+        [5, 6, 7]
+    """
 
     ranges: Sequence[tuple[int, int] | range]
 
 
 @dataclass(frozen=True)
 class Stratified:
-    """Each rank has an equal share of each class, to within one."""
+    """A partition that gives each rank an equal share of each class, to within one clip.
+
+    Args:
+        by: The name of the episode column or column that holds the classes, or a list with one
+            class for each episode.
+
+    Example:
+        >>> ds = rf.from_arrays({"task": ["pick"] * 6 + ["pour"] * 2}, lengths=[6, 2])
+        >>> loader = rf.Loader(ds, 4, rank=0, world_size=2, partition=rf.Stratified("task"))
+        >>> sorted(next(iter(loader))["task"])
+        ['pick', 'pick', 'pick', 'pour']
+    """
 
     by: str | Sequence[Hashable] | npt.NDArray[Any]
-    """The name of an episode column or of a column, or a class for each episode."""
 
 
 @dataclass(frozen=True)
 class Custom:
-    """`assign(clip_ids, world_size)` gives the rank of each clip in an array of them."""
+    """A partition in which your own function assigns the clips to the ranks.
+
+    Args:
+        assign: A function `assign(clip_ids, world_size)`. It gets an array of clip indexes and
+            returns an array with the rank of each.
+
+    Example:
+        >>> ds = rf.from_arrays({"x": np.arange(8)})
+        >>> in_pairs = rf.Custom(lambda clip_ids, world_size: clip_ids // 2 % world_size)
+        >>> loader = rf.Loader(ds, 4, rank=0, world_size=2, partition=in_pairs)
+        >>> sorted(next(iter(loader))["x"].tolist())
+        [0, 1, 4, 5]
+    """
 
     assign: Callable[[npt.NDArray[np.int64], int], npt.ArrayLike]
 
 
 @dataclass(frozen=True)
 class Adaptive:
-    """Lets `Loader.rebalance` give slow ranks smaller batches, and the others larger ones."""
+    """A partition that lets `Loader.rebalance` give slow ranks smaller batches.
+
+    The other ranks get larger ones, so the batch size of all ranks together stays the same.
+    `partition="adaptive"` means the same with the defaults.
+
+    Args:
+        base: The partition that the shares are taken from. It cannot be a `Range` or a `Custom`.
+        threshold: How much longer than necessary a training step must take before the batch sizes
+            change. 0.1 means 10% longer.
+        max_share: The largest batch that a rank may get, as a multiple of `batch_size`.
+
+    Example:
+        >>> ds = rf.from_arrays({"x": np.arange(64)})
+        >>> loader = rf.Loader(ds, 8, rank=0, world_size=2, partition=rf.Adaptive())
+        >>> [report.batch_size for report in loader.rebalance([300, 100])]
+        [12, 4]
+    """
 
     base: str | RoundRobin | Contiguous | Hash | Stratified = "round_robin"
     threshold: float = 0.1
-    """How much longer than necessary a step must take before anything changes."""
     max_share: float = 2
-    """The largest batch, in batch sizes."""
 
 
 @dataclass(frozen=True)
 class Grouped:
-    """Shuffles runs of clips that share frames, so that a long GOP is decoded once for a run."""
+    """A `shuffle` option that shuffles short runs of clips that share frames.
+
+    A video's frames are then decoded once for a run, and not once for each clip. It takes little
+    memory, but each batch is much like the one before it, so prefer `BlockShuffle`.
+    `shuffle="grouped"` means the same with the defaults.
+
+    Args:
+        run_length: The number of clips in a run.
+        lanes: The number of runs that are played side by side. The default is the batch size of all
+            ranks together.
+
+    Example:
+        >>> ds = rf.from_arrays({"x": np.arange(16)})
+        >>> loader = rf.Loader(ds, 2, shuffle=rf.Grouped(run_length=4))
+        >>> [batch["x"].tolist() for batch in loader][:4]
+        [[12, 0], [13, 1], [14, 2], [15, 3]]
+    """
 
     run_length: int = 8
     lanes: int | None = None
-    """Runs that are played at once. By default, the batch size of all ranks together."""
 
 
 @dataclass(frozen=True)
 class BlockShuffle:
-    """Shuffles exactly among random stretches of episodes, so a frame is decoded once an epoch."""
+    """A `shuffle` option for video that is far larger than memory.
+
+    It cuts the episodes into stretches of rows, puts the stretches in a random order, and shuffles
+    the clips within one block of stretches at a time. Each clip still comes once per epoch, and if
+    the frame cache holds a block, each frame is decoded about once. `shuffle="block"` means the
+    same with the default size.
+
+    Args:
+        size: The approximate number of clips in a block, over all ranks. The default is 4096. A
+            larger size mixes better, and needs a larger frame cache.
+
+    Example:
+        >>> ds = rf.from_arrays({"x": np.arange(2048)}, lengths=[128] * 16)
+        >>> loader = rf.Loader(ds, 64, shuffle=rf.BlockShuffle(size=512), with_ids=True)
+        >>> len(set(next(iter(loader))["episode_id"]))  # a batch draws on a few of the 16 episodes
+        4
+    """
 
     size: int | None = None
-    """The clips that are in play at a time, over all ranks. By default, 4096."""
 
 
 Shuffle = bool | str | Grouped | BlockShuffle

@@ -32,18 +32,34 @@ def _as_array(buffer: Any, is_filled: bool) -> Any:
 
 
 class PageFile:
-    """A file that is read and written in batches, through 3FS's USRBIO, io_uring or plain calls.
+    """A file of your own bytes that is read and written in batches of pages.
 
-    Buffers are arrays, CPU tensors or anything with the buffer protocol, taken in C order. It may
-    be used from many threads at once.
+    It uses 3FS's USRBIO interface, io_uring or plain system calls, whichever is available. A buffer
+    is an array, a CPU tensor or anything with the buffer protocol, taken in C order. Many threads
+    may use the file at once.
 
     Args:
-        size: A shorter file is extended to this, and a longer one is left whole.
-        bytes_per_page: The most in one buffer.
-        entries: The most buffers in one batch.
-        client_timeout: Seconds that the 3FS daemon may be silent before a batch fails (20).
-        direct: Entries whose offset, size and address are multiples of 4096 go past the kernel's
-            cache.
+        path: The file. It is created, with its folders, if it does not exist.
+        size: The size in bytes. A shorter file is extended to it, and a longer one is left whole.
+        bytes_per_page: The largest number of bytes in one buffer.
+        entries: The largest number of buffers in one batch.
+        client_timeout: The number of seconds that the 3FS daemon may be silent before a batch
+            fails. The default is 20.
+        direct: If true, entries whose offset, size and address are multiples of 4096 bypass the
+            kernel's page cache.
+
+    Attributes:
+        backend: The interface in use: "3fs", "io_uring" or "plain".
+
+    Example:
+        >>> page = bytearray(5)
+        >>> with rf.PageFile("pages", size=8192, bytes_per_page=4096, entries=2) as file:
+        ...     file.batch_write([0, 4096], [b"hello", b"world"])
+        ...     file.batch_read([4096], [page])
+        [5, 5]
+        [5]
+        >>> bytes(page)
+        b'world'
     """
 
     def __init__(
@@ -95,25 +111,44 @@ class PageFile:
         return counts
 
     def batch_read(self, offsets: Sequence[SupportsIndex], buffers: Sequence[Any]) -> list[int]:
-        """Gives each entry's byte count. One that fails has fewer, and the others proceed."""
+        """Fills each of `buffers` from its byte offset in `offsets`.
+
+        Returns:
+            The number of bytes read for each entry. An entry that fails has fewer than its buffer
+            holds, and does not stop the others.
+        """
         return self._run(offsets, buffers, "r")
 
     def batch_write(self, offsets: Sequence[SupportsIndex], buffers: Sequence[Any]) -> list[int]:
-        """As `batch_read`. The entries go in any order, so they should not overlap."""
+        """Writes each of `buffers` at its byte offset in `offsets`.
+
+        The entries are written in any order, so they should not overlap.
+
+        Returns:
+            The number of bytes written for each entry. An entry that fails has fewer than its
+            buffer holds, and does not stop the others.
+        """
         return self._run(offsets, buffers, "w")
 
     def check(self, offsets: Sequence[SupportsIndex], buffers: Sequence[Any]) -> None:
-        """Refuses too many entries, or any above a page or outside the file, as a batch would."""
+        """Checks `offsets` and `buffers` as a batch would, without reading or writing.
+
+        Raises:
+            ArgumentError: There are too many entries, or one is larger than a page or lies outside
+                the file.
+        """
         self._run(offsets, buffers, "c")
 
     def get_size(self) -> int:
+        """Returns the `size` that the file was opened with."""
         return self.size
 
     def flush(self) -> None:
-        """Returns once what was written is on the disk."""
+        """Waits until everything that was written is on the disk."""
         _native.page_file_flush(self._handle)
 
     def close(self) -> None:
+        """Closes the file."""
         _native.page_file_close(self._handle)
 
     def __enter__(self) -> PageFile:

@@ -19,26 +19,37 @@ _MATRIX_SHAPES = {"matrix": (3, 3), "homogeneous": (4, 4)}
 
 @dataclass(frozen=True)
 class Pose:
-    """How the poses in a row are written. Its other elements, such as grippers, pass through.
+    """Says how the poses in a row of numbers are written, and which format to convert them to.
 
-    A format is "quat_xyzw", "quat_wxyz", "rotvec", "euler_xyz" (any axes, in capitals if they move
-    along, as SciPy has them), "matrix", "rot6d_rows" or "rot6d_columns", after "xyz_" if a position
-    comes first; or "homogeneous".
+    Use it in a `Window`, in `Dataset.resample`, or alone. The row's other elements, such as a
+    gripper's opening, pass through unchanged.
+
+    Args:
+        format: The stored format. A rotation is "quat_xyzw", "quat_wxyz", "rotvec", "matrix",
+            "rot6d_rows", "rot6d_columns", or Euler angles such as "euler_xyz". As in SciPy, Euler
+            axes are in small letters if they are fixed and in capitals if they move. Put `xyz_` in
+            front if a position comes first. "homogeneous" is a 4 by 4 matrix.
+        to: The format that is delivered. The default is the stored one.
+        at: The element at which the pose begins, or a list with one for each arm. By default there
+            is one pose, which begins at element 0.
+
+    Example:
+        >>> pose = rf.Pose("xyz_rotvec", to="xyz_quat_xyzw")
+        >>> pose.apply([1, 2, 3, 0, 0, np.pi / 2]).round(3).tolist()
+        [1.0, 2.0, 3.0, 0.0, 0.0, 0.707, 0.707]
     """
 
     format: str
     to: str | None = None
-    """The format that is delivered. By default the same."""
     _: KW_ONLY
     at: int | Sequence[int] | None = None
-    """The element at which each arm's pose begins. By default there is one, at 0."""
 
     def apply(self, values: npt.ArrayLike) -> Floats:
-        """Converts rows, along the last axis, from `format` to `to`."""
+        """Converts `values`, whose last axis is one row, from `format` to `to`."""
         return convert(pack_pose(self), flatten_matrices(values, self.format))
 
     def invert(self, values: npt.ArrayLike) -> Floats:
-        """And back."""
+        """Converts `values`, whose last axis is one row, from `to` back to `format`."""
         flat = flatten_matrices(values, self.to or self.format)
         return convert(pack_pose(self), flat, is_delivered=True)
 

@@ -23,11 +23,22 @@ _STRIP_FRAMES = 8
 
 @dataclass(frozen=True, repr=False)
 class Preview:
-    """A picture, which a notebook shows."""
+    """A picture from `Dataset.preview` or `Clips.preview`, which a notebook displays.
+
+    Attributes:
+        png: The picture, as the bytes of a PNG file.
+
+    Example:
+        >>> preview = rf.from_arrays({"pixels": np.zeros((4, 32, 32, 3), np.uint8)}).preview()
+        >>> preview.png[1:4]
+        b'PNG'
+        >>> preview.save("episode.png")
+    """
 
     png: bytes
 
     def save(self, path: _arguments.Path) -> None:
+        """Writes the picture to `path` as a PNG file."""
         with open(_arguments.path("the picture's path", path), "wb") as file:
             file.write(self.png)
 

@@ -30,7 +30,17 @@ def _plain(values: npt.ArrayLike) -> Any:
 
 
 def save_stats(stats: StatsLike, path: _arguments.Path) -> None:
-    """Writes JSON, from which `load_stats` gives the same numbers to the bit."""
+    """Writes statistics to a JSON file, from which `load_stats` reads the very same numbers.
+
+    Args:
+        stats: The statistics by key and name, as `Dataset.compute_stats` returns them.
+        path: The file to write. An existing one is replaced atomically.
+
+    Example:
+        >>> rf.save_stats(rf.from_arrays({"action": [[1.0], [3.0]]}).compute_stats(), "stats.json")
+        >>> rf.load_stats("stats.json")["action"]["mean"].tolist()
+        [2.0]
+    """
     plain = {
         key: {name: _plain(values) for name, values in _arguments.as_mapping(key, own).items()}
         for key, own in _arguments.as_mapping("stats", stats).items()
@@ -46,7 +56,11 @@ def save_stats(stats: StatsLike, path: _arguments.Path) -> None:
 
 
 def load_stats(path: _arguments.Path) -> Stats:
-    """Reads what `save_stats` wrote, LeRobot's stats.json or openpi's norm_stats.json."""
+    """Reads statistics from a JSON file, in the form that `Dataset.compute_stats` returns.
+
+    Args:
+        path: A file from `save_stats`, LeRobot's stats.json or openpi's norm_stats.json.
+    """
     name = os.fsdecode(_arguments.path("path", path))
     try:
         tree = json.loads(Path(name).read_bytes())
@@ -131,13 +145,19 @@ def _merge_key(
 
 
 def merge_stats(stats: Iterable[StatsLike], weights: npt.ArrayLike | None = None) -> Stats:
-    """The statistics of a mix, from those of its sources and the same weights as it has.
+    """Computes the statistics of a mix from those of its sources, without reading any data.
 
-    An element counts only among the sources that have it. Means, deviations and extremes are exact.
-    Quantiles are estimated from the sources' own.
+    An element counts only among the sources that have it. Means, standard deviations and extremes
+    are exact, and quantiles are estimated from the sources' own.
 
     Args:
-        weights: By default, the sources' counts.
+        stats: The statistics of each source.
+        weights: The weights of the mix. The default is the sources' counts.
+
+    Example:
+        >>> parts = [rf.from_arrays({"action": [[value]]}).compute_stats() for value in (0.0, 8.0)]
+        >>> rf.merge_stats(parts, weights=[3, 1])["action"]["mean"].tolist()
+        [2.0]
     """
     sources = [
         {key: {n: _arguments.numbers(n, v) for n, v in own.items()} for key, own in source.items()}

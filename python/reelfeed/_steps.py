@@ -88,12 +88,14 @@ class Recorder(ABC):
     def write_episode(
         self, columns: Mapping[str, Any], data: Mapping[str, Any] | None = None
     ) -> None:
-        """Adds an episode. The first fixes the names, types and shapes.
+        """Adds a whole episode. The first episode fixes the columns' names, types and shapes.
 
         Args:
-            columns: Each has a row for each step; one with a row more gives NAME and next_NAME.
-                Images are (T, H, W, C) or (T, C, H, W). Nested keys are joined with dots.
-            data: Values for the episode as a whole.
+            columns: For each column's name, an array or a list with one row for each step. Images
+                are (T, H, W, C) or (T, C, H, W). The keys of nested dicts are joined with dots. A
+                column with one row more than the others, such as observations that include the
+                final one, is stored as the two columns `NAME` and `next_NAME`.
+            data: The episode data, which are values for the episode as a whole.
         """
         keep: list[object] = []
         given = _flatten_rows(_arguments.as_mapping("an episode", columns))
@@ -107,15 +109,22 @@ class Recorder(ABC):
             raise ArgumentError(f"{error}; it is made because {shorter!r} is a row short") from None
 
     def add(self, step: Mapping[str, Any]) -> None:
-        """Adds a step to this thread's episode. Nothing is stored until `end_episode`."""
+        """Adds a step to the calling thread's episode. Nothing is stored until `end_episode`.
+
+        Args:
+            step: One row for each column's name. The values are copied.
+        """
         values = flatten(_arguments.as_mapping("a step", step))
         own = self._steps.setdefault((os.getpid(), threading.current_thread()), [])
         own.append({name: _keep(value) for name, value in values.items()})
 
     def end_episode(self, data: Mapping[str, Any] | None = None) -> None:
-        """Stores this thread's steps as an episode, with values for it as a whole.
+        """Stores the steps that the calling thread has added as one episode.
 
-        The first step or the last may have only the observations.
+        The first or the last step may have only the observations.
+
+        Args:
+            data: The episode data, which are values for the episode as a whole.
         """
         collector = os.getpid(), threading.current_thread()
         if collector not in self._steps:
@@ -124,7 +133,7 @@ class Recorder(ABC):
         del self._steps[collector]
 
     def discard_episode(self) -> None:
-        """Forgets the steps that this thread has added since its last episode."""
+        """Forgets the steps that the calling thread has added since its last episode."""
         self._steps.pop((os.getpid(), threading.current_thread()), None)
 
     def _count_unfinished(self) -> int:

@@ -19,15 +19,25 @@ Interpolations: TypeAlias = str | Mapping[str, str | Pose]
 
 @dataclass(frozen=True)
 class Clock:
-    """When a dataset's rows are, where that is not what reelfeed finds by itself."""
+    """Tells `Dataset.resample` and `merge` when the rows were recorded.
+
+    It is needed only where reelfeed does not find the right times by itself.
+
+    Args:
+        column: The column of timestamps. The default is "timestamp", "timestamps" or "time".
+        unit: The timestamps' unit: "s", "ms", "us" or "ns". By default it is inferred from them.
+        fps: A steady rate of the stored rows, in place of `column` and `unit`.
+
+    Example:
+        >>> ds = rf.from_arrays({"stamp": [0, 100, 200, 300, 400]})
+        >>> ds.resample(5, clock=rf.Clock("stamp", unit="ms")).episode(0)["stamp"].tolist()
+        [0, 200, 400]
+    """
 
     column: str | None = None
-    """Of timestamps. By default "timestamp", "timestamps" or "time"."""
     unit: str | None = None
-    """One of "s", "ms", "us" and "ns". By default, whatever the values show."""
     _: KW_ONLY
     fps: float | None = None
-    """In place of both: the rows come at this rate."""
 
 
 def _positive(name: str, value: float) -> float:

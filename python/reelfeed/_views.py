@@ -26,10 +26,20 @@ def _of_arrays(columns: dict[str, Any], lengths: bytes | None, fps: float) -> Da
 def from_arrays(
     columns: Mapping[str, Any], lengths: Iterable[int] | None = None, *, fps: float | None = None
 ) -> Dataset:
-    """Arrays, or lists of strings, with all episodes' rows. They must not change afterwards.
+    """Makes a `Dataset` of arrays in memory.
 
-    Contiguous arrays are used where they lie; images are (N, H, W, C). With no `lengths`, the rows
-    are one episode.
+    Contiguous arrays are not copied, so they must not change afterwards.
+
+    Args:
+        columns: For each column's name, an array or a list of strings with the rows of all
+            episodes, one episode after another. Images are (N, H, W, C).
+        lengths: The number of rows of each episode. By default all rows are one episode.
+        fps: The number of rows per second.
+
+    Example:
+        >>> ds = rf.from_arrays({"reward": [0, 1, 0, 0, 1]}, lengths=[2, 3], fps=10)
+        >>> ds.episode(1)["reward"].tolist()
+        [0, 0, 1]
     """
     if lengths is not None:
         lengths = [
@@ -40,10 +50,19 @@ def from_arrays(
 
 
 def concat(datasets: Iterable[Dataset]) -> Dataset:
-    """One's episodes after another's. Columns that differ are left out, with a warning.
+    """Returns a view with the episodes of several datasets, one dataset after another.
 
-    Their tasks become one list, which "task_index" then refers to. Datasets of `reelfeed.compat`
-    give one like themselves.
+    Columns that differ between the datasets are left out, with a `DatasetWarning`. The datasets'
+    tasks become one list, which "task_index" then refers to.
+
+    Args:
+        datasets: The datasets, which may be of different formats. If they are drop-in datasets of
+            `reelfeed.compat`, the result is a drop-in dataset too.
+
+    Example:
+        >>> first, second = rf.from_arrays({"x": [0, 1]}), rf.from_arrays({"x": [2, 3, 4]})
+        >>> rf.concat([first, second]).lengths.tolist()
+        [2, 3]
     """
     sources = tuple(as_list("the datasets", datasets))
     if drop_in := find_drop_in(sources):
@@ -59,10 +78,19 @@ def merge(
     *,
     clock: Clock | str | None = None,
 ) -> Dataset:
-    """The columns of datasets with the same episodes. Of namesakes, the first counts.
+    """Returns a view with the columns of several datasets that have the same episodes.
 
-    The episodes must be equally long, unless there is an `fps`: each dataset is then resampled as
-    `Dataset.resample` does, over the time in which all have rows.
+    Args:
+        datasets: The datasets. If several have a column of the same name, the first one's is used.
+        fps: If given, each dataset is resampled to this rate, over the time in which all have rows.
+            Without it, the episodes must be equally long in all datasets.
+        interpolation: How values between two rows are made, as in `Dataset.resample`.
+        clock: Where the rows' times come from, as in `Dataset.resample`.
+
+    Example:
+        >>> states, rewards = rf.from_arrays({"state": [4, 5]}), rf.from_arrays({"reward": [0, 1]})
+        >>> sorted(rf.merge([states, rewards]).columns)
+        ['reward', 'state']
     """
     sources = tuple(as_list("the datasets", datasets))
     if fps is not None:

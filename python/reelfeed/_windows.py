@@ -37,77 +37,139 @@ Ranges = Mapping[Any, Iterable[Sequence[int] | range]]
 
 @dataclass(frozen=True)
 class OneOf:
-    """One of these columns, drawn for each sample: a `Window`'s column, or a key's one row."""
+    """Picks one of several columns at random for each sample, such as one of two cameras.
+
+    As a value of `offsets` in `Dataset.clips`, it gives the key one row with no time axis. It can
+    also be the `column` of a `Window`.
+
+    Args:
+        columns: The columns to choose from.
+        weights: The relative chance of each column. By default the chances are equal.
+        group: Keys with the same group make the same choice, such as a camera and its calibration.
+            By default, keys with the same columns make the same choice.
+
+    Example:
+        >>> ds = rf.from_arrays({"left": ["L"] * 8, "right": ["R"] * 8})
+        >>> clips = ds.clips(offsets={"side": rf.OneOf(["left", "right"])})
+        >>> clips.read(range(8))["side"]
+        ['R', 'L', 'L', 'R', 'R', 'L', 'R', 'R']
+    """
 
     columns: Sequence[str]
     weights: Sequence[float] | None = None
     _: KW_ONLY
     group: str | None = None
-    """Keys of one group draw alike, such as a camera and its calibration. By default, keys with the
-    same columns do."""
 
 
 @dataclass(frozen=True)
 class Window:
-    """A key's rows around the sample's own, its anchor: for `offsets` and `delta_timestamps`."""
+    """Says which rows a key takes around a sample's own row, which is called its anchor.
+
+    Use it as a value of `offsets` or `delta_timestamps` in `Dataset.clips`.
+
+    Args:
+        offsets: The distances from the anchor. They count rows in `offsets`, and seconds in
+            `delta_timestamps`.
+        column: The column to read, or a `OneOf`. The default is the column with the key's name.
+        pad: What stands for a row outside the episode. "edge" repeats the episode's first or last
+            row, "repeat" repeats the window's nearest row that is inside, and "zeros" gives zeros.
+            "drop" leaves out the whole sample.
+        mask: "is_pad" adds the key `<key>_is_pad`, which is true at padded rows. "is_real" adds its
+            opposite, `<key>_is_real`. None adds neither.
+        slide: If true, a window that would begin before the episode is moved to begin with it.
+        count_from: Where offset 0 is: at the "anchor", or at the episode's "start" or "end".
+        interpolation: How an offset between two rows is read: "latest", "nearest", "linear" or
+            "slerp". With "sum", each offset has the sum of the rows up to the next offset.
+        dropout: The chance that the key is replaced by zeros, or by None for text. `<key>_mask` is
+            then false.
+        relative_to: Makes each row relative to an origin. Give a column's name for its row at the
+            anchor, or a `Window` with one offset for that row.
+        relative_dims: The elements from which the origin is subtracted. The default is all of them,
+            or none outside the pose if there is a `pose`.
+        pose: A `Pose`, if the rows hold poses. They are then converted, interpolated and made
+            relative as poses, and not element by element.
+        angles: The elements that are angles in radians. Their differences and blends take the short
+            way round the circle.
+        stepwise: If true, each row is relative to the one before it. The first is relative to
+            `relative_to`, or else to the column's own row at the anchor.
+        frame: The reference frame of relative poses. "body" gives `inverse(origin) @ pose`, and
+            "world" gives the change along the world's axes.
+
+    Example:
+        >>> ds = rf.from_arrays({"action": [1, 2, 3, 4]})
+        >>> sample = ds.clips(offsets={"action": rf.Window(range(3), pad="zeros")})[2]
+        >>> sample["action"].tolist()
+        [3, 4, 0]
+        >>> sample["action_is_pad"].tolist()
+        [False, False, True]
+    """
 
     offsets: Iterable[Any]
     _: KW_ONLY
     column: str | OneOf | None = None
-    """By default, the one that the key names."""
     pad: str = "edge"
-    """Rows outside the episode repeat its "edge", "repeat" the window's nearest row that is inside,
-    or are "zeros"; "drop" leaves out the sample."""
     mask: str | None = "is_pad"
-    """Adds "<key>_is_pad", or its opposite "<key>_is_real", or neither."""
     slide: bool = False
-    """A window that would begin before the episode begins with it instead."""
     count_from: str = "anchor"
-    """Offset 0 is the "anchor", or the row at the episode's "start" or "end"."""
     interpolation: str | None = None
-    """For offsets between rows: "latest", "nearest", "linear" or "slerp". With "sum", each has the
-    sum of the rows up to the next."""
     dropout: float = 0
-    """The chance that the key is zeros or None, and false in "<key>_mask"."""
     relative_to: str | Window | None = None
-    """Each row is relative to this column's row at the anchor, or to the one row of a window."""
     relative_dims: Iterable[int] | None = None
-    """The elements that are subtracted. By default all, or beside a pose none."""
     pose: Pose | None = None
-    """The rows hold poses, which are converted, interpolated and made relative as such."""
     angles: Iterable[int] | None = None
-    """Elements in radians, whose differences and blends take the short way round."""
     stepwise: bool = False
-    """Each row is relative to the one before it, and the first to `relative_to` or the anchor's."""
     frame: str = "body"
-    """Of relative poses: "body", for inverse(origin) @ pose, or "world"."""
 
     def apply(self, rows: npt.ArrayLike, origin: npt.ArrayLike | None = None) -> Floats:
-        """What a loader delivers for these rows, such as a robot's observations.
+        """Converts your own rows as a loader would, such as a robot's live observations.
 
         Args:
-            rows: Of (..., offsets, width).
-            origin: The row that they are relative to, of (..., width).
+            rows: The rows as they would be stored, in the shape `(..., offsets, width)`.
+            origin: The row that they are made relative to, in the shape `(..., width)`. Give it
+                only if the window is relative.
         """
         return _convert(self, rows, origin, is_delivered=False)
 
     def invert(self, rows: npt.ArrayLike, origin: npt.ArrayLike | None = None) -> Floats:
-        """The other way, such as from a policy's actions to absolute ones as they are stored."""
+        """Undoes `apply`, for example to turn a policy's relative actions into absolute ones.
+
+        Args:
+            rows: The rows as a loader delivers them, in the shape `(..., offsets, width)`.
+            origin: The row that they are relative to, in the shape `(..., width)`. Give it only if
+                the window is relative.
+        """
         return _convert(self, rows, origin, is_delivered=True)
 
 
 @dataclass(frozen=True)
 class Goals:
-    """Gives each sample one more row of some columns, drawn anew in each epoch."""
+    """Adds a goal to each sample: one more row of some columns, drawn anew in each epoch.
+
+    Use it as the `goals` of `Dataset.clips`. The rules are those of stable-worldmodel's
+    `GoalDataset`.
+
+    Args:
+        goal_probabilities: The chances of four kinds of goal. In order, these are any row of the
+            dataset, a later step at a geometrically distributed distance, a later step chosen
+            uniformly, and the current step.
+        gamma: The chance that a geometric goal lies yet another step further on.
+        current_goal_offset: Which step of the clip is the current one, counted from 1. The default
+            is the clip's last step.
+        goal_keys: For each column, the key under which its goal is delivered. By default "pixels"
+            gives "goal_pixels" and "proprio" gives "goal_proprio", if those columns are loaded.
+        seed: The seed of the draws.
+
+    Example:
+        >>> later = rf.Goals((0, 0, 1, 0), goal_keys={"state": "goal"})
+        >>> sample = rf.from_arrays({"state": np.arange(10)}).clips(num_steps=2, goals=later)[0]
+        >>> sample["state"].tolist(), sample["goal"].tolist()
+        ([0, 1], [4])
+    """
 
     goal_probabilities: Sequence[float] = (0.3, 0.5, 0.0, 0.2)
-    """Of any row; of a later step, geometrically or evenly spread; and of the current step."""
     gamma: float = 0.99
-    """The chance that a geometric goal lies yet a step further."""
     current_goal_offset: int | None = None
-    """The current step is the last of so many. By default, of the clip's."""
     goal_keys: Mapping[str, str] | None = None
-    """Each column's key. By default "goal_pixels" and "goal_proprio", if those are loaded."""
     seed: int = 0
 
 

@@ -61,24 +61,42 @@ def _end_forgotten(handle: object, path: bytes, is_atomic: bool, owner: int) -> 
 
 
 class Writer(Recorder):
-    """Records episodes. A kill or a full disk leaves the earlier ones whole.
+    """Records episodes to a dataset on disk.
 
-    What the format cannot keep is announced with a `LossWarning`, before anything is written.
+    If the process is killed or the disk fills up, the episodes written earlier stay whole. If the
+    format cannot keep something, a `LossWarning` says so before anything is written. A `with` block
+    calls `close` at its end, or `abort` if it ends with an exception.
 
     Args:
+        path: The file or folder to write.
         format: "hdf5", "lance", "lance_video", "video", "folder", "lerobot" (version 3.0) or
-            "lerobot-v2" (2.1). By default that of the dataset that is appended to, or else by the
-            path's suffix.
-        mode: If the dataset is there: "error", "append" or "overwrite". The old one goes
-            in the step that stores the first new episodes.
-        atomic: Stores all episodes at `close`, or none, instead of each as it is written.
-        codec: For hdf5 "none" or "blosc"; for lance and folder "jpeg" or "png"; for videos
-            "h264", "hevc", "av1" or "vp9"; for LeRobot those, "png" or "jpeg". By default the
-            first. An append keeps the dataset's codec, quality, gop and fps.
-        quality: 1 to 100. By default 95 for JPEG and 65 for video.
-        gop: Of videos: frames to a key frame (4).
-        fps: Rows a second, which `Dataset.fps` then gives. Without it, videos play at 25.
-        chunk_rows, checksums: Of HDF5: frames to a chunk (1), and Fletcher32.
+            "lerobot-v2" (version 2.1). The default is the format of the dataset that is appended
+            to, or else follows from the path's suffix.
+        mode: What to do if the dataset exists: "error", "append" or "overwrite". An overwritten
+            dataset is removed only when the first new episodes are stored.
+        atomic: If true, all episodes are stored at `close`, or none are. Otherwise each is stored
+            as it is written.
+        codec: How images are encoded. HDF5 takes "none" or "blosc". The lance and folder formats
+            take "jpeg" or "png". Videos take "h264", "hevc", "av1" or "vp9", and LeRobot takes
+            those, "png" or "jpeg". The default is the first of each list. An append keeps the
+            dataset's codec, quality, gop and fps.
+        quality: The quality of a lossy codec, from 1 to 100. The default is 95 for JPEG and 65 for
+            video.
+        gop: The number of frames from one key frame of a video to the next. The default is 4.
+        fps: The number of rows per second, which `Dataset.fps` then gives. Without it, videos play
+            at 25 frames per second.
+        chunk_rows: The number of frames in an HDF5 chunk. The default is 1.
+        checksums: If true, HDF5 chunks have Fletcher32 checksums.
+        threads: The number of threads that encode.
+
+    Example:
+        >>> with rf.Writer("demos.h5", fps=10) as writer:
+        ...     writer.write_episode({"action": np.zeros((5, 2))})
+        ...     for step in range(3):
+        ...         writer.add({"action": [0.5, -0.5]})
+        ...     writer.end_episode()
+        >>> rf.open("demos.h5").lengths.tolist()
+        [5, 3]
     """
 
     @checks_keywords
@@ -127,7 +145,7 @@ class Writer(Recorder):
             )
 
     def close(self) -> None:
-        """Finishes the dataset. With no episodes written, nothing is made or replaced."""
+        """Finishes the dataset. If no episode was written, nothing is created or replaced."""
         with self._lock:
             if (handle := self._let_go()) is not None:
                 _native.writer_close(handle)
@@ -137,7 +155,7 @@ class Writer(Recorder):
             announce(f"{name}: {steps} steps are left out, since their episode never ended")
 
     def abort(self) -> None:
-        """Closes, but if the writer is atomic, without storing anything."""
+        """Closes the writer and drops unfinished steps. An atomic writer stores nothing at all."""
         self._steps = {}
         if self._is_atomic:
             self._let_go()
@@ -202,18 +220,29 @@ def convert(
     checksums: bool = True,
     threads: int | None = None,
 ) -> None:
-    """Writes the sources' episodes as one dataset, all or nothing, in bounded memory.
+    """Writes the episodes of one or more datasets as one new dataset, in bounded memory.
 
-    Encoded frames are copied if the format can hold them, unless codec, quality or gop is given.
-    The options not described here are those of `Writer`.
+    Either all episodes are stored or none are. Encoded frames are copied without decoding if the
+    format can hold them, unless `codec`, `quality` or `gop` is given. The options `format`, `mode`,
+    `codec`, `quality`, `gop`, `fps`, `chunk_rows`, `checksums` and `threads` are those of `Writer`.
 
     Args:
-        columns: Only these.
-        episodes: Only these, counted through all the sources.
-        filter: Only those for which this is true, as in `Dataset.filter`.
-        resample: Leaves out or repeats rows, for so many a second, as `Dataset.resample` does.
-        transforms: A list for each column, with none that is random.
-        progress: Called now and then with the rows that are done, and all rows.
+        sources: A dataset or a path, or a list of them.
+        path: The file or folder to write.
+        columns: The only columns to write.
+        episodes: The only episodes to write, numbered through all the sources.
+        filter: A function that says which episodes to write, as in `Dataset.filter`.
+        resample: A new number of rows per second. Rows are left out or repeated, as in
+            `Dataset.resample`.
+        transforms: A list of transforms for each column. None of them may be random.
+        progress: A function that is called now and then with the number of written rows and the
+            total.
+
+    Example:
+        >>> ds = rf.from_arrays({"action": np.zeros((9, 2), np.float32)}, lengths=[2, 3, 4])
+        >>> rf.convert(ds, "long.h5", filter=lambda episode: episode["length"] > 2)
+        >>> rf.open("long.h5").lengths.tolist()
+        [3, 4]
     """
     if isinstance(sources, Clips):
         raise ArgumentError("convert takes datasets or paths, and not clips")

@@ -26,10 +26,28 @@ def _default_store() -> Any:
 
 
 class Coordinator:
-    """Make one on every rank, at the same point, after `init_process_group`.
+    """Gathers the ranks' speeds, finds slow and silent ranks, and rebalances their batches.
 
-    Figures go through the process group's store and not through a collective, so a rank that is
-    silent is reported and holds nobody up for longer than `timeout` seconds.
+    Make one on every rank, at the same point in the program, after `init_process_group`. The rates
+    go through the process group's store and not through a collective, so a silent rank is reported
+    and holds nobody up for longer than `timeout`.
+
+    Args:
+        loader: This rank's loader. Its batch size changes only with an `Adaptive` partition.
+        timeout: The number of seconds to wait for the other ranks' rates.
+        store: A store of `torch.distributed` to exchange them through. The default is that of the
+            default process group.
+
+    Example:
+        >>> from torch.distributed import HashStore
+        >>> from reelfeed.distributed import Coordinator
+        >>> loader = rf.Loader(rf.from_arrays({"x": np.arange(64)}), 8, partition="adaptive")
+        >>> coordinator = Coordinator(loader, store=HashStore())  # one rank, with no process group
+        >>> for batch in loader:
+        ...     with coordinator.working():
+        ...         loss = batch["x"].mean()
+        >>> [(report.health, report.batch_size) for report in coordinator.rebalance()]
+        [('healthy', 8)]
     """
 
     def __init__(self, loader: Loader, timeout: float = 60, store: Any = None) -> None:
@@ -43,10 +61,10 @@ class Coordinator:
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """Goes around the part of a step that this rank does alone.
+        """Times the part of a training step that this rank does alone, as a `with` block.
 
         Ranks that wait for each other all seem equally fast. So if this is used, a rank's rate
-        counts only the time in here and the time that it waits for the loader.
+        counts only the time inside the block and the time spent waiting for the loader.
         """
         began = time.perf_counter()
         try:
@@ -61,7 +79,10 @@ class Coordinator:
         return float((now["samples"] - self._before["samples"]) / seconds)
 
     def rebalance(self) -> list[RankReport]:
-        """Call it on all ranks at the same step. The next epoch has the new batch sizes."""
+        """Exchanges the rates since the last call, and returns a `RankReport` for each rank.
+
+        Call it on all ranks at the same training step. New batch sizes apply from the next epoch.
+        """
         store, self._round = self._store, self._round + 1
         keys = [f"{self._round}/{rank}" for rank in range(self._loader.world_size)]
         agreed, deadline = f"{self._round}/agreed", time.monotonic() + self._timeout

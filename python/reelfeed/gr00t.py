@@ -46,12 +46,32 @@ class _Source:
 
 
 class Steps:
-    """Load `clips`, and give `messages` of each sample to the processor.
+    """Mixes LeRobot datasets of several embodiments into the steps that GR00T's processor takes.
+
+    Give `clips` to a loader, and pass each sample through `messages` to the processor. Only
+    `messages` and `statistics` need GR00T to be installed.
 
     Args:
-        datasets: Pairs of a LeRobot dataset that has meta/modality.json, and its embodiment's tag.
-        modality_configs: GR00T's, by the tags' values.
-        weights: The datasets' shares of the samples. By default, their sizes.
+        datasets: Pairs of a dataset and its embodiment's tag. Each dataset needs the names that
+            GR00T's meta/modality.json gives, such as "state.arm".
+        modality_configs: GR00T's modality configs, by the tags' values. A processor has them as
+            `modality_configs`.
+        weights: Each dataset's share of the samples. The default is the datasets' sizes.
+
+    Attributes:
+        clips: The mix of all the datasets' samples.
+
+    Example:
+        >>> from types import SimpleNamespace as Config  # stands in for GR00T's ModalityConfig
+        >>> from reelfeed.gr00t import Steps
+        >>> ds = rf.from_arrays({"action.arm": np.zeros((20, 7)), "task": ["wave"] * 20})
+        >>> configs = {
+        ...     "action": Config(modality_keys=["arm"], delta_indices=range(16)),
+        ...     "language": Config(modality_keys=["task"], delta_indices=[0]),
+        ... }
+        >>> steps = Steps([(ds, "new_embodiment")], {"new_embodiment": configs})
+        >>> len(steps.clips)  # the steps that have 16 actions ahead of them
+        5
     """
 
     clips: Clips
@@ -68,7 +88,7 @@ class Steps:
         self._weights = [len(own.clips) for own in self._sources] if weights is None else weights
 
     def messages(self, sample: Batch) -> list[dict[str, Any]]:
-        """Of a sample of arrays or of tensors."""
+        """Turns a `sample` of `clips`, with arrays or tensors, into the processor's input."""
         from gr00t.data.types import EmbodimentTag, MessageType, VLAStepData
 
         source = self._sources[int(sample["source_id"])]
@@ -93,7 +113,10 @@ class Steps:
         return [{"type": MessageType.EPISODE_STEP.value, "content": step}]
 
     def statistics(self) -> dict[str, Any]:
-        """For the processor's `set_statistics`: the stored ones, merged for each embodiment."""
+        """Returns the datasets' statistics for the processor's `set_statistics`.
+
+        The stored statistics are merged for each embodiment. Those that are missing are computed.
+        """
         from gr00t.data.dataset.sharded_mixture_dataset import merge_statistics
 
         by_tag = defaultdict(list)

@@ -75,19 +75,37 @@ def _put_batch(sharding: Any, batch: Any) -> Any:
 
 
 class Loader(HookedLoader):
-    """`reelfeed.Loader`, with its options and methods. Batches are put on the devices ahead.
+    """A `reelfeed.Loader` that delivers JAX arrays, and puts them on the devices ahead of time.
 
-    Lists, such as texts, and the ids of `with_ids` stay on the host, and are this process's own.
+    It has the methods of `reelfeed.Loader`. Lists, such as those of strings, and the ids that
+    `with_ids` adds stay on the host, and cover only this process's samples. The hooks `on_sample`,
+    `collate_fn` and `on_batch` get NumPy arrays.
 
     Args:
-        batch_size: Of this process. The arrays have those of all ranks, along their first axis.
-        sharding: By default, that axis over all devices. Processes to which it gives the same rows
-            get the same samples, and any others share the clips.
-        drop_last: True by default, since a short batch would be compiled anew, or not divide.
-        on_sample: Changes each sample. `collate_fn`, or else stacking, makes them a batch again.
-        on_batch: Changes each batch, after that. Hooks get NumPy's arrays.
-        hook_threads: They run the hooks ahead. By default as many as decode, unless the hooks need
-            a global random generator; with 0, `next` does.
+        source: The `Clips` to load, or a `Dataset`, each of whose rows is then a sample.
+        batch_size: The number of samples for this process. The delivered arrays have the samples of
+            all ranks along their first axis.
+        sharding: How a batch is laid out on the devices. The default divides the first axis among
+            all of them. Processes to which it gives the same rows get the same samples, and any
+            others share the clips.
+        drop_last: If true, a short last batch is left out. That is the default, since such a batch
+            would be compiled anew or would not divide among the devices.
+        on_sample: A function that takes a sample and returns the changed one.
+        collate_fn: A function that makes a batch of a list of samples. The default stacks them.
+        on_batch: A function that takes a batch, after the other hooks, and returns the changed one.
+        hook_threads: The number of threads that run the hooks ahead. The default is as many as
+            decode, unless the hooks use a global random generator. With 0, `next` runs them.
+        **options: The other options of `reelfeed.Loader`, except `rank` and `world_size`, which
+            come from JAX.
+
+    Example:
+        >>> import jax
+        >>> from reelfeed.jax import Loader
+        >>> clips = rf.from_arrays({"state": np.zeros((20, 7), np.float32)}).clips(num_steps=3)
+        >>> with Loader(clips, batch_size=8) as loader:
+        ...     batch = next(iter(loader))
+        >>> isinstance(batch["state"], jax.Array), batch["state"].shape
+        (True, (8, 3, 7))
     """
 
     def __init__(

@@ -100,7 +100,41 @@ def _convert(features: set[str], scaled: set[str], as_they_are: set[str], batch:
 
 
 class LeRobotDataset(Adapter):
-    """Its options for downloading, decoding and recording are taken, and have no effect."""
+    """Replaces LeRobot's `LeRobotDataset` for reading. A sample is a dict of tensors.
+
+    It also accepts LeRobot's options for downloading, decoding and recording, and `tolerance_s`.
+    Those have no effect. What is not on the disk is read from the Hugging Face Hub in place.
+
+    Args:
+        repo_id: The dataset's name on the Hub.
+        root: The dataset's folder or URL. The default is `$HF_LEROBOT_HOME/<repo_id>`.
+        episodes: The only episodes to load, by their "episode_index".
+        episode_filter: A function that gets an episode's row of `meta.episodes`, and returns
+            whether to load the episode.
+        image_transforms: A function that is applied to each colour camera's tensor in a sample.
+        delta_timestamps: For each key, the offsets of its window in seconds.
+        revision: The branch, tag or commit on the Hub. The default is the first of "v3.0", "v2.1",
+            "v2.0" and "main" that exists.
+        force_cache_sync: If true, the Hub is read even if the folder has the dataset.
+        return_uint8: If true, video frames come as uint8, and not as floats from 0 to 1.
+        depth_output_unit: The unit of depth images, "mm" or "m".
+        repo_type: "dataset", or "bucket" for a bucket on the Hub.
+        token: A token for the Hub, or False to send none.
+        storage_options: Settings for a URL, as in `reelfeed.open`.
+        subfolder: The dataset's folder within the repository or `root`.
+
+    Attributes:
+        meta: The `LeRobotDatasetMetadata`, which describes all episodes and not only those loaded.
+        clips: The `Clips` that the samples are read from.
+
+    Example:
+        >>> from reelfeed.compat import LeRobotDataset
+        >>> with rf.Writer("demo", "lerobot", fps=10) as writer:
+        ...     writer.write_episode({"action": np.zeros((5, 2), np.float32), "task": ["wave"] * 5})
+        >>> dataset = LeRobotDataset("me/demo", root="demo", delta_timestamps={"action": [0, 0.1]})
+        >>> dataset[4]["action"].shape, dataset[4]["action_is_pad"].tolist()
+        (torch.Size([2, 2]), [False, True])
+    """
 
     def __init__(
         self,
@@ -184,14 +218,20 @@ class LeRobotDataset(Adapter):
 
     @property
     def fps(self) -> Any:
+        """The number of rows per second."""
         return self.meta.fps
 
     @property
     def features(self) -> dict[str, dict[str, Any]]:
+        """The description of each column, from meta/info.json."""
         return self.meta.features
 
     @cached_property
     def absolute_to_relative_idx(self) -> RowNumbers | None:
+        """Maps a row's index in the whole dataset to its index among the loaded episodes.
+
+        It is None if no episodes were chosen.
+        """
         if self.episodes is None:
             return None
         places = np.searchsorted(self.meta.episodes["episode_index"], self._dataset.source_episodes)
@@ -200,17 +240,24 @@ class LeRobotDataset(Adapter):
 
     @property
     def hf_dataset(self) -> _Rows:
+        """The rows without their videos, indexed by a row's number or a column's name.
+
+        Of the Hugging Face class, it also has `column_names`, `unique` and `data.column`.
+        """
         left_out = {"task", *self.meta.video_keys}
         names = [name for name in self._dataset.columns if name not in left_out]
         return _Rows(self._dataset, names, self._batch_hook({}))
 
     def get_raw_item(self, idx: int) -> Any:
+        """Reads the row `idx` without videos, windows or image transforms."""
         return self.hf_dataset[idx]
 
     def set_image_transforms(self, image_transforms: Callable[[Any], Any] | None) -> None:
+        """Sets the function that is applied to each colour camera's tensor, or None for none."""
         self.image_transforms = image_transforms
 
     def clear_image_transforms(self) -> None:
+        """Removes the image transforms."""
         self.image_transforms = None
 
     @property

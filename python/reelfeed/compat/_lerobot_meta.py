@@ -140,10 +140,12 @@ class Features:
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of one row of each feature."""
         return {key: own["shape"] for key, own in self.features.items()}
 
     @property
     def names(self) -> dict[str, Any]:
+        """The names of each feature's elements or axes, or None where it has none."""
         return {key: own.get("names") for key, own in self.features.items()}
 
     def _keys_of(self, *dtypes: str) -> list[str]:
@@ -151,14 +153,17 @@ class Features:
 
     @property
     def image_keys(self) -> list[str]:
+        """The cameras that are stored as images."""
         return self._keys_of("image")
 
     @property
     def video_keys(self) -> list[str]:
+        """The cameras that are stored as videos."""
         return self._keys_of("video")
 
     @property
     def camera_keys(self) -> list[str]:
+        """All cameras, whether they are stored as images or as videos."""
         return self._keys_of("image", "video")
 
     def _camera_info(self, key: str) -> dict[str, Any]:
@@ -166,15 +171,41 @@ class Features:
 
     @property
     def depth_keys(self) -> list[str]:
+        """The cameras that are marked as depth maps."""
         marks = ("is_depth_map", "video.is_depth_map")
         return [key for key in self.camera_keys if any(map(self._camera_info(key).get, marks))]
 
     @property
     def has_language_columns(self) -> bool:
+        """Whether the dataset has "language_persistent" or "language_events"."""
         return any(key in self.features for key in LANGUAGE_COLUMNS)
 
 
 class LeRobotDatasetMetadata(Features):
+    """Replaces LeRobot's `LeRobotDatasetMetadata` for reading.
+
+    Its arguments say which dataset is meant, as those of `LeRobotDataset` do.
+    `metadata_buffer_size` has no effect.
+
+    Attributes:
+        info: The contents of meta/info.json.
+        features: The description of each column.
+        stats: The stored statistics of each column.
+        episodes: The table of episodes. A name gives one of its columns, and a number gives a row.
+        tasks: The task instructions, by "task_index".
+        fps: The number of rows per second.
+        total_episodes: The number of episodes.
+        total_frames: The number of rows of all episodes.
+
+    Example:
+        >>> from reelfeed.compat import LeRobotDatasetMetadata
+        >>> with rf.Writer("demo", "lerobot", fps=10) as writer:
+        ...     writer.write_episode({"action": np.zeros((5, 2), np.float32), "task": ["wave"] * 5})
+        >>> meta = LeRobotDatasetMetadata("me/demo", root="demo")
+        >>> meta.total_frames, meta.shapes["action"], meta.get_task_index("wave")
+        (5, (2,), 0)
+    """
+
     def __init__(
         self,
         repo_id: str,
@@ -206,11 +237,18 @@ class LeRobotDatasetMetadata(Features):
         self.features = {key: own | {"shape": tuple(own.get("shape", ()))} for key, own in features}
 
     def get_task_index(self, task: str) -> int | None:
+        """Returns the index of the instruction `task`, or None if the dataset does not have it."""
         return self.tasks.index(task) if task in self.tasks else None
 
     def filter_episodes(
         self, predicate: Callable[[dict[str, Any]], bool], candidates: Iterable[int] | None = None
     ) -> list[int]:
+        """Returns the "episode_index" of each episode for which a function returns true.
+
+        Args:
+            predicate: A function that gets an episode's row of `episodes`, as a dict.
+            candidates: The only episodes to consider. The default is all of them.
+        """
         among = None if candidates is None else set(candidates)
         return [
             row["episode_index"]
@@ -228,13 +266,16 @@ class LeRobotDatasetMetadata(Features):
         return _FIELD.sub(lambda m: format(values.get(m[1], ""), m[2] or ""), template)
 
     def get_data_file_path(self, ep_index: int) -> Path:
+        """Returns the path, within the dataset, of the Parquet file with episode `ep_index`."""
         return Path(self._file_path(self.info["data_path"], ep_index, "data"))
 
     def get_video_file_path(self, ep_index: int, vid_key: str) -> Path:
+        """Returns the path, within the dataset, of camera `vid_key`'s video of `ep_index`."""
         template = self.info["video_path"]
         return Path(self._file_path(template, ep_index, f"videos/{vid_key}", video_key=vid_key))
 
     def rescale_depth_stats(self, output_unit: str) -> None:
+        """Converts the depth cameras' `stats` from the stored unit to "mm" or "m"."""
         for key in self.depth_keys:
             unit = self._camera_info(key).get("depth_unit") or output_unit
             factor = _METRES[unit] / _METRES[output_unit]

@@ -76,7 +76,7 @@ class _Dataset(Adapter):
 
     @cached_property
     def clips(self) -> Clips:  # type: ignore[override]
-        """An empty dataset has none, and says why when it is loaded."""
+        """The `Clips` that samples are read from. An empty dataset raises an error here."""
         dataset, keys = self._dataset, [key for key in self._keys if key not in self._marks]
         if len(keys) < len(self._keys):
             rows = _views.from_arrays({_ROW: np.arange(self.lengths.sum())}, self.lengths)
@@ -100,14 +100,17 @@ class _Dataset(Adapter):
 
     @property
     def column_names(self) -> list[str]:
+        """The names of the columns that a sample has."""
         return list(self._keys)
 
     @property
     def episode_column_names(self) -> list[str]:
+        """The names of the columns that have one value for each episode."""
         return list(self._dataset.episode_columns)
 
     @cached_property
     def clip_indices(self) -> list[tuple[int, int]]:
+        """The episode and the first row of every clip, as a list of pairs."""
         starts = (range(length - self.span + 1) for length in self.lengths.tolist())
         return [(episode, start) for episode, own in enumerate(starts) for start in own]
 
@@ -152,12 +155,20 @@ class _Dataset(Adapter):
     def load_chunk(
         self, episodes_idx: Iterable[int], start: Iterable[int], end: Iterable[int]
     ) -> list[Batch]:
+        """Reads ranges of rows, and returns a dict of tensors for each range.
+
+        Args:
+            episodes_idx: The episode of each range.
+            start: The first row of each range, counted within its episode.
+            end: The row that each range stops before.
+        """
         return [
             _in_steps(self._load_slice(episode, first, last), (last - first) // self.frameskip)
             for episode, first, last in zip(episodes_idx, start, end, strict=True)
         ]
 
     def load_episode(self, episode_idx: int) -> Batch:
+        """Reads the whole episode `episode_idx` as a dict of tensors, under the frameskip."""
         return self._load_slice(episode_idx, 0, self.lengths[episode_idx])
 
     def _stored(self, key: str, rows: npt.ArrayLike) -> Any:
@@ -170,6 +181,7 @@ class _Dataset(Adapter):
         return np.moveaxis(values, 1, -1) if self._dataset.columns[key].kind == "image" else values
 
     def get_col_data(self, col: str) -> Any:
+        """Reads the column `col` of all episodes as one NumPy array, as it is stored."""
         if col in self._marks:
             return self._marks[col].copy()
         if col in self._dataset.columns and not self.lengths.any():
@@ -181,10 +193,12 @@ class _Dataset(Adapter):
         return self._keys
 
     def get_row_data(self, row_idx: int | Sequence[int]) -> Batch:
+        """Reads the row or the list of rows `row_idx`, counted through all episodes, as stored."""
         rows = {key: self._stored(key, row_idx) for key in self._row_keys()}
         return rows if np.ndim(row_idx) else {key: values[0] for key, values in rows.items()}
 
     def get_dim(self, col: str) -> int:
+        """Returns the number of elements in one row of the column `col`."""
         if col not in self._dataset.columns:
             raise UnknownKeyError(f"no column {col!r}")
         return int(np.prod(self._dataset.columns[col].shape))
@@ -193,7 +207,16 @@ class _Dataset(Adapter):
         return self._dataset.columns
 
     def merge_col(self, source: Sequence[str] | str, target: str, dim: int = -1) -> None:
-        """Loaders that are made afterwards have it."""
+        """Adds a column that is several others concatenated, and keeps it in memory.
+
+        Only loaders that are made afterwards deliver it.
+
+        Args:
+            source: A list of columns, or a regular expression that matches the start of their
+                names.
+            target: The new column's name.
+            dim: The axis to concatenate along.
+        """
         if isinstance(source, str):
             source = list(filter(re.compile(source).match, self._mergeable()))
         parts = [self.get_col_data(key) for key in source]
@@ -210,6 +233,7 @@ class _Dataset(Adapter):
         self._make_clips()
 
     def get_episode_data(self, episodes_idx: Iterable[int] | None = None) -> dict[str, list[Any]]:
+        """Reads the episode data of `episodes_idx`, or of all episodes, as a list for each name."""
         names = self.episode_column_names
         episodes = range(len(self.lengths)) if episodes_idx is None else episodes_idx
         rows = [self._dataset.episode_data(episode) for episode in episodes if names]
@@ -247,6 +271,31 @@ def _open(
 
 
 class HDF5Dataset(_Dataset):
+    """Replaces stable-worldmodel's `HDF5Dataset`. A sample is a dict of tensors.
+
+    Args:
+        name: The file's name without ".h5", in the folder "datasets" of `cache_dir`.
+        frameskip: The distance in rows from one frame of a clip to the next. "action" keeps every
+            row.
+        num_steps: The number of frames in a clip.
+        transform: A function that takes a sample and returns the changed one. It sees the actions
+            one row at a time, before they are grouped by the frameskip.
+        keys_to_load: The columns in a sample. The default is all of them.
+        keys_to_cache: The columns to read whole now and keep in memory.
+        keys_to_merge: Additional columns, each with the `source` that `merge_col` makes it from.
+        cache_dir: stable-worldmodel's folder. The default is `$STABLEWM_HOME`, or else
+            `~/.stable_worldmodel`.
+        path: The file's path or URL, in place of `name`.
+        storage_options: Settings for a URL, as in `reelfeed.open`.
+
+    Example:
+        >>> from reelfeed.compat import HDF5Dataset
+        >>> rf.convert(rf.from_arrays({"action": np.zeros((20, 2), np.float32)}), "demo.h5")
+        >>> dataset = HDF5Dataset(path="demo.h5", num_steps=4, frameskip=3)
+        >>> len(dataset), dataset[0]["action"].shape
+        (9, torch.Size([4, 6]))
+    """
+
     def __init__(
         self,
         name: str | None = None,
@@ -275,6 +324,27 @@ class HDF5Dataset(_Dataset):
 
 
 class LanceDataset(_Dataset):
+    """Replaces stable-worldmodel's `LanceDataset`.
+
+    It has the methods of `HDF5Dataset`, and shares its options `frameskip`, `num_steps`,
+    `transform`, `keys_to_load`, `keys_to_cache` and `keys_to_merge`.
+
+    Args:
+        path: The path or URL of the table, or of its parent folder if `table_name` is given.
+        table_name: The table's name without ".lance".
+        uri: Another name for `path`.
+        image_columns: The columns to decode as images. The default is all that hold images.
+        episode_index_column: The column that numbers the episodes. It must be "episode_idx".
+        step_index_column: The column that numbers the steps, which by default is not loaded.
+        connect_kwargs: A dict whose entry "storage_options" has the settings for a URL.
+
+    Example:
+        >>> from reelfeed.compat import LanceDataset
+        >>> rf.convert(rf.from_arrays({"action": np.zeros((20, 2), np.float32)}), "demo.lance")
+        >>> LanceDataset("demo.lance", num_steps=4)[0]["action"].shape
+        torch.Size([4, 2])
+    """
+
     def __init__(
         self,
         path: Location | None = None,
@@ -333,6 +403,26 @@ class LanceDataset(_Dataset):
 
 
 class FolderDataset(_Dataset):
+    """Replaces stable-worldmodel's `FolderDataset`, which has an image file for each frame.
+
+    It has the methods of `HDF5Dataset`, and shares its options `frameskip`, `num_steps`,
+    `transform` and `keys_to_load`.
+
+    Args:
+        name: The dataset's folder inside `cache_dir`.
+        folder_keys: The cameras, which `get_row_data` leaves out and `get_col_data` refuses. The
+            default is all image columns.
+        cache_dir: The folder that holds the datasets. The default is `$STABLEWM_HOME/datasets`.
+        path: The dataset's folder, in place of `name`.
+
+    Example:
+        >>> from reelfeed.compat import FolderDataset
+        >>> ds = rf.from_arrays({"pixels": np.zeros((8, 16, 16, 3), np.uint8)})
+        >>> rf.convert(ds, "demo", "folder", codec="png")
+        >>> FolderDataset(path="demo", num_steps=4)[0]["pixels"].shape
+        torch.Size([4, 3, 16, 16])
+    """
+
     def __init__(
         self,
         name: str | None = None,
@@ -363,6 +453,24 @@ class FolderDataset(_Dataset):
 
 
 class VideoDataset(FolderDataset):
+    """Replaces stable-worldmodel's `VideoDataset`, which has a video for each episode and camera.
+
+    Args:
+        name: The dataset's folder inside `cache_dir`.
+        video_keys: The cameras, like the `folder_keys` of `FolderDataset`.
+        **options: The other options of `FolderDataset`.
+
+    Example:
+        >>> import warnings
+        >>> from reelfeed.compat import VideoDataset
+        >>> ds = rf.from_arrays({"pixels": np.zeros((8, 64, 64, 3), np.uint8)})
+        >>> with warnings.catch_warnings():
+        ...     warnings.simplefilter("ignore", rf.LossWarning)  # video is lossy
+        ...     rf.convert(ds, "demo", "video")
+        >>> VideoDataset(path="demo", num_steps=4)[0]["pixels"].shape
+        torch.Size([4, 3, 64, 64])
+    """
+
     def __init__(
         self, name: str | None = None, video_keys: Iterable[str] | None = None, **options: Any
     ) -> None:
@@ -390,7 +498,16 @@ def _locate(name: str, cache_dir: Location | None) -> Location:
 def load_dataset(
     name: Location, cache_dir: Location | None = None, format: str | None = None, **options: Any
 ) -> _Dataset:
-    """A path, a URL, a name under $STABLEWM_HOME/datasets, or a Hub dataset, read where it is."""
+    """Replaces stable-worldmodel's `load_dataset`, and returns the class that fits the format.
+
+    Args:
+        name: An absolute path, a URL, a name in the folder "datasets" of `cache_dir`, or the
+            "owner/name" of a dataset on the Hugging Face Hub. Remote data is read in place.
+        cache_dir: stable-worldmodel's folder. The default is `$STABLEWM_HOME`, or else
+            `~/.stable_worldmodel`.
+        format: "hdf5", "lance", "lance_video", "folder" or "video". By default it is detected.
+        **options: The options of that format's class, such as `num_steps`.
+    """
     path = _locate(os.fspath(name), cache_dir)
     if format is None:
         storage = options.get("connect_kwargs", options).get("storage_options")

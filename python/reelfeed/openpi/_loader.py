@@ -14,12 +14,25 @@ from ._samples import Samples, open_samples
 
 
 class DataLoader:
-    """Gives (observation, actions) for ever, as openpi's does. `loader` has the state."""
+    """Delivers `(observation, actions)` batches as openpi's data loader does.
+
+    Get one from `create_data_loader`. It goes on without end, unless `num_batches` was given.
+
+    Attributes:
+        loader: The reelfeed loader underneath, which has `state_dict` and `stats`.
+
+    Example:
+        >>> from openpi.training.config import get_config  # doctest: +SKIP
+        >>> from reelfeed.openpi import create_data_loader
+        >>> batches = create_data_loader(get_config("pi0_libero"), shuffle=True)  # doctest: +SKIP
+        >>> observation, actions = next(iter(batches))  # doctest: +SKIP
+    """
 
     def __init__(self, config: Any, loader: HookedLoader, batches: int | None) -> None:
         self._config, self.loader, self._batches = config, loader, batches
 
     def data_config(self) -> Any:
+        """Returns openpi's `DataConfig`, which the training config has made."""
         return self._config
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
@@ -86,11 +99,17 @@ def create_data_loader(
     framework: str = "jax",
     **options: Any,
 ) -> DataLoader:
-    """As openpi's function of this name. With `config.resume` it goes on after the last checkpoint.
+    """Makes a `DataLoader`. It replaces openpi's function of the same name.
 
     Args:
-        shuffle: Also "block", and the rest that a `reelfeed.Loader` takes.
-        options: More of those of a `reelfeed.Loader`, such as `memory` and `frame_cache`.
+        config: One of openpi's `TrainConfig` objects. With `config.resume`, the loader goes on
+            after the step of the last checkpoint.
+        sharding: The JAX sharding of a batch. The default divides it among all devices.
+        shuffle: True, False, "block", or any other `shuffle` of `reelfeed.Loader`.
+        num_batches: The number of batches in a pass. By default a pass has no end.
+        skip_norm_stats: If true, the data is not normalised.
+        framework: "jax" for JAX arrays, or "pytorch" for tensors.
+        **options: More options of `reelfeed.Loader`, such as `memory` and `frame_cache`.
     """
     from openpi.training.data_loader import transform_dataset
 

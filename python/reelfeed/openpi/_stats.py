@@ -26,9 +26,13 @@ def _first_numbers(samples: Samples, transform: Callable[[Batch], Batch]) -> Bat
 
 
 def compute_norm_stats(config: Any, max_frames: int | None = None) -> Path:
-    """Writes the norm_stats.json of one of openpi's TrainConfigs, and gives its path.
+    """Computes and writes openpi's norm_stats.json, and returns its path.
 
-    No frame is decoded, unless the transforms turn out to make the numbers depend on them.
+    No frame is decoded, unless the config's transforms make the numbers depend on the frames.
+
+    Args:
+        config: One of openpi's `TrainConfig` objects.
+        max_frames: If given, only this many samples are read, chosen at random.
     """
     from openpi import transforms
     from openpi.shared import normalize
