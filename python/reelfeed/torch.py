@@ -48,31 +48,51 @@ _PASSED_ON = inspect.signature(_loader.Loader).parameters.keys() - {
 
 
 class Loader:
-    """`reelfeed.Loader`, with its options and methods, giving tensors without a copy.
+    """A `reelfeed.Loader` that delivers tensors without a copy, in place of a torch DataLoader.
 
+    It has the options and methods of `reelfeed.Loader`, and those listed here are new or differ.
     The rank and the world size are looked up at each pass, so it may be made before the process
-    group is. It is no DataLoader, so Lightning and Accelerate leave its sharding alone.
+    group is. It is not a subclass of DataLoader, so Lightning and Accelerate leave its sharding
+    alone.
+
+    It accepts a DataLoader's `num_workers`, `persistent_workers`, `prefetch_factor`,
+    `multiprocessing_context`, `worker_init_fn`, `pin_memory_device` and `in_order`. They have no
+    effect, since there are no worker processes and batches always come in order. A `batch_sampler`
+    is refused.
 
     Args:
-        source: Clips, a dataset, one of `reelfeed.compat`, or a Subset of those.
-        rank, world_size: By default those of the process group, or else of the launcher.
-        process_group: The ranks that share the data. By default all.
-        sampler: It is shared among the ranks, unless it has `num_replicas` and so does that itself.
-        generator: In place of `seed`, its initial seed.
-        on_sample: Changes each sample, which `collate_fn` then makes a batch of again.
-        on_batch: Changes each batch, after that.
-        hook_threads: They run the hooks ahead. By default as many as decode, unless the hooks need
-            a global random generator; with 0, `next` does.
-        pin_memory: Page-locks the batches, if there is a GPU.
-        cuda_device: Whose context does that. By default `device`, or the current one.
-        device: Batches come there; to a GPU, on a side stream and one ahead.
-        timeout: The seconds after which a `next` raises `TimedOutError`; 0 for never.
-        num_workers: This and the rest are a DataLoader's, for its processes. They have no effect:
-            there are none, and batches always come in order.
+        source: `Clips`, a `Dataset`, a drop-in dataset of `reelfeed.compat`, or a torch `Subset` of
+            one of those.
+        sampler: An iterable of clip indexes, in place of a shuffle. The ranks share its indexes,
+            unless it has `num_replicas` and so divides them itself.
+        generator: A `torch.Generator` whose initial seed is used if no `seed` is given.
+        rank: This process's rank. The default comes from the process group, or else the launcher.
+        world_size: The number of ranks. The default is found in the same way.
+        process_group: The group of ranks that share the clips. The default is all ranks.
+        on_sample: A function that takes a sample and returns the changed one.
+        collate_fn: A function that makes a batch of a list of samples.
+        on_batch: A function that takes a batch, after the other hooks, and returns the changed one.
+        hook_threads: The number of threads that run those three hooks ahead. The default is as many
+            as decode, unless the hooks use a global random generator. With 0, `next` runs them.
+        pin_memory: If true and there is a GPU, the batches are in page-locked memory.
+        cuda_device: The GPU whose CUDA context locks the pages. The default is `device`, or else
+            the current GPU.
+        device: The device that batches are delivered on. They are copied to a GPU on a side stream,
+            one batch ahead.
+        timeout: The number of seconds after which a waiting `next` raises `TimedOutError`. With 0
+            it waits without limit.
+
+    Example:
+        >>> from reelfeed.torch import Loader
+        >>> clips = rf.from_arrays({"state": np.zeros((20, 7), np.float32)}).clips(num_steps=3)
+        >>> with Loader(clips, batch_size=8) as loader:
+        ...     batch = next(iter(loader))
+        >>> batch["state"].shape, batch["state"].dtype
+        (torch.Size([8, 3, 7]), torch.float32)
     """
 
     dataset: Any
-    clips: Clips
+    _clips: Clips
     batch_size: int
     _adapter: Adapter | None
     _hooks: dict[str, Any]
@@ -143,7 +163,7 @@ class Loader:
         if seed is None:
             seed = 0 if generator is None else generator.initial_seed() & UINT64_MAX
         self.dataset, self.batch_size, self.drop_last = source, batch_size, drop_last
-        self.clips, self._adapter = resolve(source)
+        self._clips, self._adapter = resolve(source)
         self._given_place, self._group = (rank, world_size), process_group
         self._local_ranks, self._cuda_device, self._timeout = local_ranks, cuda_device, timeout
         self._hook_threads = hook_threads and integer("hook_threads", hook_threads, 0, 1024)
@@ -169,14 +189,19 @@ class Loader:
         self._passes = 0
 
     @property
+    def clips(self) -> Clips:
+        """The clips that are loaded. With `follow`, those that the latest batch came from."""
+        return self._clips if self._inner is None else self._inner.clips
+
+    @property
     def sampler(self) -> Any:
-        """The one that was given, or else one that only has `set_epoch`."""
+        """The sampler that was given, or else a stand-in that has only `set_epoch`."""
         given = self._options["sampler"]
         return EpochSetter(self) if given is None else given
 
     @property
     def batch_sampler(self) -> Any:
-        """Lightning sets the epoch here too, so it arrives whatever the sampler is."""
+        """A stand-in through which Lightning sets the epoch, whatever the sampler is."""
         return SimpleNamespace(sampler=EpochSetter(self))
 
     @property
@@ -197,7 +222,7 @@ class Loader:
     def _make(self, place: Place, **more: Any) -> _loader.Loader:
         options: dict[str, Any] = self._options | {"local_ranks": self._count_local_ranks()} | more
         return _loader.Loader(
-            self.clips, self.batch_size, rank=place[0], world_size=place[1], **options
+            self._clips, self.batch_size, rank=place[0], world_size=place[1], **options
         )
 
     def _check_process(self) -> None:
@@ -310,13 +335,16 @@ class Loader:
 
     @property
     def rank(self) -> int:
+        """This process's rank, as it was given or is found now."""
         return self._engine().rank
 
     @property
     def world_size(self) -> int:
+        """The number of ranks that share the clips, as it was given or is found now."""
         return self._engine().world_size
 
     def set_epoch(self, epoch: int) -> None:
+        """Sets the epoch of the next pass. Without this, each pass takes the next epoch."""
         self._engine().set_epoch(epoch)
         self._epoch = epoch
 
@@ -325,6 +353,7 @@ class Loader:
             self._epoch = epoch
 
     def state_dict(self) -> dict[str, Any]:
+        """Returns the position after the last delivered batch, as a small dict that fits JSON."""
         return self._engine().state_dict()
 
     def _note_move(self) -> None:
@@ -333,37 +362,47 @@ class Loader:
         self._state, self._epoch = self.state_dict(), None
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Resumes from a `state` that `state_dict` returned."""
         self._engine().load_state_dict(state)
         self._note_move()
 
     def load_checkpoint(self) -> bool:
+        """Resumes from the state saved at `checkpoint_path`, and returns whether there was one."""
         is_found = self._engine().load_checkpoint()
         if is_found:
             self._note_move()
         return is_found
 
     def seek(self, samples_consumed: int) -> None:
+        """Moves to where all ranks together have taken `samples_consumed` samples since epoch 0."""
         self._engine().seek(samples_consumed)
         self._note_move()
 
     def reset(self) -> None:
+        """Goes back to the start of the current epoch."""
         self._engine().reset()
         self._note_move()
 
     def rebalance(self, rates: Sequence[float | None]) -> list[_loader.RankReport]:
+        """Takes each rank's samples per second, and does what `reelfeed.Loader.rebalance` does."""
         reports = self._engine().rebalance(rates)
         if self._state is not None:
             self._state = {**self._state, "next_shares": self.state_dict()["next_shares"]}
         return reports
 
     def as_data_loader(self) -> DataLoader:
-        """For code that insists on the type. Not for Accelerate, which would shard it again."""
+        """Returns this loader wrapped in a torch DataLoader, for code that insists on that type.
+
+        Do not give the result to Accelerate, which would shard it a second time.
+        """
         return DataLoader(self)
 
     def stats(self) -> dict[str, Any]:
+        """Returns the counters of `reelfeed.Loader.stats`, and the wait for the hooks."""
         return self._timing.amend(self._engine().stats())
 
     def close(self) -> None:
+        """Stops the worker threads. Batches that have been delivered stay valid."""
         if self._pid == os.getpid():
             self._stop()
             for part in (self._threads, self._fence, self._inner):

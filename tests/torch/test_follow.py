@@ -22,6 +22,7 @@ def test_it_follows_a_buffer_also_with_hooks_that_run_ahead(on_batch):
             buffer.write_episode(episode(tag))
             seen = [tags_in(as_arrays(batch)) for batch in islice(batches, 24)]
             assert set().union(*seen[7:]) == set(range(max(tag - 2, 0), tag + 1))
+            assert len(loader.clips) == len(buffer.clips(2))
 
         by_pass = rf.torch.Loader(buffer.clips(2), 1, **options)
         assert len([buffer.write_episode(episode(9)) for _ in by_pass]) == 15
