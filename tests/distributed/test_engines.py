@@ -68,8 +68,9 @@ def test_a_rank_at_half_speed_gets_half_a_share(data):
 
 
 def test_the_ray_example(data):
-    """In a network of its own, since Ray looks about for the cloud that it runs in."""
-    alone = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    """In namespaces of its own: Ray looks about for its cloud, and can leave processes behind."""
+    alone = ["unshare", "-rn", "--pid", "--kill-child", "--mount-proc"]
+    alone += ["sh", "-c", 'ip link set lo up && "$@"', "sh"]
     if subprocess.run([*alone, "true"]).returncode:
         pytest.skip("this needs network namespaces and the ip command")
     command = [*alone, sys.executable, HERE.parents[1] / "examples/train_ray.py", data, "run"]
