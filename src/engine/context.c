@@ -79,6 +79,8 @@ void rf_context_destroy(rf_context *context)
     pthread_mutex_lock(&context->lock);
     RF_ASSERT(!context->jobs.first && !context->queued && !context->busy && !context->reads_out);
     RF_ASSERT(context->used == context->standing_bytes);
+    while (context->scans)
+        pthread_cond_wait(&context->job_changed, &context->lock);
     context->closing = true;
     pthread_cond_broadcast(&context->work_queued);
     pthread_mutex_unlock(&context->lock);

@@ -126,6 +126,7 @@ struct rf_context {
     rf_list spare_runners;
     size_t queued;
     size_t busy;      /* work that is running or waiting for reads */
+    size_t scans;     /* threads that planners have started, which may outlast their work */
     uint64_t reserve; /* enough for the largest task that is expected */
     bool closing;
     bool is_short_of_memory; /* for the work that comes next */

@@ -185,10 +185,19 @@ static rf_status locate(rf_planner *planner, rf_codecs *codecs, rf_error *err)
     return rf_find_cached_units(planner, err);
 }
 
+static void end_scan(rf_context *context)
+{
+    pthread_mutex_lock(&context->lock);
+    context->scans--;
+    pthread_cond_broadcast(&context->job_changed);
+    pthread_mutex_unlock(&context->lock);
+}
+
 /* Locates on a thread of its own, only for what that leaves pinned for the next run. */
 static void *locate_blocking(void *arg)
 {
     rf_planner *planner = arg;
+    rf_context *context = planner->work.job->context;
     rf_codecs codecs = {0};
     rf_error err;
     planner->index.may_block = true;
@@ -202,7 +211,24 @@ static void *locate_blocking(void *arg)
         rf_index_submit(&planner->index, rf_work_fetched, &planner->work);
     else
         rf_work_fetched(&planner->work, status < 0 ? &err : NULL);
+    end_scan(context);
     return NULL;
+}
+
+static void start_scan(rf_planner *planner)
+{
+    rf_context *context = planner->work.job->context;
+    pthread_mutex_lock(&context->lock);
+    context->scans++;
+    pthread_mutex_unlock(&context->lock);
+    pthread_t thread;
+    rf_error err;
+    if (rf_thread_start(&thread, "reelfeed-scan", locate_blocking, planner, &err) == RF_OK) {
+        pthread_detach(thread);
+    } else {
+        end_scan(context);
+        rf_work_fetched(&planner->work, &err);
+    }
 }
 
 static rf_status park(rf_planner *planner)
@@ -214,14 +240,10 @@ static rf_status park(rf_planner *planner)
         RF_TRY(rf_work_claim_misses(&planner->work, &planner->index));
     }
     rf_work_park(&planner->work, 1);
-    pthread_t thread;
-    rf_error err;
-    if (!planner->index.wants_to_block)
-        rf_index_submit(&planner->index, rf_work_fetched, &planner->work);
-    else if (rf_thread_start(&thread, "reelfeed-scan", locate_blocking, planner, &err) == RF_OK)
-        pthread_detach(thread);
+    if (planner->index.wants_to_block)
+        start_scan(planner);
     else
-        rf_work_fetched(&planner->work, &err);
+        rf_index_submit(&planner->index, rf_work_fetched, &planner->work);
     return RF_AGAIN;
 }
 
