@@ -3,6 +3,7 @@
 import tempfile
 import time
 from itertools import islice, pairwise
+from multiprocessing import get_context
 from pathlib import Path
 
 import h5py
@@ -21,28 +22,35 @@ PARTITIONS = {
 }
 
 
-def open_clips(path, episodes, length):
+def write_set(path, episodes, length):
     """The rows are never written, so the file holds only the episode table."""
     with h5py.File(path, "w") as file:
         file["ep_len"], file["ep_offset"] = np.full(episodes, length), np.arange(episodes) * length
         file.create_dataset("x", (episodes * length,), "u1", chunks=(1 << 14,))
-    return rf.open(path).clips(4, 5)
+    return path
 
 
 def resident_bytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
 
 
-def time_orders(clips):
-    print(f"{len(clips):,} clips\n\n| Order | Made, restored and a first batch, ms | MB more |")
-    print("|---|--:|--:|")
-    for name, options in PARTITIONS.items():
-        before, start = resident_bytes(), time.perf_counter()
-        loader = rf.Loader(clips, 64, rank=5, world_size=64, **options)
-        loader.load_state_dict(loader.state_dict() | {"epoch": 9, "position": 4096 * 200_000})
-        next(iter(loader))
-        seconds = time.perf_counter() - start
-        print(f"| {name} | {1e3 * seconds:.0f} | {(resident_bytes() - before) / 1e6:.1f} |")
+def time_order(path, name):
+    clips = rf.open(path).clips(4, 5)
+    before, start = resident_bytes(), time.perf_counter()
+    loader = rf.Loader(clips, 64, rank=5, world_size=64, **PARTITIONS[name])
+    loader.load_state_dict(loader.state_dict() | {"epoch": 9, "position": 4096 * 200_000})
+    next(iter(loader))
+    seconds = time.perf_counter() - start
+    return f"| {name} | {1e3 * seconds:.0f} | {(resident_bytes() - before) / 1e6:.1f} |"
+
+
+def time_orders(path):
+    """Each is in a new process, so that none reuses the memory that another has freed."""
+    print(f"{len(rf.open(path).clips(4, 5)):,} clips\n")
+    print("| Order | Made, restored and a first batch, ms | MB more |\n|---|--:|--:|")
+    with get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        for name in PARTITIONS:
+            print(pool.apply(time_order, (path, name)))
 
 
 def measure_mixing(clips):
@@ -58,5 +66,5 @@ def measure_mixing(clips):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        time_orders(open_clips(Path(folder, "large.h5"), 10**6, 1019))
-        measure_mixing(open_clips(Path(folder, "small.h5"), 160, 125))
+        time_orders(write_set(Path(folder, "large.h5"), 10**6, 1019))
+        measure_mixing(rf.open(write_set(Path(folder, "small.h5"), 160, 125)).clips(4, 5))

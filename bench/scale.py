@@ -14,6 +14,7 @@ import h5py
 import lance
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 import reelfeed as rf
 from bench.cases import BATCH_SIZE, CLIPS
@@ -29,12 +30,14 @@ ROWS = 2_500_000
 
 
 def write_many_files(root, episodes):
-    """Version 2, with each episode's files linked to those of the first."""
+    """Version 2, with each episode's video linked to that of the first."""
     write_v2(root, [LENGTH], [CAMERA])
     (data,), (video,) = root.rglob("*.parquet"), root.rglob("*.mp4")
+    table = pq.read_table(data).drop_columns("episode_index")
     for episode in range(episodes):
-        for original, folder in ((data, "data"), (video, "videos")):
-            (root / folder / f"{episode}{original.suffix}").symlink_to(original)
+        own = table.append_column("episode_index", pa.array(np.full(LENGTH, episode)))
+        pq.write_table(own, root / f"data/{episode}.parquet")
+        (root / f"videos/{episode}.mp4").symlink_to(video)
     paths = {
         "data_path": "data/{episode_index}.parquet",
         "video_path": "videos/{episode_index}.mp4",
