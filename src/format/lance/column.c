@@ -79,11 +79,13 @@ static rf_status lance_locate(const rf_column *column, rf_rows rows, rf_plan *pl
 {
     uint64_t most = column->is_variable ? 1 : rf_max(UNIT_BYTES / column->row_bytes, 1);
     bool missed = false;
+    size_t run_end = 0; /* kept, or each small fragment would search the rest of the run again */
     for (size_t first = 0; first < rows.count && !plan->index->wanted;) {
-        uint64_t count = 1;
-        while (count < most && first + count < rows.count &&
-               rf_row(rows, first + count) == rf_row(rows, first) + count)
-            count++;
+        run_end = rf_max(run_end, first + 1);
+        while (run_end - first < most && run_end < rows.count &&
+               rf_row(rows, run_end) == rf_row(rows, run_end - 1) + 1)
+            run_end++;
+        uint64_t count = run_end - first;
         rf_lance_reader r = reader_of((const lance_column *)column, plan, err);
         plan->blame = &rows.ids[first];
         rf_status status = read_run(&r, rf_row(rows, first), &count);
