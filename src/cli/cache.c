@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/names.h"
 #include "cli/reading.h"
 #include "config/choices.h"
 #include "config/json.h"
@@ -97,13 +98,6 @@ static rf_status load_all(rf_clips *clips, const choices *c, rf_loader_stats *st
     return status;
 }
 
-static bool is_among(const char *const *names, const char *name)
-{
-    while (*names && strcmp(*names, name) != 0)
-        names++;
-    return *names != NULL;
-}
-
 /* A loader's transforms also name columns that are not being filled, which are left out here. */
 static bool transforms_of(const char *const *keys, rf_dataset *dataset, const char *given,
                           char **out, rf_error *err)
@@ -113,7 +107,7 @@ static bool transforms_of(const char *const *keys, rf_dataset *dataset, const ch
         return false;
     const rf_column_info *column;
     for (size_t i = 0; (column = rf_dataset_column(dataset, i)); i++)
-        if (!is_among(keys, column->name))
+        if (!rf_has_name(keys, rf_count_names(keys), column->name))
             json_object_del(tree, column->name);
     *out = json_dumps(tree, JSON_ENCODE_ANY);
     json_decref(tree);
