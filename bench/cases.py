@@ -53,6 +53,11 @@ class Case:
     storage: str = "warm"
     """Or cold, or remote."""
     is_resized: bool = False
+    is_filmed: bool = False
+
+    @property
+    def is_headline(self):
+        return self.is_filmed and self.storage == "warm"
 
     @property
     def cameras(self):
@@ -106,7 +111,9 @@ for name, make, cachings in [
     ("video", lambda: converted(filmed(), "video"), FOR_VIDEO),
 ]:
     title = f"Filmed: {CASES[name].title}"
-    CASES[f"filmed-{name}"] = replace(CASES[name], title=title, make=make, cachings=cachings)
+    CASES[f"filmed-{name}"] = replace(
+        CASES[name], title=title, make=make, cachings=cachings, is_filmed=True
+    )
 CASES["filmed-video"].rivals += ("spdl",)
 CASES["lerobot-full"] = Case(
     "Filmed: LeRobot, AV1",
@@ -114,6 +121,7 @@ CASES["lerobot-full"] = Case(
     "lerobot",
     rivals=("peer", "streaming", "spdl"),
     cachings={"a seventh, disk cache": Caching(7, on_disk=True)},
+    is_filmed=True,
 )
 CASES["lerobot"] = replace(
     CASES["lerobot-full"],
@@ -136,6 +144,4 @@ CASES["s3-filmed-video"] = replace(
     CASES["filmed-video"], title="S3: Filmed: H.264", rivals=(), cachings=BLOCK, storage="remote"
 )
 # Real footage leads, and LeRobot's format before the others, since most readers have that.
-CASES = dict(
-    sorted(CASES.items(), key=lambda c: (c[1].kind != "lerobot", not c[1].title.startswith("Film")))
-)
+CASES = dict(sorted(CASES.items(), key=lambda c: (c[1].kind != "lerobot", not c[1].is_headline)))

@@ -6,12 +6,12 @@ Run it with `make compare-convert`. Options go in COMPARE_ARGS.
 import argparse
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import time
 
 from bench.corpora import DATA, drawn, warm
+from bench.timing import range_cell
 
 # The peer's clock starts after its imports; reelfeed's runs for its whole process.
 PEER = """
@@ -61,7 +61,7 @@ def main():
     print("| | Seconds | Peak MB |\n|---|--:|--:|")
     for (side, target), results in zip(targets.items(), zip(*rounds, strict=True), strict=True):
         seconds, memory = zip(*results, strict=True)
-        span = f"{statistics.median(seconds):.1f} ({min(seconds):.1f} to {max(seconds):.1f})"
+        span = range_cell(seconds, ".1f")
         print(f"| {side} | {span} | {max(memory) / 1e6:,.0f} |")
         shutil.rmtree(target)
 

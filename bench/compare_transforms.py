@@ -12,7 +12,7 @@ import torch
 from torchvision.transforms import v2
 
 import reelfeed as rf
-from bench.timing import rate, skip
+from bench.timing import range_cell, rate, skip
 
 CORES, ROUNDS, SECONDS, FRAMES = len(sched_getaffinity(0)), 5, 2, 1024
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
@@ -57,10 +57,6 @@ def peer(jitter, workers, at_once):
         return sum(run.result() for run in runs)
 
 
-def cell(rates):
-    return f"{statistics.median(rates):,.0f} ({min(rates):,.0f} to {max(rates):,.0f})"
-
-
 if __name__ == "__main__":
     frames()
     print("| Jitter | reelfeed, frames/s | torchvision | Times | Its processes, frames a call |")
@@ -71,4 +67,5 @@ if __name__ == "__main__":
             *[(ours(jitter), peer(jitter, *best)) for _ in range(ROUNDS)], strict=True
         )
         times = statistics.median(own) / statistics.median(theirs)
-        print(f"| {title} | {cell(own)} | {cell(theirs)} | {times:.1f} | {best} |", flush=True)
+        rates = f"{range_cell(own)} | {range_cell(theirs)}"
+        print(f"| {title} | {rates} | {times:.1f} | {best} |", flush=True)

@@ -13,6 +13,7 @@ from bench.cases import CASES
 from bench.compare import HERE, time_reelfeed
 from bench.corpora import chill, warm
 from bench.serving import served
+from bench.timing import range_cell
 
 ROUNDS, SECONDS = 3, 1.5
 
@@ -27,8 +28,8 @@ def compare(name, sites):
             with patch.dict(os.environ, PYTHONPATH=f"{site}:{HERE.parent}"):
                 rates[site].append(time_reelfeed(name, place, "", SECONDS)["rate"])
     source, wheel = rates.values()
-    cells = (f"{median(own):,.0f} ({min(own):,.0f} to {max(own):,.0f})" for own in (source, wheel))
-    return f"| {case.title} | {' | '.join(cells)} | {median(wheel) / median(source):.2f} |"
+    ratio = median(wheel) / median(source)
+    return f"| {case.title} | {range_cell(source)} | {range_cell(wheel)} | {ratio:.2f} |"
 
 
 if __name__ == "__main__":

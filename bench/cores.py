@@ -9,7 +9,7 @@ import numpy as np
 from bench.cases import CASES
 from bench.corpora import warm
 from bench.floor import Floor
-from bench.timing import rate, skip
+from bench.timing import steady_rate
 
 NAMES = ["hdf5", "blosc", "lance", "video"]
 ROUNDS, SECONDS, MANY = 5, 1, 64
@@ -18,8 +18,7 @@ CORES = len(os.sched_getaffinity(0))
 
 def ours(case, path, threads):
     with case.loader(path, threads=threads, endless=True) as loader:
-        skip(batches := iter(loader), 12)  # from here on, as much is under way as at the end
-        return rate(batches, SECONDS * (1 + 2 * (case.kind == "video")))
+        return steady_rate(loader, SECONDS * (1 + 2 * (case.kind == "video")))
 
 
 def compare_threads(case, path):

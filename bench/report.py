@@ -79,12 +79,17 @@ def cached_cells_of(ours, peer):
     return [f"{ours[0]['held']:.0%}", *epochs, memory]
 
 
+def first_cached(case, rounds):
+    """reelfeed's rounds with the case's first way of caching."""
+    return rounds[next(iter(case.cachings))]
+
+
 def other_rows_of(results):
     """Each is a title, the rival's rounds, and reelfeed's with no cache and with the first one."""
     for name, rounds in results.items():
         case = CASES[name]
         for side in (side for side in OTHERS if side in rounds):
-            later = [one["later"] for one in rounds[next(iter(case.cachings))]]
+            later = [one["later"] for one in first_cached(case, rounds)]
             yield f"{case.title}: {OTHERS[side]}", rounds[side], rounds[""], later
 
 
@@ -135,8 +140,8 @@ def bars_of(results):
     """Real footage from the local disk: with no cache, and with the first way of caching."""
     for name, rounds in results.items():
         case = CASES[name]
-        if case.title.startswith("Filmed"):
-            cached = rounds[next(iter(case.cachings))]
+        if case.is_headline:
+            cached = first_cached(case, rounds)
             sides = [rounds[""], *([one[epoch] for one in cached] for epoch in ("first", "later"))]
             gains = [median_rate(side) / median_rate(rounds["peer"]) for side in sides]
             peer = "LeRobot" if case.kind == "lerobot" else "stable-worldmodel"

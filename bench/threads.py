@@ -11,7 +11,7 @@ import torch
 import reelfeed as rf
 from bench.cases import BATCH_SIZE, CLIPS
 from bench.corpora import EPISODES, kept, run, warm
-from bench.timing import rate, skip
+from bench.timing import steady_rate
 from reelfeed.torch import Loader
 
 THREADS = [1, 2, 4, 8, 16]
@@ -33,8 +33,7 @@ def synthesize(name, *options):
 def measure(clips, threads, options):
     options = options | {"threads": threads, "frame_cache": False, "endless": True}
     with Loader(clips, BATCH_SIZE, shuffle=True, **options) as loader:
-        skip(batches := iter(loader), 12)  # from here on, as much is under way as at the end
-        return rate(batches, SECONDS)
+        return steady_rate(loader, SECONDS)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,12 @@ def rate(batches, seconds, group=1):
     return samples / (time.perf_counter() - start)
 
 
+def steady_rate(loader, seconds):
+    """Of an endless loader, from a point at which as much is under way as at the end."""
+    skip(batches := iter(loader), 12)
+    return rate(batches, seconds)
+
+
 def note(text):
     print(text, file=sys.stderr, flush=True)
 
@@ -38,9 +44,13 @@ def median_rate(results):
     return statistics.median(result["rate"] for result in results)
 
 
+def range_cell(values, style=",.0f"):
+    low, middle, high = (format(pick(values), style) for pick in (min, statistics.median, max))
+    return f"{middle} ({low} to {high})"
+
+
 def rate_cell(results):
-    rates = [result["rate"] for result in results]
-    return f"{median_rate(results):,.0f} ({min(rates):,.0f} to {max(rates):,.0f})"
+    return range_cell([result["rate"] for result in results])
 
 
 def memory_cell(results):

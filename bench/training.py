@@ -18,7 +18,7 @@ import numpy as np
 import psutil
 
 from bench.corpora import DATA, lerobot_cameras, warm
-from bench.timing import note
+from bench.timing import note, range_cell
 
 STOCK, OURS = "lerobot.scripts.lerobot_train", "reelfeed.lerobot_train"
 ROWS = 3000
@@ -97,12 +97,8 @@ def figures(steps, step_seconds):
 
 
 def row(side, runs):
-    def cell(key, style):
-        values = [run[key] for run in runs]
-        low, middle, high = (format(f(values), style) for f in (min, statistics.median, max))
-        return f"{middle} ({low} to {high})"
-
-    cells = [cell("seconds", ".0f"), cell("waiting", ".0%"), cell("cores", ".1f")]
+    styles = {"seconds": ".0f", "waiting": ".0%", "cores": ".1f"}
+    cells = [range_cell([run[key] for run in runs], style) for key, style in styles.items()]
     return f"| {side} | {' | '.join(cells)} | {statistics.median(r['first'] for r in runs):.1f} |"
 
 
