@@ -37,12 +37,13 @@ def measure(clips, threads, options):
 
 
 if __name__ == "__main__":
+    paths = {title: synthesize(*arguments) for title, arguments in SETS.items()}
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
     print(f"{len(os.sched_getaffinity(0))} cores, {gpu}; medians of {ROUNDS} rounds\n")
-    print(f"| Data | Batches | {' | '.join(f'{n} threads' for n in THREADS)} |")
+    print(f"| Data | Batches | Threads: {' | '.join(map(str, THREADS))} |")
     print("|---|---" + "|--:" * len(THREADS) + "|")
-    for title, arguments in SETS.items():
-        warm(path := synthesize(*arguments))
+    for title, path in paths.items():
+        warm(path)
         clips = rf.open(path).clips(**CLIPS)
         for way, options in WAYS.items():
             rounds = [[measure(clips, n, options) for n in THREADS] for _ in range(ROUNDS)]
