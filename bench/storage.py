@@ -15,6 +15,7 @@ import reelfeed as rf
 from bench.cases import BATCH_SIZE, CLIPS
 from bench.corpora import DATA, drawn
 from bench.serving import served
+from bench.timing import range_cell
 
 FILE_BYTES = 2 << 30
 DEPTH = 32
@@ -62,8 +63,7 @@ def compare_pages(path):
             ]
             ours, theirs = np.median(rounds, axis=0)
             title = f"{verb}, {page >> 10} KiB, {'direct' if is_direct else 'in memory'}"
-            low, share, high = np.quantile(np.divide(*np.transpose(rounds)), [0, 0.5, 1])
-            shares = f"{share:.0%} ({low:.0%} to {high:.0%})"
+            shares = range_cell(np.divide(*np.transpose(rounds)), ".0%")
             print(f"| {title} | {ours:,.0f} | {theirs:,.0f} | {shares} |", flush=True)
     path.unlink()
 
